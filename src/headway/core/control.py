@@ -1,0 +1,51 @@
+"""The line between a run and the calls made for it: stop going down, notices going up."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from contextvars import ContextVar
+
+from headway.core.errors import Paused
+
+
+class Listener:
+    """Hears what a person would want to know while a run is going. This one ignores it."""
+
+    def notice(self, text: str) -> None:
+        """Something that is said once."""
+
+    def waiting(self, text: str, seconds: float) -> None:
+        """A call is waiting to be tried again."""
+
+
+class Control:
+    """Once stopped, calls in flight finish, waits end early, and nothing new begins."""
+
+    def __init__(self, listener: Listener | None = None) -> None:
+        self.reason: str | None = None
+        listener = listener or Listener()
+        self.notice, self.waiting = listener.notice, listener.waiting
+        self._stopped = asyncio.Event()
+
+    def stop(self, reason: str) -> None:
+        self.reason = self.reason or reason
+        self._stopped.set()
+
+    def check(self) -> None:
+        if self.reason is not None:
+            raise Paused(self.reason)
+
+    async def sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._stopped.wait()
+        self.check()
+
+
+active_control: ContextVar[Control] = ContextVar("headway_control")
+
+
+def current_control() -> Control:
+    """The control of the run that this call belongs to. Outside a run, one that never stops."""
+    return active_control.get(None) or Control()

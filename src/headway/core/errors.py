@@ -1,0 +1,67 @@
+"""What can go wrong, sorted by who has to act on it."""
+
+from collections.abc import Iterable
+
+
+class HeadwayError(Exception):
+    """A failure whose message names the cause, and is shown without a traceback."""
+
+
+class UsageError(HeadwayError):
+    """A wrong name, setting or file."""
+
+
+class StoreError(HeadwayError):
+    """The run database cannot be read or written."""
+
+
+class ModelError(HeadwayError):
+    """A model gave no usable answer. The episode ends as `error` and is not scored."""
+
+
+class AccessDenied(ModelError):
+    """No call can succeed until a person acts, as with a bad key or a spent quota."""
+
+
+class ContextOverflow(ModelError):
+    """The request is longer than the model's context."""
+
+
+class OutcomeUnknown(HeadwayError):
+    """A call with side effects was started earlier and left no result."""
+
+
+class Interruption(BaseException):
+    """Unwinds an episode. Not an `Exception`, so that an agent's own handlers let it pass."""
+
+
+class Paused(Interruption):
+    """The run is stopping. The episode stays unfinished and unscored."""
+
+
+class Diverged(Interruption):
+    """The episode no longer does what its journal says that it did."""
+
+    def __init__(self, step: int, difference: str) -> None:
+        super().__init__(f"step {step}: {difference}" if step else f"before step 1: {difference}")
+        self.step = step
+        self.difference = difference
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str], hint: str = "") -> UsageError:
+    """The error for a misspelt name: the nearest valid ones, then all of them."""
+    import difflib
+
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=3, cutoff=0.6)
+    parts = [f"Unknown {kind} {name!r}."]
+    if nearest:
+        parts.append(f"Did you mean {' or '.join(nearest)}?")
+    parts.append(f"Choose from: {', '.join(names)}." if names else "There are none to choose from.")
+    return UsageError(" ".join([*parts, hint]).strip())
+
+
+def missing_extra(extra: str, purpose: str) -> UsageError:
+    return UsageError(
+        f"{purpose} needs the extra '{extra}'. In Headway's folder, run: pip install \".[{extra}]\""
+    )

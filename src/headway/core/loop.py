@@ -1,0 +1,229 @@
+"""The episode loop: observe, decide, act, record."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from headway.core.context import Context, Scope
+from headway.core.errors import UsageError
+from headway.core.forms import allowed, excluding
+from headway.core.guard import Guard, GuardMode
+from headway.core.parts import Factory, Part, Player, Task, actors_of, build
+from headway.core.records import Decision, Feedback, Observation, Opening, Outcome, Step, Tally
+from headway.core.repetition import RepeatCounter
+from headway.core.text import clean
+from headway.core.threads import Worker
+
+# How often `block` asks again within one step.
+GUARD_RETRIES = 3
+# An agent that never waits would otherwise keep the event loop to itself.
+_STEPS_BETWEEN_YIELDS = 32
+_TASK_BRANCH = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    max_steps: int
+    guard: GuardMode = "off"
+    theta: float = 1.0
+    max_tokens: int | None = None
+    # Actions that are taken in the agent's place, by step, as when a run is forked.
+    imposed: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Seat:
+    """One actor's side of an episode."""
+
+    context: Context
+    repeats: RepeatCounter
+    # The answer to its last action, which it hears on its next turn.
+    heard: str
+    action: str | None = None
+    valid: bool = True
+    steps: int = 0
+    guard: Guard = field(default_factory=Guard)
+
+
+class Episode:
+    """An episode as a machine that is fed decisions: `start`, then `submit` until it has an outcome."""
+
+    actor: str
+    observation: Observation
+
+    def __init__(self, scope: Scope, rules: Rules, on_step: Callable[[Step], object] | None = None) -> None:
+        self.tally = Tally()
+        self.seats: dict[str, Seat] = {}
+        self._scope = scope
+        self._rules = rules
+        self._on_step = on_step
+        self._worker = Worker()
+        self._parts: list[Part] = []
+        self._state: Hashable = None
+        self._refused: list[dict[str, Any]] = []
+
+    async def play(self, make_task: Factory, choose_agent: Callable[[str, Any], Factory]) -> None:
+        """Run to the end. `choose_agent` is given an actor's name and the environment."""
+        await self.start(make_task)
+        players = {}
+        for actor, seat in self.seats.items():
+            agent = await build(choose_agent(actor, self._task.target), self._worker)
+            players[actor] = Player(agent, seat.context, self._worker)
+            self._parts.append(players[actor])
+        while self.tally.outcome is None:
+            self._scope.journal.control.check()
+            if self.observation.step in self._rules.imposed:
+                await self._impose(self._rules.imposed[self.observation.step])
+            else:
+                await self.submit(await players[self.actor].act(self.observation))
+            if self.tally.steps % _STEPS_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+
+    async def start(self, make_task: Factory) -> None:
+        scope = self._scope
+        environment = await build(make_task, self._worker)
+        self._task = Task(environment, Context(scope, _TASK_BRANCH), self._worker)
+        self._parts.append(self._task)
+        opening = await self._task.reset(scope.seed)
+        self._actors = actors_of(environment)
+        if len(set(self._actors)) < len(self._actors) or not all(self._actors):
+            raise UsageError(f"A task's actors need different names, not {self._actors}.")
+        for actor in self._actors:
+            context = Context(scope, actor, actor, await self._task.instructions(actor))
+            self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
+        self._watches = hasattr(environment, "observe")
+        self._exempts = hasattr(environment, "may_repeat")
+        self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
+        first = self.seats[self._actors[0]]
+        scope.journal.open(Opening(first.context.instructions, first.heard, self.tally.progress))
+        await self._begin_turn()
+
+    async def submit(self, decision: Decision) -> Step | None:
+        """Take the current actor's decision. If the guard refuses it, there is no step."""
+        seat, action = self.seats[self.actor], decision.action
+        if action is None:
+            return await self._finish_turn(seat, decision, Feedback(decision.problem, valid=False))
+        if self._exempts and await self._task.may_repeat(action, self.actor):
+            return await self._finish_turn(seat, decision, await self._task.step(action, self.actor))
+        objection = seat.guard.objection(self._state, action) if self._rules.guard != "off" else None
+        if objection and self._rules.guard == "block":
+            self._refuse(seat, decision, objection)
+            return None
+        feedback = await self._take(seat, action)
+        if objection is None:
+            return await self._finish_turn(seat, decision, feedback)
+        warning = self._scope.notes["warning"] = f"You are going in circles. {objection}"
+        return await self._finish_turn(
+            seat, decision, feedback, after=f"\n{warning}\nTry something different."
+        )
+
+    def give_up(self) -> None:
+        self._scope.notes["gave_up"] = True
+        self._end("failed")
+
+    async def close(self) -> None:
+        try:
+            for part in reversed(self._parts):
+                await part.close()
+        finally:
+            self._worker.close()
+
+    async def _take(self, seat: Seat, action: str) -> Feedback:
+        feedback = await self._task.step(action, self.actor)
+        self.tally.repeats += seat.repeats.add(action)
+        if self._rules.guard != "off":
+            seat.guard.record(self._state, action, self.tally.steps + 1, feedback.text)
+        return feedback
+
+    async def _impose(self, action: str) -> None:
+        """The agent is not asked, so it hears what it missed along with the answer."""
+        seat, missed = (
+            self.seats[self.actor],
+            f"{self.observation.text}\nThis action was taken for you: {action}\n",
+        )
+        self._scope.notes["imposed"] = True
+        await self._finish_turn(seat, Decision(action), await self._take(seat, action), before=missed)
+
+    async def _begin_turn(self) -> None:
+        number = self._scope.journal.step = self.tally.steps + 1
+        actor = self.actor = self._actors[self.tally.steps % len(self._actors)]
+        seat = self.seats[actor]
+        text = seat.heard
+        if self._watches and (news := await self._task.news(actor)):
+            text = f"{text}\n{news}" if text else news
+            self._scope.notes["observed"] = news
+        if self._rules.guard != "off":
+            self._state = await self._task.state_key(actor)
+        self.observation = Observation(text, number, seat.action, seat.valid, await self._task.form(actor))
+
+    async def _finish_turn(
+        self, seat: Seat, decision: Decision, feedback: Feedback, before: str = "", after: str = ""
+    ) -> Step:
+        tally, answer, valid = self.tally, clean(feedback.text), bool(feedback.valid)
+        seat.heard, seat.action, seat.valid = before + answer + after, decision.action, valid
+        if feedback.progress is not None or feedback.solved:
+            tally.progress = 1.0 if feedback.progress is None else float(feedback.progress)
+            tally.best_progress = max(tally.best_progress, tally.progress)
+        tally.steps += 1
+        tally.invalid += not valid
+        tally.chances += seat.steps > 0
+        seat.steps += 1
+        step = Step(
+            tally.steps,
+            self.actor,
+            decision.thought,
+            decision.action,
+            answer,
+            valid,
+            tally.progress,
+            seat.repeats.count,
+            self._take_notes(),
+        )
+        if self._scope.journal.add_step(step) and self._on_step:
+            self._on_step(step)
+        if outcome := self._outcome(feedback):
+            self._end(outcome)
+        else:
+            await self._begin_turn()
+        return step
+
+    def _refuse(self, seat: Seat, decision: Decision, objection: str) -> None:
+        self.tally.refusals += 1
+        self._refused.append({"action": decision.action, "thought": decision.thought, "reason": objection})
+        form = self.observation.form
+        form = form and excluding(form, seat.guard.stuck_actions(self._state))
+        text = f"Refused. {objection}\nChoose a different action."
+        self.observation = Observation(text, self.observation.step, decision.action, False, form)
+        if len(self._refused) > GUARD_RETRIES or (form and allowed(form) is None):
+            self._end("stuck")
+        elif self._over_budget():
+            self._end("out_of_budget")
+
+    def _outcome(self, feedback: Feedback) -> Outcome | None:
+        if feedback.solved:
+            return "solved"
+        if feedback.done:
+            return "failed"
+        if self.tally.steps >= self._rules.max_steps:
+            return "out_of_steps"
+        return "out_of_budget" if self._over_budget() else None
+
+    def _over_budget(self) -> bool:
+        return self._rules.max_tokens is not None and self._scope.tokens >= self._rules.max_tokens
+
+    def _end(self, outcome: Outcome) -> None:
+        self._scope.journal.check_used_up(self.tally.steps)
+        self.tally.outcome = outcome
+        self.tally.notes = self._take_notes() or {}
+
+    def _take_notes(self) -> dict[str, Any] | None:
+        scope = self._scope
+        if self._refused:
+            scope.notes["refused"], self._refused = self._refused, []
+        if not scope.notes:
+            return None
+        notes, scope.notes = scope.notes, {}
+        return notes

@@ -1,0 +1,123 @@
+"""What is sent to a model and what comes back, in no provider's spelling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from headway.core.errors import UsageError
+from headway.core.forms import Form
+from headway.core.text import clean
+
+Role = Literal["system", "user", "assistant", "tool"]
+Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow"]
+_ROLES = frozenset({"system", "user", "assistant", "tool"})
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as a model is told of it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A model's wish to call a tool. `arguments` is its own text, and may not be valid JSON."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of a conversation. A `tool` message names the call that it answers."""
+
+    role: Role
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    # JSON that a provider wants back unchanged, such as signed reasoning.
+    echo: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.role not in _ROLES or not isinstance(self.text, str):
+            raise UsageError(
+                "A Message takes a role (system, user, assistant or tool) and a string, "
+                f"not {self.role!r} and {type(self.text).__name__}."
+            )
+        text = clean(self.text)
+        if text is not self.text:
+            object.__setattr__(self, "text", text)
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """All that a request asks for besides its messages."""
+
+    form: Form | None = None
+    # A pattern for the text that comes before the action, where the reply is held to `form`.
+    lead: str = ""
+    tools: tuple[ToolSpec, ...] = ()
+    require_tool: bool = False
+    schema: Mapping[str, Any] | None = None
+    max_tokens: int | None = None
+
+
+NO_WISHES = Wishes()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    wishes: Wishes = NO_WISHES
+    # How many requests this branch of the episode has made before.
+    index: int = field(default=0, compare=False)
+    # Differs from call to call, and is the same whenever this call of this episode is made again.
+    seed: int = field(default=0, compare=False)
+    # Hears the reply as it is written.
+    on_text: Callable[[str], object] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. `input` includes those read from and written to a cache; `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+NO_USAGE = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A model's answer. `cost` is in US dollars, and None if unknown."""
+
+    message: Message
+    usage: Usage = NO_USAGE
+    finish: Finish = "stop"
+    reasoning: str = ""
+    cost: float | None = None
+    # True if another run paid for it.
+    reused: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.message.text
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return self.message.tool_calls
+
+
+class Model(Protocol):
+    """Anything that answers a request. It may also have async `open()` and `close()`."""
+
+    async def complete(self, request: Request) -> Reply: ...

@@ -1,0 +1,143 @@
+"""Give the loop one way to talk to any environment or agent, plain or async, small or full."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable
+from functools import lru_cache, partial
+from numbers import Real
+from typing import Any
+
+from headway.core.context import Context
+from headway.core.errors import UsageError
+from headway.core.forms import Form, read_form
+from headway.core.records import Decision, Feedback, Observation
+from headway.core.text import clean, excerpt
+from headway.core.threads import Worker
+
+SOLE_ACTOR = "agent"
+Factory = Callable[[], Any]
+
+
+def actors_of(environment: object) -> tuple[str, ...]:
+    return tuple(getattr(environment, "actors", None) or (SOLE_ACTOR,))
+
+
+def takes(function: Callable[..., Any], parameter: str) -> bool:
+    return parameter in _shape(function)[1]
+
+
+class Part:
+    """A user's object. Its plain methods run on the episode's thread, unless it says `blocking = False`."""
+
+    def __init__(self, target: Any, context: Context, worker: Worker) -> None:
+        self.target = target
+        self._context = context
+        self._worker = worker if getattr(target, "blocking", True) else None
+
+    async def close(self) -> None:
+        await self._member("close")
+
+    async def _member(self, name: str, *args: Any, actor: str = SOLE_ACTOR) -> Any:
+        """The value of an attribute, the result of a method, or None if there is neither."""
+        member = getattr(self.target, name, None)
+        return await self._call(member, args, actor) if callable(member) else member
+
+    async def _call(self, function: Callable[..., Any], args: tuple[Any, ...], actor: str) -> Any:
+        is_async, parameters = _shape(function)
+        extras: dict[str, Any] = {}
+        if "context" in parameters:
+            extras["context"] = self._context
+        if "actor" in parameters:
+            extras["actor"] = actor
+        if is_async:
+            return await function(*args, **extras)
+        if self._worker is None:
+            return function(*args, **extras)
+        result = await self._worker.call(partial(function, *args, **extras))
+        return await result if inspect.isawaitable(result) else result
+
+
+async def build(factory: Factory, worker: Worker) -> Any:
+    """Make the object on the thread that will call it: a database connection or a browser insists."""
+    kind = factory.func if isinstance(factory, partial) else factory
+    method = getattr(kind, "step", None) or getattr(kind, "act", None)
+    if not getattr(kind, "blocking", True) or inspect.iscoroutinefunction(method):
+        return factory()
+    return await worker.call(factory)
+
+
+class Task(Part):
+    async def reset(self, seed: int) -> Feedback:
+        opening = await self._member("reset", seed)
+        return _checked("reset", Feedback(opening) if isinstance(opening, str) else opening)
+
+    async def step(self, action: str, actor: str) -> Feedback:
+        return _checked("step", await self._call(self.target.step, (action,), actor))
+
+    async def instructions(self, actor: str) -> str:
+        return clean(str(await self._member("instructions", actor=actor) or ""))
+
+    async def news(self, actor: str) -> str:
+        return clean(str(await self._member("observe", actor=actor) or ""))
+
+    async def form(self, actor: str) -> Form | None:
+        return read_form(await self._member("action_form", actor=actor))
+
+    async def state_key(self, actor: str) -> Hashable:
+        key = await self._member("state_key", actor=actor)
+        # Anything else may be unhashable, or change after the guard has seen it.
+        return key if key is None or isinstance(key, str | int | frozenset) else repr(key)
+
+    async def may_repeat(self, action: str, actor: str) -> bool:
+        return bool(await self._member("may_repeat", action, actor=actor))
+
+
+class Player(Part):
+    async def act(self, observation: Observation) -> Decision:
+        act = getattr(self.target, "act", self.target)
+        return as_decision(await self._call(act, (observation,), self._context.actor))
+
+
+def as_decision(move: object) -> Decision:
+    if not isinstance(move, Decision):
+        move = Decision(move)  # type: ignore[arg-type]
+    if not isinstance(move.action, str | None) or not isinstance(move.thought, str | None):
+        raise UsageError(
+            f"An action is a string or a headway.Decision of strings, not {_shown(move.action)}."
+        )
+    action, thought = move.action and clean(move.action), move.thought and clean(move.thought)
+    if action is move.action and thought is move.thought:
+        return move
+    return Decision(action, thought, move.problem)
+
+
+def _checked(method: str, feedback: object) -> Feedback:
+    if not isinstance(feedback, Feedback) or not isinstance(feedback.text, str):
+        wanted = "a string" if method == "reset" else "headway.Feedback(text, ...)"
+        raise UsageError(f"The task's {method} must return {wanted}, not {_shown(feedback)}.")
+    progress = feedback.progress
+    if progress is not None and not (
+        (type(progress) is float or isinstance(progress, Real)) and 0 <= progress <= 1
+    ):
+        raise UsageError(f"The task's {method} gave progress {progress!r}. Progress runs from 0 to 1.")
+    return feedback
+
+
+def _shown(value: object) -> str:
+    return excerpt(repr(value), 80)
+
+
+def _shape(function: Callable[..., Any]) -> tuple[bool, frozenset[str]]:
+    """Whether the function is async, and its parameters' names."""
+    plain = getattr(function, "__func__", function)
+    return _function_shape(plain) if inspect.isfunction(plain) else _function_shape.__wrapped__(plain)
+
+
+@lru_cache(maxsize=512)
+def _function_shape(function: Callable[..., Any]) -> tuple[bool, frozenset[str]]:
+    try:
+        parameters = frozenset(inspect.signature(function).parameters)
+    except ValueError:  # Some built-in functions do not tell.
+        parameters = frozenset()
+    return inspect.iscoroutinefunction(function), parameters

@@ -1,0 +1,57 @@
+"""Make text from outside safe to store, send and print."""
+
+import json
+import re
+from typing import Any
+
+import orjson
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Control characters other than tab and newline, and the marks that reorder text on screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_secrets: tuple[str, ...] = ()
+
+
+def keep_secret(key: str) -> None:
+    """From now on, `clean` removes this key from every text."""
+    global _secrets
+    # Servers that want no key are given words such as "ollama", which also occur in honest text.
+    placeholder = len(key) < 8 or (key.isalpha() and len(key) < 16)
+    if not placeholder and key not in _secrets:
+        _secrets = tuple(sorted((*_secrets, key), key=len, reverse=True))
+
+
+def clean(text: str) -> str:
+    """The text without keys, and without lone surrogates, which UTF-8 cannot hold."""
+    if not text.isascii() and _SURROGATE.search(text):
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    for secret in _secrets:
+        if secret in text:
+            text = text.replace(secret, "[key removed]")
+    return text
+
+
+def printable(text: str) -> str:
+    """The text with everything that a terminal would obey spelled out instead."""
+    text = clean(text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def excerpt(text: str, limit: int = 200) -> str:
+    """The start of the text, on one line."""
+    line = " ".join(clean(text)[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def to_json(value: Any) -> str:
+    """Clean JSON text. Raises TypeError for a value that JSON cannot hold."""
+    try:
+        return clean(orjson.dumps(value).decode())
+    except TypeError:
+        # orjson refuses lone surrogates, very large integers and keys that are not strings.
+        return clean(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it will read back, so that a first run and a resumed one see the same."""
+    return json.loads(to_json(value))

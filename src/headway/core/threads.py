@@ -1,0 +1,82 @@
+"""Let plain functions and the event loop call each other without either blocking the other."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Mailbox:
+    """Functions that the loop posts for one thread to run."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
+        variables = contextvars.copy_context()
+
+        def job() -> None:
+            result, error = None, None
+            try:
+                result = variables.run(function)
+            except StopIteration as stop:  # A future cannot carry this one.
+                error = RuntimeError("the function raised StopIteration").with_traceback(stop.__traceback__)
+            except BaseException as raised:
+                error = raised  # type: ignore[assignment]
+            with suppress(RuntimeError):  # The loop has closed, so nobody waits.
+                loop.call_soon_threadsafe(_settle, future, result, error)
+
+        self._jobs.put(job)
+        return future
+
+    def serve(self) -> None:
+        while job := self._jobs.get():
+            job()
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def wait(self, work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+        """Run `work` on the loop, and meanwhile run on this thread whatever it posts here."""
+        future = asyncio.run_coroutine_threadsafe(work, loop)
+        future.add_done_callback(lambda _: self.close())
+        self.serve()
+        return future.result()
+
+
+class Worker(Mailbox):
+    """A mailbox with a thread of its own, started on first use. It never holds up the process's exit."""
+
+    _started = False
+
+    def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        if not self._started:
+            self._started = True
+            threading.Thread(target=self.serve, name="headway-worker", daemon=True).start()
+        return super().call(function)
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    worker = Worker()
+    try:
+        return await worker.call(function)
+    finally:
+        worker.close()
+
+
+def _settle(future: asyncio.Future[Any], result: object, error: BaseException | None) -> None:
+    if future.done():
+        return
+    if error is None:
+        future.set_result(result)
+    else:
+        future.set_exception(error)
