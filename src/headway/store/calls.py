@@ -1,0 +1,186 @@
+"""Journal entries as rows, and back.
+
+A request is stored as what it adds to the one before it on its branch: a list whose items are either
+[start, count], to copy that many of the earlier messages, or [role's initial, text, extras?].
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple
+
+import orjson
+
+from headway.core.forms import Form
+from headway.core.journal import MODEL, Entry
+from headway.core.messages import NO_WISHES, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage, Wishes
+from headway.store.texts import Reference, Texts
+
+_ROLES: dict[str, Role] = {"s": "system", "u": "user", "a": "assistant", "t": "tool"}
+
+
+class CallRow(NamedTuple):
+    branch: str
+    number: int
+    step: int
+    kind: str
+    request: Reference
+    wishes: Reference | None
+    # None for a call that has only started.
+    answer: Reference | None
+    details: Reference | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float | None = 0.0
+    reused: bool = False
+    milliseconds: int = 0
+
+
+@dataclass(slots=True)
+class _Latest:
+    """The last request stored on a branch, and its reply."""
+
+    messages: tuple[Message, ...] = ()
+    wishes: Wishes = NO_WISHES
+    wishes_reference: Reference | None = None
+    reply: str = ""
+
+
+class CallCodec:
+    """Each row builds on the ones before it, so read an episode's rows in order before writing more."""
+
+    def __init__(self, texts: Texts) -> None:
+        self._texts = texts
+        self._latest: dict[str, _Latest] = {}
+
+    def last_reply(self, branch: str) -> str:
+        return self._latest[branch].reply if branch in self._latest else ""
+
+    def write(self, entry: Entry) -> CallRow:
+        texts, milliseconds = self._texts, round(entry.seconds * 1000)
+        head = entry.branch, entry.number, entry.step, entry.kind
+        if entry.kind != MODEL:
+            answer = texts.add_json(entry.answer) if entry.finished else None
+            return CallRow(*head, texts.add_json(entry.request), None, answer, milliseconds=milliseconds)
+        request: Request = entry.request
+        reply: Reply = entry.answer
+        latest = self._latest.get(entry.branch) or self._latest.setdefault(entry.branch, _Latest())
+        delta = orjson.dumps(self._delta(latest, request.messages)).decode()
+        if request.wishes != latest.wishes:
+            latest.wishes = request.wishes
+            latest.wishes_reference = texts.add_json(_changed(request.wishes, NO_WISHES))
+        latest.messages, latest.reply = request.messages, reply.message.text
+        details = _extras(reply.message)
+        if reply.finish != "stop":
+            details["finish"] = reply.finish
+        if reply.reasoning:
+            details["reasoning"] = texts.add(reply.reasoning)
+        usage = reply.usage
+        return CallRow(
+            *head,
+            delta,
+            latest.wishes_reference,
+            texts.add(latest.reply),
+            self._add_extras(details) if details else None,
+            usage.input,
+            usage.output,
+            usage.cache_read,
+            usage.cache_write,
+            reply.cost,
+            reply.reused,
+            milliseconds,
+        )
+
+    def read(self, row: CallRow) -> Entry:
+        texts, seconds = self._texts, row.milliseconds / 1000
+        head = row.branch, row.number, row.step, row.kind
+        if row.kind != MODEL:
+            request, answer = texts.read_json(row.request), texts.read_json(row.answer)
+            return Entry(*head, request, answer, seconds, finished=row.answer is not None)
+        latest = self._latest.setdefault(row.branch, _Latest())
+        messages: list[Message] = []
+        for first, second, *extras in orjson.loads(str(row.request)):
+            if isinstance(first, int):
+                messages += latest.messages[first : first + second]
+            else:
+                messages.append(
+                    self._message(_ROLES[first], second, texts.read_json(extras[0]) if extras else {})
+                )
+        if row.wishes != latest.wishes_reference:
+            latest.wishes, latest.wishes_reference = _read_wishes(texts.read_json(row.wishes)), row.wishes
+        details = texts.read_json(row.details) or {}
+        assert row.answer is not None
+        reply = Reply(
+            self._message("assistant", row.answer, details),
+            Usage(row.input_tokens, row.output_tokens, row.cache_read, row.cache_write),
+            details.get("finish", "stop"),
+            texts.read_optional(details.get("reasoning")) or "",
+            row.cost,
+            bool(row.reused),
+        )
+        latest.messages, latest.reply = tuple(messages), reply.text
+        return Entry(*head, Request(latest.messages, latest.wishes), reply, seconds)
+
+    def _delta(self, latest: _Latest, messages: tuple[Message, ...]) -> list[list[Any]]:
+        earlier, known = latest.messages, len(latest.messages)
+        if messages[:known] == earlier:
+            copied = [[0, known]] if known else []
+            return copied + [self._item(message, latest.reply) for message in messages[known:]]
+        places = {message: place for place, message in reversed(list(enumerate(earlier)))}
+        items: list[list[Any]] = []
+        following = known
+        for message in messages:
+            if following < known and earlier[following] == message:
+                items[-1][1] += 1
+                following += 1
+            elif message in places:
+                items.append([places[message], 1])
+                following = places[message] + 1
+            else:
+                items.append(self._item(message, latest.reply))
+                following = known
+        return items
+
+    def _item(self, message: Message, last_reply: str) -> list[Any]:
+        item = [message.role[0], self._texts.add(message.text, last_reply)]
+        extras = _extras(message)
+        return [*item, self._add_extras(extras)] if extras else item
+
+    def _add_extras(self, extras: dict[str, Any]) -> Reference:
+        if "echo" in extras:
+            extras["echo"] = self._texts.add(extras["echo"])
+        return self._texts.add_json(extras)
+
+    def _message(self, role: Role, text: Reference, extras: dict[str, Any]) -> Message:
+        calls = tuple(ToolCall(**call) for call in extras.get("tool_calls", ()))
+        echo = self._texts.read_optional(extras.get("echo"))
+        return Message(role, self._texts.read(text), calls, extras.get("tool_call_id"), echo)
+
+
+def _extras(message: Message) -> dict[str, Any]:
+    extras: dict[str, Any] = {}
+    if message.tool_calls:
+        extras["tool_calls"] = [asdict(call) for call in message.tool_calls]
+    if message.tool_call_id is not None:
+        extras["tool_call_id"] = message.tool_call_id
+    if message.echo is not None:
+        extras["echo"] = message.echo
+    return extras
+
+
+def _changed(wishes: Wishes, default: Wishes) -> dict[str, Any]:
+    names = [
+        field.name for field in fields(wishes) if getattr(wishes, field.name) != getattr(default, field.name)
+    ]
+    plain = asdict(wishes)
+    return {name: plain[name] for name in names}
+
+
+def _read_wishes(stored: dict[str, Any]) -> Wishes:
+    if "form" in stored:
+        stored["form"] = Form(**stored["form"])
+    if "tools" in stored:
+        stored["tools"] = tuple(ToolSpec(**tool) for tool in stored["tools"])
+    return Wishes(**stored)

@@ -1,0 +1,156 @@
+"""The run database's format, and how a file is opened without harming one that is not ours."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headway.core.errors import StoreError, UsageError
+
+Location = str | os.PathLike[str] | None
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"Hdwy")
+DEFAULT_PATH = Path(".headway/runs.db")
+_BUSY_SECONDS = 60
+_SMALLEST_DATABASE = 512
+
+# A column with no type holds a reference to `texts`: see texts.py. Rows are appended in the order
+# they happen, so a commit touches few pages however many episodes are running.
+_TABLES = """
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER NOT NULL, created REAL NOT NULL,
+    settings TEXT NOT NULL, stopped TEXT);
+CREATE TABLE episodes (
+    run INTEGER NOT NULL, episode INTEGER NOT NULL, seed INTEGER NOT NULL,
+    instructions, opening, opening_progress REAL, outcome TEXT, error TEXT,
+    steps INTEGER NOT NULL, progress REAL NOT NULL, best_progress REAL NOT NULL,
+    repeats INTEGER NOT NULL, chances INTEGER NOT NULL, invalid INTEGER NOT NULL,
+    refusals INTEGER NOT NULL, notes, PRIMARY KEY (run, episode)) WITHOUT ROWID;
+CREATE TABLE texts (
+    run INTEGER NOT NULL, episode INTEGER NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE TABLE calls (
+    run INTEGER NOT NULL, episode INTEGER NOT NULL, branch TEXT NOT NULL, number INTEGER NOT NULL,
+    step INTEGER NOT NULL, kind TEXT NOT NULL, request, wishes, answer, details,
+    input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL, cost REAL, reused INTEGER NOT NULL, milliseconds INTEGER NOT NULL);
+CREATE TABLE steps (
+    run INTEGER NOT NULL, episode INTEGER NOT NULL, number INTEGER NOT NULL, actor TEXT NOT NULL,
+    thought, action, observation, valid INTEGER NOT NULL, progress REAL NOT NULL,
+    repeats INTEGER NOT NULL, notes);
+CREATE TABLE replies (key BLOB PRIMARY KEY, run INTEGER NOT NULL, reply TEXT NOT NULL);
+CREATE INDEX texts_by_episode ON texts (run, episode);
+CREATE INDEX calls_by_episode ON calls (run, episode);
+CREATE INDEX steps_by_episode ON steps (run, episode)
+"""
+# The tables whose rows belong to a run.
+RUN_TABLES = ("texts", "calls", "steps", "episodes", "replies")
+# The episode of calls that were paid for, but are no part of any episode's record.
+NO_EPISODE = -1
+
+
+def store_path(given: Location) -> Path:
+    return Path(given or os.environ.get("HEADWAY_DB") or DEFAULT_PATH).expanduser().resolve()
+
+
+def connect(path: Path, create: bool = False) -> sqlite3.Connection:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Give --db a file, such as {path / 'runs.db'}.")
+    if not create and not path.exists():
+        raise UsageError(f"There are no runs: {path} does not exist. Try `headway run`, or give --db.")
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # SQLite takes a very short file for an empty database, and would overwrite it.
+        if path.exists() and 0 < path.stat().st_size < _SMALLEST_DATABASE:
+            raise _foreign(path)
+        db = sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
+        try:
+            if _is_blank(db, path):
+                if not create:
+                    raise UsageError(f"There are no runs: {path} is empty.")
+                _create(db, path)
+            if create:
+                _use_wal(db)
+            db.execute("PRAGMA synchronous = FULL")
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    # Taking the write lock at once lets SQLite wait its turn. An upgrade from reading would fail instead.
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_NOTADB":
+            raise _foreign(path) from None
+        fix = "Check its path and permissions, or give another with --db."
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            fix = "Free some space on its disk. All earlier steps are intact."
+        elif name.startswith("SQLITE_BUSY"):
+            fix = "Another program holds it. Close that program."
+        elif name.startswith("SQLITE_CORRUPT"):
+            fix = "Restore it from a copy, or give another with --db."
+        raise StoreError(f"Cannot use the store {path}: {error}. {fix}") from None
+
+
+def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
+    application, version, tables = db.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or version or tables):
+        return True
+    if application != APPLICATION_ID:
+        raise _foreign(path)
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format {version}, and this Headway reads up to {FORMAT_VERSION}. "
+            "It was left untouched. Upgrade Headway to open it."
+        )
+    return False
+
+
+def _create(db: sqlite3.Connection, path: Path) -> None:
+    with transaction(db):
+        if _is_blank(db, path):  # Another process may have been quicker.
+            for statement in _TABLES.split(";"):
+                db.execute(statement)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    # Changing the journal mode does not wait for other connections, so do the waiting here.
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _foreign(path: Path) -> UsageError:
+    return UsageError(f"{path} is not a Headway store, and was left untouched. Give another file with --db.")
