@@ -1,0 +1,86 @@
+"""An agent's conversation with its model, shortened by one rule when it outgrows the context."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+from headway.core.context import AskOptions, Context
+from headway.core.errors import ContextOverflow, ModelError
+from headway.core.messages import Message, Reply
+from headway.core.text import excerpt
+
+_SHOWN_OF_ACTION = 80
+_SHOWN_OF_ANSWER = 120
+
+
+@dataclass(frozen=True, slots=True)
+class _Exchange:
+    messages: tuple[Message, ...]
+    action: str | None
+
+
+class History:
+    """The system prompt and the task always stay, and so does the latest step.
+
+    On each overflow the larger of two parts is halved, oldest first: the steps, which shrink to a line
+    each in a list of what was tried; or that list, which loses its answers and only then its actions.
+    """
+
+    def __init__(self, system: str, task: str) -> None:
+        self._task = task
+        self._messages = [Message("system", system), Message("user", task)]
+        self._exchanges: list[_Exchange] = []
+        self._tried: dict[str, str | None] = {}
+        self._dropped = 0
+
+    def add(self, action: str | None, *messages: Message) -> None:
+        """One step: what the model said, then what it was told. They are kept or dropped together."""
+        self._exchanges.append(_Exchange(messages, action))
+        self._messages += messages
+
+    async def ask(self, context: Context, **options: Unpack[AskOptions]) -> Reply:
+        while True:
+            try:
+                return await context.ask_async(self._messages, **options)
+            except ContextOverflow as overflow:
+                if not self._shorten():
+                    raise ModelError(
+                        "The task and the latest step alone do not fit in the model's context. "
+                        f"Raise --context-tokens, or use a model with a longer one. {overflow}"
+                    ) from None
+                context.note("trimmed", {"dropped": self._dropped, "kept": len(self._exchanges)})
+
+    def _shorten(self) -> bool:
+        older = self._exchanges[:-1]
+        step_size = sum(len(message.text) for exchange in older for message in exchange.messages)
+        answered = [action for action, answer in self._tried.items() if answer is not None]
+        if older and (not answered or step_size >= len(self._list())):
+            self._drop(len(self._exchanges) // 2)
+        elif answered:
+            self._tried |= dict.fromkeys(answered[: (len(answered) + 1) // 2])
+        elif self._tried:
+            self._tried = dict.fromkeys(list(self._tried)[(len(self._tried) + 1) // 2 :])
+        else:
+            return False
+        kept = [message for exchange in self._exchanges for message in exchange.messages]
+        self._messages[1:] = [replace(self._messages[1], text=f"{self._task}\n\n{self._list()}"), *kept]
+        return True
+
+    def _drop(self, count: int) -> None:
+        for exchange in self._exchanges[:count]:
+            if exchange.action is not None:
+                action = excerpt(exchange.action, _SHOWN_OF_ACTION)
+                # A repeat's answer is the newer, and moves to the end.
+                self._tried.pop(action, None)
+                self._tried[action] = excerpt(exchange.messages[-1].text, _SHOWN_OF_ANSWER)
+        del self._exchanges[:count]
+        self._dropped += count
+
+    def _list(self) -> str:
+        bare = ", ".join(action for action, answer in self._tried.items() if answer is None)
+        lines = [f"{action} -> {answer}" for action, answer in self._tried.items() if answer is not None]
+        heading = f"Your first {self._dropped} steps are left out." + " You already tried:" * bool(
+            self._tried
+        )
+        return "\n".join(filter(None, [heading, bare, *lines]))

@@ -1,0 +1,34 @@
+"""Read a text file whatever editor saved it."""
+
+import codecs
+import os
+from pathlib import Path
+
+from headway.core.errors import UsageError
+
+MEGABYTE = 1 << 20
+
+
+def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) -> str:
+    """The text with plain newlines. `what` names the file's role in errors."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise UsageError(f"The {what} {path} is larger than the limit of {limit // MEGABYTE} MB.")
+    text = _decode(data)
+    if text is None or "\x00" in text:
+        raise UsageError(f"The {what} {path} is not a text file. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes) -> str | None:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    return None

@@ -1,0 +1,1 @@
+"""Find tasks, agents and providers by name, and give them their settings."""

@@ -1,0 +1,1 @@
+"""Things to solve, each with its reference solver."""

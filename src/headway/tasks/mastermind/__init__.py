@@ -1,0 +1,1 @@
+"""Mastermind with digits."""

@@ -1,0 +1,135 @@
+"""Mastermind's reference player. It reads the same text as a model, and picks the most telling guess."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import combinations_with_replacement, permutations
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headway.core.context import Context
+from headway.core.records import Observation
+
+# Each guess so far, with its digits in place and its digits misplaced.
+Clues = tuple[tuple[str, int, int], ...]
+# One code a row, one digit a column.
+Codes = NDArray[np.uint8]
+
+_LENGTH = re.compile(r"has (\d) digits")
+_CLUE = re.compile(r"Guess (\d+): (\d) right and in place, (\d) right but misplaced")
+# With more than four digits, guesses are judged on a sample of the candidates.
+_SAMPLE = 600
+_FROM_EACH_BAG = 20
+
+
+class MastermindSolver:
+    blocking = False
+
+    def __init__(self) -> None:
+        self._clues: Clues = ()
+
+    def act(self, observation: Observation, context: Context) -> str:
+        for guess, in_place, misplaced in _CLUE.findall(observation.text):
+            self._clues += ((guess, int(in_place), int(misplaced)),)
+        return best_guess(int(_LENGTH.findall(context.instructions)[0]), self._clues)
+
+
+@lru_cache(maxsize=32_768)
+def best_guess(length: int, clues: Clues) -> str:
+    """The guess whose answer leaves the least doubt on average. Ties go to one that might win."""
+    if not clues:
+        return "01234567"[:length]
+    candidates = _candidates(length, clues)
+    guesses, doubt = candidates, _doubt(candidates, candidates)
+    if length == 4 and doubt.min() > 0:
+        guesses = np.concatenate([candidates, _every_four_digits()])
+        doubt = _doubt(guesses, candidates)
+    return "".join(map(str, guesses[doubt.argmin()]))
+
+
+def _candidates(length: int, clues: Clues) -> Codes:
+    if length == 4:
+        return _fitting(_every_four_digits(), clues)
+    found: list[Codes] = []
+    for codes in _fitting_by_bag(length, clues):
+        found.append(codes[:: len(codes) // _FROM_EACH_BAG + 1])
+        if sum(map(len, found)) >= _SAMPLE:
+            break
+    return np.concatenate(found)
+
+
+def _fitting_by_bag(length: int, clues: Clues) -> Iterator[Codes]:
+    """There are too many codes to list, so first choose which digits, then their order."""
+    bags = _bags(length)
+    for guess, in_place, misplaced in clues:
+        bags = bags[_shared(_code(guess), bags)[0] == in_place + misplaced]
+    for index in Random(0).sample(range(len(bags)), len(bags)):
+        codes = bags[index][_orders(length)]
+        for guess, in_place, _ in reversed(clues):
+            codes = codes[_in_place(_code(guess), codes)[0] == in_place]
+        yield np.unique(codes, axis=0)
+
+
+def _fitting(codes: Codes, clues: Clues) -> Codes:
+    for guess, in_place, misplaced in clues:
+        codes = codes[_in_place(_code(guess), codes)[0] == in_place]
+        codes = codes[_shared(_code(guess), codes)[0] == in_place + misplaced]
+    return codes
+
+
+def _doubt(guesses: Codes, candidates: Codes) -> NDArray[np.int64]:
+    """For each guess, the sum of n log n over the groups into which it splits the candidates."""
+    length = guesses.shape[1]
+    answers = _in_place(guesses, candidates) * np.uint8(length + 1) + _shared(guesses, candidates)
+    sizes = np.arange(len(candidates) + 1)
+    # Whole numbers, so that ties fall the same way on every machine.
+    weight = np.rint(sizes * np.log2(np.maximum(sizes, 1)) * 1000).astype(np.int64)
+    doubt = np.zeros(len(guesses), np.int64)
+    for in_place in range(length):
+        for shared in range(in_place, length + 1):
+            doubt += weight[(answers == in_place * (length + 1) + shared).sum(axis=1, dtype=np.uint16)]
+    return doubt
+
+
+def _in_place(guesses: Codes, codes: Codes) -> Codes:
+    total = np.zeros((len(guesses), len(codes)), np.uint8)
+    for guessed, actual in zip(guesses.T, np.ascontiguousarray(codes.T), strict=True):
+        total += guessed[:, None] == actual
+    return total
+
+
+def _shared(guesses: Codes, codes: Codes) -> Codes:
+    total = np.zeros((len(guesses), len(codes)), np.uint8)
+    for guessed, actual in zip(_digit_counts(guesses), _digit_counts(codes), strict=True):
+        total += np.minimum(guessed[:, None], actual)
+    return total
+
+
+def _digit_counts(codes: Codes) -> Codes:
+    counts = np.zeros((10, len(codes)), np.uint8)
+    for column in np.ascontiguousarray(codes.T):
+        counts += column == np.arange(10, dtype=np.uint8)[:, None]
+    return counts
+
+
+def _code(guess: str) -> Codes:
+    return np.array([[int(digit) for digit in guess]], np.uint8)
+
+
+@cache
+def _every_four_digits() -> Codes:
+    return np.indices((10,) * 4, np.uint8).reshape(4, -1).T
+
+
+@cache
+def _bags(length: int) -> Codes:
+    return np.array(list(combinations_with_replacement(range(10), length)), np.uint8)
+
+
+@cache
+def _orders(length: int) -> Codes:
+    return np.array(list(permutations(range(length))), np.uint8)
