@@ -1,0 +1,1 @@
+"""Providers and local models."""

@@ -1,0 +1,45 @@
+"""Write the form of a reply as a GBNF grammar.
+
+GBNF rather than llguidance: every llama.cpp build has it, and a bad grammar is an error there
+instead of a silently unconstrained reply.
+"""
+
+from functools import lru_cache
+
+from headway.core import patterns
+from headway.core.errors import UsageError
+from headway.core.forms import Form, allowed
+from headway.core.patterns import Chain, Chars, Either, Node, Repeat
+
+
+@lru_cache(maxsize=64)
+def grammar_of(form: Form, lead: str = "") -> str:
+    actions = allowed(form)
+    if actions is None:
+        raise UsageError("The task's action_form allows no action here.")
+    return f"root ::= {_write(Chain((patterns.parse(lead), actions)))}\n"
+
+
+def _write(node: Node) -> str:
+    match node:
+        case Chars(((low, high),)) if low == high:
+            return f'"{_character(low)}"'
+        case Chars(ranges):
+            return f"[{''.join(f'{_character(low)}-{_character(high)}' for low, high in ranges)}]"
+        case Chain(items):
+            # Quotes inside a literal are always escaped, so this only joins neighbouring ones.
+            return " ".join(map(_write, items)).replace('" "', "") or '""'
+        case Either((only,)):
+            return _write(only)
+        case Either(options):
+            return f"({' | '.join(map(_write, options))})"
+        case Repeat(_, _, 0):
+            return '""'
+        case Repeat(item, least, most):
+            return f"({_write(item)}){{{least},{'' if most is None else most}}}"
+
+
+def _character(code: int) -> str:
+    if chr(code).isascii() and chr(code).isalnum():
+        return chr(code)
+    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"

@@ -1,0 +1,41 @@
+"""Find keys in the environment or in `.env`, and see that they are never written down."""
+
+import io
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from headway.core.errors import UsageError
+from headway.core.text import keep_secret
+from headway.files.text import read_text
+
+
+def find_variable(name: str) -> str | None:
+    return (os.environ.get(name) or _dotenv().get(name) or "").strip() or None
+
+
+def find_key(names: Iterable[str]) -> str | None:
+    for name in names:
+        if key := find_variable(name):
+            keep_secret(key)
+            if not re.fullmatch(r"[!-~]+", key):
+                raise UsageError(f"{name} holds a space or another character that no key has. Set it again.")
+            return key
+    return None
+
+
+def guard_known_keys() -> None:
+    """A user's own code may let slip a key that Headway itself never asked for."""
+    for name, value in os.environ.items():
+        if name.endswith("_API_KEY") or name == "HF_TOKEN":
+            keep_secret(value.strip())
+
+
+def _dotenv() -> dict[str, str | None]:
+    """Read, but not put into the environment, where every child process would inherit it."""
+    if not Path(".env").is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    return dotenv_values(stream=io.StringIO(read_text(".env", "key file")), interpolate=False)

@@ -1,0 +1,68 @@
+"""The provider `local`."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from headway.core.control import current_control
+from headway.core.errors import missing_extra
+from headway.core.messages import Reply, Request
+from headway.core.threads import in_thread
+from headway.models.local.engine import MOST_SLOTS, load_engine
+from headway.models.local.weights import find_weights
+from headway.models.quirks import PROVIDERS
+from headway.models.settings import ModelSettings
+
+_CONTEXT_TOKENS = 4096
+# A small model that is not held to a form may never stop by itself.
+_MAX_TOKENS = 512
+
+
+class LocalModel:
+    """A model run in this process: a GGUF file, a hub repository, or Llama-family safetensors."""
+
+    concurrency = MOST_SLOTS
+    price = (0.0, 0.0)
+
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
+            raise missing_extra("local", f"The model local/{name}")
+        # A file is stored by its full path, so that the run resumes from any folder.
+        self._name = str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
+        self.spec = f"local/{self._name}"
+        self._settings = replace(settings, max_tokens=settings.max_tokens or _MAX_TOKENS)
+        self.output_cap = self._settings.max_tokens
+        self._path: Path | None = None
+
+    async def prepare(self) -> Path:
+        """Download and convert, so that a wrong name is known before a run is stored."""
+        loop, notice = asyncio.get_running_loop(), current_control().notice
+        self._path = self._path or await in_thread(
+            lambda: find_weights(self._name, lambda text: loop.call_soon_threadsafe(notice, text))
+        )
+        return self._path
+
+    async def open(self, concurrency: int) -> None:
+        from headway.models.remote import RemoteModel
+
+        path, tokens = await self.prepare(), self._settings.context_tokens or _CONTEXT_TOKENS
+        # Held until `close`, so that another run's model cannot unload this one.
+        self._engine = await in_thread(lambda: load_engine(path, tokens, min(concurrency, MOST_SLOTS)))
+        quirks = replace(PROVIDERS["llamacpp"], takes_seed=True)
+        # A call may queue behind many others, and the engine cannot be lost on the way: no time limit.
+        self._remote = RemoteModel(
+            path.name, self._engine.url, self._engine.key, quirks, self._settings, patient=True
+        )
+        await self._remote.open()
+
+    async def close(self) -> None:
+        await self._remote.close()
+        del self._engine
+
+    async def complete(self, request: Request) -> Reply:
+        reply = await self._remote.complete(request)
+        full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1
+        return replace(reply, finish="overflow") if full and reply.finish == "length" else reply

@@ -1,0 +1,141 @@
+"""Everything that stands between an episode and any model: cache, retries, budget and price."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import asdict, dataclass, replace
+from hashlib import blake2b
+
+from headway.core.control import Control
+from headway.core.errors import AccessDenied, ContextOverflow, Paused, UsageError
+from headway.core.messages import NO_USAGE, Model, Reply, Request, Usage
+from headway.core.parts import takes
+from headway.core.text import clean, to_json
+from headway.models.budget import Budget
+from headway.models.prices import Price
+from headway.models.settings import ModelSettings
+from headway.models.sizes import guess_tokens, request_bytes
+from headway.net.faults import Fault
+from headway.net.retry import Retrier
+from headway.store.ledger import Ledger
+
+_ANSWER_SETTINGS = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "reasoning",
+    "extra",
+    "constrain",
+    "base_url",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Hired:
+    """A model with the terms on which it is used."""
+
+    name: str
+    model: Model
+    settings: ModelSettings
+    price: Price | None
+
+
+class ManagedModel:
+    """The model is opened by the first call that needs it, so a run with all its answers loads nothing."""
+
+    def __init__(
+        self, hired: Hired, control: Control, ledger: Ledger, budget: Budget | None, concurrency: int
+    ) -> None:
+        self._hired = hired
+        self._control = control
+        self._ledger = ledger
+        self._budget = budget
+        self._concurrency = concurrency
+        settings = hired.settings
+        self._retrier = Retrier(control, settings.retries, settings.rpm)
+        self._context_tokens: int | None = getattr(hired.model, "context_tokens", settings.context_tokens)
+        self._output_cap: int = getattr(hired.model, "output_cap", settings.output_cap)
+        self._opening = asyncio.Lock()
+        self._is_open = False
+
+    async def complete(self, request: Request) -> Reply:
+        if self._context_tokens:
+            self._check_fit(request, self._context_tokens)
+        key = self._cache_key(request) if self._hired.settings.cache else None
+        if key and (reply := await self._ledger.recall(key)):
+            if request.on_text:
+                request.on_text(reply.text)
+            return reply
+        try:
+            if not self._is_open:
+                await self._open()
+            reply = await self._retrier.call(lambda: self._attempt(request))
+        except AccessDenied as denial:
+            self._control.stop(str(denial))
+            raise Paused(str(denial)) from None
+        # A reply cut short by the budget's cap is not what a run without a budget would have got.
+        if key and not (self._budget and reply.finish == "length"):
+            self._ledger.remember(key, reply)
+        return reply
+
+    async def close(self) -> None:
+        if self._is_open and (close := getattr(self._hired.model, "close", None)):
+            await close()
+
+    async def _open(self) -> None:
+        async with self._opening:
+            self._control.check()
+            if not self._is_open and (open_model := getattr(self._hired.model, "open", None)):
+                try:
+                    await (
+                        open_model(concurrency=self._concurrency)
+                        if takes(open_model, "concurrency")
+                        else open_model()
+                    )
+                except UsageError as error:
+                    raise AccessDenied(str(error)) from None
+            self._is_open = True
+
+    async def _attempt(self, request: Request) -> Reply:
+        reservation = None
+        if self._budget:
+            cap = request.wishes.max_tokens or self._output_cap
+            request = replace(request, wishes=replace(request.wishes, max_tokens=cap))
+            reservation = await self._budget.reserve(Usage(request_bytes(request), cap))
+        usage, cost = None, None
+        try:
+            reply = await self._hired.model.complete(request)
+            if not isinstance(reply, Reply):
+                raise UsageError(
+                    f"{self._hired.name} must return a headway.Reply, not {type(reply).__name__}."
+                )
+            usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
+        except Fault as fault:
+            if fault.usage != NO_USAGE:
+                usage, cost = fault.usage, self._cost(fault.usage, None)
+                self._ledger.charge(usage, cost)
+            raise
+        finally:
+            if self._budget and reservation:
+                self._budget.settle(reservation, usage, cost)
+        if cost == reply.cost and not reply.reasoning:
+            return reply
+        return Reply(reply.message, usage, reply.finish, clean(reply.reasoning), cost)
+
+    def _cost(self, usage: Usage, reported: float | None) -> float | None:
+        """The user's own price comes first, then what the provider says it charged, then the list."""
+        if self._hired.price is None or (reported is not None and not self._hired.settings.price):
+            return reported
+        return self._hired.price(usage)
+
+    def _check_fit(self, request: Request, context_tokens: int) -> None:
+        room = min(request.wishes.max_tokens or self._output_cap, context_tokens // 4)
+        if guess_tokens(request_bytes(request)) + room > context_tokens:
+            raise ContextOverflow(f"The request would not fit in {context_tokens:,} tokens.")
+
+    def _cache_key(self, request: Request) -> bytes:
+        # The seed tells two samples of one prompt apart, and finds each again in a later run.
+        settings = [getattr(self._hired.settings, name) for name in _ANSWER_SETTINGS]
+        identity = [self._hired.name, settings, request.seed, request.messages, asdict(request.wishes)]
+        return blake2b(to_json(identity).encode(), digest_size=20).digest()

@@ -1,0 +1,70 @@
+"""The built-in hosted providers: where each is, and which key may go there."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from headway.core.errors import UsageError
+from headway.models.keys import find_key, find_variable
+from headway.models.quirks import PROVIDERS, Quirks, quirks_of
+from headway.models.settings import ModelSettings, checked_url
+
+if TYPE_CHECKING:
+    from headway.models.remote import RemoteModel
+
+
+def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
+    from headway.models.remote import RemoteModel
+
+    own_url = PROVIDERS[provider].url
+    elsewhere = settings.base_url is not None and _origin(settings.base_url) != _origin(own_url or "")
+    quirks = quirks_of(provider, name, elsewhere)
+    url = _address(provider, quirks, settings)
+    return RemoteModel(name, url, _key(provider, quirks, settings, elsewhere), quirks, settings)
+
+
+def _address(provider: str, quirks: Quirks, settings: ModelSettings) -> str:
+    url = settings.base_url or quirks.url or find_variable(quirks.url_variable or "")
+    if url is None:
+        raise UsageError(f"{provider} needs an address. Set {quirks.url_variable}, or give --base-url.")
+    parts = urlsplit(checked_url(url))
+    if not parts.path and provider != "openai":
+        parts = parts._replace(path=urlsplit(quirks.url).path if quirks.url else "/openai/v1")
+    return parts.geturl()
+
+
+def _key(provider: str, quirks: Quirks, settings: ModelSettings, elsewhere: bool) -> str | None:
+    if settings.api_key_env is not None:
+        # Not echoed: the likeliest mistake is to give the key itself.
+        if not re.fullmatch(r"[A-Za-z_]\w*", settings.api_key_env) or not (
+            key := find_key([settings.api_key_env])
+        ):
+            raise UsageError(
+                "--api-key-env takes the name of a variable that is set, in the environment or .env."
+            )
+        return key
+    if elsewhere or not quirks.needs_key:
+        return None
+    if key := find_key(quirks.key_variables):
+        return key
+    variable = quirks.key_variables[0]
+    raise UsageError(
+        f"{provider} needs a key. Set {variable} in the environment, or add {variable}=... to .env here."
+    )
+
+
+def _origin(url: str) -> tuple[str, str]:
+    return urlsplit(url.lower())[:2]
+
+
+def __getattr__(provider: str) -> partial[RemoteModel]:
+    """Each row of the table is an entry point."""
+    name = provider.replace("_", "-")
+    if name not in PROVIDERS:
+        raise AttributeError(provider)
+    factory = partial(_connect, name)
+    factory.__doc__ = PROVIDERS[name].summary
+    return factory

@@ -1,0 +1,137 @@
+"""Every way in which providers and their models differ, in one table."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Quirks:
+    summary: str
+    url: str | None
+    wire: Literal["chat", "responses", "messages"] = "chat"
+    url_variable: str | None = None
+    key_variables: tuple[str, ...] = ()
+    needs_key: bool = True
+    key_header: str = "Authorization"
+    # The provider's name in genai-prices.
+    prices: str | None = None
+    max_tokens_field: str = "max_tokens"
+    # The path to the field of the body that takes a GBNF grammar.
+    grammar_field: tuple[str, ...] = ()
+    # Whether schemas must keep to the subset that the hosted providers enforce.
+    narrow_schemas: bool = False
+    tool_choice: bool = True
+    # Each call is given a seed of its own, so that a run can be sampled again alike.
+    takes_seed: bool = False
+    tools_need_responses: bool = False
+    # When temperature and top_p are taken.
+    sampling: Literal["always", "unless_reasoning", "if_reasoning_is_off", "never"] = "always"
+    stop: bool = True
+    reasoning: Literal["effort", "nested_effort", "adaptive", "budget"] = "effort"
+    # Signed reasoning is refused once the messages before it change, unless told to drop it.
+    binds_reasoning: bool = False
+    # Prompts are cached only when the request asks.
+    asks_for_cache: bool = False
+    # The server silently drops what does not fit in this many tokens.
+    silent_context: int | None = None
+
+
+_OPENAI = Quirks(
+    "OpenAI, or with --base-url any server that speaks Chat Completions.",
+    "https://api.openai.com/v1",
+    key_variables=("OPENAI_API_KEY",),
+    prices="openai",
+    max_tokens_field="max_completion_tokens",
+    narrow_schemas=True,
+)
+
+PROVIDERS: dict[str, Quirks] = {
+    "openai": _OPENAI,
+    "openai-responses": replace(
+        _OPENAI, summary="OpenAI's Responses API, for any of its models.", wire="responses"
+    ),
+    "anthropic": Quirks(
+        "Anthropic's Messages API.",
+        "https://api.anthropic.com/v1",
+        wire="messages",
+        key_variables=("ANTHROPIC_API_KEY",),
+        prices="anthropic",
+        narrow_schemas=True,
+        reasoning="adaptive",
+        sampling="unless_reasoning",
+        asks_for_cache=True,
+    ),
+    "azure": replace(
+        _OPENAI,
+        summary="Azure OpenAI, by the name of a deployment.",
+        url=None,
+        url_variable="AZURE_OPENAI_ENDPOINT",
+        key_variables=("AZURE_OPENAI_API_KEY",),
+        key_header="api-key",
+        prices="azure",
+    ),
+    "gemini": Quirks(
+        "Google's Gemini, through its Chat Completions endpoint.",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        prices="google",
+    ),
+    "openrouter": Quirks(
+        "OpenRouter, as openrouter/MAKER/MODEL.",
+        "https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        prices="openrouter",
+        narrow_schemas=True,
+        reasoning="nested_effort",
+    ),
+    "ollama": Quirks(
+        "An Ollama server.",
+        "http://localhost:11434/v1",
+        needs_key=False,
+        tool_choice=False,
+        silent_context=4096,
+    ),
+    "vllm": Quirks(
+        "A vLLM server.",
+        "http://localhost:8000/v1",
+        needs_key=False,
+        grammar_field=("structured_outputs", "grammar"),
+    ),
+    "llamacpp": Quirks(
+        "A llama.cpp server.", "http://localhost:9931/v1", needs_key=False, grammar_field=("grammar",)
+    ),
+}
+
+_OPENAI_HOSTS = "(?:openai|openai-responses|azure)"
+# A pattern for the start of `provider/name`, and what differs. Later rows win.
+MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
+    (rf"{_OPENAI_HOSTS}/(?:o\d|gpt-[5-9])", {"stop": False, "sampling": "if_reasoning_is_off"}),
+    (rf"{_OPENAI_HOSTS}/gpt-5\.[1-4](?!-pro|-codex)", {"sampling": "unless_reasoning"}),
+    (rf"{_OPENAI_HOSTS}/gpt-(?:5\.[4-9]|[6-9])", {"tools_need_responses": True}),
+    (
+        rf"{_OPENAI_HOSTS}/(?:computer-use|gpt-daybreak|(?:o\d|gpt-).*"
+        r"(?:-pro\b|-codex|-deep-research|-cyber|rosalind|-law\b|-healthcare))",
+        {"wire": "responses"},
+    ),
+    (r"anthropic/claude-(?:3|\w+-4(?:-[015]\b|-20|$))", {"reasoning": "budget"}),
+    (r"anthropic/claude-(?:opus-4-[7-9]|[a-z]+-[5-9])", {"sampling": "never"}),
+    (r"anthropic/claude-(?:(?:opus|sonnet)-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"tool_choice": False}),
+    (r"anthropic/claude-(?:[a-z]+-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"binds_reasoning": True}),
+    (r"openrouter/anthropic/", {"asks_for_cache": True}),
+)
+
+
+def quirks_of(provider: str, name: str, own_server: bool = False) -> Quirks:
+    quirks = PROVIDERS[provider]
+    if provider == "openai" and own_server and not re.match(r"o\d|gpt-[5-9]", name):
+        # Compatible servers all read the older field, and several ignore the newer.
+        quirks = replace(quirks, max_tokens_field="max_tokens")
+    for pattern, changes in MODELS:
+        if re.match(pattern, f"{provider}/{name}"):
+            quirks = replace(quirks, **changes)
+    if provider == "openai" and own_server:
+        quirks = replace(quirks, wire="chat", tools_need_responses=False)
+    return quirks

@@ -1,0 +1,165 @@
+"""One attempt at one reply from a server, in whichever format it speaks."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from headway.core.control import current_control
+from headway.core.messages import Message, Reply, Request, Usage
+from headway.core.text import clean, excerpt, to_json
+from headway.models.quirks import Quirks
+from headway.models.settings import ModelSettings
+from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
+from headway.models.wire.base import Assembly, NullReply, Wire
+from headway.models.wire.chat import ChatWire
+from headway.models.wire.failures import Refused, error_in, failure
+from headway.models.wire.messages import MessagesWire
+from headway.models.wire.responses import ResponsesWire
+from headway.net.client import LARGEST_REPLY, HttpClient, Response, too_large
+from headway.net.faults import Fault, asked_delay
+
+_WIRES: dict[str, type[Wire]] = {"chat": ChatWire, "responses": ResponsesWire, "messages": MessagesWire}
+_WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+class RemoteModel:
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        key: str | None,
+        quirks: Quirks,
+        settings: ModelSettings,
+        patient: bool = False,
+    ) -> None:
+        self.price_name = (quirks.prices, name)
+        self.context_tokens = settings.context_tokens or quirks.silent_context
+        self._url = url
+        self._settings = settings
+        self._timeout = None if patient else settings.timeout
+        self._wire = _WIRES[quirks.wire](name, quirks, settings)
+        self._tool_wire = ResponsesWire(name, quirks, settings) if quirks.tools_need_responses else self._wire
+        self._headers = self._wire.headers()
+        self._has_key = key is not None
+        if key is not None:
+            self._headers[quirks.key_header] = (
+                f"Bearer {key}" if quirks.key_header == "Authorization" else key
+            )
+        self._said_no_usage = False
+
+    async def open(self) -> None:
+        self._http = HttpClient(self._url, self._headers, self._timeout)
+        for text in self._wire.notices():
+            current_control().notice(text)
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def complete(self, request: Request) -> Reply:
+        wire = self._tool_wire if request.wishes.tools else self._wire
+        streamed = self._settings.stream or request.on_text is not None or wire.must_stream(request)
+        body = _encode({**wire.body(request, streamed), **self._settings.extra})
+        stream = _Stream(wire.assembly(), request, self._http.origin) if streamed else None
+        try:
+            response = await self._http.post(wire.path, body, stream.hear if stream else None)
+            reply = self._read(wire, response, stream)
+        except Refused as refusal:
+            reply = Reply(Message("assistant", ""), finish="refusal", reasoning=str(refusal))
+        except Fault:
+            if stream and stream.heard and request.on_text:
+                request.on_text("\n")  # The next attempt starts the text again.
+            raise
+        else:
+            if not (reply.usage.input or reply.usage.output):
+                reply = self._with_guessed_usage(request, reply)
+        if request.on_text and not (stream and stream.heard) and reply.text:
+            request.on_text(reply.text)
+        return self._cut_at_stop(reply) if self._settings.stop else reply
+
+    def _read(self, wire: Wire, response: Response, stream: _Stream | None) -> Reply:
+        origin = self._http.origin
+        if response.body is not None:
+            payload = _decode(response.body)
+        elif stream is None or (payload := stream.assembly.whole()) is None:
+            raise Fault(f"The stream from {origin} was cut before its end.")
+        if response.status != 200 or error_in(payload):
+            raise failure(origin, response, payload, self._has_key)
+        try:
+            return wire.reply(payload)
+        except NullReply as null:
+            fault = Fault(f"{origin} gave a reply with nothing in it.", delay=asked_delay(response.headers))
+            fault.usage = null.usage
+            raise fault from None
+        except _WRONG_SHAPE:
+            raise _nonsense(origin, response.body or b"") from None
+
+    def _with_guessed_usage(self, request: Request, reply: Reply) -> Reply:
+        if not self._said_no_usage:
+            self._said_no_usage = True
+            current_control().notice(f"{self._http.origin} reports no token counts, so they are estimated.")
+        return replace(
+            reply, usage=Usage(guess_tokens(request_bytes(request)), guess_tokens(reply_bytes(reply)))
+        )
+
+    def _cut_at_stop(self, reply: Reply) -> Reply:
+        places = [place for stop in self._settings.stop if (place := reply.text.find(stop)) >= 0]
+        if not places or reply.tool_calls:
+            return reply
+        return replace(reply, message=Message("assistant", reply.text[: min(places)]), finish="stop")
+
+
+class _Stream:
+    def __init__(self, assembly: Assembly, request: Request, origin: str) -> None:
+        self.assembly = assembly
+        self.heard = False
+        self._on_text = request.on_text
+        self._origin = origin
+
+    def hear(self, data: bytes) -> None:
+        if data.strip() == b"[DONE]":
+            self.assembly.ended = True
+            return
+        if not data.strip():
+            return
+        event = _decode(data)
+        if error_in(event):
+            raise failure(self._origin, Response(200, {}, data), event)
+        try:
+            text = self.assembly.add(event)
+        except _WRONG_SHAPE:
+            raise _nonsense(self._origin, data) from None
+        if self.assembly.size > LARGEST_REPLY:
+            raise too_large(self._origin, LARGEST_REPLY)
+        if text and self._on_text:
+            self.heard = True
+            self._on_text(clean(text))
+
+
+def _nonsense(origin: str, body: bytes) -> Fault:
+    shown = excerpt(body[:4000].decode(errors="replace"), 80)
+    what = "a web page" if shown.startswith("<") else repr(shown) if shown else "nothing"
+    return Fault(f"{origin} answered with {what}, not a model's reply. Check --base-url.", "unreachable")
+
+
+def _encode(body: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except TypeError:
+        return to_json(body).encode()
+
+
+def _decode(data: bytes) -> Any:
+    """The JSON value, or None if it is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        # orjson is right to refuse lone surrogates and broken UTF-8, but the reply has been paid for.
+        return json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,88 @@
+"""How a model is reached and how it samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from headway.core.checks import check_number
+from headway.core.errors import UsageError
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_OUTPUT_CAP = 4096
+_OUTPUT_CAP_WITH_REASONING = 16_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSettings:
+    """What is left as None is not sent, so the provider's own default holds. No key is ever kept here."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+    reasoning: str | None = None
+    # More fields for the request's body, in the provider's spelling.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    constrain: bool = True
+    stream: bool = False
+    context_tokens: int | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    timeout: float = 600.0
+    retries: int | None = None
+    rpm: float | None = None
+    # US dollars for a million tokens: input, output and, if it differs, cached input.
+    price: tuple[float, ...] | None = None
+    cache: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stop", (self.stop,) if isinstance(self.stop, str) else tuple(self.stop))
+        check_number("temperature", self.temperature, 0)
+        check_number("top_p", self.top_p, 0, 1)
+        check_number("max_tokens", self.max_tokens, 1, whole=True)
+        check_number("context_tokens", self.context_tokens, 64, whole=True)
+        check_number("timeout", self.timeout, 0.01)
+        check_number("retries", self.retries, 0, whole=True)
+        check_number("rpm", self.rpm, 0.01)
+        if not all(self.stop):
+            raise UsageError("A stop string cannot be empty.")
+        if self.price is not None:
+            if not isinstance(self.price, tuple | list) or len(self.price) not in (2, 3):
+                raise UsageError("A price is dollars for a million tokens in and out, such as --price 2.5,10")
+            object.__setattr__(self, "price", tuple(self.price))
+            for part in self.price:
+                check_number("price", part, 0)
+        if self.base_url is not None:
+            object.__setattr__(self, "base_url", checked_url(self.base_url))
+
+    @property
+    def output_cap(self) -> int:
+        """The most that a reply may take, where a number has to be named."""
+        return self.max_tokens or (
+            _OUTPUT_CAP if self.reasoning in (None, "none") else _OUTPUT_CAP_WITH_REASONING
+        )
+
+
+def checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.strip().isprintable() or " " in url.strip():
+        raise UsageError(
+            "The base URL must look like http://localhost:8000/v1, with http:// or https:// first."
+        )
+    names = [name.lower() for name, _ in parse_qsl(parts.query)]
+    if "@" in parts.netloc or any(
+        word in name for name in names for word in ("key", "token", "secret", "sig")
+    ):
+        raise UsageError(
+            "The base URL is stored with the run, so it cannot hold a key or a password. "
+            "Put the key in a variable, and name that with --api-key-env."
+        )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=path, fragment="").geturl()

@@ -1,0 +1,30 @@
+"""How large a request or a reply is, where no tokenizer is at hand."""
+
+from headway.core.messages import Message, Reply, Request
+from headway.core.text import to_json
+
+# Room for the chat template's own tokens around each message.
+_AROUND_A_MESSAGE = 12
+
+
+def request_bytes(request: Request) -> int:
+    """A token is at least one byte, so this is also the most tokens that the request can have."""
+    size = sum(map(_message_bytes, request.messages))
+    wishes = request.wishes
+    if wishes.tools or wishes.schema:
+        size += len(to_json([wishes.tools, wishes.schema]).encode())
+    return size
+
+
+def reply_bytes(reply: Reply) -> int:
+    return _message_bytes(reply.message) + len(reply.reasoning.encode())
+
+
+def guess_tokens(size: int) -> int:
+    """On the high side for English, which runs at about four bytes a token."""
+    return -(-size // 3)
+
+
+def _message_bytes(message: Message) -> int:
+    calls = "".join(call.name + call.arguments for call in message.tool_calls)
+    return len((message.text + calls + (message.echo or "")).encode()) + _AROUND_A_MESSAGE

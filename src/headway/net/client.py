@@ -1,0 +1,117 @@
+"""HTTP with limits of time and size. Whatever goes wrong on the way is raised as a fault."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from headway.core.errors import ModelError
+from headway.core.text import excerpt
+from headway.net.events import EventSplitter
+from headway.net.faults import Fault
+
+LARGEST_REPLY = 8 << 20
+# A stream spends some hundreds of bytes on each token.
+LARGEST_STREAM = 128 << 20
+_CONNECT_SECONDS = 10
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    # None if the reply came as events.
+    body: bytes | None
+
+
+class HttpClient:
+    """Connections to one server. Redirects are not followed, so its headers go nowhere else."""
+
+    def __init__(self, base_url: str, headers: Mapping[str, str], timeout: float | None) -> None:
+        self._base = URL(base_url)
+        self.origin = str(self._base.origin())
+        self._timeout = timeout
+        self._proxy = _proxy_for(self._base)
+        self._urls: dict[str, URL] = {}
+        self._session = aiohttp.ClientSession(
+            headers={"Content-Type": "application/json", "User-Agent": "headway", **headers},
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS, ceil_threshold=1e9),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def post(
+        self, path: str, body: bytes, on_event: Callable[[bytes], object] | None = None
+    ) -> Response:
+        url = self._urls.get(path) or self._urls.setdefault(
+            path, (self._base / path).with_query(self._base.query)
+        )
+        try:
+            async with self._session.post(
+                url, data=body, allow_redirects=False, proxy=self._proxy
+            ) as response:
+                if on_event and response.status == 200 and response.content_type == "text/event-stream":
+                    await self._read_events(response, on_event)
+                    return Response(response.status, response.headers, None)
+                return Response(response.status, response.headers, await self._read_body(response))
+        except aiohttp.ClientSSLError as error:
+            raise ModelError(f"No secure connection to {self.origin}: {excerpt(str(error))}") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            message = f"Cannot reach {self.origin} ({reason or 'no answer'}). Is the server running there?"
+            raise Fault(message, "unreachable") from None
+        except TimeoutError:
+            raise Fault(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).") from None
+        except aiohttp.ClientResponseError:
+            raise Fault(f"{self.origin} does not speak HTTP. Check the address.", "unreachable") from None
+        except (aiohttp.ClientError, ConnectionError):
+            raise Fault(f"{self.origin} cut the connection before its reply was complete.") from None
+
+    async def _read_body(self, response: aiohttp.ClientResponse) -> bytes:
+        chunks, size = [], 0
+        self._check_size(response.content_length or 0, LARGEST_REPLY)
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            size += len(chunk)
+            self._check_size(size, LARGEST_REPLY)
+        return b"".join(chunks)
+
+    async def _read_events(
+        self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], object]
+    ) -> None:
+        splitter, size, since_event = EventSplitter(), 0, 0
+        while chunk := await response.content.readany():
+            size += len(chunk)
+            since_event += len(chunk)
+            self._check_size(size, LARGEST_STREAM)
+            self._check_size(since_event, LARGEST_REPLY)
+            for data in splitter.feed(chunk):
+                since_event = 0
+                on_event(data)
+            await asyncio.sleep(0)
+        for data in splitter.finish():
+            on_event(data)
+
+    def _check_size(self, size: int, limit: int) -> None:
+        if size > limit:
+            raise too_large(self.origin, limit)
+
+
+def too_large(origin: str, limit: int) -> ModelError:
+    return ModelError(f"The reply from {origin} is past the limit of {limit >> 20} MB, and was refused.")
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Asked once here: aiohttp's own look-up would run again for every request."""
+    if url.host in ("localhost", "127.0.0.1", "::1"):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    return None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)

@@ -1,0 +1,61 @@
+"""Failures that may pass, and how long to wait before trying again."""
+
+from __future__ import annotations
+
+import math
+import random
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal
+
+from headway.core.errors import ModelError
+from headway.core.messages import NO_USAGE, Usage
+
+# "unreachable" also covers an address where something other than a model answers.
+FaultKind = Literal["unreachable", "rate_limit", "passing"]
+FIRST_DELAY = 0.5
+LONGEST_BACKOFF = 8.0
+
+
+class Fault(ModelError):
+    """A failure that is worth another try. `usage` is what it was billed all the same."""
+
+    def __init__(
+        self,
+        message: str,
+        kind:
+        # "unreachable" also covers an address where something other than a model answers.
+        FaultKind = "passing",
+        delay: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.delay = delay
+        self.usage: Usage = NO_USAGE
+
+
+def worth_retrying(status: int, headers: Mapping[str, str]) -> bool:
+    """The rule that OpenAI's and Anthropic's SDKs share."""
+    told = headers.get("x-should-retry")
+    return told == "true" if told in ("true", "false") else status in (408, 409, 429) or status >= 500
+
+
+def asked_delay(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks for, if it says."""
+    for name, in_a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            seconds = float(headers[name]) / in_a_second
+            if math.isfinite(seconds) and seconds >= 0:
+                return seconds
+    from email.utils import parsedate_to_datetime
+
+    with suppress(KeyError, ValueError, OverflowError):
+        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+        if seconds > 0:
+            return seconds
+    return None
+
+
+def backoff(failures: int) -> float:
+    return min(FIRST_DELAY * 2.0 ** min(failures - 1, 30), LONGEST_BACKOFF) * random.uniform(0.75, 1)
