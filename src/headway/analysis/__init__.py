@@ -1,0 +1,1 @@
+"""Turn stored steps into figures and exports."""

@@ -1,0 +1,53 @@
+"""Stored steps as flat rows, one a step."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from headway.core.journal import MODEL, Entry
+from headway.core.repetition import repetition_rate
+from headway.store.episodes import Record
+from headway.store.runs import Store
+
+
+def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
+    for episode in [episode for episode, _, _ in store.tallies(run)]:
+        yield from _episode_rows(str(run), episode, store.record(run, episode))
+
+
+def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, Any]]:
+    steps, tally = record.past.steps, record.tally
+    turns = Counter(step.actor for step in steps)
+    calls: dict[int, list[Entry]] = defaultdict(list)
+    for _, entry in sorted(record.past.entries.items()):
+        if entry.kind == MODEL:
+            # Calls that led to no step, as when the guard ended the episode, count with the last.
+            calls[min(max(entry.step, 1), len(steps)) if tally.scored else entry.step].append(entry)
+    for step in steps:
+        made = calls[step.number]
+        own = [entry.answer for entry in made if (entry.branch, entry.step) == (step.actor, step.number)]
+        done = tally.scored and step is steps[-1]
+        notes = dict(step.notes or {})
+        if done and tally.notes:
+            notes["ending"] = tally.notes
+        yield {
+            "run": run,
+            "episode": episode,
+            "step": step.number,
+            "actor": step.actor,
+            "parent": None,
+            "thought": step.thought,
+            "action": step.action,
+            "observation": step.observation,
+            "valid": step.valid,
+            "progress": step.progress,
+            "repetition": repetition_rate(step.repeats, turns[step.actor] - 1),
+            "done": done,
+            "outcome": tally.outcome if done else None,
+            "reply": own[-1].text if own else None,
+            "input_tokens": sum(entry.answer.usage.input for entry in made),
+            "output_tokens": sum(entry.answer.usage.output for entry in made),
+            "notes": notes,
+        }

@@ -1,0 +1,145 @@
+"""What is shown while a run is going. All of it goes to standard error."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from argparse import Namespace
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from headway.cli.output import console, count, say, short_name
+from headway.core.records import Step, Tally
+from headway.core.text import printable
+from headway.runner.batch import Batch
+from headway.runner.spec import RunSpec
+from headway.runner.watcher import Watcher
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def choose_display(args: Namespace, batch: Batch) -> Watcher:
+    if any(job.agents.interactive for job in batch.jobs):
+        return GameDisplay(args)
+    return BarDisplay(args) if sys.stderr.isatty() else LineDisplay(args)
+
+
+class LineDisplay(Watcher):
+    """For a log file: a line now and then."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._console = console(stderr=True) if getattr(args, "verbose", False) else None
+        self._tracebacks = getattr(args, "traceback", False)
+
+    def run_started(self, run: int, spec: RunSpec, already_scored: int) -> None:
+        self._label = " ".join(filter(None, [f"run {run}", short_name(spec.agent), short_name(spec.model)]))
+        self._total, self._ended = spec.episodes, already_scored
+        self._steps = self._solved = self._errors = self._retries = 0
+        self._started = monotonic()
+        self._next_line = self._started + _SECONDS_BETWEEN_LINES
+        self._next_wait = self._last_wait = 0.0
+
+    def notice(self, text: str) -> None:
+        say(text)
+
+    def waiting(self, text: str, seconds: float) -> None:
+        self._retries += 1
+        if monotonic() >= self._next_wait or seconds > _SECONDS_BETWEEN_LINES > self._last_wait:
+            self._next_wait, self._last_wait = monotonic() + _SECONDS_BETWEEN_LINES, seconds
+            self.notice(text)
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        self._steps += 1
+        if self._console:
+            from headway.cli.transcript import describe_step
+
+            self._console.print(describe_step(episode, step, tally), soft_wrap=True)
+        elif monotonic() >= self._next_line:
+            self._next_line = monotonic() + _SECONDS_BETWEEN_LINES
+            self.notice(f"{self._label}: {self._ended} of {self._total} ended, {self._counts()}")
+
+    def raised(self, episode: int, error: BaseException) -> None:
+        if self._tracebacks:
+            self.notice(f"Episode {episode}:\n{''.join(traceback.format_exception(error))}")
+
+    def episode_ended(self, episode: int, tally: Tally) -> None:
+        self._ended += 1
+        self._solved += tally.outcome == "solved"
+        self._errors += tally.outcome == "error"
+        if self._console:
+            from headway.cli.transcript import describe_ending
+
+            self._console.print(describe_ending(episode, tally), soft_wrap=True)
+
+    def _counts(self) -> str:
+        parts = [count(self._steps, "step"), f"{self._solved} solved"]
+        parts += [
+            f"{number:,} {name}"
+            for name, number in (("in error", self._errors), ("retried", self._retries))
+            if number
+        ]
+        return ", ".join(parts)
+
+
+class BarDisplay(LineDisplay):
+    """For a terminal: a bar that is redrawn in place, with any wait below it."""
+
+    def __init__(self, args: Namespace) -> None:
+        super().__init__(args)
+        self._screen = self._console or console(stderr=True)
+
+    def run_started(self, run: int, spec: RunSpec, already_scored: int) -> None:
+        from rich.live import Live
+
+        super().run_started(run, spec, already_scored)
+        self._next_line = float("inf")
+        self._wait_text, self._wait_ends = "", 0.0
+        self._live = Live(
+            console=self._screen, get_renderable=self._draw, transient=True, refresh_per_second=5
+        )
+        self._live.start(refresh=True)
+
+    def notice(self, text: str) -> None:
+        self._screen.print(printable(text), soft_wrap=True)
+
+    def waiting(self, text: str, seconds: float) -> None:
+        self._retries += 1
+        if monotonic() + seconds > self._wait_ends:
+            self._wait_text, self._wait_ends = printable(text), monotonic() + seconds
+
+    def run_ended(self) -> None:
+        self._live.stop()
+
+    def _draw(self) -> RenderableType:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        minutes, seconds = divmod(int(monotonic() - self._started), 60)
+        line = Table.grid(padding=(0, 1))
+        line.add_row(
+            ProgressBar(self._total, self._ended, width=20),
+            Text(f"{self._ended}/{self._total}", "bold"),
+            Text(f"{minutes}:{seconds:02}", "dim"),
+            Text(self._counts()),
+        )
+        wait = [Text(self._wait_text, "yellow")] if monotonic() < self._wait_ends else []
+        return Group(Text(self._label, "bold"), line, *wait)
+
+
+class GameDisplay(LineDisplay):
+    """For a person who is playing, and is shown each observation already: only how it ends."""
+
+    _last_answer = ""
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        self._last_answer = step.observation
+
+    def episode_ended(self, episode: int, tally: Tally) -> None:
+        if tally.scored and tally.steps:
+            outcome = str(tally.outcome).replace("_", " ").capitalize()
+            say(f"{self._last_answer}\n{outcome} after {count(tally.steps, 'step')}.\n")

@@ -1,0 +1,44 @@
+"""Where the command's words go: results to standard output, everything else to standard error."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import TYPE_CHECKING, Any, TextIO
+
+from headway.core.text import printable, to_json
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# JSON escapes the low control characters. These others would still reach a terminal or split a line.
+_UNESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def say(text: str, to: TextIO | None = None) -> None:
+    print(printable(text), file=to or sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    line = to_json(value)
+    if not line.isascii() or "\x7f" in line:
+        line = _UNESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+    sys.stdout.buffer.write(f"{line}\n".encode())
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that takes no text for markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def short_name(name: str | dict[str, str] | None) -> str:
+    """A task, agent or model without the folders and makers that lengthen it."""
+    if isinstance(name, dict):
+        return " + ".join(dict.fromkeys(map(short_name, name.values())))
+    return printable(re.split(r"[/\\]", name or "")[-1])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

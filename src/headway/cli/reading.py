@@ -1,0 +1,94 @@
+"""The commands that work on stored runs."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+
+from headway.analysis.results import Run, load, measure
+from headway.analysis.rows import step_rows
+from headway.cli.output import count, print_json, say
+from headway.store.locks import claimed
+from headway.store.runs import Store
+from headway.store.schema import store_path
+
+_PROBLEMS_SHOWN = 5
+
+
+def report(args: Namespace) -> int:
+    show_runs([load(run, db=args.db) for run in args.runs or [None]], args)
+    return 0
+
+
+def export(args: Namespace) -> int:
+    with Store(args.db) as store:
+        for row in step_rows(store, store.find(args.run).id):
+            print_json(row)
+    return 0
+
+
+def runs(args: Namespace) -> int:
+    found = []
+    if store_path(args.db).exists():
+        with Store(args.db) as store:
+            found = [measure(store, row) for row in store.runs()]
+    if not found:
+        say(f"There are no runs in {store_path(args.db)}. Start one with `headway run`.")
+    elif args.json:
+        for run in found:
+            print_json(run.summary())
+    else:
+        from headway.cli.tables import print_run_list
+
+        print_run_list(found)
+    return 0
+
+
+def delete(args: Namespace) -> int:
+    with Store(args.db) as store:
+        for run in dict.fromkeys([store.find(run).id for run in args.runs]):
+            with claimed(store.path, run):
+                store.delete(run)
+            if args.json:
+                print_json({"run": str(run), "deleted": True})
+            else:
+                say(f"Deleted run {run}.", to=sys.stdout)
+    return 0
+
+
+def show_runs(
+    found: Sequence[Run], args: Namespace, changed: Mapping[int, Sequence[int]] | None = None
+) -> None:
+    """The figures, and then for each unfinished run why it is, and how to go on."""
+    if args.json:
+        for run in found:
+            print_json(run.summary())
+    elif any(run.scored or run.calls for run in found):
+        from headway.cli.tables import print_comparison
+
+        print_comparison(found)
+    sys.stdout.flush()
+    for run in found:
+        if run.status != "finished":
+            say(_trouble(run, args.db, (changed or {}).get(int(run.id), ())))
+
+
+def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
+    lines = list(run.problems[:_PROBLEMS_SHOWN])
+    if more := len(run.problems[_PROBLEMS_SHOWN:]):
+        lines.append(f"There are {more} more: --json lists them all.")
+    if run.status == "running":
+        return "\n".join([*lines, f"Run {run.id} is still going: {run.scored} of {run.episodes} are scored."])
+    command = f"headway resume {run.id}" + (f" --db {shlex.quote(db)}" if db else "")
+    if changed:
+        which = changed[0] if len(changed) == 1 else "changed"
+        lines.append(
+            f"To start only {count(len(changed), 'such episode')} again: {command} --restart {which}"
+        )
+    elif run.status == "errors":
+        lines[-1] += f" To retry: {command}" if lines[-1].endswith((".", "?")) else f". To retry: {command}"
+    else:
+        lines.append(f"Run {run.id} stopped with {run.scored} of {run.episodes} scored. To go on: {command}")
+    return "\n".join(lines)

@@ -1,0 +1,160 @@
+"""Runs as tables for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from headway.analysis.intervals import Estimate
+from headway.analysis.results import MEASURES, Run
+from headway.cli.output import console, count, short_name
+from headway.core.text import excerpt, printable
+
+_LABEL_WIDTH = 15
+_COLUMN_WIDTH = 18
+_CURVE_ROWS = 4
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_STATUS_STYLES = {"finished": "green", "running": "cyan", "stopped": "yellow", "errors": "red"}
+
+
+def print_comparison(runs: Sequence[Run]) -> None:
+    out = console()
+    abreast = max((out.width - _LABEL_WIDTH) // (_COLUMN_WIDTH + 3), 1)
+    for title, alike in groupby(runs, _conditions):
+        group = list(alike)
+        curves = [run.progress_curve() for run in group]
+        longest = max(map(len, curves))
+        out.print(title, style="bold")
+        for start in range(0, len(group), abreast):
+            out.print(_side_by_side(group[start : start + abreast], curves[start : start + abreast], longest))
+    out.print("Means over the scored episodes, with 95% intervals.", style="dim")
+
+
+def print_run_list(runs: Sequence[Run]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True, padding=(0, 1))
+    for heading in ("run", "started", "task", "agent", "model", "scored", "success", "status"):
+        names = heading in ("task", "agent", "model")
+        table.add_column(
+            heading,
+            no_wrap=not names,
+            overflow="fold",
+            justify="right" if heading in ("scored", "success") else "left",
+        )
+    for run in runs:
+        table.add_row(
+            run.id,
+            f"{datetime.fromtimestamp(run.created):%m-%d %H:%M}",
+            short_name(run.settings["task"]),
+            short_name(run.settings["agent"]),
+            _model(run),
+            f"{run.scored}/{run.episodes}",
+            "-" if run.success.mean is None else f"{run.success.mean:.0%}",
+            Text(run.status, _STATUS_STYLES[run.status]),
+        )
+    console().print(table)
+
+
+def _conditions(run: Run) -> str:
+    settings = run.settings
+    chosen = [
+        f"{key}={excerpt(str(value), 40)}"
+        for key, value in settings["task_settings"].items()
+        if value is not None
+    ]
+    parts = [
+        " ".join([short_name(settings["task"]), *chosen]),
+        count(run.episodes, "episode"),
+        f"seed {settings['seed']}",
+        f"at most {count(settings['max_steps'], 'step')}",
+        f"guard {settings['guard']}",
+    ]
+    if parent := settings["parent"]:
+        parts[1] = "episode {episode} of run {run}, forked at step {step}".format(**parent)
+    return printable(" · ".join(parts))
+
+
+def _side_by_side(runs: Sequence[Run], curves: Sequence[list[float]], longest: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column(style="dim", no_wrap=True)
+    for run in runs:
+        heading = Text.assemble((f"run {run.id}\n", "dim not bold"), short_name(run.settings["agent"]), "\n")
+        table.add_column(heading.append(_model(run), "not bold"), min_width=_COLUMN_WIDTH, overflow="fold")
+    for name in MEASURES:
+        table.add_row(
+            name.replace("_", " "), *(_estimate(getattr(run, name), name != "steps") for run in runs)
+        )
+    table.add_row("outcomes", *map(_outcomes, runs))
+    optional: dict[str, list[Any]] = {
+        "refusals": [run.refusals and f"{run.refusals:,}" for run in runs],
+        "tokens in": [run.calls and f"{run.tokens['input']:,}" for run in runs],
+        "tokens out": [run.calls and f"{run.tokens['output']:,}" for run in runs],
+        "cost": [run.calls and _dollars(run.cost) for run in runs],
+        "reused replies": [run.reused_calls and f"{run.reused_calls:,}" for run in runs],
+    }
+    for name, cells in optional.items():
+        if any(cells):
+            table.add_row(name, *(cell or "-" for cell in cells))
+    if longest:
+        table.add_row()
+        label = "\n".join(
+            f"{words:<9}{scale:>4}"
+            for words, scale in (("progress", "100%"), ("by step", ""), ("", ""), ("", "0%"))
+        )
+        table.add_row(label, *(_curve(curve, longest) for curve in curves))
+    return table
+
+
+def _model(run: Run) -> str:
+    # An agent that could have asked the default model, and never did, is not that model's score.
+    unused = run.scored and not (run.calls or run.reused_calls)
+    return "" if unused else short_name(run.settings["model"]).removesuffix("-Instruct")
+
+
+def _estimate(estimate: Estimate, as_share: bool) -> Text:
+    if estimate.mean is None or estimate.low is None or estimate.high is None:
+        return Text("-")
+    if as_share:
+        mean, span = f"{estimate.mean:.0%}", f"{estimate.low * 100:.0f}-{estimate.high * 100:.0f}"
+    else:
+        mean, span = f"{estimate.mean:.1f}", f"{estimate.low:.1f}-{estimate.high:.1f}"
+    return Text.assemble((f"{mean:>4}", "bold"), (f" ({span})", "dim"))
+
+
+def _outcomes(run: Run) -> Text:
+    counts = run.outcomes | {"unfinished": run.episodes - sum(run.outcomes.values())}
+    styles = {"solved": "green", "error": "red", "unfinished": "yellow"}
+    lines = [
+        Text(f"{number:,} {name.replace('_', ' ')}", styles.get(name, ""))
+        for name, number in counts.items()
+        if number
+    ]
+    return Text("\n").join(lines)
+
+
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return (
+        f"${cost:,.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}" if cost >= 0.0001 else "under $0.0001"
+    )
+
+
+def _curve(curve: list[float], longest: int) -> Text:
+    """Bars over one axis for all the runs. A curve that ends early stays at its last value."""
+    if not curve:
+        return Text("")
+    width = _COLUMN_WIDTH if longest > _COLUMN_WIDTH else longest * (_COLUMN_WIDTH // longest)
+    steps = [-(-(column + 1) * longest // width) for column in range(width)]
+    eighths = [round(curve[min(step, len(curve)) - 1] * _CURVE_ROWS * 8) for step in steps]
+    rows = [
+        "".join(_BLOCKS[min(max(height - row * 8, 0), 8)] for height in eighths)
+        for row in reversed(range(_CURVE_ROWS))
+    ]
+    axis = f"1{longest:>{width - 1}}" if longest > 1 else "1"
+    return Text.assemble(("\n".join(rows), "cyan"), (f"\n{axis}", "dim"))

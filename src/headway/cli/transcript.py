@@ -1,0 +1,53 @@
+"""Steps in colour, for `--verbose`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.text import Text
+
+from headway.cli.output import count
+from headway.core.parts import SOLE_ACTOR
+from headway.core.records import Step, Tally
+from headway.core.repetition import repetition_rate
+from headway.core.text import printable
+
+_INDENT = 15
+
+
+def describe_step(episode: int, step: Step, tally: Tally) -> Text:
+    actor = "" if step.actor == SOLE_ACTOR else f" · {printable(step.actor)}"
+    repetition = repetition_rate(tally.repeats, tally.chances)
+    text = Text.assemble(
+        (f"episode {episode} · step {step.number}{actor}", "bold"),
+        (f"   progress {step.progress:.0%} · repetition {repetition:.0%}", "magenta"),
+    )
+    notes = step.notes or {}
+    _add_refusals(text, notes)
+    if trimmed := notes.get("trimmed"):
+        _add(text, "trimmed", f"{count(trimmed['dropped'], 'old step')} left out of the prompt", "yellow")
+    if step.thought:
+        _add(text, "thought", step.thought, "blue")
+    _add(text, "action", "(none could be read)" if step.action is None else step.action, "cyan")
+    _add(text, "observation", step.observation, "green" if step.valid else "red")
+    if warning := notes.get("warning"):
+        _add(text, "warning", str(warning), "yellow")
+    return text
+
+
+def describe_ending(episode: int, tally: Tally) -> Text:
+    style = {"solved": "bold green", "error": "bold red"}.get(str(tally.outcome), "bold yellow")
+    text = Text.assemble((f"episode {episode} · {tally.outcome} after {count(tally.steps, 'step')}", style))
+    _add_refusals(text, tally.notes)
+    if tally.error:
+        _add(text, "error", tally.error, "red")
+    return text.append("\n")
+
+
+def _add_refusals(text: Text, notes: Mapping[str, Any]) -> None:
+    for refusal in notes.get("refused", ()):
+        _add(text, "refused", refusal["action"], "yellow")
+
+
+def _add(text: Text, label: str, value: str, style: str) -> None:
+    text.append(f"\n  {label:<{_INDENT - 2}}", "dim")
+    text.append(printable(value).replace("\n", "\n" + " " * _INDENT), style)

@@ -1,0 +1,111 @@
+"""The library's ways to run, resume, fork and replay."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Unpack
+
+from headway.analysis.results import Run, load
+from headway.core.messages import Model
+from headway.runner.background import wait_for
+from headway.runner.batch import Batch
+from headway.runner.job import Given
+from headway.runner.replaying import replay_run
+from headway.runner.spec import Options
+from headway.runner.starting import forked_run, new_runs, resumed_runs
+from headway.runner.watcher import Watcher
+from headway.store.schema import Location
+
+_PROBLEMS_LOGGED = 5
+
+
+def run(
+    task: Any,
+    *,
+    agent: Any = "react",
+    model: str | Model | None = None,
+    settings: Mapping[str, Any] | None = None,
+    db: Location = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Play episodes of a task and record them. It blocks, and also works where an event loop is running.
+
+    `task` and `agent` are names, classes, factories or instances; an agent may be a plain function, or a
+    dict with one for each actor. `settings` are the task's. An episode's exception is recorded, not raised.
+    """
+    return _play(new_runs(db, Given(task, settings), [agent], [model], options))
+
+
+async def run_async(
+    task: Any,
+    *,
+    agent: Any = "react",
+    model: str | Model | None = None,
+    settings: Mapping[str, Any] | None = None,
+    db: Location = None,
+    **options: Unpack[Options],
+) -> Run:
+    """`run`, on the caller's event loop."""
+    batch = new_runs(db, Given(task, settings), [agent], [model], options)
+    await batch.play(Watcher())
+    return _result(batch)
+
+
+def resume(
+    run: str | int | None = None,
+    *,
+    restart: Iterable[int] | Literal["changed"] = (),
+    task: Any = None,
+    agent: Any = None,
+    model: str | Model | None = None,
+    settings: Mapping[str, Any] | None = None,
+    db: Location = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Go on with a stored run, paying for no answer that it has. Give again any part that had no name."""
+    episodes = [None] if isinstance(restart, str) else list(restart)
+    return _play(resumed_runs(db, run or "latest", Given(task, settings, agent, model), options, episodes))
+
+
+def fork(
+    run: str | int | None = None,
+    *,
+    episode: int,
+    step: int,
+    action: str | None = None,
+    task: Any = None,
+    agent: Any = None,
+    model: str | Model | None = None,
+    settings: Mapping[str, Any] | None = None,
+    db: Location = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Keep an episode's steps before `step`, and go on with another model, system prompt or action."""
+    return _play(forked_run(db, run, (episode, step), action, Given(task, settings, agent, model), options))
+
+
+def replay(
+    run: str | int | None = None,
+    *,
+    task: Any = None,
+    agent: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    db: Location = None,
+) -> None:
+    """Run a stored run again with no model and no network. The first difference raises AssertionError."""
+    __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
+    replayed = wait_for(replay_run(db, run, Given(task, settings, agent)))
+    if replayed.difference:
+        raise AssertionError(str(replayed))
+
+
+def _play(batch: Batch) -> Run:
+    wait_for(batch.play(Watcher()), batch.interrupt)
+    return _result(batch)
+
+
+def _result(batch: Batch) -> Run:
+    result = load(batch.runs[0], db=batch.path)
+    for problem in result.problems[:_PROBLEMS_LOGGED]:
+        Watcher().notice(f"Run {result.id}: {problem}")
+    return result

@@ -1,0 +1,84 @@
+"""The runs that one command starts or resumes, played one after another."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from headway.core.control import Control, active_control
+from headway.runner.execution import Execution
+from headway.runner.job import Job
+from headway.runner.watcher import Watcher
+from headway.store.locks import claimed
+from headway.store.runs import Store
+from headway.store.writer import Rows
+
+INTERRUPTED = "It was interrupted."
+
+
+class Batch:
+    """`runs` holds the jobs' ids if they are stored already, and gets them otherwise."""
+
+    def __init__(
+        self,
+        path: Path,
+        jobs: Sequence[Job],
+        runs: Sequence[int] = (),
+        restart: Collection[int | None] = (),
+        first_rows: Callable[[int], Rows] | None = None,
+    ) -> None:
+        self.path = path
+        self.jobs = jobs
+        self.runs = list(runs)
+        # For each run, the episodes that no longer match their journal.
+        self.changed: dict[int, list[int]] = {}
+        self._restart = restart
+        self._first_rows = first_rows
+        self._execution: Execution | None = None
+        self._task: asyncio.Task[object] | None = None
+        self._interrupted = False
+
+    async def play(self, watcher: Watcher) -> None:
+        self._task = asyncio.current_task()
+        if not self.runs:
+            if self.path.exists():
+                Store(self.path, create=True).close()  # A wrong file is refused before any download.
+            await self._prepare_models(watcher)
+        with Store(self.path, create=True) as store, ExitStack() as locks:
+            is_new = not self.runs
+            if is_new:
+                self.runs = store.add_runs([job.spec.to_stored() for job in self.jobs], self._first_rows)
+            for run in self.runs:
+                locks.enter_context(claimed(self.path, run))
+            for run, job in zip(self.runs, self.jobs, strict=True):
+                if self._interrupted:
+                    break
+                if not is_new:
+                    store.set_settings(store.find(run).id, job.spec.to_stored())
+                self._execution = execution = Execution(store, run, job, watcher, self._restart)
+                await execution.play()
+                self.changed[run] = sorted(execution.changed)
+
+    def interrupt(self) -> None:
+        """The first time, let calls in flight finish. The second time, or with none to wait for, stop now."""
+        waits_for_person = any(job.agents.interactive for job in self.jobs)
+        if self._execution:
+            self._execution.control.stop(INTERRUPTED)
+        if self._execution and not (self._interrupted or waits_for_person):
+            self._execution.control.notice(
+                "Stopping once the calls in flight have finished. Ctrl-C again stops now."
+            )
+        elif self._task:
+            self._task.cancel()
+        self._interrupted = True
+
+    async def _prepare_models(self, watcher: Watcher) -> None:
+        token = active_control.set(Control(watcher))
+        try:
+            for job in self.jobs:
+                if job.agents.uses_model and (prepare := getattr(job.hired.model, "prepare", None)):
+                    await prepare()
+        finally:
+            active_control.reset(token)

@@ -1,0 +1,182 @@
+"""Turn the names or objects that a user gives for a task and its agents into factories."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headway.core.errors import HeadwayError, UsageError, unknown_name
+from headway.core.parts import Factory, actors_of, takes
+from headway.core.text import as_stored
+from headway.plugins import registry
+from headway.plugins.arguments import bind, named_parameters
+from headway.plugins.failures import describe
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    name: str
+    target: Any
+    # Whether another process can find it by its name.
+    named: bool
+
+
+def find(kind: registry.Kind, given: Any) -> Found:
+    if isinstance(given, str):
+        return Found(registry.absolute(given), registry.load(kind, given), True)
+    name = registry.name_of(kind, given)
+    inner = given.func if isinstance(given, partial) else given
+    return Found(name or getattr(inner, "__name__", type(inner).__name__), given, name is not None)
+
+
+class TaskCast:
+    """One environment is made at once, to check the settings before anything is stored or paid for."""
+
+    def __init__(self, given: Any, settings: Mapping[str, Any]) -> None:
+        self.found = found = find("task", given)
+        if _is_instance(found.target, "step"):
+            if settings:
+                raise UsageError("Settings go to a task's class. Give the class, not an instance of it.")
+            arguments, self.make = {}, _copier(found.target)
+        elif callable(found.target):
+            arguments = bind(found.target, settings, found.name.rpartition(":")[2])
+            self.make = partial(found.target, **arguments)
+        else:
+            raise UsageError(f"{found.name} is not a task: it needs reset(seed) and step(action).")
+        chosen = {name.replace("-", "_") for name in settings}
+        self.settings = {
+            name: _storable(value) for name, value in arguments.items() if name in chosen or _plain(value)
+        }
+        self.settings_named = all(_survives(arguments[name]) for name in chosen)
+        self.example = self._make_example()
+
+    def _make_example(self) -> Any:
+        try:
+            example = self.make()
+            close = getattr(example, "close", None)
+            if callable(close) and not inspect.iscoroutinefunction(close):
+                close()
+        except HeadwayError:
+            raise
+        except Exception as error:
+            raise UsageError(f"Cannot make the task {self.found.name}: {describe(error)}") from None
+        if not all(callable(getattr(example, method, None)) for method in ("reset", "step")):
+            raise UsageError(f"{self.found.name} is not a task: it needs reset(seed) and step(action).")
+        return example
+
+
+class AgentCast:
+    """The agent of every actor."""
+
+    def __init__(self, given: Any, task: TaskCast, system_prompt: str | None) -> None:
+        actors = actors_of(task.example)
+        if isinstance(given, Mapping):
+            for actor in given.keys() - set(actors):
+                raise unknown_name("actor", actor, actors)
+            if missing := [actor for actor in actors if actor not in given]:
+                raise UsageError(f"No agent is given for the actor {missing[0]}.")
+        self._everyone = None if isinstance(given, Mapping) else find("agent", given)
+        self._found = {actor: self._everyone or find("agent", given[actor]) for actor in actors}
+        self._system_prompt = system_prompt
+        everyone = list(self._found.values())
+        for found in everyone:
+            _check_agent(found, task)
+        self.name = (
+            self._everyone.name if self._everyone else {key: one.name for key, one in self._found.items()}
+        )
+        self.named = all(found.named for found in everyone)
+        self.interactive = any(getattr(found.target, "interactive", False) for found in everyone)
+        self.takes_prompt = any(_takes_prompt(found.target) for found in everyone)
+        needs = [_uses_model(found.target) for found in everyone]
+        # None: it has the means to ask a model, and may or may not.
+        self.uses_model = True if True in needs else None if None in needs else False
+
+    def choose(self, actor: str, environment: Any) -> Factory:
+        target = (self._everyone or self._found[actor]).target
+        if hasattr(target, "for_task"):
+            return target.for_task(environment)  # type: ignore[no-any-return]
+        if _is_instance(target, "act"):
+            return _copier(target)
+        if _is_policy(target):
+            return lambda: target
+        if self._system_prompt is not None and _takes_prompt(target):
+            return partial(target, system_prompt=self._system_prompt)
+        return target  # type: ignore[no-any-return]
+
+
+def _check_agent(found: Found, task: TaskCast) -> None:
+    target = found.target
+    need = getattr(target, "needs_of_task", None)
+    if need and not hasattr(type(task.example), need) and not hasattr(task.example, need):
+        raise UsageError(
+            f"The agent {found.name} needs a task with `{need}`, and {task.found.name} has none."
+        )
+    has_act = hasattr(target, "act") or hasattr(target, "for_task")
+    if not has_act and (inspect.isclass(target) or not callable(target)):
+        raise UsageError(f"{found.name} is not an agent: it needs a method act(observation).")
+    if inspect.isclass(target) and (required := _required(target) - {"system_prompt"}):
+        raise UsageError(f"{found.name} cannot be made: its argument {min(required)} needs a default value.")
+    if _is_instance(target, "act"):
+        _copier(target)()
+
+
+def _uses_model(target: Any) -> bool | None:
+    stated: bool | None = getattr(target, "uses_model", None)
+    act = getattr(target, "act", target if _is_policy(target) else None)
+    if stated is not None or act is None:
+        return stated
+    return None if takes(act, "context") else False
+
+
+def _is_instance(target: Any, method: str) -> bool:
+    return not inspect.isclass(target) and hasattr(target, method)
+
+
+def _is_policy(target: Any) -> bool:
+    """A function from an observation to an action, as against one that makes an agent."""
+    makes = inspect.isclass(target.func if isinstance(target, partial) else target)
+    return not makes and not hasattr(target, "act") and bool(_required(target) - {"system_prompt"})
+
+
+def _takes_prompt(target: Any) -> bool:
+    return callable(target) and not _is_policy(target) and "system_prompt" in named_parameters(target)
+
+
+def _required(function: Any) -> set[str]:
+    return {name for name, one in named_parameters(function).items() if one.default is one.empty}
+
+
+def _copier(instance: Any) -> Factory:
+    def make() -> Any:
+        try:
+            return copy.deepcopy(instance)
+        except Exception as error:
+            kind = type(instance).__name__
+            raise UsageError(
+                f"Each episode needs its own {kind}, and this one cannot be copied ({error}). "
+                f"Give the class, or `lambda: {kind}(...)`."
+            ) from None
+
+    return make
+
+
+def _plain(value: Any) -> bool:
+    return isinstance(value, str | int | float | None)
+
+
+def _survives(value: Any) -> bool:
+    try:
+        return isinstance(value, Path) or bool(as_stored(value) == value)
+    except (TypeError, ValueError):
+        return False
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value.resolve())
+    return value if _survives(value) else f"<{type(value).__name__}>"

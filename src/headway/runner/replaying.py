@@ -1,0 +1,86 @@
+"""Run a stored run again from its journal alone, and find the first thing that differs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from headway.core.context import Scope
+from headway.core.control import Control
+from headway.core.errors import Diverged, Paused, UsageError
+from headway.core.journal import Journal
+from headway.core.loop import Episode
+from headway.plugins.failures import describe
+from headway.runner.job import Given, Job, revive
+from headway.runner.spec import RunSpec
+from headway.runner.starting import EXTERNAL
+from headway.store.episodes import Record
+from headway.store.runs import Store
+from headway.store.schema import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    episode: int
+    step: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    run: str
+    episodes: int
+    steps: int
+    difference: Difference | None
+
+    def __str__(self) -> str:
+        if found := self.difference:
+            return f"Run {self.run} differs in episode {found.episode} at {Diverged(found.step, found.text)}"
+        return f"Run {self.run} replays exactly. Episodes: {self.episodes}. Steps: {self.steps}."
+
+
+async def replay_run(db: Location, run: str | int | None, given: Given) -> Replayed:
+    with Store(db) as store:
+        row = store.find(run)
+        spec = RunSpec.from_stored(row.settings)
+        # Actions that came from outside are journaled just as a person's are.
+        job = revive(
+            replace(spec, agent="human") if spec.agent == EXTERNAL else spec, given, store.path, False
+        )
+        if not getattr(job.task.example, "deterministic", True):
+            raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be replayed.")
+        episodes = steps = 0
+        for number, seed, _ in list(store.tallies(row.id)):
+            record = store.record(row.id, number)
+            try:
+                await _replay_episode(job, number, seed, record)
+            except Diverged as found:
+                return Replayed(
+                    str(row.id), episodes, steps, Difference(number, found.step, found.difference)
+                )
+            episodes, steps = episodes + 1, steps + len(record.past.steps)
+        if not steps:
+            raise UsageError(f"Run {row.id} has no steps to replay.")
+        return Replayed(str(row.id), episodes, steps, None)
+
+
+async def _replay_episode(job: Job, number: int, seed: int, record: Record) -> None:
+    record.past.inherited = job.spec.inherited_steps
+    journal, recorded = Journal(None, Control(), record.past), record.tally
+    episode = Episode(Scope(number, seed, journal, job.hired.model), job.spec.rules)
+    try:
+        await episode.play(job.task.make, job.agents.choose)
+    except Paused:
+        if recorded.scored and not recorded.notes.get("gave_up"):
+            raise Diverged(
+                journal.step, f"the episode goes on, but it had ended as {recorded.outcome}"
+            ) from None
+    except (Exception, SystemExit) as error:
+        if recorded.scored or episode.tally.steps < len(record.past.steps):
+            raise Diverged(journal.step, f"it now raises {describe(error)}") from None
+    else:
+        if recorded.scored and episode.tally.outcome != recorded.outcome:
+            raise Diverged(
+                journal.step, f"the outcome was {recorded.outcome} and is now {episode.tally.outcome}"
+            )
+    finally:
+        await episode.close()

@@ -1,0 +1,120 @@
+"""All of a run's settings, in the form that is stored with it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, TypedDict
+
+from headway.core.checks import check_number
+from headway.core.errors import unknown_name
+from headway.core.guard import GUARD_MODES, GuardMode
+from headway.core.loop import Rules
+from headway.models.settings import ModelSettings
+
+_MOST_EPISODES = 10_000_000
+_MOST_AT_ONCE = 10_000
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `run`, `resume` and `fork`. Each is also a flag of the command."""
+
+    episodes: int | None
+    seed: int
+    max_steps: int | None
+    concurrency: int | None
+    guard: GuardMode
+    theta: float
+    system_prompt: str | None
+    budget: float | None
+    max_tokens_total: int | None
+    max_tokens_episode: int | None
+    temperature: float | None
+    top_p: float | None
+    max_tokens: int | None
+    stop: Sequence[str]
+    reasoning: str | None
+    extra: Mapping[str, Any]
+    constrain: bool
+    stream: bool
+    context_tokens: int | None
+    base_url: str | None
+    api_key_env: str | None
+    timeout: float
+    retries: int | None
+    rpm: float | None
+    price: Sequence[float] | None
+    cache: bool
+
+
+_MODEL_OPTIONS = frozenset(setting.name for setting in fields(ModelSettings))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunSpec:
+    task: str = ""
+    task_version: int | str | None = None
+    task_settings: dict[str, Any] = field(default_factory=dict)
+    # One name, or one for each actor.
+    agent: str | dict[str, str] = ""
+    model: str | None = None
+    model_settings: ModelSettings = field(default_factory=ModelSettings)
+    system_prompt: str | None = None
+    episodes: int = 10
+    seed: int = 0
+    max_steps: int = 50
+    concurrency: int = 8
+    guard: GuardMode = "off"
+    theta: float = 1.0
+    budget: float | None = None
+    max_tokens_total: int | None = None
+    max_tokens_episode: int | None = None
+    # For a fork: the run, episode and step that it starts from.
+    parent: dict[str, Any] | None = None
+    imposed: dict[str, str] = field(default_factory=dict)
+    # The parts that were Python objects with no importable name, and must be given again.
+    unnamed: list[str] = field(default_factory=list)
+    # Where the store was, so that files named here are found again when both have moved.
+    folder: str = ""
+    headway_version: str = ""
+
+    def __post_init__(self) -> None:
+        check_number("episodes", self.episodes, 1, _MOST_EPISODES, whole=True)
+        check_number("seed", self.seed, -(2**63), 2**63 - 1, whole=True)
+        check_number("max_steps", self.max_steps, 1, 10**9, whole=True)
+        check_number("concurrency", self.concurrency, 1, _MOST_AT_ONCE, whole=True)
+        check_number("theta", self.theta, 0, 1)
+        check_number("budget", self.budget, 0)
+        check_number("max_tokens_total", self.max_tokens_total, 0, whole=True)
+        check_number("max_tokens_episode", self.max_tokens_episode, 1, whole=True)
+        if self.guard not in GUARD_MODES:
+            raise unknown_name("guard", str(self.guard), GUARD_MODES)
+
+    @property
+    def episode_numbers(self) -> range:
+        first = self.parent["episode"] if self.parent else 0
+        return range(first, first + self.episodes)
+
+    @property
+    def inherited_steps(self) -> int:
+        return self.parent["step"] - 1 if self.parent else 0
+
+    @property
+    def rules(self) -> Rules:
+        imposed = {int(step): action for step, action in self.imposed.items()}
+        return Rules(self.max_steps, self.guard, self.theta, self.max_tokens_episode, imposed)
+
+    def with_options(self, options: Mapping[str, Any]) -> RunSpec:
+        """An option given as None is left as it is."""
+        for name in options.keys() - Options.__optional_keys__:
+            raise unknown_name("option", name, Options.__optional_keys__)
+        given = {name: value for name, value in options.items() if value is not None}
+        for_model = {name: given.pop(name) for name in given.keys() & _MODEL_OPTIONS}
+        return replace(self, **given, model_settings=replace(self.model_settings, **for_model))
+
+    def to_stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> RunSpec:
+        return replace(cls(**stored), model_settings=ModelSettings(**stored["model_settings"]))

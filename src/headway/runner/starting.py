@@ -1,0 +1,188 @@
+"""The three ways to get a batch: start new runs, resume stored ones, or fork one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from headway.analysis.results import measure
+from headway.core.errors import UsageError
+from headway.core.journal import MODEL
+from headway.core.records import Tally
+from headway.core.seeds import derive_seed
+from headway.core.text import clean
+from headway.runner.batch import Batch
+from headway.runner.job import Given, Job, plan, revive
+from headway.runner.spec import RunSpec
+from headway.store.episodes import EpisodeRecorder, Record
+from headway.store.runs import RunRow, Store
+from headway.store.schema import Location, store_path
+from headway.store.writer import Rows
+
+# What a resume may change. The rest would make its episodes differ from the earlier ones.
+RESUME_OPTIONS = frozenset(
+    [
+        "budget",
+        "max_tokens_total",
+        "concurrency",
+        "base_url",
+        "api_key_env",
+        "timeout",
+        "retries",
+        "rpm",
+        "price",
+        "cache",
+        "stream",
+        "context_tokens",
+    ]
+)
+_FIXED_IN_A_FORK = frozenset({"episodes", "seed", "guard", "theta"})
+# An agent that was driven from outside. It has no code to go on with.
+EXTERNAL = "external"
+
+
+def new_runs(
+    db: Location, given: Given, agents: Sequence[Any], models: Sequence[Any], options: Mapping[str, Any]
+) -> Batch:
+    """One run for each agent and model. An agent that asks no model gets a single run."""
+    path = store_path(db)
+    jobs: list[Job] = []
+    for agent in agents:
+        for model in models or [None]:
+            jobs.append(plan(replace(given, agent=agent, model=model), options, path))
+            if jobs[-1].agents.uses_model is False:
+                break
+    if options.get("system_prompt") is not None and not any(job.agents.takes_prompt for job in jobs):
+        raise UsageError("A system prompt was given, but no agent here takes one. Use --agent react.")
+    return Batch(path, jobs)
+
+
+def resumed_runs(
+    db: Location,
+    run: str | int | None,
+    given: Given,
+    options: Mapping[str, Any],
+    restart: Collection[int | None] = (),
+) -> Batch:
+    """With no run named: the latest, or whichever runs of the same command are unfinished."""
+    if fixed := sorted(name for name in options.keys() - RESUME_OPTIONS if options[name] is not None):
+        raise UsageError(f"A resume cannot change {fixed[0]}. Use fork, or start a new run.")
+    with Store(db) as store:
+        rows = [store.find(run)]
+        if run is None and not any(restart) and 0 not in restart:
+            siblings = [row for row in store.runs() if row.batch == rows[0].batch]
+            rows = [row for row in siblings if measure(store, row).status != "finished"] or rows
+        jobs = []
+        for row in rows:
+            spec = _stored_spec(row).with_options(options)
+            for number in restart:
+                _check_episode(row, spec, number)
+            # With nothing left to play, no key or model is needed.
+            needed = bool(restart) or measure(store, row).status != "finished"
+            job = revive(spec, given, store.path, with_model=needed)
+            if needed and job.spec.model != spec.model:
+                raise UsageError(
+                    f"Run {row.id} was played by {spec.model}. To go on with another model, use fork."
+                )
+            jobs.append(job)
+        return Batch(store.path, jobs, [row.id for row in rows], restart)
+
+
+def forked_run(
+    db: Location,
+    run: str | int | None,
+    start: tuple[int, int],
+    action: str | None,
+    given: Given,
+    options: Mapping[str, Any],
+) -> Batch:
+    """A run of one episode that has the parent's steps before `start`, an episode and a step."""
+    number, step = start
+    if fixed := sorted(name for name in options.keys() & _FIXED_IN_A_FORK if options[name] is not None):
+        raise UsageError(
+            f"A fork cannot change {fixed[0]}, because its first steps would no longer be the same."
+        )
+    with Store(db) as store:
+        row = store.find(run)
+        spec = _stored_spec(row)
+        _check_episode(row, spec, number)
+        record = store.record(row.id, number)
+    if record.past.opening is None:
+        raise UsageError(f"Episode {number} of run {row.id} has not begun, so there is nothing to fork.")
+    last = len(record.past.steps) + (record.tally.outcome not in ("solved", "failed"))
+    if not 1 <= step <= last:
+        raise UsageError(f"Episode {number} of run {row.id} can be forked at steps 1 to {last}, not {step}.")
+    imposed = {at: earlier for at, earlier in spec.imposed.items() if int(at) < step}
+    if action is not None:
+        imposed[str(step)] = clean(action)
+    spec = _for_model(spec, given.model).with_options(options)
+    spec = replace(
+        spec, episodes=1, imposed=imposed, parent={"run": str(row.id), "episode": number, "step": step}
+    )
+    if step > spec.max_steps:
+        raise UsageError(
+            f"Step {step} is past the limit of {spec.max_steps} steps. Raise it with --max-steps."
+        )
+    job = revive(spec, given, store.path)
+    if not getattr(job.task.example, "deterministic", True):
+        raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be forked.")
+    if options.get("system_prompt") is not None and not job.agents.takes_prompt:
+        raise UsageError(f"The agent {spec.agent} takes no system prompt.")
+    if given.model is not None and job.agents.uses_model is False:
+        raise UsageError(f"The agent {spec.agent} asks no model.")
+    return Batch(store.path, [job], first_rows=partial(_inherited_rows, record, spec))
+
+
+def _stored_spec(row: RunRow) -> RunSpec:
+    if row.settings["agent"] == EXTERNAL:
+        raise UsageError(f"Run {row.id} was driven by a loop of your own, so Headway cannot go on with it.")
+    return RunSpec.from_stored(row.settings)
+
+
+def _check_episode(row: RunRow, spec: RunSpec, number: int | None) -> None:
+    numbers = spec.episode_numbers
+    if number is not None and number not in numbers:
+        raise UsageError(f"Run {row.id} has episodes {numbers[0]} to {numbers[-1]}, not {number}.")
+
+
+def _for_model(spec: RunSpec, model: object) -> RunSpec:
+    """One model's price says nothing of another's, and one provider's address and key are not another's."""
+    if model is None or model == spec.model:
+        return spec
+    settings = replace(spec.model_settings, price=None, context_tokens=None)
+    if str(model).partition("/")[0] != str(spec.model).partition("/")[0]:
+        settings = replace(settings, base_url=None, api_key_env=None, extra={})
+    return replace(spec, model_settings=settings)
+
+
+class _Collected:
+    def __init__(self) -> None:
+        self.rows: Rows = defaultdict(list)
+
+    def add(self, table: str, row: tuple[Any, ...]) -> None:
+        self.rows[table].append(row)
+
+    def committed(self) -> Any:
+        return None
+
+
+def _inherited_rows(parent: Record, spec: RunSpec, run: int) -> Rows:
+    """A copy, so that the fork outlives its parent. Its calls are marked as paid for already."""
+    assert parent.past.opening is not None
+    sink, number, last = _Collected(), spec.episode_numbers[0], spec.inherited_steps
+    recorder = EpisodeRecorder(sink, run, number, derive_seed(spec.seed, number), Record())
+    recorder.save_opening(parent.past.opening)
+    entries = defaultdict(list)
+    for entry in parent.past.entries.values():
+        reused = replace(entry, answer=replace(entry.answer, reused=True)) if entry.kind == MODEL else entry
+        entries[entry.step].append(reused)
+    for step in range(last + 1):
+        for entry in entries[step]:
+            recorder.save_call(entry)
+        if step:
+            recorder.save_step(parent.past.steps[step - 1])
+    recorder.save_end(Tally(steps=last))
+    return sink.rows
