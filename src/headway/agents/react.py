@@ -7,7 +7,7 @@ from headway.agents.history import History
 from headway.agents.replies import read_reply
 from headway.core.context import Context
 from headway.core.messages import Message
-from headway.core.records import Decision, Observation
+from headway.core.records import Decision, Observation, briefing
 
 # What comes before the action where a grammar holds the reply. Small models ramble unless the
 # thought is bounded, and "<" could open a reasoning block that is never closed.
@@ -31,9 +31,7 @@ class React:
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         if self._history is None:
-            self._history = History(
-                self._system_prompt, f"{context.instructions}\n\n{observation.text}".strip()
-            )
+            self._history = History(self._system_prompt, briefing(context.instructions, observation.text))
         else:
             self._history.add(observation.action, self._said, Message("user", observation.text))
         form = observation.form

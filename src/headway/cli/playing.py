@@ -6,7 +6,7 @@ import json
 import secrets
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout, suppress
+from contextlib import AbstractContextManager, redirect_stdout, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +26,9 @@ from headway.runner.starting import forked_run, new_runs, resumed_runs
 
 def run(args: Namespace) -> int:
     given = Given(args.task, dict(args.set or ()))
-    return _play(args, new_runs(args.db, given, args.agent or ["react"], args.model or [], _options(args)))
+    with _users_prints_aside():
+        batch = new_runs(args.db, given, args.agent or ["react"], args.model or [], _options(args))
+    return _play(args, batch)
 
 
 def play(args: Namespace) -> int:
@@ -38,31 +40,26 @@ def play(args: Namespace) -> int:
 
 def resume(args: Namespace) -> int:
     given = Given(args.task, agent=args.agent)
-    batch = resumed_runs(args.db, args.run, given, _options(args), args.restart or ())
+    with _users_prints_aside():
+        batch = resumed_runs(args.db, args.run, given, _options(args), args.restart or ())
     status = _play(args, batch)
     changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
-    if len(changed) == 1 and status == 1 and sys.stdin.isatty() and sys.stderr.isatty():
+    if len(changed) == 1 and status == 1:
         ((args.run, args.restart),) = changed.items()
-        print(
-            f"Restart {count(len(args.restart), 'changed episode')} now? [y/N] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+        if _agrees(f"Restart {count(len(args.restart), 'changed episode')} now?"):
             return resume(args)
     return status
 
 
 def fork(args: Namespace) -> int:
     given = Given(args.task, agent=args.agent, model=args.model)
-    return _play(
-        args, forked_run(args.db, args.run, (args.episode, args.step), args.action, given, _options(args))
-    )
+    with _users_prints_aside():
+        batch = forked_run(args.db, args.run, (args.episode, args.step), args.action, given, _options(args))
+    return _play(args, batch)
 
 
 def replay(args: Namespace) -> int:
-    with redirect_stdout(sys.stderr):
+    with _users_prints_aside():
         replayed = wait_for(replay_run(args.db, args.run, Given(args.task, agent=args.agent)))
     if args.json:
         print_json(asdict(replayed))
@@ -74,8 +71,7 @@ def replay(args: Namespace) -> int:
 def _play(args: Namespace, batch: Batch) -> int:
     status = 0
     try:
-        # What a user's own code prints must not land among the results.
-        with redirect_stdout(sys.stderr):
+        with _users_prints_aside():
             wait_for(batch.play(choose_display(args, batch)), batch.interrupt)
     except KeyboardInterrupt:
         status = 130
@@ -89,6 +85,18 @@ def _play(args: Namespace, batch: Batch) -> int:
         runs = [load(run, db=batch.path) for run in batch.runs]
     show_runs(runs, args, batch.changed)
     return status or int(any(run.status != "finished" for run in runs))
+
+
+def _users_prints_aside() -> AbstractContextManager[object]:
+    """What a user's own code prints must not land among the results."""
+    return redirect_stdout(sys.stderr)
+
+
+def _agrees(question: str) -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _options(args: Namespace) -> dict[str, Any]:

@@ -53,7 +53,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str], hint: str = "") -> 
     import difflib
 
     names = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=3, cutoff=0.6)
+    folded = {known_name.lower(): known_name for known_name in names}
+    nearest = [folded[match] for match in difflib.get_close_matches(name.lower(), folded)]
     parts = [f"Unknown {kind} {name!r}."]
     if nearest:
         parts.append(f"Did you mean {' or '.join(nearest)}?")

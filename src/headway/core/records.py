@@ -60,6 +60,10 @@ class Opening:
     progress: float
 
 
+def briefing(instructions: str, first_observation: str) -> str:
+    return f"{instructions}\n\n{first_observation}".strip()
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     number: int

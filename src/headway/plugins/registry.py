@@ -49,7 +49,7 @@ def load(kind: Kind, name: str) -> Any:
         own = [
             key for key, value in vars(module).items() if getattr(value, "__module__", 0) == module.__name__
         ]
-        raise unknown_name(f"name in {source}", attribute, own) from None
+        raise unknown_name(kind, attribute, own, f"These are the names in {source}.") from None
 
 
 def absolute(name: str) -> str:

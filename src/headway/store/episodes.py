@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from headway.core.journal import Entry, Past
-from headway.core.records import Opening, Step, Tally
+from headway.core.records import Opening, Step, Tally, briefing
 from headway.store.calls import CallCodec, CallRow
 from headway.store.texts import Texts
 
@@ -101,10 +101,15 @@ class EpisodeRecorder:
         self._sink.add("steps", self._key + row)
 
     def save_end(self, tally: Tally) -> None:
-        texts, opening = self._texts, self._opening
-        start = (
-            (texts.add(opening.instructions), texts.add(opening.text), opening.progress) if opening else ()
-        )
         totals = (getattr(tally, name) for name in TALLY_COLUMNS.split(", "))
-        notes = texts.add_json(tally.notes) if tally.notes else None
-        self._sink.add("episodes", (*self._key, self._seed, *(start or (None,) * 3), *totals, notes))
+        notes = self._texts.add_json(tally.notes) if tally.notes else None
+        self._sink.add("episodes", (*self._key, self._seed, *self._opening_columns(), *totals, notes))
+
+    def _opening_columns(self) -> tuple[Any, ...]:
+        texts, opening = self._texts, self._opening
+        if opening is None:
+            return None, None, None
+        # Stored as the one message in which agents send them.
+        whole = briefing(opening.instructions, opening.text)
+        texts.add(whole)
+        return texts.add(opening.instructions, whole), texts.add(opening.text, whole), opening.progress

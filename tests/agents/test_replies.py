@@ -1,0 +1,122 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from headway import Form
+from headway.agents.replies import read_reply
+
+DIGITS = Form("[0-9]{4}")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "THOUGHT: hm\nACTION: 0123",
+        "THOUGHT: hm\r\nACTION: 0123\r\n",
+        "**THOUGHT:** hm\n**ACTION:** 0123",
+        "**Thought**: hm\n**Action**: **0123**",
+        "THOUGHT: hm\n**ACTION: 0123**",
+        "thought: hm\naction:0123",
+        "Thought 1: hm\nAction 1: 0123",
+        "### Thought\nhm\n\n### Action\n0123",
+        "- Thought: hm\n- Action: `0123`",
+        "1. THOUGHT: hm\n2. ACTION: 0123",
+        "```\nTHOUGHT: hm\nACTION: 0123\n```",
+        "THOUGHT: hm\n```text\nACTION: 0123\n```",
+        "THOUGHT: hm\nACTION:\n```text\n0123\n```",
+        "THOUGHT: hm\nACTION:\n\n0123",
+        "THOUGHT: hm\nACTION: 0123\nOBSERVATION: You Won!\nTHOUGHT: again\nACTION: 9999",
+        "THOUGHT: hm\nACTION: 0123\nACTION: 4567",
+        "THOUGHT: hm\nACTION: 0123 ACTION: 4567",
+        "THOUGHT: hm\nACTION: 0123 OBSERVATION: none right",
+        "<think>\nACTION: 9999\n</think>\nTHOUGHT: hm\nACTION: 0123",
+        "ACTION: 9999\n</think>THOUGHT: hm\nACTION: 0123",
+        "<THINKING>hm</THINKING>ACTION: 0123",
+        '{"thought": "hm", "action": "0123"}',
+        '```json\n{"Thought": "hm", "Action": "0123"}\n```',
+    ],
+)
+@pytest.mark.parametrize("form", [DIGITS, None])
+def test_dressed_up_replies(reply, form):
+    reading = read_reply(reply, form)
+    assert reading.action == "0123"
+    assert reading.thought.startswith("hm")
+
+
+@pytest.mark.parametrize(
+    "written", ['"0123"', "0123.", "[0123]", "<0123>", "0123, 4567", "0123 (to test)", "*0123*."]
+)
+def test_the_form_tells_the_action_from_its_wrapping(written):
+    assert read_reply(f"ACTION: {written}", DIGITS).action == "0123"
+
+
+@pytest.mark.parametrize("written", ["01234", "012", "2 digits", "0 1 2 3", "guess 0123", "0123.5"])
+def test_a_wrong_action_is_not_trimmed_into_a_right_one(written):
+    assert read_reply(f"THOUGHT: 5555\nACTION: {written}\nMake your next guess.", DIGITS).action == written
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "THOUGHT: 9999",
+        "I would guess 9999.",
+        "THOUGHT: I could write ACTION: 9999 but will not.",
+        "THOUGHT: my next action: 9999",
+        "THOUGHT: so far\n- Action: 9999 gave nothing",
+        "<think>\nACTION: 9999",
+        "<think>\nACTION: 9999\n</think>",
+        "<think><think></think>\nACTION: 9999\n</think>",
+        "THOUGHT: 9999\nACTION:",
+        "ACTION:\nTHOUGHT: 9999",
+    ],
+)
+def test_no_move_is_taken_from_the_thought(reply):
+    reading = read_reply(reply, DIGITS)
+    assert reading.action is None
+    assert "ACTION:" in reading.problem
+
+
+def test_an_action_on_a_line_of_its_own_beats_one_in_the_thought():
+    assert read_reply("THOUGHT: Hm. ACTION: 9999 failed.\nACTION: 0123", DIGITS).action == "0123"
+    assert read_reply("THOUGHT: Try new digits. ACTION: 0123", DIGITS).action == "0123"
+
+
+def test_an_action_that_may_have_been_cut_short_is_not_taken():
+    assert "cut off" in read_reply("THOUGHT: hm\nACTION: open the", cut_off=True).problem
+    assert read_reply("ACTION: 0123\nTHOUGHT: and th", DIGITS, cut_off=True).action == "0123"
+
+
+def test_a_listed_action_is_matched_in_any_case():
+    assert read_reply("ACTION: go north, quickly", Form(choices=("Go", "Go North"))).action == "Go North"
+
+
+def test_free_actions_keep_their_own_punctuation_and_lines():
+    assert read_reply('ACTION: say("a", "b").').action == 'say("a", "b").'
+    assert read_reply("ACTION:\n```python\nx = 1\nprint(x)\n```\nDone.").action == "x = 1\nprint(x)"
+
+
+pieces = [
+    "ACTION:",
+    "THOUGHT:",
+    "action",
+    "<think>",
+    "</think>",
+    "```",
+    "**",
+    "\n",
+    " ",
+    "0123",
+    "{",
+    "}",
+    '"',
+    ".",
+    "#",
+]
+
+
+@given(st.lists(st.sampled_from(pieces) | st.text(max_size=3), max_size=12).map("".join), st.booleans())
+def test_any_reply_gives_an_action_or_a_reason(reply, cut_off):
+    for form in (DIGITS, None):
+        reading = read_reply(reply, form, cut_off)
+        assert bool(reading.action) != bool(reading.problem)

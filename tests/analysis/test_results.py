@@ -1,0 +1,46 @@
+import pytest
+
+import headway
+from headway.analysis.intervals import Sample, t_quantile, wilson
+from support.parts import Echo
+
+
+def test_wilson_matches_the_published_example():
+    # Newcombe (1998), 81 of 263.
+    estimate = wilson(81, 263)
+    assert (estimate.low, estimate.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert (wilson(0, 5).low, wilson(5, 5).high) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("freedom", "quantile"), [(1, 12.706), (6, 2.447), (9, 2.262), (30, 2.042), (1000, 1.962)]
+)
+def test_t_quantiles_match_the_tables(freedom, quantile):
+    assert t_quantile(freedom) == pytest.approx(quantile, abs=2e-3)
+
+
+def test_a_mean_has_students_interval_within_the_possible():
+    sample = Sample()
+    sample.add(2)
+    assert (sample.estimate(0, 60).low, sample.estimate(0, 60).high) == (0, 60)
+    for value in (4, 6):
+        sample.add(value)
+    estimate = sample.estimate(0, 60)
+    assert (estimate.mean, estimate.low, estimate.high) == pytest.approx((4, 0, 8.968), abs=1e-3)
+
+
+def test_the_curve_carries_ended_episodes_and_leaves_out_errors():
+    scripts = [["5918"], ["5000", "5900", "0000"], ["5910"]]
+
+    def agent(observation, context):
+        return scripts[context.episode][observation.step - 1]
+
+    run = headway.run("mastermind", agent=agent, settings={"secret": "5918"}, episodes=3, max_steps=3)
+    assert run.errors == 1
+    assert run.progress_curve() == [0.625, 0.75, 0.5]
+
+
+def test_a_run_with_nothing_scored_has_no_figures():
+    run = headway.run(Echo, agent=lambda _: 1 / 0)
+    assert run.summary()["success"] == {"mean": None, "low": None, "high": None}
+    assert run.progress_curve() == []

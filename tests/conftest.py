@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from headway.net import faults
+from support.server import FakeProvider
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Every test has its own working folder and store, and none of the machine's keys."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.endswith("_API_KEY") or name in (
+            "HEADWAY_DB",
+            "HEADWAY_MODEL",
+            "AZURE_OPENAI_ENDPOINT",
+            "FORCE_COLOR",
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture
+def server():
+    with FakeProvider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(faults, "FIRST_DELAY", 0.001)
+    monkeypatch.setattr(faults, "LONGEST_BACKOFF", 0.01)

@@ -1,0 +1,77 @@
+"""What the tests share."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import headway
+
+ROOT = Path(__file__).resolve().parents[2]
+SMALL_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+COMMAND = [sys.executable, "-m", "headway"]
+PARTS = Path(__file__).with_name("parts.py")
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def json(self):
+        (line,) = self.lines
+        return line
+
+
+def command(*words, stdin="", **options):
+    """Run `headway` as a user would. No use of it may end in a traceback."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=240,
+        **options,
+    )
+    assert "Traceback" not in done.stderr or "--traceback" in words, done.stderr
+    return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def saying(*actions):
+    """A scripted model that plays these actions."""
+    return headway.ScriptedModel([f"THOUGHT: Try {action}.\nACTION: {action}" for action in actions])
+
+
+def against_5918(model=None, **options):
+    return headway.run("mastermind", model=model, settings={"secret": "5918"}, **{"episodes": 1, **options})
+
+
+def column(run, name):
+    return [row[name] for row in run.rows()]
+
+
+def comparable(run):
+    """A run's export without its id."""
+    return [{**row, "run": None} for row in run.rows()]
+
+
+def ask_once(prompt="Hello.", *, ask=None, **options):
+    """The reply to one request, made inside a real episode."""
+    from support.parts import Echo
+
+    replies = []
+
+    async def agent(observation, context):
+        replies.append(await context.ask_async(prompt, **(ask or {})))
+        return "done"
+
+    run = headway.run(Echo, agent=agent, episodes=1, max_steps=1, **options)
+    assert replies, run.problems
+    return replies[0]
