@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 from headway.core.context import AskOptions, Context
@@ -23,8 +23,9 @@ class _Exchange:
 class History:
     """The system prompt and the task always stay, and so does the latest step.
 
-    On each overflow the larger of two parts is halved, oldest first: the steps, which shrink to a line
-    each in a list of what was tried; or that list, which loses its answers and only then its actions.
+    Each overflow halves the rest, by cutting the older half from the larger of its two parts until that
+    is done: the steps, which shrink to a line each in a list of what was tried; or that list, which
+    loses its answers, and its actions only when nothing else is left.
     """
 
     def __init__(self, system: str, task: str) -> None:
@@ -52,10 +53,19 @@ class History:
                 context.note("trimmed", {"dropped": self._dropped, "kept": len(self._exchanges)})
 
     def _shorten(self) -> bool:
-        older = self._exchanges[:-1]
-        step_size = sum(len(message.text) for exchange in older for message in exchange.messages)
-        answered = [action for action, answer in self._tried.items() if answer is not None]
-        if older and (not answered or step_size >= len(self._list())):
+        before = self._step_size() + len(self._list())
+        if not self._cut_once():
+            return False
+        # Each overflow costs a request, so make room for many steps. Actions are not given up for that.
+        while self._step_size() + len(self._list()) > before / 2 and (self._step_size() or self._answered()):
+            self._cut_once()
+        kept = [message for exchange in self._exchanges for message in exchange.messages]
+        self._messages[1:] = [Message("user", f"{self._task}\n\n{self._list()}"), *kept]
+        return True
+
+    def _cut_once(self) -> bool:
+        answered = self._answered()
+        if len(self._exchanges) > 1 and (not answered or self._step_size() >= len(self._list())):
             self._drop(len(self._exchanges) // 2)
         elif answered:
             self._tried |= dict.fromkeys(answered[: (len(answered) + 1) // 2])
@@ -63,9 +73,13 @@ class History:
             self._tried = dict.fromkeys(list(self._tried)[(len(self._tried) + 1) // 2 :])
         else:
             return False
-        kept = [message for exchange in self._exchanges for message in exchange.messages]
-        self._messages[1:] = [replace(self._messages[1], text=f"{self._task}\n\n{self._list()}"), *kept]
         return True
+
+    def _step_size(self) -> int:
+        return sum(len(message.text) for exchange in self._exchanges[:-1] for message in exchange.messages)
+
+    def _answered(self) -> list[str]:
+        return [action for action, answer in self._tried.items() if answer is not None]
 
     def _drop(self, count: int) -> None:
         for exchange in self._exchanges[:count]:

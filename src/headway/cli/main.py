@@ -21,23 +21,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     if threading.current_thread() is threading.main_thread():
         # A scheduler's request to stop is as good a reason to finish the paid calls as Ctrl-C is.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = _dispatch(argv)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would otherwise try again as it exits, and change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
     try:
         args = parse(argv)
         module, _, function = args.handler.partition(".")
-        status: int = getattr(import_module(f"headway.cli.{module}"), function)(args)
-        sys.stdout.flush()
-        return status
-    except HeadwayError as error:
-        from headway.core.text import printable
-
-        print(f"headway: {printable(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
+        return int(getattr(import_module(f"headway.cli.{module}"), function)(args))
     except KeyboardInterrupt:
         return 130
-    except OSError as error:
-        # Python would otherwise try the output again, and complain, as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
-            return 0
-        print(f"headway: {error}", file=sys.stderr)
-        return 1
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        return 0
+    except (HeadwayError, OSError) as error:
+        from headway.cli.output import say
+
+        say(f"headway: {error}")
+        return 2 if isinstance(error, UsageError) else 1

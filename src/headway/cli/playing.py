@@ -83,7 +83,8 @@ def _play(args: Namespace, batch: Batch) -> int:
     runs = []
     with suppress(StoreError):
         runs = [load(run, db=batch.path) for run in batch.runs]
-    show_runs(runs, args, batch.changed)
+    with suppress(BrokenPipeError):
+        show_runs(runs, args, batch.changed)
     return status or int(any(run.status != "finished" for run in runs))
 
 

@@ -26,6 +26,7 @@ def export(args: Namespace) -> int:
     with Store(args.db) as store:
         for row in step_rows(store, store.find(args.run).id):
             print_json(row)
+    sys.stdout.flush()  # An export that did not fit on its disk must not pass for a whole one.
     return 0
 
 

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from headway.core.errors import UsageError
@@ -27,8 +28,11 @@ def find_key(names: Iterable[str]) -> str | None:
 
 def guard_known_keys() -> None:
     """A user's own code may let slip a key that Headway itself never asked for."""
-    for name, value in os.environ.items():
-        if name.endswith("_API_KEY") or name == "HF_TOKEN":
+    variables: list[tuple[str, str | None]] = list(os.environ.items())
+    with suppress(UsageError):  # An unreadable file is reported when a key is wanted from it.
+        variables += _dotenv().items()
+    for name, value in variables:
+        if value and (name.endswith("_API_KEY") or name == "HF_TOKEN"):
             keep_secret(value.strip())
 
 

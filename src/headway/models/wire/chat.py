@@ -172,6 +172,9 @@ class _ChatAssembly(Assembly):
         if not self.ended and self._finish is None:
             return None
         message = self._message | {field: "".join(pieces) for field, pieces in self._pieces.items()}
+        if _usage(self._usage).output:
+            # A stream has no way to say "", so tokens without text are the model stopping at once.
+            message.setdefault("content", "")
         for call in self._calls:
             call["function"]["arguments"] = "".join(call.pop("pieces").get("arguments", ()))
         message["tool_calls"] = self._calls

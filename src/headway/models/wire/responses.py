@@ -65,7 +65,7 @@ class ResponsesWire(Wire):
             finish = "refusal" if reason == "content_filter" else "length"
         if any(part["type"] == "refusal" for part in parts):
             finish = "refusal"
-        if not output and finish == "stop":
+        if not (output or usage.output) and finish == "stop":
             raise NullReply(usage)
         text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
         said = [

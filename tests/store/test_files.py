@@ -1,0 +1,61 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import headway
+from headway.store.schema import RUN_TABLES
+from support import against_5918, command, comparable
+
+
+def other_database(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("CREATE TABLE runs (x); INSERT INTO runs VALUES (1);")
+
+
+def newer_store(path):
+    against_5918(agent="random", db=path)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize(
+    ("make", "hint"),
+    [
+        (lambda path: path.write_text("x"), "not a Headway store"),
+        (lambda path: path.write_text("My notes.\n" * 500), "not a Headway store"),
+        (other_database, "not a Headway store"),
+        (newer_store, "Upgrade Headway"),
+    ],
+)
+def test_a_file_that_is_not_ours_to_open_is_left_untouched(tmp_path, make, hint):
+    make(Path("file.db"))
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    for words in (["run", "mastermind", "--agent", "random"], ["resume"], ["delete", 1]):
+        ran = command(*words, "--db", "file.db")
+        assert (ran.status, hint in ran.err) == (2, True)
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+
+
+def test_a_damaged_store_is_one_line():
+    headway.run("mastermind", agent="random", db="file.db")
+    Path("file.db").write_bytes(Path("file.db").read_bytes()[:20_000])
+    ran = command("export", "--db", "file.db")
+    assert (ran.status, ran.err.count("\n")) == (1, 1)
+
+
+def test_delete_removes_one_run_wholly_and_its_number_is_not_used_again(server):
+    kept = against_5918(agent="random")
+    before = comparable(kept)
+    server.script("THOUGHT: A rare phrase.\nACTION: 5918")
+    against_5918(**server.options(), cache=True)
+    assert command("delete", 2, 7).status == 2
+    assert command("delete", 2).status == 0
+    with closing(sqlite3.connect(kept.db)) as db:
+        assert [
+            db.execute(f"SELECT count(*) FROM {table} WHERE run = 2").fetchone() for table in RUN_TABLES
+        ] == [(0,)] * 5
+    assert b"A rare phrase" not in kept.db.read_bytes()
+    assert comparable(headway.load()) == before
+    assert against_5918(agent="random").id == "3"
