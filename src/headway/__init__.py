@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from headway.agents.definitions import Persona
     from headway.analysis.results import Run, load
     from headway.core.context import Context
     from headway.core.errors import ContextOverflow, HeadwayError, OutcomeUnknown
     from headway.core.forms import Form
     from headway.core.messages import Message, Model, Reply, Request, ToolCall, ToolSpec, Usage
-    from headway.core.protocols import Agent, Environment
     from headway.core.records import Decision, Feedback, Observation
     from headway.models.scripted import ScriptedModel
-    from headway.runner.api import fork, replay, resume, run, run_async
+    from headway.runner.api import ask, fork, replay, resume, run, run_async
     from headway.runner.driving import Driver
+    from headway.runner.typed import typed
+    from headway.tools.base import Tool
 
 __version__ = "0.1.0"
 __all__ = [
-    "Agent",
     "Context",
     "ContextOverflow",
     "Decision",
     "Driver",
-    "Environment",
     "Feedback",
     "Form",
     "HeadwayError",
@@ -30,19 +30,23 @@ __all__ = [
     "Model",
     "Observation",
     "OutcomeUnknown",
+    "Persona",
     "Reply",
     "Request",
     "Run",
     "ScriptedModel",
+    "Tool",
     "ToolCall",
     "ToolSpec",
     "Usage",
+    "ask",
     "fork",
     "load",
     "replay",
     "resume",
     "run",
     "run_async",
+    "typed",
 ]
 
 # Cheapest first. They are imported on first use, so that `headway --help` need not wait for them.
@@ -50,12 +54,14 @@ _HOMES = (
     "core.errors",
     "core.records",
     "core.messages",
-    "core.protocols",
     "core.context",
     "models.scripted",
+    "tools.base",
+    "agents.definitions",
     "analysis.results",
     "runner.api",
     "runner.driving",
+    "runner.typed",
 )
 
 if not TYPE_CHECKING:

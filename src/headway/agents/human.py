@@ -1,14 +1,14 @@
 """A person at the keyboard."""
 
-import sys
-
+from headway.agents.keywords import describe_tools
 from headway.core.context import Context
 from headway.core.errors import Paused
 from headway.core.records import Decision, Observation
-from headway.core.text import printable
+from headway.tools.person import hear
 
 # The journal's name for an action that was decided outside the episode.
 INPUT = "input"
+_HOW_TO_LEAVE = "Ctrl-D leaves, and `headway resume` goes on.\n"
 
 
 class Human:
@@ -18,34 +18,26 @@ class Human:
     interactive = True
 
     def __init__(self) -> None:
-        self._briefed = False
+        self._unseen: list[str] | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
-        def ask() -> dict[str, str]:
-            if not self._briefed and context.instructions:
-                _say(f"{context.instructions}\n")
-            self._briefed = True
-            _say(f"{observation.text}\n")
-            while not (line := _read_line(f"{observation.step}> ")):
-                pass
+        if self._unseen is None:
+            self._unseen = [context.instructions, describe_tools(context.tools), _HOW_TO_LEAVE]
+        # A game that is resumed catches up unseen, so all of it is shown at the next real turn.
+        unseen = self._unseen
+        unseen.append(observation.text)
+        prompt = f"{observation.step}> "
+
+        async def ask() -> dict[str, str]:
+            line = await hear("\n".join(filter(None, [*unseen, prompt])))
+            unseen.clear()
+            while line == "":
+                line = await hear(prompt)
+            if line is None:
+                raise Paused("The input ended.")
             return {"action": line}
 
-        return Decision(**await context.record_async(INPUT, ask))
-
-
-def _say(text: str) -> None:
-    print(printable(text), end="", file=sys.stderr, flush=True)
-
-
-def _read_line(prompt: str) -> str:
-    _say(prompt)
-    # Unbuffered, because a thread that waits inside a buffered read makes Python abort on exit.
-    raw = getattr(getattr(sys.stdin, "buffer", None), "raw", None)
-    line = raw.readline().decode(errors="replace") if raw else input() + "\n"
-    if not line:
-        _say("\n")
-        raise Paused("The input ended.")
-    line = line.lstrip("\ufeff").strip()
-    if not sys.stdin.isatty():
-        _say(f"{line}\n")
-    return line
+        decision = Decision(**await context.record_async(INPUT, ask))
+        if unseen:
+            unseen.append(f"{prompt}{decision.action}")
+        return decision

@@ -10,7 +10,6 @@ class RandomAgent:
 
     blocking = False
     uses_model = False
-    needs_of_task = "action_form"
 
     def act(self, observation: Observation, context: Context) -> str:
         if observation.form is None:

@@ -1,9 +1,8 @@
 """The default agent: think aloud, then act."""
 
-from functools import cache
-from pathlib import Path
-
 from headway.agents.history import History
+from headway.agents.keywords import describe_tools, form_with_tools
+from headway.agents.prompts import prompt
 from headway.agents.replies import read_reply
 from headway.core.context import Context
 from headway.core.messages import Message
@@ -15,26 +14,29 @@ _LEAD = "THOUGHT: [^\n<]{1,160}\nACTION: "
 _KEPT_OF_UNREADABLE = 400
 
 
-@cache
-def default_prompt() -> str:
-    return (Path(__file__).parent / "prompts" / "react.txt").read_text(encoding="utf-8").strip()
-
-
 class React:
     """A model that replies with THOUGHT: and ACTION:."""
 
     uses_model = True
+    default_prompt = prompt("react")
 
     def __init__(self, system_prompt: str | None = None) -> None:
-        self._system_prompt = system_prompt or default_prompt()
+        self._system_prompt = system_prompt or self.default_prompt
         self._history: History | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         if self._history is None:
-            self._history = History(self._system_prompt, briefing(context.instructions, observation.text))
+            rules = context.instructions
+            if context.tools:
+                rules = briefing(
+                    rules, prompt("react_tools").replace("{tools}", describe_tools(context.tools))
+                )
+            self._history = History(self._system_prompt, briefing(rules, observation.text))
         else:
             self._history.add(observation.action, self._said, Message("user", observation.text))
         form = observation.form
+        if form and context.tools:
+            form = form_with_tools(observation, context.tools)
         reply = await self._history.ask(context, form=form, lead=_LEAD if form else "")
         reading = read_reply(reply.text, form, cut_off=reply.finish == "length")
         # An invented observation is left out, or the model would go on to believe it.

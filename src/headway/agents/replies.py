@@ -6,54 +6,59 @@ import json
 import re
 from dataclasses import dataclass
 
+from headway.agents.tidying import tidy
 from headway.core.forms import Form
+from headway.models.reasoning import split_reasoning
 
-_REASONING_TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad)>", re.IGNORECASE)
+_CLOSING_EMPHASIS = r"(?:\*\*(?![^*\n]{1,200}\*\*)|[*_]{1,3}(?=\s|$))?"
 _LABEL = re.compile(
-    r"""^[ \t]{0,16}(?P<bullet>(?:[-*+•>]|\d{1,3}[.)])[ \t]{1,4})?(?P<heading>\#{1,6}[ \t]{0,4})?[*_`]{0,4}
-    (?P<name>thought|action|observation)(?:[ ]?\d{1,3})?
-    (?:[*_` \t]{0,6}[:\uff1a](?:[*_]{1,3}(?=\s|$))?|(?(heading)[*_ \t\r]{0,6}$|(?!)))""",
+    rf"""^[ \t]{{0,16}}(?P<bullet>(?:[-*+•>]|\d{{1,3}}[.)])[ \t]{{1,4}})?
+    (?P<heading>\#{{1,6}}[ \t]{{0,4}}|\*\*)?[*_`]{{0,4}}
+    (?P<name>thought|action|observation)(?P<number>[ ]?\d{{1,3}})?
+    (?:[*_` \t]{{0,6}}[:\uff1a]{_CLOSING_EMPHASIS}|(?(heading)[*_ \t\r]{{0,6}}$|(?!)))""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-# On the thought's own line, only a label in capitals that opens a sentence is taken for one.
-_INLINE_ACTION = re.compile(r"(?<=[.!?])[ \t]{1,8}[*_]{0,3}ACTION[*_]{0,3}:(?:[*_]{1,3}(?=\s))?")
+_INLINE_ACTION = re.compile(
+    rf"(?:[ \t][*_]{{0,3}}ACTION|(?<=[.!?]) [*_]{{0,3}}Action)[*_]{{0,3}}:{_CLOSING_EMPHASIS}"
+)
 _INLINE_LABEL = re.compile(r"[ \t][*_]{0,3}(?:THOUGHT|ACTION|OBSERVATION)[*_]{0,3}:")
 _FENCE = re.compile(r"```[\w+-]{0,20}[ \t\r]{0,8}\n")
-_WORD_END = re.compile(r"[\s,;]")
-_EMPHASIS = (("```", "```"), ("**", "**"), ("`", "`"))
-_QUOTES = (*_EMPHASIS, ('"', '"'), ("'", "'"), ("“", "”"), ("*", "*"), ("_", "_"), ("[", "]"), ("<", ">"))
-_LONGEST_SEARCHED = 400
+_LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) +")
+_MOST_LABELS = 200
 _HOW = "Write THOUGHT: and your reasoning, then on a new line ACTION: and one action."
+Label = re.Match[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
     thought: str | None
     action: str | None
-    # What to show the model as its own turn: no reasoning block, and nothing after the action.
+    # What to show the model as its own turn: no reasoning block, and no observation that it made up.
     kept: str
     # Why there is no action.
     problem: str = ""
 
 
 def read_reply(reply: str, form: Form | None = None, cut_off: bool = False) -> Reading:
-    text, reasoning = _split_reasoning(reply)
-    if text.startswith(("{", "```json")) and (reading := _read_json(text, form)):
+    text, reasoning = split_reasoning(reply.removeprefix("\ufeff"))
+    labels = [label for label, _ in zip(_LABEL.finditer(text), range(_MOST_LABELS), strict=False)]
+    if not labels and "{" in text and (reading := _read_json(text, form)):
         return reading
-    thought_label, action_label = _find_labels(text)
-    start = thought_label.end() if thought_label else 0
-    thought = (
-        text[start : action_label.start() if action_label else None].strip("` \t\r\n") or reasoning or None
-    )
-    if action_label is None:
-        return _unreadable(thought, text, cut_off, "had no ACTION line" if text else "had no text to read")
-    written, end = _value(text, action_label.end(), whole_block=form is None)
-    action = _tidy(written, form)
+    chosen = _action_label(text, labels, form)
+    before = [label for label in labels if chosen is None or label.start() < chosen.start()]
+    stop = chosen.start() if chosen else len(text)
+    start = next((label.end() for label in before if _name(label) == "thought"), 0)
+    thought = text[start:stop].strip("` \t\r\n") or reasoning or None
+    said = _without_observations(text, before, stop)
+    if chosen is None:
+        return _unreadable(thought, said, cut_off, "had no ACTION line" if text else "had no text to read")
+    written, end = _value(text, chosen.end(), whole_block=form is None)
+    action = tidy(written, form)
     if not action:
         return _unreadable(thought, text, cut_off, "had nothing after ACTION:")
     if cut_off and end >= len(text) and not reply.endswith("\n") and not (form and form.fits(action)):
         return _unreadable(thought, text, cut_off, "")
-    return Reading(thought, action, text[:end].rstrip())
+    return Reading(thought, action, (said + text[stop:end]).rstrip())
 
 
 def _unreadable(thought: str | None, text: str, cut_off: bool, why: str) -> Reading:
@@ -61,34 +66,54 @@ def _unreadable(thought: str | None, text: str, cut_off: bool, why: str) -> Read
     return Reading(thought, None, text, f"Your reply {why}. {_HOW}")
 
 
-def _split_reasoning(reply: str) -> tuple[str, str]:
-    """The text outside reasoning blocks, and the text inside them."""
-    if "<" not in reply:
-        return reply.strip(), ""
-    outside: list[str] = []
-    inside: list[str] = []
-    position = depth = 0
-    for tag in _REASONING_TAG.finditer(reply):
-        (inside if depth else outside).append(reply[position : tag.start()])
-        position = tag.end()
-        if tag[1] and not depth and not inside:
-            # Some chat templates open the block in the prompt, so only its end is seen.
-            inside, outside = outside, []
-        depth = max(depth + (-1 if tag[1] else 1), 0)
-    (inside if depth else outside).append(reply[position:])
-    return "\n".join(outside).strip(), "\n".join(inside).strip()
+def _name(label: Label) -> str:
+    return label["name"].lower()
 
 
-def _find_labels(text: str) -> tuple[re.Match[str] | None, re.Match[str] | None]:
-    thought = None
-    for label in _LABEL.finditer(text):
-        name = label["name"].lower()
-        if name == "thought":
+def _action_label(text: str, labels: list[Label], form: Form | None) -> Label | None:
+    """The first action that is a move, and not the thought going over an earlier one."""
+    chosen = thought = None
+    for label in labels:
+        if _name(label) == "action":
+            if chosen is None or _was_a_recap(text, chosen, label):
+                chosen = label
+        elif chosen and not chosen["bullet"]:
+            break  # What follows belongs to a step that the model made up.
+        elif _name(label) == "thought":
             thought = thought or label
-        # A list inside the thought may go over earlier actions.
-        elif name == "action" and not (label["bullet"] and thought and not thought["bullet"]):
-            return thought, label
-    return thought, _INLINE_ACTION.search(text)
+    if chosen and (
+        not chosen["bullet"] or not thought or thought["bullet"] or _ends_reply(text, chosen, form)
+    ):
+        return chosen
+    inline = list(_INLINE_ACTION.finditer(text))
+    return inline[-1] if inline and _ends_reply(text, inline[-1], form) else None
+
+
+def _was_a_recap(text: str, earlier: Label, later: Label) -> bool:
+    """A label gives way to a plainer one, unless the two are simply actions in a row."""
+
+    def plainness(label: Label) -> tuple[bool, ...]:
+        return not label["bullet"], not label["number"], label["name"].isupper()
+
+    in_a_row = len(text[earlier.end() : later.start()].split()) <= 1
+    return plainness(later) > plainness(earlier) and not in_a_row
+
+
+def _ends_reply(text: str, label: Label, form: Form | None) -> bool:
+    """A label inside the thought counts only if an action, and nothing else, follows it."""
+    rest = text[label.end() :].strip()
+    if form is None:
+        return len(rest.split()) == 1 or ("ACTION" in label[0] and not re.search(r"\n|[.!?]( |$)", rest))
+    return form.fits(tidy(rest, form, trim=False))
+
+
+def _without_observations(text: str, labels: list[Label], stop: int) -> str:
+    parts, position = [], 0
+    for label, following in zip(labels, [*labels[1:], None], strict=False):
+        if _name(label) == "observation":
+            parts.append(text[position : label.start()])
+            position = following.start() if following else stop
+    return "".join([*parts, text[position:stop]])
 
 
 def _value(text: str, start: int, whole_block: bool) -> tuple[str, int]:
@@ -99,12 +124,13 @@ def _value(text: str, start: int, whole_block: bool) -> tuple[str, int]:
         block, closing, _ = rest[fence.end() :].partition("```")
         end = begin + fence.end() + len(block) + len(closing)
         return block.strip("\r\n") if whole_block else block.strip().partition("\n")[0], end
-    if "\n" in text[start:begin] and _LABEL.match(rest):
+    on_next_line = "\n" in text[start:begin]
+    if on_next_line and _LABEL.match(rest):
         return "", begin
     line = rest.partition("\n")[0]
     if ":" in line and (label := _INLINE_LABEL.search(line)):
         line = line[: label.start()]
-    value = line.strip()
+    value = _LIST_MARK.sub("", line.strip()) if on_next_line else line.strip()
     # Emphasis or a fence that opened before the label closes after the action.
     lead = text[text.rfind("\n", 0, start) + 1 : start]
     for mark in ("**", "`"):
@@ -113,36 +139,11 @@ def _value(text: str, start: int, whole_block: bool) -> tuple[str, int]:
     return value, begin + len(line)
 
 
-def _tidy(written: str, form: Form | None) -> str:
-    """The action without its wrapping. The form tells an action from what is said after it."""
-    if form is None:
-        return _unwrap(written, _EMPHASIS)
-    if form.fits(written):
-        return _unwrap(written, _EMPHASIS) if form.fits(_unwrap(written, _EMPHASIS)) else written
-    listed = {choice.casefold(): choice for choice in form.choices}
-    ends = [found.start() for found in _WORD_END.finditer(written, 0, _LONGEST_SEARCHED)]
-    for end in (len(written), *reversed(ends)):
-        candidate = _unwrap(_unwrap(written[:end].rstrip(".!,; "), _QUOTES).rstrip(".!"), _QUOTES)
-        for spelling in (candidate, listed.get(candidate.casefold(), candidate.lower())):
-            if spelling and form.fits(spelling):
-                return spelling
-    return _unwrap(written, _EMPHASIS)
-
-
-def _unwrap(text: str, pairs: tuple[tuple[str, str], ...]) -> str:
-    for _ in range(2):
-        for left, right in pairs:
-            inner = text[len(left) : -len(right)]
-            if text.startswith(left) and text.endswith(right) and inner and right not in inner:
-                text = inner.strip()
-    return text
-
-
 def _read_json(text: str, form: Form | None) -> Reading | None:
     try:
         parsed, _ = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(text, text.index("{"))
     except (ValueError, RecursionError):
         return None
     strings = {key.lower(): value for key, value in parsed.items() if isinstance(value, str)}
-    action = _tidy(strings.get("action", "").strip(), form)
+    action = tidy(strings.get("action", "").strip(), form)
     return Reading(strings.get("thought"), action, text) if action else None

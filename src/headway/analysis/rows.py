@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from headway.core.journal import MODEL, Entry
+from headway.core.journal import MODEL, Entry, steps_in_order
 from headway.core.repetition import repetition_rate
 from headway.store.episodes import Record
 from headway.store.runs import Store
@@ -18,16 +18,24 @@ def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
 
 
 def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, Any]]:
-    steps, tally = record.past.steps, record.tally
-    turns = Counter(step.actor for step in steps)
-    calls: dict[int, list[Entry]] = defaultdict(list)
+    steps, tally = list(steps_in_order(record.past)), record.tally
+    turns = Counter(step.actors_branch for step in steps)
+    last = {step.branch: step.number for step in steps}
+    calls: dict[tuple[str, int], list[Entry]] = defaultdict(list)
     for _, entry in sorted(record.past.entries.items()):
         if entry.kind == MODEL:
+            branch, number = entry.branch.rpartition(">")[0], entry.nested_step or max(entry.step, 1)
             # Calls that led to no step, as when the guard ended the episode, count with the last.
-            calls[min(max(entry.step, 1), len(steps)) if tally.scored else entry.step].append(entry)
+            calls[branch, min(number, last.get(branch, number)) if branch or tally.scored else number].append(
+                entry
+            )
     for step in steps:
-        made = calls[step.number]
-        own = [entry.answer for entry in made if (entry.branch, entry.step) == (step.actor, step.number)]
+        made = calls[step.branch, step.number]
+        own = [
+            entry.answer
+            for entry in made
+            if (entry.branch, entry.nested_step or entry.step) == (step.actors_branch, step.number)
+        ]
         done = tally.scored and step is steps[-1]
         notes = dict(step.notes or {})
         if done and tally.notes:
@@ -37,13 +45,14 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
             "episode": episode,
             "step": step.number,
             "actor": step.actor,
-            "parent": None,
+            "parent": step.parent,
+            "branch": step.branch or None,
             "thought": step.thought,
             "action": step.action,
             "observation": step.observation,
             "valid": step.valid,
             "progress": step.progress,
-            "repetition": repetition_rate(step.repeats, turns[step.actor] - 1),
+            "repetition": repetition_rate(step.repeats, turns[step.actors_branch] - 1),
             "done": done,
             "outcome": tally.outcome if done else None,
             "reply": own[-1].text if own else None,

@@ -62,7 +62,26 @@ def _run(parser: Parser) -> None:
     )
     flag("--episodes", type=int, metavar="N", help="episodes in each run (default: 10)")
     _scoring(parser)
+    _tools(parser)
     _watching(parser)
+    _asking(parser)
+    _paying(parser)
+    _connecting(parser)
+
+
+def _ask(parser: Parser) -> None:
+    flag = parser.add_argument
+    flag("question", metavar="QUESTION", help="the question; - reads it from standard input")
+    flag("--persona", dest="prompt_file", metavar="FILE", help="a text file that says who the agent is")
+    flag("--agent", metavar="FILE", help="an agent's TOML file, or any other agent")
+    flag("--model", metavar="SPEC", help="provider/name (default: a local model)")
+    flag("--log", metavar="FILE", help="write the plain transcript here")
+    flag("--max-steps", type=int, metavar="N", help="the step limit (default: 10)")
+    flag("--guard", metavar="off|warn|block", help="what to do when the agent is stuck (default: block)")
+    flag("--seed", type=int, metavar="N", help="for a local model's sampling and for --cache (default: 0)")
+    flag("-q", "--quiet", action="store_true", help="do not print the steps")
+    flag("--traceback", action="store_true", help="print the traceback of an exception")
+    _tools(parser)
     _asking(parser)
     _paying(parser)
     _connecting(parser)
@@ -72,6 +91,7 @@ def _play(parser: Parser) -> None:
     _task(parser)
     parser.add_argument("--episodes", type=int, metavar="N", default=1, help="games to play (default: 1)")
     _scoring(parser, seed="which instances to play (default: new ones each time)")
+    _tools(parser)
 
 
 def _resume(parser: Parser) -> None:
@@ -125,7 +145,9 @@ def _delete(parser: Parser) -> None:
 
 
 def _list(parser: Parser) -> None:
-    parser.add_argument("kind", nargs="?", choices=["tasks", "agents", "providers"], help="only these")
+    parser.add_argument(
+        "kind", nargs="?", choices=["tasks", "agents", "providers", "tools"], help="only these"
+    )
 
 
 def _task(parser: Parser) -> None:
@@ -157,6 +179,24 @@ def _scoring(parser: Parser, seed: str = "which instances are played (default: 0
     )
 
 
+def _tools(parser: Parser) -> None:
+    flag = parser.add_argument_group("tools").add_argument
+    sources = "a script, agent.toml, file.py:function, calculator, files:FOLDER, or mcp: and a command or URL"
+    flag("--tool", action="append", metavar="[NAME=]SOURCE", help=sources)
+    flag("--native", action="store_true", default=None, help="a persona uses native tool calls, not keywords")
+    flag("--approve", action="append", metavar="NAME", help="ask before each call of this tool")
+    flag(
+        "--safe-to-repeat",
+        action="append",
+        metavar="NAME",
+        help="a resume may run this tool's cut-off call again",
+    )
+    flag("--tool-timeout", type=float, metavar="SECONDS", help="stop a tool after this long (default: 30)")
+    flag(
+        "--tool-max-output", type=int, metavar="N", help="characters kept of a tool's output (default: 8000)"
+    )
+
+
 def _watching(parser: Parser) -> None:
     parser.add_argument(
         "--concurrency", type=int, metavar="N", help="episodes at once (default: 8, or 4 if local)"
@@ -174,7 +214,7 @@ def _asking(parser: Parser) -> None:
     flag("--top-p", type=float, metavar="X", help="nucleus sampling")
     flag("--max-tokens", type=int, metavar="N", help="the longest reply")
     flag("--stop", action="append", metavar="TEXT", help="end a reply at this text")
-    flag("--reasoning", metavar="EFFORT", help="none, low, medium, high, or whatever the model takes")
+    flag("--reasoning", metavar="EFFORT", help="none, minimal, low, medium, high, xhigh or max")
     flag(
         "--extra",
         action="append",
@@ -239,6 +279,7 @@ def _episode_or_changed(text: str) -> int | None:
 
 _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "run": ("playing.run", "Run agents on a task, and measure them.", _run),
+    "ask": ("asking.ask", "Put one question to an agent with a persona and tools.", _ask),
     "play": ("playing.play", "Play a task yourself.", _play),
     "resume": ("playing.resume", "Go on with a run that stopped, paying for nothing twice.", _resume),
     "fork": ("playing.fork", "Go on from one step with another model, prompt or action.", _fork),
@@ -247,5 +288,5 @@ _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "export": ("reading.export", "Print every step of a run.", _export),
     "runs": ("reading.runs", "List the stored runs.", lambda _: None),
     "delete": ("reading.delete", "Remove runs from the store.", _delete),
-    "list": ("listing.list_names", "List the tasks, agents and model providers.", _list),
+    "list": ("listing.list_names", "List the tasks, agents, model providers and tools.", _list),
 }

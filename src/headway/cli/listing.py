@@ -9,7 +9,12 @@ from headway.core.text import printable
 from headway.plugins import registry
 from headway.plugins.arguments import named_parameters
 
-_KINDS: dict[str, registry.Kind] = {"tasks": "task", "agents": "agent", "providers": "provider"}
+_KINDS: dict[str, registry.Kind] = {
+    "tasks": "task",
+    "agents": "agent",
+    "providers": "provider",
+    "tools": "tool",
+}
 
 
 def list_names(args: Namespace) -> int:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from headway.cli.output import console, count, say, short_name
 from headway.core.records import Step, Tally
 from headway.core.text import printable
-from headway.runner.batch import Batch
+from headway.runner.batch import STOPPING, Batch
 from headway.runner.spec import RunSpec
 from headway.runner.watcher import Watcher
 
@@ -24,7 +24,11 @@ _SECONDS_BETWEEN_LINES = 30
 def choose_display(args: Namespace, batch: Batch) -> Watcher:
     if any(job.agents.interactive for job in batch.jobs):
         return GameDisplay(args)
-    return BarDisplay(args) if sys.stderr.isatty() else LineDisplay(args)
+    if all(job.spec.task == "question" and job.spec.episodes == 1 for job in batch.jobs):
+        return QuestionDisplay(args)
+    # A bar that redraws itself would write over a request for approval.
+    redraws = sys.stderr.isatty() and not any(job.asks_a_person for job in batch.jobs)
+    return BarDisplay(args) if redraws else LineDisplay(args)
 
 
 class LineDisplay(Watcher):
@@ -41,6 +45,8 @@ class LineDisplay(Watcher):
         self._started = monotonic()
         self._next_line = self._started + _SECONDS_BETWEEN_LINES
         self._next_wait = self._last_wait = 0.0
+        if self._console:
+            self._console.rule(self._label, align="left")
 
     def notice(self, text: str) -> None:
         say(text)
@@ -131,10 +137,28 @@ class BarDisplay(LineDisplay):
         return Group(Text(self._label, "bold"), line, *wait)
 
 
+class QuestionDisplay(LineDisplay):
+    """For one question: each keyword message as it passes."""
+
+    def __init__(self, args: Namespace) -> None:
+        super().__init__(args)
+        self._console = None
+        self._screen = None if getattr(args, "quiet", False) else console(stderr=True)
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        if self._screen:
+            from headway.cli.transcript import describe_messages
+
+            self._screen.print(describe_messages(step), soft_wrap=True)
+
+
 class GameDisplay(LineDisplay):
     """For a person who is playing, and is shown each observation already: only how it ends."""
 
     _last_answer = ""
+
+    def notice(self, text: str) -> None:
+        say("" if text == STOPPING else text)  # Only the prompt is waiting, and its line needs ending.
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         self._last_answer = step.observation

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from headway.analysis.results import Run, load, measure
 from headway.analysis.rows import step_rows
+from headway.analysis.transcripts import Exchange
 from headway.cli.output import count, print_json, say
 from headway.store.locks import claimed
 from headway.store.runs import Store
@@ -76,6 +77,20 @@ def show_runs(
             say(_trouble(run, args.db, (changed or {}).get(int(run.id), ())))
 
 
+def show_answer(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]]) -> bool:
+    """The answer to a question, or why there is none."""
+    exchange = Exchange(run)
+    if args.json:
+        print_json({"answer": exchange.answer, **run.summary()})
+    elif exchange.answer is not None:
+        say(exchange.answer, to=sys.stdout)
+    if run.status != "finished":
+        say(_trouble(run, args.db, changed.get(int(run.id), ())))
+    elif exchange.answer is None:
+        say(f"headway: {exchange.why_no_answer()}")
+    return exchange.answer is not None
+
+
 def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
     lines = list(run.problems[:_PROBLEMS_SHOWN])
     if more := len(run.problems[_PROBLEMS_SHOWN:]):
@@ -83,7 +98,9 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
     if run.status == "running":
         return "\n".join([*lines, f"Run {run.id} is still going: {run.scored} of {run.episodes} are scored."])
     command = f"headway resume {run.id}" + (f" --db {shlex.quote(db)}" if db else "")
-    if changed:
+    if changed and run.settings["parent"]:
+        lines.append("A fork cannot be restarted. Fork its parent again.")
+    elif changed:
         which = changed[0] if len(changed) == 1 else "changed"
         lines.append(
             f"To start only {count(len(changed), 'such episode')} again: {command} --restart {which}"

@@ -26,13 +26,20 @@ _STATUS_STYLES = {"finished": "green", "running": "cyan", "stopped": "yellow", "
 def print_comparison(runs: Sequence[Run]) -> None:
     out = console()
     abreast = max((out.width - _LABEL_WIDTH) // (_COLUMN_WIDTH + 3), 1)
-    for title, alike in groupby(runs, _conditions):
+    for _, alike in groupby(runs, lambda run: _conditions(run)["task"]):
         group = list(alike)
+        conditions = [_conditions(run) for run in group]
+        differing = [name for name in conditions[0] if len({one[name] for one in conditions}) > 1]
+        title = " · ".join(words for name, words in conditions[0].items() if name not in differing)
         curves = [run.progress_curve() for run in group]
         longest = max(map(len, curves))
         out.print(title, style="bold")
         for start in range(0, len(group), abreast):
-            out.print(_side_by_side(group[start : start + abreast], curves[start : start + abreast], longest))
+            out.print(
+                _side_by_side(
+                    group[start : start + abreast], curves[start : start + abreast], longest, differing
+                )
+            )
     out.print("Means over the scored episodes, with 95% intervals.", style="dim")
 
 
@@ -43,7 +50,7 @@ def print_run_list(runs: Sequence[Run]) -> None:
         table.add_column(
             heading,
             no_wrap=not names,
-            overflow="fold",
+            overflow="ellipsis",
             justify="right" if heading in ("scored", "success") else "left",
         )
     for run in runs:
@@ -60,31 +67,34 @@ def print_run_list(runs: Sequence[Run]) -> None:
     console().print(table)
 
 
-def _conditions(run: Run) -> str:
+def _conditions(run: Run) -> dict[str, str]:
     settings = run.settings
     chosen = [
-        f"{key}={excerpt(str(value), 40)}"
+        f"{key}={excerpt(short_name(str(value)), 40)}"
         for key, value in settings["task_settings"].items()
-        if value is not None
+        if value not in (None, key)
     ]
-    parts = [
-        " ".join([short_name(settings["task"]), *chosen]),
-        count(run.episodes, "episode"),
-        f"seed {settings['seed']}",
-        f"at most {count(settings['max_steps'], 'step')}",
-        f"guard {settings['guard']}",
-    ]
-    if parent := settings["parent"]:
-        parts[1] = "episode {episode} of run {run}, forked at step {step}".format(**parent)
-    return printable(" · ".join(parts))
+    parent = settings["parent"]
+    episodes = "episode {episode} of run {run}, from step {step}".format(**parent) if parent else None
+    return {
+        "task": printable(" ".join([short_name(settings["task"]), *chosen])),
+        "episodes": episodes or count(run.episodes, "episode"),
+        "seed": f"seed {settings['seed']}",
+        "limit": f"at most {count(settings['max_steps'], 'step')}",
+        "guard": f"guard {settings['guard']}",
+    }
 
 
-def _side_by_side(runs: Sequence[Run], curves: Sequence[list[float]], longest: int) -> Table:
+def _side_by_side(
+    runs: Sequence[Run], curves: Sequence[list[float]], longest: int, differing: Sequence[str]
+) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     table.add_column(style="dim", no_wrap=True)
     for run in runs:
         heading = Text.assemble((f"run {run.id}\n", "dim not bold"), short_name(run.settings["agent"]), "\n")
         table.add_column(heading.append(_model(run), "not bold"), min_width=_COLUMN_WIDTH, overflow="fold")
+    for name in differing:
+        table.add_row(name, *(Text(_conditions(run)[name].replace(", ", ",\n"), "dim") for run in runs))
     for name in MEASURES:
         table.add_row(
             name.replace("_", " "), *(_estimate(getattr(run, name), name != "steps") for run in runs)

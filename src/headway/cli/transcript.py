@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
+from headway.analysis.transcripts import keyword_messages
 from headway.cli.output import count
 from headway.core.parts import SOLE_ACTOR
 from headway.core.records import Step, Tally
@@ -21,6 +22,11 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
         (f"episode {episode} · step {step.number}{actor}", "bold"),
         (f"   progress {step.progress:.0%} · repetition {repetition:.0%}", "magenta"),
     )
+    if step.branch:
+        text = Text(
+            f"episode {episode} · {printable(step.actor)}'s step {step.number}, for step {step.parent}",
+            "bold",
+        )
     notes = step.notes or {}
     _add_refusals(text, notes)
     if trimmed := notes.get("trimmed"):
@@ -34,9 +40,27 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
     return text
 
 
+def describe_messages(step: Step) -> Text:
+    """A step in the words of the keyword protocol. A nested agent's are indented under its name."""
+    lines = [(f"refused: {refusal['action']}", "yellow") for refusal in (step.notes or {}).get("refused", ())]
+    if step.thought:
+        lines.append((step.thought, "dim"))
+    if step.action is None:
+        lines.append((step.observation, "red"))
+    for place, message in enumerate(keyword_messages(step)):
+        lines.append((message, "cyan" if place % 2 == 0 else "green" if step.valid else "red"))
+    margin = f"{'  ' * (step.branch.count('>') + 1)}{step.actor}: " if step.branch else ""
+    indented = "\n" + " " * (len(margin) + 2)
+    return Text("\n").join(
+        Text.assemble((margin, "dim"), (printable(line).replace("\n", indented), style))
+        for line, style in lines
+    )
+
+
 def describe_ending(episode: int, tally: Tally) -> Text:
     style = {"solved": "bold green", "error": "bold red"}.get(str(tally.outcome), "bold yellow")
-    text = Text.assemble((f"episode {episode} · {tally.outcome} after {count(tally.steps, 'step')}", style))
+    outcome = str(tally.outcome).replace("_", " ")
+    text = Text.assemble((f"episode {episode} · {outcome} after {count(tally.steps, 'step')}", style))
     _add_refusals(text, tally.notes)
     if tally.error:
         _add(text, "error", tally.error, "red")

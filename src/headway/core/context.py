@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from random import Random
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -14,6 +15,7 @@ from headway.core.errors import ContextOverflow, UsageError
 from headway.core.forms import Form
 from headway.core.journal import MODEL, Journal
 from headway.core.messages import Message, Model, Reply, Request, ToolSpec, Wishes
+from headway.core.records import Step
 from headway.core.seeds import derive_seed
 from headway.core.text import as_stored, clean
 from headway.core.threads import Mailbox, in_thread
@@ -28,20 +30,41 @@ class AskOptions(TypedDict, total=False):
     require_tool: bool
     schema: Mapping[str, Any] | None
     max_tokens: int | None
+    model: str | Mapping[str, Any] | None
     on_text: Callable[[str], object] | None
 
 
 @dataclass(slots=True)
 class Scope:
-    """What all the contexts of one episode share."""
+    """What all the contexts of one episode share. Each call of a tool has a scope of its own within it.
+
+    Branches are named `actor`, `branch/2` for a strand of parallel work, `branch#5` for what a recorded
+    call does inside, and `branch>actor` for an actor of the agent that is nested on that branch.
+    """
 
     episode: int
     seed: int
     journal: Journal
     model: Model
+    on_step: Callable[[Step], object] | None = None
+    max_tokens: int | None = None
     tokens: int = 0
+    step: int = 0
+    # What a nested agent asks in place of the run's model.
+    default_model: Mapping[str, Any] | None = None
+    # For a nested agent: the branch that it runs on, and the step that it works for.
+    branch: str = ""
+    parent: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    def branch_of(self, actor: str) -> str:
+        return f"{self.branch}>{actor}" if self.branch else actor
+
+
+# The context of the agent or task whose code is running, for typed calls.
+current_context: ContextVar[Context | None] = ContextVar("headway_context", default=None)
+_inside_record: ContextVar[Context | None] = ContextVar("headway_inside_record", default=None)
 
 
 class Context:
@@ -54,6 +77,7 @@ class Context:
         self.episode = scope.episode
         self.actor = actor
         self.instructions = instructions
+        self.tools: tuple[ToolSpec, ...] = ()
         self._scope = scope
         self._branch = branch
         # Not the episode's own seed, from which an agent could work out the hidden state.
@@ -77,17 +101,23 @@ class Context:
 
     def ask(self, prompt: str | Sequence[Message], **options: Unpack[AskOptions]) -> Reply:
         """Ask the run's model, through the journal."""
-        return self._wait("ask", Mailbox(), self.ask_async(prompt, **options))
+        return wait_in(self, self.ask_async(prompt, **options), "context.ask", "context.ask_async")
 
     async def ask_async(self, prompt: str | Sequence[Message], **options: Unpack[AskOptions]) -> Reply:
         messages = (Message("user", prompt),) if isinstance(prompt, str) else tuple(prompt)
         if not messages or not isinstance(messages[-1], Message):
             raise UsageError("Ask with a string, or with a list of headway.Message(role, text).")
+        if (inner := _inside_record.get()) and not self._branch.startswith(inner._branch):
+            return await inner.ask_async(messages, **options)
+        if self._scope.default_model and not options.get("model"):
+            options["model"] = self._scope.default_model
         on_text = options.pop("on_text", None)
         index, scope = self._asked, self._scope
         self._asked += 1
         request = Request(messages, _wishes(options), index, self._seed + index, on_text)
-        reply = await scope.journal.call(self._branch, MODEL, request, self._complete)
+        reply = await scope.journal.call(
+            self._branch, MODEL, request, self._complete, False, self._nested_step
+        )
         scope.tokens += reply.usage.input + reply.usage.output
         if reply.finish == "overflow":
             wrote = reply.usage.output > 0
@@ -103,7 +133,8 @@ class Context:
         raises `OutcomeUnknown` instead of running twice.
         """
         mailbox = Mailbox()
-        return self._wait("record", mailbox, self._record(name, function, args, side_effects, mailbox.call))
+        work = self._record(name, function, args, side_effects, mailbox.call)
+        return wait_in(self, work, "context.record", "context.record_async", mailbox)
 
     async def record_async(
         self, name: str, function: Callable[..., Any], *args: Any, side_effects: bool = False
@@ -118,17 +149,37 @@ class Context:
         side_effects: bool,
         off_loop: Callable[[Callable[[], Any]], Awaitable[Any]],
     ) -> Any:
-        async def perform(_: object) -> Any:
-            call = partial(function, *args)
-            result = call() if inspect.iscoroutinefunction(function) else await off_loop(call)
-            if inspect.isawaitable(result):
-                result = await result
-            return _json_value(result, f"The result of {name}")
-
         if not name or not isinstance(name, str):
             raise UsageError("A recorded call needs a name first: context.record('fetch', function, ...).")
+        if (outer := _inside_record.get()) and not self._branch.startswith(outer._branch):
+            return await outer._record(name, function, args, side_effects, off_loop)
+        scope, journal = self._scope, self._scope.journal
+        # The function is not run again once it has an answer, so its own calls need a branch apart.
+        inside = f"{self._branch}#{journal.next_number(self._branch)}"
+
+        async def perform(_: object) -> Any:
+            call = partial(function, *args)
+            inner = Context(scope, inside, self.actor, self.instructions)
+            tokens = _inside_record.set(inner), current_context.set(inner)
+            try:
+                result = call() if inspect.iscoroutinefunction(function) else await off_loop(call)
+                result = await result if inspect.isawaitable(result) else result
+            finally:
+                _inside_record.reset(tokens[0])
+                current_context.reset(tokens[1])
+            return _json_value(result, f"The result of {name}")
+
         request = _json_value(args, f"An argument of {name}")
-        return await self._scope.journal.call(self._branch, name, request, perform, side_effects)
+        try:
+            return await journal.call(self._branch, name, request, perform, side_effects, self._nested_step)
+        finally:
+            for entry in journal.skip_branch(inside):
+                if entry.kind == MODEL:
+                    scope.tokens += entry.answer.usage.input + entry.answer.usage.output
+
+    @property
+    def _nested_step(self) -> int | None:
+        return self._scope.step if self._scope.branch else None
 
     async def _complete(self, request: Request) -> Reply:
         try:
@@ -139,11 +190,39 @@ class Context:
                 Message("assistant", ""), finish="overflow", reasoning=clean(str(overflow)), cost=0.0
             )
 
-    def _wait(self, name: str, mailbox: Mailbox, work: Coroutine[Any, Any, T]) -> T:
-        if asyncio._get_running_loop() is self._scope.loop:
-            work.close()
-            raise UsageError(f"context.{name} would block here. Use: await context.{name}_async(...)")
-        return mailbox.wait(work, self._scope.loop)
+
+def wait_in(
+    context: Context, work: Coroutine[Any, Any, T], what: str, instead: str, mailbox: Mailbox | None = None
+) -> T:
+    """From plain code, run `work` on the episode's event loop."""
+    if asyncio._get_running_loop() is context._scope.loop:
+        work.close()
+        raise UsageError(f"{what} would block here. In async code, await {instead}(...)")
+    return (mailbox or Mailbox()).wait(work, context._scope.loop)
+
+
+async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Awaitable[T]]]) -> list[T]:
+    """Give each strand a branch. All finish before a failure is raised, so that no paid answer is dropped."""
+    scope, before = context._scope, context._scope.tokens
+    branches = [context.branch() for _ in strands]
+    for branch in branches:
+        # Each counts tokens from the same start, or a limit would fall differently on a replay.
+        branch._scope = replace(scope)
+    ended = await asyncio.gather(
+        *(strand(branch) for strand, branch in zip(strands, branches, strict=True)), return_exceptions=True
+    )
+    scope.tokens += sum(branch._scope.tokens - before for branch in branches)
+    for result in ended:
+        if isinstance(result, BaseException):
+            raise result
+    return ended  # type: ignore[return-value]
+
+
+def nest(context: Context) -> Scope:
+    """Make the scope of a strand of `in_parallel` that of an agent which works for the current step."""
+    scope = context._scope
+    scope.seed, scope.branch, scope.parent, scope.notes = context._seed, context._branch, scope.step, {}
+    return scope
 
 
 def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:
@@ -152,6 +231,10 @@ def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:
         given["tools"] = tuple(
             ToolSpec(tool.name, tool.description, as_stored(tool.parameters)) for tool in given["tools"]
         )
+    if isinstance(given.get("model"), str):
+        given["model"] = {"model": given["model"]}
+    elif given.get("model") is not None:
+        given["model"] = as_stored(given["model"])
     if given.get("schema") is not None:
         given["schema"] = as_stored(given["schema"])
     return Wishes(**given)

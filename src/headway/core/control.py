@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from contextvars import ContextVar
+from typing import TypeVar
 
 from headway.core.errors import Paused
+
+T = TypeVar("T")
 
 
 class Listener:
@@ -35,6 +39,18 @@ class Control:
     def check(self) -> None:
         if self.reason is not None:
             raise Paused(self.reason)
+
+    async def unless_stopped(self, work: Awaitable[T]) -> T:
+        """For a wait that costs nothing to abandon, such as that for a person."""
+        working, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self._stopped.wait())
+        try:
+            await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                self.check()
+            return working.result()
+        finally:
+            working.cancel()
+            stopping.cancel()
 
     async def sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from headway.core.control import Control
 from headway.core.differences import call_difference, record_difference
-from headway.core.errors import Diverged, OutcomeUnknown, Paused
+from headway.core.errors import Diverged, Interruption, ModelError, OutcomeUnknown, Paused, UsageError
 from headway.core.records import Opening, Step, Tally
 
 T = TypeVar("T")
@@ -29,6 +31,8 @@ class Entry:
     answer: Any = None
     seconds: float = 0.0
     finished: bool = True
+    # Within a nested agent, the step of that agent. `step` is always the episode's own.
+    nested_step: int | None = None
 
 
 @dataclass(slots=True)
@@ -38,8 +42,24 @@ class Past:
     opening: Opening | None = None
     entries: dict[tuple[str, int], Entry] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    # Nested agents' steps, by branch and number.
+    nested: dict[tuple[str, int], Step] = field(default_factory=dict)
     # Steps up to here came from another run, whose prompts may have been different.
     inherited: int = 0
+
+
+def steps_in_order(past: Past, last: int | None = None) -> Iterator[Step]:
+    """The episode's steps, up to `last`, each after the nested steps that worked for it."""
+    working_for: dict[tuple[str, int | None], list[Step]] = defaultdict(list)
+    for step in sorted(past.nested.values(), key=lambda step: (len(step.branch), step.branch, step.number)):
+        working_for[step.branch.rpartition(">")[0], step.parent].append(step)
+
+    def with_nested(steps: list[Step]) -> Iterator[Step]:
+        for step in steps:
+            yield from with_nested(working_for.get((step.branch, step.number), []))
+            yield step
+
+    return with_nested(past.steps[:last])
 
 
 class Recorder(Protocol):
@@ -64,6 +84,11 @@ class Journal:
         self._recorder = recorder
         self._past = past or Past()
         self._counts: dict[str, int] = {}
+        self._owner = asyncio.current_task()
+        self._in_flight: set[asyncio.Task[Any]] = set()
+        # An agent may catch these, but what it does about them is not on record and would not replay.
+        self.interruption: Interruption | None = None
+        self._failed: dict[tuple[str, int], tuple[Entry, BaseException]] = {}
 
     async def call(
         self,
@@ -72,27 +97,37 @@ class Journal:
         request: Any,
         perform: Callable[[Any], Awaitable[T]],
         side_effects: bool = False,
+        nested_step: int | None = None,
     ) -> T:
         number = self._counts.get(branch, 0)
         self._counts[branch] = number + 1
-        step = self.step
-        if self._past.entries and (entry := self._past.entries.pop((branch, number), None)):
-            return self._recall(entry, kind, request)  # type: ignore[no-any-return]
-        recorder = self._go_live(f"{'a model' if kind == MODEL else kind} is called, which is not on record")
-        if side_effects:
-            await recorder.save_call(Entry(branch, number, step, kind, request, finished=False))
-        started = monotonic()
         try:
-            answer = await perform(request)
-        except Exception:
-            # A failure leaves no entry, so a caller's own retry must take the same number.
-            if not side_effects and self._counts[branch] == number + 1:
-                self._counts[branch] = number
+            if self._past.entries and (entry := self._past.entries.pop((branch, number), None)):
+                return self._recall(entry, kind, request)  # type: ignore[no-any-return]
+            recorder = self._go_live(kind)
+            start = Entry(branch, number, self.step, kind, request, None, 0, False, nested_step)
+            if asyncio.current_task() is self._owner:
+                return await self._perform(recorder, start, perform, side_effects)
+            # One strand's failure cancels the others, but their calls are being paid for.
+            task = asyncio.create_task(self._perform(recorder, start, perform, side_effects))
+            self._in_flight.add(task)
+            task.add_done_callback(self._landed)
+            return await asyncio.shield(task)
+        except Interruption as interruption:
+            self.interruption = self.interruption or interruption
             raise
-        await recorder.save_call(Entry(branch, number, step, kind, request, answer, monotonic() - started))
-        return answer
+
+    async def settle(self, wait: bool = True) -> None:
+        """Before an episode is left: let its parallel calls finish and be stored, or else cancel them."""
+        try:
+            while wait and self._in_flight:
+                await asyncio.wait(self._in_flight)
+        finally:
+            for task in self._in_flight:
+                task.cancel()
 
     def open(self, opening: Opening) -> None:
+        self._check_answered()
         if self._past.opening is not None:
             self._compare(self._past.opening, opening)
         elif self._recorder is not None:
@@ -100,16 +135,37 @@ class Journal:
 
     def add_step(self, step: Step) -> bool:
         """Record the step, or check it against the record. True if it is new."""
-        if step.number <= len(self._past.steps):
+        if self.interruption or (self._failed and not step.branch):
+            self._check_answered()
+        if not step.branch and step.number <= len(self._past.steps):
             self._compare(self._past.steps[step.number - 1], step)
+            return False
+        if step.branch and (recorded := self._past.nested.get((step.branch, step.number))):
+            self._compare(recorded, step)
             return False
         if self._recorder is None:
             raise Paused("the record ends here")
         self._recorder.save_step(step)
         return True
 
+    def next_number(self, branch: str) -> int:
+        return self._counts.get(branch, 0)
+
+    def skip_branch(self, branch: str) -> list[Entry]:
+        """Pass over the calls that were made inside one whose answer is already known."""
+        inside = (f"{branch}/", f"{branch}#")
+        keys = [
+            key
+            for key in (*self._past.entries, *self._failed)
+            if key[0] == branch or key[0].startswith(inside)
+        ]
+        for key in keys:
+            self._failed.pop(key, None)
+        return [self._past.entries.pop(key) for key in keys if key in self._past.entries]
+
     def check_used_up(self, steps: int) -> None:
         """At the end of an episode: nothing on record may be left over."""
+        self._check_answered()
         if steps < len(self._past.steps):
             raise Diverged(self.step, f"the episode ends, but {len(self._past.steps)} steps are on record")
         if self._past.entries:
@@ -124,9 +180,62 @@ class Journal:
             raise OutcomeUnknown(f"{kind} was started earlier and left no result, so it is not run again.")
         return entry.answer
 
-    def _go_live(self, difference: str) -> Recorder:
+    async def _perform(
+        self, recorder: Recorder, start: Entry, perform: Callable[[Any], Awaitable[T]], side_effects: bool
+    ) -> T:
+        key = branch, number = start.branch, start.number
+        if side_effects:
+            await recorder.save_call(start)
+        began = monotonic()
+        try:
+            answer = await perform(start.request)
+        except BaseException as failure:
+            self._failed.setdefault(key, (start, failure))
+            # A failure leaves no entry, so a caller's own retry must take the same number.
+            if not side_effects and self._counts[branch] == number + 1:
+                self._counts[branch] = number
+            raise
+        if key in self._failed:
+            earlier = self._failed.pop(key)
+            if earlier[0] != start:  # Not a retry but a fallback, so the failure stands.
+                self._failed[branch, -1] = earlier
+        seconds = monotonic() - began
+        await recorder.save_call(
+            Entry(
+                branch,
+                number,
+                start.step,
+                start.kind,
+                start.request,
+                answer,
+                seconds,
+                True,
+                start.nested_step,
+            )
+        )
+        return answer
+
+    def _landed(self, task: asyncio.Task[Any]) -> None:
+        self._in_flight.discard(task)
+        if not task.cancelled():
+            task.exception()  # Its caller may be gone. `_failed` has it all the same.
+
+    def _check_answered(self) -> None:
+        if self.interruption:
+            raise self.interruption
+        for start, failure in self._failed.values():
+            if isinstance(failure, ModelError | Interruption):
+                raise failure
+            raise UsageError(
+                f"The call to {start.kind or 'a model'} raised {type(failure).__name__}, and the code "
+                "went on without it, which could not be resumed. Retry it, or return its failure as a value."
+            )
+
+    def _go_live(self, kind: str) -> Recorder:
+        if self.interruption:
+            raise self.interruption
         if self.step <= len(self._past.steps) and self._past.opening is not None:
-            raise Diverged(self.step, difference)
+            raise Diverged(self.step, f"{kind or 'a model'} is called, which is not on record")
         if self._recorder is None:
             raise Paused("the record ends here")
         self.control.check()

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping
+import re
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from headway.core.context import Context, Scope
 from headway.core.errors import UsageError
 from headway.core.forms import allowed, excluding
 from headway.core.guard import Guard, GuardMode
-from headway.core.parts import Factory, Part, Player, Task, actors_of, build
-from headway.core.records import Decision, Feedback, Observation, Opening, Outcome, Step, Tally
+from headway.core.parts import Factory, Part, Player, Task, Toolbox, actors_of, build
+from headway.core.records import (
+    Decision,
+    Feedback,
+    Observation,
+    Opening,
+    Outcome,
+    Step,
+    Tally,
+    ToolUse,
+    responses,
+)
 from headway.core.repetition import RepeatCounter
 from headway.core.text import clean
 from headway.core.threads import Worker
@@ -21,7 +32,7 @@ from headway.core.threads import Worker
 GUARD_RETRIES = 3
 # An agent that never waits would otherwise keep the event loop to itself.
 _STEPS_BETWEEN_YIELDS = 32
-_TASK_BRANCH = ""
+_ACTOR = re.compile("[^/#>]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +40,16 @@ class Rules:
     max_steps: int
     guard: GuardMode = "off"
     theta: float = 1.0
-    max_tokens: int | None = None
     # Actions that are taken in the agent's place, by step, as when a run is forked.
     imposed: Mapping[int, str] = field(default_factory=dict)
+
+
+class Cast(Protocol):
+    """Who plays each actor, and with what tools."""
+
+    def agent(self, actor: str, environment: Any) -> Factory: ...
+
+    def toolbox(self, actor: str) -> Toolbox | None: ...
 
 
 @dataclass(slots=True)
@@ -44,7 +62,9 @@ class Seat:
     heard: str
     action: str | None = None
     valid: bool = True
+    results: tuple[str, ...] = ()
     steps: int = 0
+    toolbox: Toolbox | None = None
     guard: Guard = field(default_factory=Guard)
 
 
@@ -54,23 +74,25 @@ class Episode:
     actor: str
     observation: Observation
 
-    def __init__(self, scope: Scope, rules: Rules, on_step: Callable[[Step], object] | None = None) -> None:
+    def __init__(self, scope: Scope, rules: Rules) -> None:
         self.tally = Tally()
         self.seats: dict[str, Seat] = {}
         self._scope = scope
         self._rules = rules
-        self._on_step = on_step
         self._worker = Worker()
         self._parts: list[Part] = []
         self._state: Hashable = None
         self._refused: list[dict[str, Any]] = []
 
-    async def play(self, make_task: Factory, choose_agent: Callable[[str, Any], Factory]) -> None:
-        """Run to the end. `choose_agent` is given an actor's name and the environment."""
+    async def play(self, make_task: Factory, cast: Cast) -> None:
+        """Run to the end."""
         await self.start(make_task)
         players = {}
         for actor, seat in self.seats.items():
-            agent = await build(choose_agent(actor, self._task.target), self._worker)
+            seat.toolbox = cast.toolbox(actor)
+            if seat.toolbox:
+                seat.context.tools = await seat.toolbox.open(seat.context)
+            agent = await build(cast.agent(actor, self._task.target), self._worker)
             players[actor] = Player(agent, seat.context, self._worker)
             self._parts.append(players[actor])
         while self.tally.outcome is None:
@@ -85,20 +107,21 @@ class Episode:
     async def start(self, make_task: Factory) -> None:
         scope = self._scope
         environment = await build(make_task, self._worker)
-        self._task = Task(environment, Context(scope, _TASK_BRANCH), self._worker)
+        self._task = Task(environment, Context(scope, scope.branch_of("")), self._worker)
         self._parts.append(self._task)
         opening = await self._task.reset(scope.seed)
         self._actors = actors_of(environment)
-        if len(set(self._actors)) < len(self._actors) or not all(self._actors):
-            raise UsageError(f"A task's actors need different names, not {self._actors}.")
+        if len(set(self._actors)) < len(self._actors) or not all(map(_ACTOR.fullmatch, self._actors)):
+            raise UsageError(f"A task's actors need different names without / # or >, not {self._actors}.")
         for actor in self._actors:
-            context = Context(scope, actor, actor, await self._task.instructions(actor))
+            context = Context(scope, scope.branch_of(actor), actor, await self._task.instructions(actor))
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self._watches = hasattr(environment, "observe")
         self._exempts = hasattr(environment, "may_repeat")
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
         first = self.seats[self._actors[0]]
-        scope.journal.open(Opening(first.context.instructions, first.heard, self.tally.progress))
+        if not scope.branch:
+            scope.journal.open(Opening(first.context.instructions, first.heard, self.tally.progress))
         await self._begin_turn()
 
     async def submit(self, decision: Decision) -> Step | None:
@@ -106,13 +129,16 @@ class Episode:
         seat, action = self.seats[self.actor], decision.action
         if action is None:
             return await self._finish_turn(seat, decision, Feedback(decision.problem, valid=False))
-        if self._exempts and await self._task.may_repeat(action, self.actor):
+        uses = self._tool_uses(seat, action) if decision.uses is None else decision.uses
+        if not uses and self._exempts and await self._task.may_repeat(action, self.actor):
             return await self._finish_turn(seat, decision, await self._task.step(action, self.actor))
-        objection = seat.guard.objection(self._state, action) if self._rules.guard != "off" else None
+        objection = (
+            None if self._rules.guard == "off" else seat.guard.objection(self._state_for(uses), action)
+        )
         if objection and self._rules.guard == "block":
             self._refuse(seat, decision, objection)
             return None
-        feedback = await self._take(seat, action)
+        feedback = await self._take(seat, action, uses)
         if objection is None:
             return await self._finish_turn(seat, decision, feedback)
         warning = self._scope.notes["warning"] = f"You are going in circles. {objection}"
@@ -131,12 +157,35 @@ class Episode:
         finally:
             self._worker.close()
 
-    async def _take(self, seat: Seat, action: str) -> Feedback:
-        feedback = await self._task.step(action, self.actor)
+    def _tool_uses(self, seat: Seat, action: str) -> tuple[ToolUse, ...]:
+        return seat.toolbox.read(action) if seat.toolbox else ()
+
+    def _state_for(self, uses: tuple[ToolUse, ...]) -> Hashable:
+        """The task's state says nothing of what a tool will answer."""
+        return None if uses else self._state
+
+    async def _take(self, seat: Seat, action: str, uses: tuple[ToolUse, ...]) -> Feedback:
+        feedback = await (self._use_tools(seat, uses) if uses else self._task.step(action, self.actor))
         self.tally.repeats += seat.repeats.add(action)
         if self._rules.guard != "off":
-            seat.guard.record(self._state, action, self.tally.steps + 1, feedback.text)
+            seat.guard.record(self._state_for(uses), action, self.tally.steps + 1, feedback.text)
         return feedback
+
+    async def _use_tools(self, seat: Seat, uses: tuple[ToolUse, ...]) -> Feedback:
+        if seat.toolbox is None:
+            return Feedback("There are no tools.", valid=False)
+        results, progress = await seat.toolbox.use(uses, seat.context), None
+        for use, result in zip(uses, results, strict=True):
+            if result.ok:
+                reached = await self._task.progress_from_tool(use.name, result.text, self.actor)
+                progress = progress if reached is None else reached
+        seat.results = tuple(result.text for result in results)
+        # Each result's length tells where it lies in the observation, which is stored once.
+        self._scope.notes["tools"] = [
+            {"name": use.name, "ok": result.ok, "length": len(result.text)}
+            for use, result in zip(uses, results, strict=True)
+        ]
+        return Feedback(responses(seat.results), progress, all(result.ok for result in results))
 
     async def _impose(self, action: str) -> None:
         """The agent is not asked, so it hears what it missed along with the answer."""
@@ -145,10 +194,14 @@ class Episode:
             f"{self.observation.text}\nThis action was taken for you: {action}\n",
         )
         self._scope.notes["imposed"] = True
-        await self._finish_turn(seat, Decision(action), await self._take(seat, action), before=missed)
+        feedback = await self._take(seat, action, self._tool_uses(seat, action))
+        seat.results = ()  # They answer no call that the agent made.
+        await self._finish_turn(seat, Decision(action), feedback, before=missed)
 
     async def _begin_turn(self) -> None:
-        number = self._scope.journal.step = self.tally.steps + 1
+        number = self._scope.step = self.tally.steps + 1
+        if not self._scope.branch:
+            self._scope.journal.step = number
         actor = self.actor = self._actors[self.tally.steps % len(self._actors)]
         seat = self.seats[actor]
         text = seat.heard
@@ -157,7 +210,9 @@ class Episode:
             self._scope.notes["observed"] = news
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
-        self.observation = Observation(text, number, seat.action, seat.valid, await self._task.form(actor))
+        form = await self._task.form(actor)
+        self.observation = Observation(text, number, seat.action, seat.valid, form, seat.results)
+        seat.results = ()
 
     async def _finish_turn(
         self, seat: Seat, decision: Decision, feedback: Feedback, before: str = "", after: str = ""
@@ -181,9 +236,11 @@ class Episode:
             tally.progress,
             seat.repeats.count,
             self._take_notes(),
+            self._scope.branch,
+            self._scope.parent,
         )
-        if self._scope.journal.add_step(step) and self._on_step:
-            self._on_step(step)
+        if self._scope.journal.add_step(step) and self._scope.on_step:
+            self._scope.on_step(step)
         if outcome := self._outcome(feedback):
             self._end(outcome)
         else:
@@ -194,9 +251,10 @@ class Episode:
         self.tally.refusals += 1
         self._refused.append({"action": decision.action, "thought": decision.thought, "reason": objection})
         form = self.observation.form
-        form = form and excluding(form, seat.guard.stuck_actions(self._state))
+        stuck = tuple(sorted({*seat.guard.stuck_actions(self._state), *seat.guard.stuck_actions(None)}))
+        form = form and excluding(form, stuck)
         text = f"Refused. {objection}\nChoose a different action."
-        self.observation = Observation(text, self.observation.step, decision.action, False, form)
+        self.observation = Observation(text, self.observation.step, decision.action, False, form, (), stuck)
         if len(self._refused) > GUARD_RETRIES or (form and allowed(form) is None):
             self._end("stuck")
         elif self._over_budget():
@@ -212,10 +270,11 @@ class Episode:
         return "out_of_budget" if self._over_budget() else None
 
     def _over_budget(self) -> bool:
-        return self._rules.max_tokens is not None and self._scope.tokens >= self._rules.max_tokens
+        return self._scope.max_tokens is not None and self._scope.tokens >= self._scope.max_tokens
 
     def _end(self, outcome: Outcome) -> None:
-        self._scope.journal.check_used_up(self.tally.steps)
+        if not self._scope.branch:
+            self._scope.journal.check_used_up(self.tally.steps)
         self.tally.outcome = outcome
         self.tally.notes = self._take_notes() or {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -22,6 +23,10 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise UsageError(f"A tool's name is 1 to 64 letters, digits, _ or -, not {self.name!r}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +71,8 @@ class Wishes:
     require_tool: bool = False
     schema: Mapping[str, Any] | None = None
     max_tokens: int | None = None
+    # A model other than the run's: its spec under "model", and any settings of its own.
+    model: Mapping[str, Any] | None = None
 
 
 NO_WISHES = Wishes()

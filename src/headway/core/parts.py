@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from dataclasses import astuple, is_dataclass
+from enum import Enum
 from functools import lru_cache, partial
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
-from headway.core.context import Context
+from headway.core.context import Context, current_context
 from headway.core.errors import UsageError
 from headway.core.forms import Form, read_form
-from headway.core.records import Decision, Feedback, Observation
+from headway.core.messages import ToolSpec
+from headway.core.records import Decision, Feedback, Observation, ToolResult, ToolUse
 from headway.core.text import clean, excerpt
 from headway.core.threads import Worker
 
@@ -20,11 +23,23 @@ Factory = Callable[[], Any]
 
 
 def actors_of(environment: object) -> tuple[str, ...]:
-    return tuple(getattr(environment, "actors", None) or (SOLE_ACTOR,))
+    actors = getattr(environment, "actors", None) or SOLE_ACTOR
+    return (actors,) if isinstance(actors, str) else tuple(actors)
 
 
 def takes(function: Callable[..., Any], parameter: str) -> bool:
     return parameter in _shape(function)[1]
+
+
+class Toolbox(Protocol):
+    """The tools of one actor in one episode."""
+
+    async def open(self, context: Context) -> tuple[ToolSpec, ...]: ...
+
+    def read(self, action: str) -> tuple[ToolUse, ...]:
+        """The call that this action is, if it starts with a tool's keyword."""
+
+    async def use(self, uses: tuple[ToolUse, ...], context: Context) -> list[ToolResult]: ...
 
 
 class Part:
@@ -50,12 +65,16 @@ class Part:
             extras["context"] = self._context
         if "actor" in parameters:
             extras["actor"] = actor
-        if is_async:
-            return await function(*args, **extras)
-        if self._worker is None:
-            return function(*args, **extras)
-        result = await self._worker.call(partial(function, *args, **extras))
-        return await result if inspect.isawaitable(result) else result
+        token = current_context.set(self._context)
+        try:
+            if is_async:
+                return await function(*args, **extras)
+            if self._worker is None:
+                return function(*args, **extras)
+            result = await self._worker.call(partial(function, *args, **extras))
+            return await result if inspect.isawaitable(result) else result
+        finally:
+            current_context.reset(token)
 
 
 async def build(factory: Factory, worker: Worker) -> Any:
@@ -85,9 +104,11 @@ class Task(Part):
         return read_form(await self._member("action_form", actor=actor))
 
     async def state_key(self, actor: str) -> Hashable:
-        key = await self._member("state_key", actor=actor)
-        # Anything else may be unhashable, or change after the guard has seen it.
-        return key if key is None or isinstance(key, str | int | frozenset) else repr(key)
+        return _by_value(await self._member("state_key", actor=actor))  # type: ignore[no-any-return]
+
+    async def progress_from_tool(self, name: str, result: str, actor: str) -> float | None:
+        progress = await self._member("on_tool", name, result, actor=actor)
+        return _checked("on_tool", Feedback("", progress)).progress
 
     async def may_repeat(self, action: str, actor: str) -> bool:
         return bool(await self._member("may_repeat", action, actor=actor))
@@ -109,7 +130,7 @@ def as_decision(move: object) -> Decision:
     action, thought = move.action and clean(move.action), move.thought and clean(move.thought)
     if action is move.action and thought is move.thought:
         return move
-    return Decision(action, thought, move.problem)
+    return Decision(action, thought, move.problem, move.uses)
 
 
 def _checked(method: str, feedback: object) -> Feedback:
@@ -121,7 +142,27 @@ def _checked(method: str, feedback: object) -> Feedback:
         (type(progress) is float or isinstance(progress, Real)) and 0 <= progress <= 1
     ):
         raise UsageError(f"The task's {method} gave progress {progress!r}. Progress runs from 0 to 1.")
+    if progress is not None and (progress == 1) != bool(feedback.solved):
+        raise UsageError(
+            f"The task's {method} gave progress {progress} with solved={feedback.solved}. "
+            "Progress is 1 on success, and only then."
+        )
     return feedback
+
+
+def _by_value(key: Any) -> Any:
+    """A copy that compares by content, since the task may go on changing the original."""
+    if key is None or isinstance(key, str | bytes | Real | Enum):
+        return key
+    if hasattr(key, "tolist"):
+        return _by_value(key.tolist())
+    if isinstance(key, Mapping | Set):
+        return frozenset(map(_by_value, key.items() if isinstance(key, Mapping) else key))
+    if isinstance(key, Iterable):
+        return tuple(map(_by_value, key))
+    if hasattr(key, "__dict__"):
+        return _by_value(vars(key))
+    return _by_value(astuple(key)) if is_dataclass(key) else repr(key)  # type: ignore[arg-type]
 
 
 def _shown(value: object) -> str:

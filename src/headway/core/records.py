@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,9 +37,33 @@ class Observation:
     action: str | None = None
     valid: bool = True
     form: Form | None = None
+    # If the action called tools, what each gave.
+    results: tuple[str, ...] = ()
+    # After a refusal, every action that the guard would refuse.
+    stuck: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    """A call of a tool. `text` is what followed its keyword or, if `native`, a JSON object."""
+
+    name: str
+    text: str
+    native: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    text: str
+    ok: bool = True
+
+
+def responses(results: Iterable[str]) -> str:
+    """What tools gave, as one observation."""
+    return "\n".join(f"RESPONSE {text}" for text in results)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +73,8 @@ class Decision:
     action: str | None
     thought: str | None = None
     problem: str = "No action was given."
+    # The calls that the action stands for. If None, it is a call if it starts with a tool's keyword.
+    uses: tuple[ToolUse, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +102,13 @@ class Step:
     # How many of this actor's actions so far were repeats.
     repeats: int
     notes: Mapping[str, Any] | None = None
+    # For a nested agent's step: the branch that the agent runs on, and the step that it works for.
+    branch: str = ""
+    parent: int | None = None
+
+    @property
+    def actors_branch(self) -> str:
+        return f"{self.branch}>{self.actor}" if self.branch else self.actor
 
 
 @dataclass(slots=True)

@@ -18,17 +18,19 @@ def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) ->
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     if len(data) > limit:
         raise UsageError(f"The {what} {path} is larger than the limit of {limit // MEGABYTE} MB.")
-    text = _decode(data)
-    if text is None or "\x00" in text:
-        raise UsageError(f"The {what} {path} is not a text file. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(data)
+    if text is None:
+        raise UsageError(f"The {what} {path} is not a text file. Save it as plain text in UTF-8.")
+    return text
 
 
-def _decode(data: bytes) -> str | None:
+def decode(data: bytes) -> str | None:
+    """The text with plain newlines, or None if this is not text."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
         try:
-            return data.decode(encoding)
+            text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
+        return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
     return None

@@ -35,21 +35,19 @@ class Budget:
     So only the last call sent can cross it.
     """
 
-    def __init__(
-        self, control: Control, dollars: float | None, tokens: int | None, spent: Amount, price: Price | None
-    ) -> None:
+    def __init__(self, control: Control, dollars: float | None, tokens: int | None, spent: Amount) -> None:
         self._control = control
         self._limit = Amount(math.inf if dollars is None else dollars, math.inf if tokens is None else tokens)
         self._spent = spent
-        self._price = price
         self._open: set[Reservation] = set()
         # The most by which a provider has passed a bound, as with a preamble of its own. Until one
         # call has shown that, no other is sent.
         self._excess: Usage | None = None
+        self._largest: Usage | None = None
         self._turn = asyncio.Lock()
         self._settled = asyncio.Event()
 
-    async def reserve(self, bound: Usage) -> Reservation:
+    async def reserve(self, bound: Usage, price: Price | None) -> Reservation:
         async with self._turn:
             while not self._has_room():
                 self._settled.clear()
@@ -57,22 +55,32 @@ class Budget:
             excess = self._excess or Usage()
             sent, made = bound.input + excess.input, bound.output + excess.output
             # Writing to a prompt cache can cost more than plain input.
-            worst = (
-                max(self._price(Usage(sent, made, 0, written)) for written in (0, sent)) if self._price else 0
-            )
+            worst = max(price(Usage(sent, made, 0, written)) for written in (0, sent)) if price else 0
             reservation = Reservation(bound, Amount(worst, sent + made))
             self._open.add(reservation)
             return reservation
 
-    def settle(self, reservation: Reservation, usage: Usage | None, cost: float | None) -> None:
-        """`usage` is None for a call that failed unbilled."""
+    def likely(self, reservation: Reservation) -> Usage:
+        """What a lost call may have used: its bound, but no more than the largest call so far."""
+        bound, excess, largest = (
+            reservation.bound,
+            self._excess or Usage(),
+            self._largest or reservation.bound,
+        )
+        return Usage(
+            min(bound.input + excess.input, largest.input), min(bound.output + excess.output, largest.output)
+        )
+
+    def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None:
+        """Only an answered call says how large calls really are."""
         self._open.remove(reservation)
         self._settled.set()
-        if usage is not None:
-            self._spent += Amount(cost or 0.0, usage.input + usage.output)
-            excess, bound = self._excess or Usage(), reservation.bound
-            self._excess = Usage(
-                max(excess.input, usage.input - bound.input), max(excess.output, usage.output - bound.output)
+        self._spent += Amount(cost or 0.0, usage.input + usage.output)
+        if answered:
+            bound = reservation.bound
+            self._largest = _larger(self._largest, usage)
+            self._excess = _larger(
+                self._excess, Usage(usage.input - bound.input, usage.output - bound.output)
             )
 
     def _has_room(self) -> bool:
@@ -87,3 +95,8 @@ class Budget:
         if self._excess is None:
             return not self._open
         return sum((held.amount for held in self._open), spent).is_below(limit)
+
+
+def _larger(so_far: Usage | None, usage: Usage) -> Usage:
+    so_far = so_far or Usage()
+    return Usage(max(so_far.input, usage.input), max(so_far.output, usage.output))

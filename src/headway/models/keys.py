@@ -1,4 +1,4 @@
-"""Find keys in the environment or in `.env`, and see that they are never written down."""
+"""Find keys in the environment, `.env` or `.token`, and see that they are never written down."""
 
 import io
 import os
@@ -18,7 +18,7 @@ def find_variable(name: str) -> str | None:
 
 def find_key(names: Iterable[str]) -> str | None:
     for name in names:
-        if key := find_variable(name):
+        if key := find_variable(name) or (name == "OPENAI_API_KEY" and _token_file()):
             keep_secret(key)
             if not re.fullmatch(r"[!-~]+", key):
                 raise UsageError(f"{name} holds a space or another character that no key has. Set it again.")
@@ -26,14 +26,18 @@ def find_key(names: Iterable[str]) -> str | None:
     return None
 
 
-def guard_known_keys() -> None:
+def guard_known_keys(also: str | None = None) -> None:
     """A user's own code may let slip a key that Headway itself never asked for."""
     variables: list[tuple[str, str | None]] = list(os.environ.items())
     with suppress(UsageError):  # An unreadable file is reported when a key is wanted from it.
-        variables += _dotenv().items()
+        variables += [*_dotenv().items(), ("OPENAI_API_KEY", _token_file())]
     for name, value in variables:
-        if value and (name.endswith("_API_KEY") or name == "HF_TOKEN"):
+        if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", also)):
             keep_secret(value.strip())
+
+
+def _token_file() -> str | None:
+    return read_text(".token", "key file").strip() if Path(".token").is_file() else None
 
 
 def _dotenv() -> dict[str, str | None]:

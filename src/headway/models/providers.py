@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from headway.core.errors import UsageError
 from headway.models.keys import find_key, find_variable
 from headway.models.quirks import PROVIDERS, Quirks, quirks_of
-from headway.models.settings import ModelSettings, checked_url
+from headway.models.settings import ModelSettings, checked_url, origin
 
 if TYPE_CHECKING:
     from headway.models.remote import RemoteModel
@@ -20,7 +20,7 @@ def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
     from headway.models.remote import RemoteModel
 
     own_url = PROVIDERS[provider].url
-    elsewhere = settings.base_url is not None and _origin(settings.base_url) != _origin(own_url or "")
+    elsewhere = settings.base_url is not None and origin(settings.base_url) != origin(own_url)
     quirks = quirks_of(provider, name, elsewhere)
     url = _address(provider, quirks, settings)
     return RemoteModel(name, url, _key(provider, quirks, settings, elsewhere), quirks, settings)
@@ -43,7 +43,8 @@ def _key(provider: str, quirks: Quirks, settings: ModelSettings, elsewhere: bool
             key := find_key([settings.api_key_env])
         ):
             raise UsageError(
-                "--api-key-env takes the name of a variable that is set, in the environment or .env."
+                "The variable that --api-key-env names is unset or empty. Give its name, not the key, "
+                "and set it in the environment or as NAME=... in .env here."
             )
         return key
     if elsewhere or not quirks.needs_key:
@@ -54,10 +55,6 @@ def _key(provider: str, quirks: Quirks, settings: ModelSettings, elsewhere: bool
     raise UsageError(
         f"{provider} needs a key. Set {variable} in the environment, or add {variable}=... to .env here."
     )
-
-
-def _origin(url: str) -> tuple[str, str]:
-    return urlsplit(url.lower())[:2]
 
 
 def __getattr__(provider: str) -> partial[RemoteModel]:

@@ -23,6 +23,8 @@ class Quirks:
     grammar_field: tuple[str, ...] = ()
     # Whether schemas must keep to the subset that the hosted providers enforce.
     narrow_schemas: bool = False
+    # Without it, a schema is sent as one tool that must be called.
+    schema_output: bool = True
     tool_choice: bool = True
     # Each call is given a seed of its own, so that a run can be sampled again alike.
     takes_seed: bool = False
@@ -120,6 +122,9 @@ MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"anthropic/claude-(?:opus-4-[7-9]|[a-z]+-[5-9])", {"sampling": "never"}),
     (r"anthropic/claude-(?:(?:opus|sonnet)-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"tool_choice": False}),
     (r"anthropic/claude-(?:[a-z]+-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"binds_reasoning": True}),
+    (r"anthropic/claude-(?:3|\w+-4(?:-0\b|-20|$))", {"schema_output": False}),
+    (rf"{_OPENAI_HOSTS}/gpt-(?:3|4(?:-|$)|4o-2024-05)", {"schema_output": False}),
+    (r"ollama/.*[-:]cloud$", {"schema_output": False}),
     (r"openrouter/anthropic/", {"asks_for_cache": True}),
 )
 

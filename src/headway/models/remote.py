@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
 from headway.core.control import current_control
-from headway.core.messages import Message, Reply, Request, Usage
+from headway.core.errors import ModelError
+from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolSpec, Usage
 from headway.core.text import clean, excerpt, to_json
 from headway.models.quirks import Quirks
-from headway.models.settings import ModelSettings
+from headway.models.settings import OUTPUT_CAP_WITH_REASONING, ModelSettings
 from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
 from headway.models.wire.base import Assembly, NullReply, Wire
 from headway.models.wire.chat import ChatWire
-from headway.models.wire.failures import Refused, error_in, failure
+from headway.models.wire.failures import NotFound, Refused, error_in, failure
 from headway.models.wire.messages import MessagesWire
 from headway.models.wire.responses import ResponsesWire
+from headway.models.wire.schemas import without_added_nulls
 from headway.net.client import LARGEST_REPLY, HttpClient, Response, too_large
-from headway.net.faults import Fault, asked_delay
+from headway.net.faults import Fault, asked_delay, lost
 
 _WIRES: dict[str, type[Wire]] = {"chat": ChatWire, "responses": ResponsesWire, "messages": MessagesWire}
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
@@ -50,6 +53,12 @@ class RemoteModel:
                 f"Bearer {key}" if quirks.key_header == "Authorization" else key
             )
         self._said_no_usage = False
+        self._listed: list[str] | None = None
+        # Some models reason unless told not to, and that counts against the cap.
+        reasons_anyway = quirks.sampling in ("if_reasoning_is_off", "never") and settings.reasoning is None
+        self.output_cap = settings.max_tokens or (
+            OUTPUT_CAP_WITH_REASONING if reasons_anyway else settings.output_cap
+        )
 
     async def open(self) -> None:
         self._http = HttpClient(self._url, self._headers, self._timeout)
@@ -60,6 +69,24 @@ class RemoteModel:
         await self._http.close()
 
     async def complete(self, request: Request) -> Reply:
+        wishes = request.wishes
+        if wishes.schema is None or wishes.tools or self._wire.enforces(wishes.schema):
+            reply = await self._complete(request)
+            return (
+                _as_asked(reply, wishes.schema)
+                if wishes.schema and self._wire.quirks.narrow_schemas
+                else reply
+            )
+        tool = ToolSpec("reply", "Give your reply.", wishes.schema)
+        reply = await self._complete(
+            replace(request, wishes=replace(wishes, schema=None, tools=(tool,), require_tool=True))
+        )
+        if not reply.tool_calls:
+            return reply
+        finish = "stop" if reply.finish == "tool_calls" else reply.finish
+        return replace(reply, message=Message("assistant", reply.tool_calls[0].arguments), finish=finish)
+
+    async def _complete(self, request: Request) -> Reply:
         wire = self._tool_wire if request.wishes.tools else self._wire
         streamed = self._settings.stream or request.on_text is not None or wire.must_stream(request)
         body = _encode({**wire.body(request, streamed), **self._settings.extra})
@@ -69,7 +96,11 @@ class RemoteModel:
             reply = self._read(wire, response, stream)
         except Refused as refusal:
             reply = Reply(Message("assistant", ""), finish="refusal", reasoning=str(refusal))
-        except Fault:
+        except NotFound as error:
+            raise ModelError(f"{error}{await self._nearest_models()}") from None
+        except Fault as fault:
+            if stream and fault.usage == NO_USAGE:
+                fault.usage = stream.assembly.billed()
             if stream and stream.heard and request.on_text:
                 request.on_text("\n")  # The next attempt starts the text again.
             raise
@@ -85,7 +116,7 @@ class RemoteModel:
         if response.body is not None:
             payload = _decode(response.body)
         elif stream is None or (payload := stream.assembly.whole()) is None:
-            raise Fault(f"The stream from {origin} was cut before its end.")
+            raise lost(f"The stream from {origin} was cut before its end.")
         if response.status != 200 or error_in(payload):
             raise failure(origin, response, payload, self._has_key)
         try:
@@ -93,9 +124,24 @@ class RemoteModel:
         except NullReply as null:
             fault = Fault(f"{origin} gave a reply with nothing in it.", delay=asked_delay(response.headers))
             fault.usage = null.usage
+            # Only a whole Chat Completions reply can tell null from "".
+            fault.empty = null.usage.output > 0 and (response.body is None or wire.path != ChatWire.path)
             raise fault from None
         except _WRONG_SHAPE:
             raise _nonsense(origin, response.body or b"") from None
+
+    async def _nearest_models(self) -> str:
+        import difflib
+
+        if self._listed is None:
+            try:
+                self._listed = [
+                    str(model["id"]) for model in _decode(await self._http.peek("models"))["data"]
+                ]
+            except _WRONG_SHAPE:
+                self._listed = []
+        nearest = difflib.get_close_matches(self._wire.name, self._listed, cutoff=0)
+        return f" Its nearest models: {excerpt(', '.join(nearest))}." if nearest else ""
 
     def _with_guessed_usage(self, request: Request, reply: Reply) -> Reply:
         if not self._said_no_usage:
@@ -119,12 +165,11 @@ class _Stream:
         self._on_text = request.on_text
         self._origin = origin
 
-    def hear(self, data: bytes) -> None:
+    def hear(self, data: bytes) -> bool:
         if data.strip() == b"[DONE]":
             self.assembly.ended = True
-            return
-        if not data.strip():
-            return
+        if self.assembly.ended or not data.strip():
+            return self.assembly.ended
         event = _decode(data)
         if error_in(event):
             raise failure(self._origin, Response(200, {}, data), event)
@@ -137,6 +182,13 @@ class _Stream:
         if text and self._on_text:
             self.heard = True
             self._on_text(clean(text))
+        return self.assembly.ended
+
+
+def _as_asked(reply: Reply, schema: Mapping[str, Any]) -> Reply:
+    value = _decode(reply.text.encode()) if "null" in reply.text else None
+    restored = without_added_nulls(value, schema, schema)
+    return reply if restored == value else replace(reply, message=Message("assistant", to_json(restored)))
 
 
 def _nonsense(origin: str, body: bytes) -> Fault:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from headway.core.checks import check_number
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, unknown_name
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_CAP_FIELDS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
 _OUTPUT_CAP = 4096
-_OUTPUT_CAP_WITH_REASONING = 16_000
+OUTPUT_CAP_WITH_REASONING = 16_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +49,12 @@ class ModelSettings:
         check_number("timeout", self.timeout, 0.01)
         check_number("retries", self.retries, 0, whole=True)
         check_number("rpm", self.rpm, 0.01)
+        if self.reasoning is not None and self.reasoning not in _EFFORTS:
+            raise unknown_name("reasoning effort", str(self.reasoning), _EFFORTS)
+        if caps := sorted(self.extra.keys() & _CAP_FIELDS):
+            raise UsageError(
+                f"Give {caps[0]} as --max-tokens, not in --extra, so that a budget can count on it."
+            )
         if not all(self.stop):
             raise UsageError("A stop string cannot be empty.")
         if self.price is not None:
@@ -58,12 +66,25 @@ class ModelSettings:
         if self.base_url is not None:
             object.__setattr__(self, "base_url", checked_url(self.base_url))
 
+    def changed(self, changes: Mapping[str, Any]) -> ModelSettings:
+        """A key that was named for one server does not follow a change of address."""
+        settings = replace(self, **changes)
+        moved = origin(settings.base_url) != origin(self.base_url)
+        return replace(settings, api_key_env=None) if moved and "api_key_env" not in changes else settings
+
     @property
     def output_cap(self) -> int:
         """The most that a reply may take, where a number has to be named."""
         return self.max_tokens or (
-            _OUTPUT_CAP if self.reasoning in (None, "none") else _OUTPUT_CAP_WITH_REASONING
+            _OUTPUT_CAP if self.reasoning in (None, "none") else OUTPUT_CAP_WITH_REASONING
         )
+
+
+MODEL_OPTIONS = frozenset(setting.name for setting in fields(ModelSettings))
+
+
+def origin(url: str | None) -> tuple[str, str]:
+    return urlsplit((url or "").lower())[:2]
 
 
 def checked_url(url: str) -> str:

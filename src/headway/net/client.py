@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import aiohttp
@@ -13,12 +14,13 @@ from yarl import URL
 from headway.core.errors import ModelError
 from headway.core.text import excerpt
 from headway.net.events import EventSplitter
-from headway.net.faults import Fault
+from headway.net.faults import Fault, lost
 
 LARGEST_REPLY = 8 << 20
 # A stream spends some hundreds of bytes on each token.
 LARGEST_STREAM = 128 << 20
 _CONNECT_SECONDS = 10
+_SECONDS_AFTER_LAST_EVENT = 0.2
 
 
 class Response(NamedTuple):
@@ -47,9 +49,18 @@ class HttpClient:
     async def close(self) -> None:
         await self._session.close()
 
-    async def post(
-        self, path: str, body: bytes, on_event: Callable[[bytes], object] | None = None
-    ) -> Response:
+    async def peek(self, path: str) -> bytes:
+        """The body of a quick GET, or nothing if that fails."""
+        with suppress(aiohttp.ClientError, TimeoutError, ModelError):
+            async with (
+                asyncio.timeout(5),
+                self._session.get(self._base / path, allow_redirects=False, proxy=self._proxy) as response,
+            ):
+                return await self._read_body(response)
+        return b""
+
+    async def post(self, path: str, body: bytes, on_event: Callable[[bytes], bool] | None = None) -> Response:
+        """`on_event` hears each event of a stream, and returns True at the last."""
         url = self._urls.get(path) or self._urls.setdefault(
             path, (self._base / path).with_query(self._base.query)
         )
@@ -68,11 +79,11 @@ class HttpClient:
             message = f"Cannot reach {self.origin} ({reason or 'no answer'}). Is the server running there?"
             raise Fault(message, "unreachable") from None
         except TimeoutError:
-            raise Fault(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).") from None
+            raise lost(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).") from None
         except aiohttp.ClientResponseError:
             raise Fault(f"{self.origin} does not speak HTTP. Check the address.", "unreachable") from None
         except (aiohttp.ClientError, ConnectionError):
-            raise Fault(f"{self.origin} cut the connection before its reply was complete.") from None
+            raise lost(f"{self.origin} cut the connection before its reply was complete.") from None
 
     async def _read_body(self, response: aiohttp.ClientResponse) -> bytes:
         chunks, size = [], 0
@@ -83,9 +94,7 @@ class HttpClient:
             self._check_size(size, LARGEST_REPLY)
         return b"".join(chunks)
 
-    async def _read_events(
-        self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], object]
-    ) -> None:
+    async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:
         splitter, size, since_event = EventSplitter(), 0, 0
         while chunk := await response.content.readany():
             size += len(chunk)
@@ -94,7 +103,12 @@ class HttpClient:
             self._check_size(since_event, LARGEST_REPLY)
             for data in splitter.feed(chunk):
                 since_event = 0
-                on_event(data)
+                if on_event(data):
+                    # The connection is reused only if it is read to its end, which may never come.
+                    with suppress(TimeoutError, aiohttp.ClientError):
+                        async with asyncio.timeout(_SECONDS_AFTER_LAST_EVENT):
+                            await response.content.readany()
+                    return
             await asyncio.sleep(0)
         for data in splitter.finish():
             on_event(data)

@@ -19,20 +19,25 @@ LONGEST_BACKOFF = 8.0
 
 
 class Fault(ModelError):
-    """A failure that is worth another try. `usage` is what it was billed all the same."""
+    """A failure that is worth another try."""
 
-    def __init__(
-        self,
-        message: str,
-        kind:
-        # "unreachable" also covers an address where something other than a model answers.
-        FaultKind = "passing",
-        delay: float | None = None,
-    ) -> None:
+    # What the server says that it billed all the same.
+    usage: Usage = NO_USAGE
+    # The request went out and its answer was lost, so it may have been billed in full.
+    lost = False
+    # An empty reply that may be the model's own.
+    empty = False
+
+    def __init__(self, message: str, kind: FaultKind = "passing", delay: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.delay = delay
-        self.usage: Usage = NO_USAGE
+
+
+def lost(message: str) -> Fault:
+    fault = Fault(message)
+    fault.lost = True
+    return fault
 
 
 def worth_retrying(status: int, headers: Mapping[str, str]) -> bool:

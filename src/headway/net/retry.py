@@ -25,6 +25,8 @@ class Retrier:
         self._control = control
         self._retries = retries
         self._throttle = Throttle(control, per_minute)
+        # An attempt calls this itself, after any wait of its own.
+        self.pace = self._throttle.pace
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
         failures: list[FaultKind] = []

@@ -28,16 +28,15 @@ class Throttle:
             await self._wait_for_place()
         else:
             self._in_flight += 1
-        try:
-            if self._spacing:
-                start = max(self._next_start, monotonic())
-                self._next_start = start + self._spacing
-                await self._control.sleep(start - monotonic())
-            self._control.check()
-        except BaseException:
-            self.leave()
-            raise
         return self._cuts
+
+    async def pace(self) -> None:
+        """Just before a request is sent: keep to the ceiling, and send nothing once the run has stopped."""
+        if self._spacing:
+            start = max(self._next_start, monotonic())
+            self._next_start = start + self._spacing
+            await self._control.sleep(start - monotonic())
+        self._control.check()
 
     def leave(self) -> None:
         self._in_flight -= 1

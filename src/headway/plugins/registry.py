@@ -17,7 +17,7 @@ from typing import Any, Literal
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.plugins.failures import describe
 
-Kind = Literal["task", "agent", "provider"]
+Kind = Literal["task", "agent", "provider", "tool", "function"]
 
 
 @cache
@@ -35,8 +35,8 @@ def load(kind: Kind, name: str) -> Any:
     try:
         if name in registered(kind):
             return registered(kind)[name].load()
-        source, _, attribute = name.rpartition(":")
-        if not source or not attribute:
+        source, _, attribute = (f"{name}:" if name.endswith(".py") else name).rpartition(":")
+        if not source:
             raise unknown_name(kind, name, registered(kind), "For your own, write path/to/file.py:Name.")
         module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except HeadwayError:
@@ -49,11 +49,15 @@ def load(kind: Kind, name: str) -> Any:
         own = [
             key for key, value in vars(module).items() if getattr(value, "__module__", 0) == module.__name__
         ]
+        if not attribute:
+            raise UsageError(f"Say which {kind}, as {source}:NAME. It has: {', '.join(own)}.") from None
         raise unknown_name(kind, attribute, own, f"These are the names in {source}.") from None
 
 
 def absolute(name: str) -> str:
     """The same name in a form that works from any folder."""
+    if name.lower().endswith(".toml"):
+        return str(Path(name).expanduser().resolve())
     source, _, attribute = name.rpartition(":")
     return f"{Path(source).expanduser().resolve()}:{attribute}" if source.endswith(".py") else name
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from headway.analysis.results import Run, load
+from headway.analysis.transcripts import Exchange
+from headway.core.errors import HeadwayError
 from headway.core.messages import Model
 from headway.runner.background import wait_for
 from headway.runner.batch import Batch
 from headway.runner.job import Given
 from headway.runner.replaying import replay_run
 from headway.runner.spec import Options
-from headway.runner.starting import forked_run, new_runs, resumed_runs
+from headway.runner.starting import forked_run, new_runs, question_run, resumed_runs
 from headway.runner.watcher import Watcher
 from headway.store.schema import Location
 
@@ -25,6 +27,7 @@ def run(
     agent: Any = "react",
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Any] | None = None,
     db: Location = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -33,7 +36,7 @@ def run(
     `task` and `agent` are names, classes, factories or instances; an agent may be a plain function, or a
     dict with one for each actor. `settings` are the task's. An episode's exception is recorded, not raised.
     """
-    return _play(new_runs(db, Given(task, settings), [agent], [model], options))
+    return _play(new_runs(db, Given(task, settings, tools=tools), [agent], [model], options))
 
 
 async def run_async(
@@ -42,13 +45,32 @@ async def run_async(
     agent: Any = "react",
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Any] | None = None,
     db: Location = None,
     **options: Unpack[Options],
 ) -> Run:
     """`run`, on the caller's event loop."""
-    batch = new_runs(db, Given(task, settings), [agent], [model], options)
+    batch = new_runs(db, Given(task, settings, tools=tools), [agent], [model], options)
     await batch.play(Watcher())
     return _result(batch)
+
+
+def ask(
+    question: str,
+    *,
+    agent: Any = None,
+    model: str | Model | None = None,
+    tools: Sequence[Any] | None = None,
+    db: Location = None,
+    **options: Unpack[Options],
+) -> str:
+    """The answer of a `Persona`, an agent's TOML file or a plain assistant. It raises if there is none."""
+    batch = question_run(db, question, Given(agent=agent, model=model, tools=tools), options)
+    wait_for(batch.play(Watcher()), batch.interrupt)
+    exchange = Exchange(load(batch.runs[0], db=batch.path))
+    if exchange.answer is None:
+        raise HeadwayError(f"{exchange.why_no_answer()} See run {batch.runs[0]}.")
+    return exchange.answer
 
 
 def resume(
@@ -59,12 +81,15 @@ def resume(
     agent: Any = None,
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Any] | None = None,
     db: Location = None,
     **options: Unpack[Options],
 ) -> Run:
     """Go on with a stored run, paying for no answer that it has. Give again any part that had no name."""
     episodes = [None] if isinstance(restart, str) else list(restart)
-    return _play(resumed_runs(db, run or "latest", Given(task, settings, agent, model), options, episodes))
+    return _play(
+        resumed_runs(db, run or "latest", Given(task, settings, agent, model, tools), options, episodes)
+    )
 
 
 def fork(
@@ -77,11 +102,14 @@ def fork(
     agent: Any = None,
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Any] | None = None,
     db: Location = None,
     **options: Unpack[Options],
 ) -> Run:
     """Keep an episode's steps before `step`, and go on with another model, system prompt or action."""
-    return _play(forked_run(db, run, (episode, step), action, Given(task, settings, agent, model), options))
+    return _play(
+        forked_run(db, run, (episode, step), action, Given(task, settings, agent, model, tools), options)
+    )
 
 
 def replay(
@@ -90,11 +118,12 @@ def replay(
     task: Any = None,
     agent: Any = None,
     settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Any] | None = None,
     db: Location = None,
 ) -> None:
     """Run a stored run again with no model and no network. The first difference raises AssertionError."""
     __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
-    replayed = wait_for(replay_run(db, run, Given(task, settings, agent)))
+    replayed = wait_for(replay_run(db, run, Given(task, settings, agent, tools=tools)))
     if replayed.difference:
         raise AssertionError(str(replayed))
 

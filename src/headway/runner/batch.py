@@ -15,6 +15,7 @@ from headway.store.locks import claimed
 from headway.store.runs import Store
 from headway.store.writer import Rows
 
+STOPPING = "Stopping once the calls in flight have finished. Ctrl-C again stops now."
 INTERRUPTED = "It was interrupted."
 
 
@@ -42,10 +43,18 @@ class Batch:
 
     async def play(self, watcher: Watcher) -> None:
         self._task = asyncio.current_task()
+        try:
+            await self._play(watcher)
+        finally:
+            for job in self.jobs:
+                for source in job.agents.sources:
+                    await source.close()
+
+    async def _play(self, watcher: Watcher) -> None:
         if not self.runs:
             if self.path.exists():
                 Store(self.path, create=True).close()  # A wrong file is refused before any download.
-            await self._prepare_models(watcher)
+            await self._prepare(watcher)
         with Store(self.path, create=True) as store, ExitStack() as locks:
             is_new = not self.runs
             if is_new:
@@ -63,22 +72,21 @@ class Batch:
 
     def interrupt(self) -> None:
         """The first time, let calls in flight finish. The second time, or with none to wait for, stop now."""
-        waits_for_person = any(job.agents.interactive for job in self.jobs)
         if self._execution:
             self._execution.control.stop(INTERRUPTED)
-        if self._execution and not (self._interrupted or waits_for_person):
-            self._execution.control.notice(
-                "Stopping once the calls in flight have finished. Ctrl-C again stops now."
-            )
+        if self._execution and not self._interrupted:
+            self._execution.control.notice(STOPPING)
         elif self._task:
             self._task.cancel()
         self._interrupted = True
 
-    async def _prepare_models(self, watcher: Watcher) -> None:
+    async def _prepare(self, watcher: Watcher) -> None:
         token = active_control.set(Control(watcher))
         try:
             for job in self.jobs:
-                if job.agents.uses_model and (prepare := getattr(job.hired.model, "prepare", None)):
-                    await prepare()
+                models = [hired.model for hired in [*[job.hired] * job.needs_model, *job.others]]
+                for part in [*job.agents.sources, *models]:
+                    if prepare := getattr(part, "prepare", None):
+                        await prepare()
         finally:
             active_control.reset(token)

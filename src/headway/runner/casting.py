@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from headway.agents.definitions import Persona, open_sources
 from headway.core.errors import HeadwayError, UsageError, unknown_name
-from headway.core.parts import Factory, actors_of, takes
+from headway.core.parts import Factory, Toolbox, actors_of, takes
 from headway.core.text import as_stored
 from headway.plugins import registry
 from headway.plugins.arguments import bind, named_parameters
 from headway.plugins.failures import describe
+from headway.tools.toolbox import Tools
+
+AGENT_OPTIONS = ("system_prompt", "native")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +32,11 @@ class Found:
 
 
 def find(kind: registry.Kind, given: Any) -> Found:
+    given = str(given) if isinstance(given, Path) else given
+    if kind == "agent" and isinstance(given, str) and given.lower().endswith(".toml"):
+        from headway.agents.agent_file import read_agent
+
+        return Found(registry.absolute(given), read_agent(Path(given)), True)
     if isinstance(given, str):
         return Found(registry.absolute(given), registry.load(kind, given), True)
     name = registry.name_of(kind, given)
@@ -52,6 +62,9 @@ class TaskCast:
         self.settings = {
             name: _storable(value) for name, value in arguments.items() if name in chosen or _plain(value)
         }
+        for name in chosen:  # So that the run resumes from any folder.
+            if isinstance(self.settings[name], str) and re.fullmatch(r".+\.py:[\w.]+", self.settings[name]):
+                self.settings[name] = registry.absolute(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = self._make_example()
 
@@ -67,13 +80,15 @@ class TaskCast:
             raise UsageError(f"Cannot make the task {self.found.name}: {describe(error)}") from None
         if not all(callable(getattr(example, method, None)) for method in ("reset", "step")):
             raise UsageError(f"{self.found.name} is not a task: it needs reset(seed) and step(action).")
+        _check_call(example.reset, "reset(self, seed)")
+        _check_call(example.step, "step(self, action)")
         return example
 
 
 class AgentCast:
     """The agent of every actor."""
 
-    def __init__(self, given: Any, task: TaskCast, system_prompt: str | None) -> None:
+    def __init__(self, given: Any, task: TaskCast, tools: Sequence[Any], folder: Path) -> None:
         actors = actors_of(task.example)
         if isinstance(given, Mapping):
             for actor in given.keys() - set(actors):
@@ -82,7 +97,18 @@ class AgentCast:
                 raise UsageError(f"No agent is given for the actor {missing[0]}.")
         self._everyone = None if isinstance(given, Mapping) else find("agent", given)
         self._found = {actor: self._everyone or find("agent", given[actor]) for actor in actors}
-        self._system_prompt = system_prompt
+        # What its constructor is given, where it has such a parameter.
+        self.arguments: dict[str, Any] = {}
+        self._shared_tools = open_sources(tools, folder)
+        self._sources = {
+            actor: open_sources([*self._shared_tools, *getattr(found.target, "sources", ())], folder)
+            for actor, found in self._found.items()
+        }
+        self.sources = list(dict.fromkeys(source for sources in self._sources.values() for source in sources))
+        lead = self._found[actors[0]].target
+        # Stored with the run, so that it resumes and replays after the wording has changed.
+        self.default_prompt = getattr(lead, "default_prompt", None) if self._everyone else None
+        self.lead = lead if isinstance(lead, Persona) else None
         everyone = list(self._found.values())
         for found in everyone:
             _check_agent(found, task)
@@ -91,12 +117,17 @@ class AgentCast:
         )
         self.named = all(found.named for found in everyone)
         self.interactive = any(getattr(found.target, "interactive", False) for found in everyone)
-        self.takes_prompt = any(_takes_prompt(found.target) for found in everyone)
-        needs = [_uses_model(found.target) for found in everyone]
+        self.takes = {name for name in AGENT_OPTIONS for found in everyone if _takes(found.target, name)}
+        needs = [_uses_model(found.target) for found in everyone] + [
+            source.uses_model for source in self.sources
+        ]
         # None: it has the means to ask a model, and may or may not.
         self.uses_model = True if True in needs else None if None in needs else False
 
-    def choose(self, actor: str, environment: Any) -> Factory:
+    def toolbox(self, actor: str) -> Toolbox | None:
+        return Tools(self._sources[actor]) if self._sources.get(actor) else None
+
+    def agent(self, actor: str, environment: Any) -> Factory:
         target = (self._everyone or self._found[actor]).target
         if hasattr(target, "for_task"):
             return target.for_task(environment)  # type: ignore[no-any-return]
@@ -104,9 +135,8 @@ class AgentCast:
             return _copier(target)
         if _is_policy(target):
             return lambda: target
-        if self._system_prompt is not None and _takes_prompt(target):
-            return partial(target, system_prompt=self._system_prompt)
-        return target  # type: ignore[no-any-return]
+        arguments = {name: value for name, value in self.arguments.items() if value and _takes(target, name)}
+        return partial(target, **arguments) if arguments else target
 
 
 def _check_agent(found: Found, task: TaskCast) -> None:
@@ -123,6 +153,21 @@ def _check_agent(found: Found, task: TaskCast) -> None:
         raise UsageError(f"{found.name} cannot be made: its argument {min(required)} needs a default value.")
     if _is_instance(target, "act"):
         _copier(target)()
+    act = inspect.getattr_static(target, "act", None)
+    if inspect.isclass(target) and inspect.isfunction(act):
+        _check_call(partial(act, None), "act(self, observation) or act(self, observation, context)")
+    elif _is_policy(target):
+        _check_call(target, "agent(observation) or agent(observation, context)")
+
+
+def _check_call(function: Any, wanted: str) -> None:
+    extras = {name: None for name in ("context", "actor") if takes(function, name)}
+    try:
+        inspect.signature(function).bind(None, **extras)
+    except TypeError as error:
+        raise UsageError(f"Write {wanted}. As it is, it cannot be called: {error}.") from None
+    except ValueError:  # It does not tell its signature.
+        pass
 
 
 def _uses_model(target: Any) -> bool | None:
@@ -140,11 +185,15 @@ def _is_instance(target: Any, method: str) -> bool:
 def _is_policy(target: Any) -> bool:
     """A function from an observation to an action, as against one that makes an agent."""
     makes = inspect.isclass(target.func if isinstance(target, partial) else target)
-    return not makes and not hasattr(target, "act") and bool(_required(target) - {"system_prompt"})
+    return (
+        not makes
+        and not hasattr(target, "act")
+        and bool(named_parameters(target).keys() - set(AGENT_OPTIONS))
+    )
 
 
-def _takes_prompt(target: Any) -> bool:
-    return callable(target) and not _is_policy(target) and "system_prompt" in named_parameters(target)
+def _takes(target: Any, option: str) -> bool:
+    return callable(target) and not _is_policy(target) and option in named_parameters(target)
 
 
 def _required(function: Any) -> set[str]:

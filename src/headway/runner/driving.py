@@ -9,7 +9,6 @@ from typing import Any, Self, TypeVar
 
 from headway.agents.human import INPUT
 from headway.analysis.results import Run, load
-from headway.core.context import Scope
 from headway.core.control import Control
 from headway.core.errors import Paused, StoreError, UsageError
 from headway.core.guard import GuardMode
@@ -158,8 +157,9 @@ class Driver:
     async def _begin(self, number: int) -> None:
         seed = derive_seed(self._spec.seed, number)
         self._recorder = EpisodeRecorder(self._writer, self._run, number, seed, Record())
-        scope = Scope(number, seed, Journal(self._recorder, self._control), self._job.hired.model)
-        self._episode = Episode(scope, self._spec.rules)
+        self._episode = self._job.episode(
+            number, Journal(self._recorder, self._control), self._job.hired.model
+        )
         self._left = False
         await self._episode.start(self._job.task.make)
 

@@ -9,7 +9,6 @@ from functools import partial
 from itertools import takewhile
 from typing import TypeVar
 
-from headway.core.context import Scope
 from headway.core.control import Control, active_control
 from headway.core.errors import Diverged, ModelError, Paused, StoreError
 from headway.core.journal import MODEL, Journal
@@ -19,6 +18,7 @@ from headway.core.seeds import derive_seed
 from headway.core.threads import Worker
 from headway.models.budget import Amount, Budget
 from headway.models.managed import ManagedModel
+from headway.models.pool import ModelPool
 from headway.plugins.failures import describe
 from headway.runner.job import Job
 from headway.runner.watcher import Watcher
@@ -43,7 +43,6 @@ class Execution:
         self._store = store
         self._run = run
         self._job = job
-        self._rules = job.spec.rules
         self._watcher = watcher
         self._restart = restart
         self._reader = Worker()
@@ -91,25 +90,31 @@ class Execution:
 
     def _forget_overflows(self, number: int) -> None:
         """An episode that ended because nothing fitted must ask again, or a larger context could not help."""
-        entries = reversed(self._store.record(self._run, number).past.entries.values())
+        past = self._store.record(self._run, number).past
+        entries = takewhile(lambda entry: entry.step > len(past.steps), reversed(past.entries.values()))
         overflows = takewhile(
             lambda entry: entry.kind == MODEL and entry.answer.finish == "overflow", entries
         )
         if count := len(list(overflows)):
             self._store.forget_last_calls(self._run, number, count)
 
-    def _managed_model(self) -> ManagedModel:
+    def _managed_model(self) -> ModelPool:
         spec, hired, budget = self._job.spec, self._job.hired, None
         if spec.budget is not None or spec.max_tokens_total is not None:
             paid = self._store.spending(self._run)
             # Calls made before any price was known are charged at the present one.
             dollars = paid.priced + (hired.price(paid.unpriced) if hired.price else 0)
-            spent = Amount(dollars, paid.input + paid.output)
-            budget = Budget(self.control, spec.budget, spec.max_tokens_total, spent, hired.price)
+            spent = Amount(dollars + paid.presumed_dollars, paid.input + paid.output + paid.presumed_tokens)
+            budget = Budget(self.control, spec.budget, spec.max_tokens_total, spent)
         ledger = Ledger(
             self._writer, self._run, lambda key: self._read(partial(self._store.cached_reply, key))
         )
-        return ManagedModel(hired, self.control, ledger, budget, min(spec.concurrency, spec.episodes))
+        at_once = min(spec.concurrency, spec.episodes)
+        return ModelPool(
+            hired,
+            lambda one: ManagedModel(one, self.control, ledger, budget, at_once),
+            spec.budget is not None,
+        )
 
     async def _work(self, waiting: Iterator[int]) -> None:
         try:
@@ -141,8 +146,10 @@ class Execution:
         seed = derive_seed(spec.seed, number)
         record.past.inherited = spec.inherited_steps
         recorder = EpisodeRecorder(self._writer, self._run, number, seed, record)
-        scope = Scope(number, seed, Journal(recorder, self.control, record.past), self._model)
-        episode = Episode(scope, self._rules, lambda step: watcher.step(number, step, tally))
+        journal = Journal(recorder, self.control, record.past)
+        episode = self._job.episode(
+            number, journal, self._model, lambda step: watcher.step(number, step, tally)
+        )
         tally: Tally = episode.tally
 
         def save() -> None:
@@ -153,7 +160,7 @@ class Execution:
             )
 
         try:
-            await episode.play(self._job.task.make, self._job.agents.choose)
+            await self._job.play(episode, journal)
             self._lost_in_a_row = 0
         except (Exception, SystemExit) as error:
             tally.outcome, tally.error = "error", describe(error)

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from headway.core.context import Scope
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import Journal
-from headway.core.loop import Episode
 from headway.plugins.failures import describe
 from headway.runner.job import Given, Job, revive
 from headway.runner.spec import RunSpec
@@ -49,10 +47,10 @@ async def replay_run(db: Location, run: str | int | None, given: Given) -> Repla
         if not getattr(job.task.example, "deterministic", True):
             raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be replayed.")
         episodes = steps = 0
-        for number, seed, _ in list(store.tallies(row.id)):
+        for number, _, _ in list(store.tallies(row.id)):
             record = store.record(row.id, number)
             try:
-                await _replay_episode(job, number, seed, record)
+                await _replay_episode(job, number, record)
             except Diverged as found:
                 return Replayed(
                     str(row.id), episodes, steps, Difference(number, found.step, found.difference)
@@ -63,12 +61,12 @@ async def replay_run(db: Location, run: str | int | None, given: Given) -> Repla
         return Replayed(str(row.id), episodes, steps, None)
 
 
-async def _replay_episode(job: Job, number: int, seed: int, record: Record) -> None:
+async def _replay_episode(job: Job, number: int, record: Record) -> None:
     record.past.inherited = job.spec.inherited_steps
     journal, recorded = Journal(None, Control(), record.past), record.tally
-    episode = Episode(Scope(number, seed, journal, job.hired.model), job.spec.rules)
+    episode = job.episode(number, journal, job.hired.model)
     try:
-        await episode.play(job.task.make, job.agents.choose)
+        await job.play(episode, journal)
     except Paused:
         if recorded.scored and not recorded.notes.get("gave_up"):
             raise Diverged(

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict
 
 from headway.core.checks import check_number
 from headway.core.errors import unknown_name
 from headway.core.guard import GUARD_MODES, GuardMode
 from headway.core.loop import Rules
-from headway.models.settings import ModelSettings
+from headway.models.settings import MODEL_OPTIONS, ModelSettings
 
 _MOST_EPISODES = 10_000_000
 _MOST_AT_ONCE = 10_000
@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     guard: GuardMode
     theta: float
     system_prompt: str | None
+    native: bool
     budget: float | None
     max_tokens_total: int | None
     max_tokens_episode: int | None
@@ -47,9 +48,6 @@ class Options(TypedDict, total=False):
     cache: bool
 
 
-_MODEL_OPTIONS = frozenset(setting.name for setting in fields(ModelSettings))
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunSpec:
     task: str = ""
@@ -60,6 +58,8 @@ class RunSpec:
     model: str | None = None
     model_settings: ModelSettings = field(default_factory=ModelSettings)
     system_prompt: str | None = None
+    native: bool = False
+    tools: list[dict[str, Any]] = field(default_factory=list)
     episodes: int = 10
     seed: int = 0
     max_steps: int = 50
@@ -76,6 +76,7 @@ class RunSpec:
     unnamed: list[str] = field(default_factory=list)
     # Where the store was, so that files named here are found again when both have moved.
     folder: str = ""
+    working_folder: str = ""
     headway_version: str = ""
 
     def __post_init__(self) -> None:
@@ -102,15 +103,24 @@ class RunSpec:
     @property
     def rules(self) -> Rules:
         imposed = {int(step): action for step, action in self.imposed.items()}
-        return Rules(self.max_steps, self.guard, self.theta, self.max_tokens_episode, imposed)
+        return Rules(self.max_steps, self.guard, self.theta, imposed)
 
     def with_options(self, options: Mapping[str, Any]) -> RunSpec:
         """An option given as None is left as it is."""
         for name in options.keys() - Options.__optional_keys__:
             raise unknown_name("option", name, Options.__optional_keys__)
         given = {name: value for name, value in options.items() if value is not None}
-        for_model = {name: given.pop(name) for name in given.keys() & _MODEL_OPTIONS}
-        return replace(self, **given, model_settings=replace(self.model_settings, **for_model))
+        for_model = {name: given.pop(name) for name in given.keys() & MODEL_OPTIONS}
+        return replace(self, **given, model_settings=self.model_settings.changed(for_model))
+
+    def for_model(self, model: object) -> RunSpec:
+        """One model's price says nothing of another's, nor is one provider's address another's."""
+        if model is None or model == self.model:
+            return self
+        settings = replace(self.model_settings, price=None, context_tokens=None)
+        if str(model).partition("/")[0] != str(self.model).partition("/")[0]:
+            settings = replace(settings, base_url=None, api_key_env=None, extra={})
+        return replace(self, model_settings=settings)
 
     def to_stored(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from headway.agents.definitions import DEFAULT_LIMITS
 from headway.analysis.results import measure
 from headway.core.errors import UsageError
-from headway.core.journal import MODEL
+from headway.core.journal import MODEL, steps_in_order
 from headway.core.records import Tally
 from headway.core.seeds import derive_seed
 from headway.core.text import clean
 from headway.runner.batch import Batch
+from headway.runner.casting import AGENT_OPTIONS
 from headway.runner.job import Given, Job, plan, revive
 from headway.runner.spec import RunSpec
 from headway.store.episodes import EpisodeRecorder, Record
@@ -45,19 +47,32 @@ EXTERNAL = "external"
 
 
 def new_runs(
-    db: Location, given: Given, agents: Sequence[Any], models: Sequence[Any], options: Mapping[str, Any]
+    db: Location,
+    given: Given,
+    agents: Sequence[Any],
+    models: Sequence[Any],
+    options: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
 ) -> Batch:
     """One run for each agent and model. An agent that asks no model gets a single run."""
     path = store_path(db)
     jobs: list[Job] = []
     for agent in agents:
         for model in models or [None]:
-            jobs.append(plan(replace(given, agent=agent, model=model), options, path))
-            if jobs[-1].agents.uses_model is False:
+            jobs.append(plan(replace(given, agent=agent, model=model), options, path, defaults))
+            if jobs[-1].spec.model is None:
                 break
-    if options.get("system_prompt") is not None and not any(job.agents.takes_prompt for job in jobs):
-        raise UsageError("A system prompt was given, but no agent here takes one. Use --agent react.")
+    _check_agent_options(jobs, options)
+    if any(isinstance(model, str) for model in models) and all(job.spec.model is None for job in jobs):
+        raise UsageError(
+            "A model was named, but no agent here asks one. Add --agent react, or leave out --model."
+        )
     return Batch(path, jobs)
+
+
+def question_run(db: Location, question: str, given: Given, options: Mapping[str, Any]) -> Batch:
+    given = replace(given, task="question", settings={"question": question})
+    return new_runs(db, given, [given.agent or "persona"], [given.model], options, DEFAULT_LIMITS)
 
 
 def resumed_runs(
@@ -78,6 +93,10 @@ def resumed_runs(
         jobs = []
         for row in rows:
             spec = _stored_spec(row).with_options(options)
+            if restart and spec.inherited_steps:
+                raise UsageError(
+                    f"Run {row.id} is a fork, and a restart would lose its parent's steps. Fork again."
+                )
             for number in restart:
                 _check_episode(row, spec, number)
             # With nothing left to play, no key or model is needed.
@@ -118,7 +137,7 @@ def forked_run(
     imposed = {at: earlier for at, earlier in spec.imposed.items() if int(at) < step}
     if action is not None:
         imposed[str(step)] = clean(action)
-    spec = _for_model(spec, given.model).with_options(options)
+    spec = spec.for_model(given.model).with_options(options)
     spec = replace(
         spec, episodes=1, imposed=imposed, parent={"run": str(row.id), "episode": number, "step": step}
     )
@@ -129,8 +148,7 @@ def forked_run(
     job = revive(spec, given, store.path)
     if not getattr(job.task.example, "deterministic", True):
         raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be forked.")
-    if options.get("system_prompt") is not None and not job.agents.takes_prompt:
-        raise UsageError(f"The agent {spec.agent} takes no system prompt.")
+    _check_agent_options([job], options)
     if given.model is not None and job.agents.uses_model is False:
         raise UsageError(f"The agent {spec.agent} asks no model.")
     return Batch(store.path, [job], first_rows=partial(_inherited_rows, record, spec))
@@ -148,14 +166,12 @@ def _check_episode(row: RunRow, spec: RunSpec, number: int | None) -> None:
         raise UsageError(f"Run {row.id} has episodes {numbers[0]} to {numbers[-1]}, not {number}.")
 
 
-def _for_model(spec: RunSpec, model: object) -> RunSpec:
-    """One model's price says nothing of another's, and one provider's address and key are not another's."""
-    if model is None or model == spec.model:
-        return spec
-    settings = replace(spec.model_settings, price=None, context_tokens=None)
-    if str(model).partition("/")[0] != str(spec.model).partition("/")[0]:
-        settings = replace(settings, base_url=None, api_key_env=None, extra={})
-    return replace(spec, model_settings=settings)
+def _check_agent_options(jobs: Sequence[Job], options: Mapping[str, Any]) -> None:
+    for name in AGENT_OPTIONS:
+        if options.get(name) and not any(name in job.agents.takes for job in jobs):
+            raise UsageError(
+                f"--{name.replace('_', '-')} was given, but no agent here takes it. Use --agent persona."
+            )
 
 
 class _Collected:
@@ -175,14 +191,11 @@ def _inherited_rows(parent: Record, spec: RunSpec, run: int) -> Rows:
     sink, number, last = _Collected(), spec.episode_numbers[0], spec.inherited_steps
     recorder = EpisodeRecorder(sink, run, number, derive_seed(spec.seed, number), Record())
     recorder.save_opening(parent.past.opening)
-    entries = defaultdict(list)
     for entry in parent.past.entries.values():
-        reused = replace(entry, answer=replace(entry.answer, reused=True)) if entry.kind == MODEL else entry
-        entries[entry.step].append(reused)
-    for step in range(last + 1):
-        for entry in entries[step]:
-            recorder.save_call(entry)
-        if step:
-            recorder.save_step(parent.past.steps[step - 1])
+        if entry.step <= last:
+            paid = entry.kind == MODEL
+            recorder.save_call(replace(entry, answer=replace(entry.answer, reused=True)) if paid else entry)
+    for step in steps_in_order(parent.past, last):
+        recorder.save_step(step)
     recorder.save_end(Tally(steps=last))
     return sink.rows

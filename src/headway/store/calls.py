@@ -16,6 +16,8 @@ from headway.core.journal import MODEL, Entry
 from headway.core.messages import NO_WISHES, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage, Wishes
 from headway.store.texts import Reference, Texts
 
+# A call was paid for, taken from another run, refused unbilled, or lost on the way and perhaps billed.
+PAID, REUSED, FREE, PRESUMED = range(4)
 _ROLES: dict[str, Role] = {"s": "system", "u": "user", "a": "assistant", "t": "tool"}
 
 
@@ -34,8 +36,9 @@ class CallRow(NamedTuple):
     cache_read: int = 0
     cache_write: int = 0
     cost: float | None = 0.0
-    reused: bool = False
+    billing: int = PAID
     milliseconds: int = 0
+    nested_step: int | None = None
 
 
 @dataclass(slots=True)
@@ -63,7 +66,8 @@ class CallCodec:
         head = entry.branch, entry.number, entry.step, entry.kind
         if entry.kind != MODEL:
             answer = texts.add_json(entry.answer) if entry.finished else None
-            return CallRow(*head, texts.add_json(entry.request), None, answer, milliseconds=milliseconds)
+            row = CallRow(*head, texts.add_json(entry.request), None, answer)
+            return row._replace(milliseconds=milliseconds, nested_step=entry.nested_step)
         request: Request = entry.request
         reply: Reply = entry.answer
         latest = self._latest.get(entry.branch) or self._latest.setdefault(entry.branch, _Latest())
@@ -89,8 +93,9 @@ class CallCodec:
             usage.cache_read,
             usage.cache_write,
             reply.cost,
-            reply.reused,
+            REUSED if reply.reused else FREE if reply.finish == "overflow" and not usage.input else PAID,
             milliseconds,
+            entry.nested_step,
         )
 
     def read(self, row: CallRow) -> Entry:
@@ -98,7 +103,7 @@ class CallCodec:
         head = row.branch, row.number, row.step, row.kind
         if row.kind != MODEL:
             request, answer = texts.read_json(row.request), texts.read_json(row.answer)
-            return Entry(*head, request, answer, seconds, finished=row.answer is not None)
+            return Entry(*head, request, answer, seconds, row.answer is not None, row.nested_step)
         latest = self._latest.setdefault(row.branch, _Latest())
         messages: list[Message] = []
         for first, second, *extras in orjson.loads(str(row.request)):
@@ -118,10 +123,10 @@ class CallCodec:
             details.get("finish", "stop"),
             texts.read_optional(details.get("reasoning")) or "",
             row.cost,
-            bool(row.reused),
+            row.billing == REUSED,
         )
         latest.messages, latest.reply = tuple(messages), reply.text
-        return Entry(*head, Request(latest.messages, latest.wishes), reply, seconds)
+        return Entry(*head, Request(latest.messages, latest.wishes), reply, seconds, True, row.nested_step)
 
     def _delta(self, latest: _Latest, messages: tuple[Message, ...]) -> list[list[Any]]:
         earlier, known = latest.messages, len(latest.messages)

@@ -45,7 +45,10 @@ def read_record(db: sqlite3.Connection, run: int, episode: int) -> Record:
         summary = rows(f"instructions, opening, opening_progress, notes, {TALLY_COLUMNS}", "episodes", "")
         texts = Texts(rows("number, body", "texts"))
         calls = rows(", ".join(CallRow._fields), "calls")
-        steps = rows("number, actor, thought, action, observation, valid, progress, repeats, notes", "steps")
+        steps = rows(
+            "number, actor, thought, action, observation, valid, progress, repeats, notes, branch, parent",
+            "steps",
+        )
     finally:
         db.execute("COMMIT")
     record = Record(texts=texts)
@@ -57,11 +60,15 @@ def read_record(db: sqlite3.Connection, run: int, episode: int) -> Record:
     for row in calls:
         entry = record.codec.read(CallRow(*row))
         record.past.entries[entry.branch, entry.number] = entry
-    for number, actor, thought, action, observation, valid, progress, repeats, notes in steps:
+    for number, actor, thought, action, observation, valid, progress, repeats, notes, branch, parent in steps:
         said = texts.read_optional(thought), texts.read_optional(action), texts.read(observation)
-        record.past.steps.append(
-            Step(number, actor, *said, bool(valid), progress, repeats, texts.read_json(notes))
+        step = Step(
+            number, actor, *said, bool(valid), progress, repeats, texts.read_json(notes), branch, parent
         )
+        if branch:
+            record.past.nested[branch, number] = step
+        else:
+            record.past.steps.append(step)
     return record
 
 
@@ -82,11 +89,13 @@ class EpisodeRecorder:
         self.save_end(Tally(progress=opening.progress, best_progress=opening.progress))
 
     def save_call(self, entry: Entry) -> Awaitable[None]:
+        if self._opening is None:  # A call made in `reset` is found again only if the episode has its row.
+            self.save_end(Tally())
         self._sink.add("calls", self._key + self._codec.write(entry))
         return self._sink.committed()
 
     def save_step(self, step: Step) -> None:
-        texts, reply = self._texts, self._codec.last_reply(step.actor)
+        texts, reply = self._texts, self._codec.last_reply(step.actors_branch)
         row = (
             step.number,
             step.actor,
@@ -97,6 +106,8 @@ class EpisodeRecorder:
             step.progress,
             step.repeats,
             texts.add_json(step.notes) if step.notes else None,
+            step.branch,
+            step.parent,
         )
         self._sink.add("steps", self._key + row)
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from headway.core.journal import MODEL
 from headway.core.messages import Message, Reply, ToolCall, Usage
 from headway.core.text import to_json
-from headway.store.calls import CallRow
+from headway.store.calls import PAID, PRESUMED, CallRow
 from headway.store.episodes import RowSink
 from headway.store.schema import NO_EPISODE
 
@@ -20,12 +20,11 @@ class Ledger:
         self._run = run
         self._look_up = look_up
 
-    def charge(self, usage: Usage, cost: float | None) -> None:
-        """A call that was billed, but whose answer was of no use."""
+    def charge(self, usage: Usage, cost: float | None, presumed: bool = False) -> None:
+        """A call whose answer was of no use, and which was billed or may have been."""
         tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
-        self._sink.add(
-            "calls", (self._run, NO_EPISODE, *CallRow("", 0, 0, MODEL, "", None, None, None, *tokens, cost))
-        )
+        row = CallRow("", 0, 0, MODEL, "", None, None, None, *tokens, cost, PRESUMED if presumed else PAID)
+        self._sink.add("calls", (self._run, NO_EPISODE, *row))
 
     def remember(self, key: bytes, reply: Reply) -> None:
         self._sink.add("replies", (key, self._run, to_json(asdict(reply))))

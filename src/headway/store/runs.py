@@ -12,6 +12,7 @@ from headway.core.errors import UsageError
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
 from headway.core.text import to_json
+from headway.store.calls import PAID, PRESUMED, REUSED
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
 from headway.store.schema import NO_EPISODE, RUN_TABLES, Location, connect, explained, store_path, transaction
 from headway.store.writer import Rows, insert_rows
@@ -42,6 +43,9 @@ class Spending:
     unpriced: Usage = NO_USAGE
     unpriced_calls: int = 0
     reused: int = 0
+    # What calls that were lost on the way may have cost. Only budgets count it.
+    presumed_dollars: float = 0.0
+    presumed_tokens: int = 0
 
 
 class Store:
@@ -131,13 +135,17 @@ class Store:
 
     def spending(self, run: int) -> Spending:
         query = (
-            "SELECT reused, cost IS NULL, count(*), total(cost), sum(input_tokens), sum(output_tokens),"
+            "SELECT billing, cost IS NULL, count(*), total(cost), sum(input_tokens), sum(output_tokens),"
             " sum(cache_read), sum(cache_write) FROM calls WHERE run = ? AND kind = '' GROUP BY 1, 2"
         )
         spending = Spending()
-        for reused, unpriced, calls, cost, *tokens in self._rows(query, run):
-            if reused:
+        for billing, unpriced, calls, cost, *tokens in self._rows(query, run):
+            if billing == REUSED:
                 spending.reused += calls
+            elif billing == PRESUMED:
+                spending.presumed_dollars += cost
+                spending.presumed_tokens += tokens[0] + tokens[1]
+            if billing != PAID:
                 continue
             spending.calls += calls
             spending.input += tokens[0]
@@ -152,7 +160,7 @@ class Store:
         """For each step, the sum of the progress of the scored episodes that got that far."""
         query = (
             "SELECT steps.number, total(steps.progress) FROM episodes JOIN steps USING (run, episode)"
-            " WHERE run = ? AND outcome != 'error' GROUP BY steps.number"
+            " WHERE run = ? AND outcome != 'error' AND parent IS NULL GROUP BY steps.number"
         )
         return dict(self._rows(query, run))
 

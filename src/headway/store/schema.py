@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from headway.core.errors import StoreError, UsageError
@@ -36,11 +36,12 @@ CREATE TABLE calls (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, branch TEXT NOT NULL, number INTEGER NOT NULL,
     step INTEGER NOT NULL, kind TEXT NOT NULL, request, wishes, answer, details,
     input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cache_read INTEGER NOT NULL,
-    cache_write INTEGER NOT NULL, cost REAL, reused INTEGER NOT NULL, milliseconds INTEGER NOT NULL);
+    cache_write INTEGER NOT NULL, cost REAL, billing INTEGER NOT NULL, milliseconds INTEGER NOT NULL,
+    nested_step INTEGER);
 CREATE TABLE steps (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, number INTEGER NOT NULL, actor TEXT NOT NULL,
     thought, action, observation, valid INTEGER NOT NULL, progress REAL NOT NULL,
-    repeats INTEGER NOT NULL, notes);
+    repeats INTEGER NOT NULL, notes, branch TEXT NOT NULL, parent INTEGER);
 CREATE TABLE replies (key BLOB PRIMARY KEY, run INTEGER NOT NULL, reply TEXT NOT NULL);
 CREATE INDEX texts_by_episode ON texts (run, episode);
 CREATE INDEX calls_by_episode ON calls (run, episode);
@@ -66,8 +67,20 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         # SQLite takes a very short file for an empty database, and would overwrite it.
         if path.exists() and 0 < path.stat().st_size < _SMALLEST_DATABASE:
             raise _foreign(path)
+        mode = ""
+        if path.with_name(f"{path.name}-wal").exists():
+            # Closing a connection that may write would fold another program's log into its file.
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", _BUSY_SECONDS, uri=True)) as reader:
+                _is_blank(reader, path)
+        elif not create and not os.access(path.parent, os.W_OK):
+            mode = "?immutable=1"  # Nobody can be writing, and there is no room for SQLite's own files.
         db = sqlite3.connect(
-            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
+            path.as_uri() + mode,
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
         )
         try:
             if _is_blank(db, path):

@@ -11,6 +11,7 @@ from headway.core.control import current_control
 from headway.core.errors import missing_extra
 from headway.core.messages import Reply, Request
 from headway.core.threads import in_thread
+from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
 from headway.models.local.weights import find_weights
 from headway.models.quirks import PROVIDERS
@@ -19,6 +20,8 @@ from headway.models.settings import ModelSettings
 _CONTEXT_TOKENS = 4096
 # A small model that is not held to a form may never stop by itself.
 _MAX_TOKENS = 512
+# The same goes for a text or a list within a schema. llama.cpp refuses much larger bounds.
+_LONGEST_TEXT, _LONGEST_LIST = 1900, 50
 
 
 class LocalModel:
@@ -63,6 +66,11 @@ class LocalModel:
         del self._engine
 
     async def complete(self, request: Request) -> Reply:
+        if request.wishes.schema is not None:
+            schema = bounded(
+                dict(request.wishes.schema), min(self._settings.output_cap, _LONGEST_TEXT), _LONGEST_LIST
+            )
+            request = replace(request, wishes=replace(request.wishes, schema=schema))
         reply = await self._remote.complete(request)
         full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1
         return replace(reply, finish="overflow") if full and reply.finish == "length" else reply

@@ -103,9 +103,9 @@ def _converted(
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
+                say(f"Fetching {name} and converting it for llama.cpp. This is done once.")
                 # The configuration says whether the weights are worth their download.
                 config = read_config(fetch(["config.json"]), name)
-                say(f"Fetching {name} and converting it for llama.cpp. This is done once.")
                 convert(fetch(small + weights), config, partial)
                 partial.replace(target)
     except (OSError, ValueError, LookupError, TypeError) as error:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from headway.core.messages import Message, Reply, Request, ToolCall, Usage
+from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolCall, Usage
 from headway.core.text import clean, to_json
 from headway.models.quirks import Quirks
 from headway.models.settings import ModelSettings
@@ -28,6 +28,7 @@ class NullReply(Exception):
 class Assembly(ABC):
     """Builds from a stream's events the same payload that an unstreamed call returns."""
 
+    # Whether the stream's last event has come.
     ended = False
     # The characters gathered so far.
     size = 0
@@ -38,7 +39,11 @@ class Assembly(ABC):
 
     @abstractmethod
     def whole(self) -> Json | None:
-        """The payload, or None if the stream stopped short."""
+        """The payload, or None if the stream stopped short. Called once."""
+
+    def billed(self) -> Usage:
+        """What the stream has reported so far."""
+        return NO_USAGE
 
     def gather(self, pieces: dict[str, list[str]], field: str, piece: str | None) -> None:
         if piece is not None:
@@ -78,6 +83,9 @@ class Wire(ABC):
 
     def must_stream(self, request: Request) -> bool:
         return False
+
+    def enforces(self, schema: Mapping[str, Any]) -> bool:
+        return self.quirks.schema_output
 
     def notices(self) -> list[str]:
         if self.sampling == self._asked:

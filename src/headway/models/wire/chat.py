@@ -62,7 +62,8 @@ class ChatWire(Wire):
             tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"), place)
             for place, call in enumerate(listed)
         )
-        if text is None and finish == "stop" and not (calls or reasoning):
+        nothing = text is None or (text == "" and usage.input and not usage.output)
+        if nothing and finish == "stop" and not (calls or reasoning):
             raise NullReply(usage)
         if not isinstance(text, str | None):
             raise TypeError("content is not text")
@@ -169,16 +170,18 @@ class _ChatAssembly(Assembly):
         return delta.get("content") or ""
 
     def whole(self) -> Json | None:
-        if not self.ended and self._finish is None:
+        if self._finish is None and not (self.ended and self._usage):
             return None
-        message = self._message | {field: "".join(pieces) for field, pieces in self._pieces.items()}
-        if _usage(self._usage).output:
-            # A stream has no way to say "", so tokens without text are the model stopping at once.
-            message.setdefault("content", "")
+        message = self._message | {
+            field: "".join(pieces) for field, pieces in self._pieces.items() if any(pieces)
+        }
         for call in self._calls:
             call["function"]["arguments"] = "".join(call.pop("pieces").get("arguments", ()))
         message["tool_calls"] = self._calls
         return {"choices": [{"message": message, "finish_reason": self._finish}], "usage": self._usage}
+
+    def billed(self) -> Usage:
+        return _usage(self._usage)
 
     def _add_call(self, fragment: Json) -> None:
         function, index = fragment.get("function") or {}, fragment.get("index")

@@ -17,7 +17,9 @@ _QUOTA = re.compile(
     r"|reached your specified.{0,40}usage limits|quotaId\":\"[^\"]{0,80}PerDay",
     re.IGNORECASE,
 )
-_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|API_KEY_INVALID|API key not valid")
+_BAD_KEY = re.compile(
+    r"invalid_api_key|authentication_error|API_KEY_INVALID|API key not valid|pass a valid API key"
+)
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|prompt is too long|maximum context length"
     r"|exceeds? the (?:available context size|maximum number of tokens|context window)"
@@ -38,6 +40,10 @@ _STATUS_OF_NAME = {
 
 class Refused(Exception):
     """The provider's filter blocked the prompt. That is an answer, and asking again would not change it."""
+
+
+class NotFound(ModelError):
+    """The server has no such model, or no such path."""
 
 
 def error_in(payload: Any) -> Any:
@@ -71,6 +77,8 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
         return ContextOverflow(said)
     if status in (400, 403) and _FILTERED.search(whole):
         return Refused(said)
+    if status == 403 and payload is None:
+        return AccessDenied(f"Access was refused, perhaps by a proxy or a firewall. {said}")
     if status in (401, 403) or _BAD_KEY.search(whole):
         fix = (
             "The key was refused."
@@ -81,7 +89,7 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
     if worth_retrying(status, response.headers):
         return Fault(said, "rate_limit" if status == 429 else "passing", asked_delay(response.headers))
     if status in (404, 405) or 300 <= status < 400:
-        return ModelError(f"{said} Check the model's name and --base-url, which usually ends in /v1.")
+        return NotFound(f"{said} Check the model's name and --base-url, which usually ends in /v1.")
     return ModelError(said)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
@@ -36,6 +38,20 @@ class MessagesWire(Wire):
         beta = {"anthropic-beta": _BINDING_BETA} if self.quirks.binds_reasoning else {}
         return {"anthropic-version": VERSION_WITH_SAMPLING if self.sampling else VERSION, **beta}
 
+    def enforces(self, schema: Mapping[str, Any]) -> bool:
+        return self.quirks.schema_output and is_closed(schema)
+
+    def notices(self) -> list[str]:
+        no_room = (
+            self.reasons
+            and self.quirks.reasoning == "budget"
+            and self.settings.output_cap <= _SMALLEST_BUDGET
+        )
+        return (
+            super().notices()
+            + [f"{self.name} needs --max-tokens above {_SMALLEST_BUDGET} to think."] * no_room
+        )
+
     def must_stream(self, request: Request) -> bool:
         return (self.max_tokens(request) or 0) > _LONGEST_UNSTREAMED
 
@@ -60,7 +76,7 @@ class MessagesWire(Wire):
         if wishes.schema is not None and is_closed(wishes.schema):
             body.setdefault("output_config", {})["format"] = {
                 "type": "json_schema",
-                "schema": narrowed(wishes.schema),
+                "schema": narrowed(wishes.schema, require_all=False),
             }
         if stream:
             body["stream"] = True
@@ -68,13 +84,10 @@ class MessagesWire(Wire):
 
     def reply(self, payload: Json) -> Reply:
         counts, blocks, reason = payload.get("usage"), payload["content"], payload.get("stop_reason")
-        read, written = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
-        usage = Usage(
-            count(counts, "input_tokens") + read + written, count(counts, "output_tokens"), read, written
-        )
-        finish = _FINISHES.get(reason, "stop")
-        if reason == "schema_enforcement_failed" or blocks is None or (not blocks and reason is None):
+        usage, finish = _usage(counts), _FINISHES.get(reason, "stop")
+        if reason == "schema_enforcement_failed" or (not blocks and finish == "stop"):
             raise NullReply(usage)
+        blocks = blocks or []
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         reasoning = "\n".join(block["thinking"] for block in blocks if block["type"] == "thinking")
         calls = tuple(
@@ -138,6 +151,13 @@ class MessagesWire(Wire):
         return [{"type": "text", "text": message.text if message.text.strip() else EMPTY}, *calls]
 
 
+def _usage(counts: Json | None) -> Usage:
+    read, written = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
+    return Usage(
+        count(counts, "input_tokens") + read + written, count(counts, "output_tokens"), read, written
+    )
+
+
 def _id(call_id: str | None) -> str:
     """Another provider's ids, met after a fork, may have characters that are refused here."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id or "")
@@ -173,8 +193,11 @@ class _MessagesAssembly(Assembly):
                 self._reason = event["delta"].get("stop_reason") or self._reason
                 self._usage |= {name: n for name, n in (event.get("usage") or {}).items() if n is not None}
             case "message_stop":
-                self._stopped = True
+                self._stopped = self.ended = True
         return ""
+
+    def billed(self) -> Usage:
+        return _usage(self._usage)
 
     def whole(self) -> Json | None:
         if not self._stopped:

@@ -65,7 +65,7 @@ class ResponsesWire(Wire):
             finish = "refusal" if reason == "content_filter" else "length"
         if any(part["type"] == "refusal" for part in parts):
             finish = "refusal"
-        if not (output or usage.output) and finish == "stop":
+        if not output and finish == "stop":
             raise NullReply(usage)
         text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
         said = [
@@ -104,7 +104,7 @@ class _ResponsesAssembly(Assembly):
 
     def add(self, event: Json) -> str:
         if event.get("type") in _LAST_EVENTS:
-            self._response = event["response"]
+            self._response, self.ended = event["response"], True
         delta = event.get("delta")
         self.size += len(delta) if isinstance(delta, str) else 0
         return (delta or "") if event.get("type") == "response.output_text.delta" else ""

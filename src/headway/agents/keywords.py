@@ -1,0 +1,83 @@
+"""The keyword protocol: `TOOL input` is answered with `RESPONSE text`, and `STOP answer` ends it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from headway.core.forms import Form, excluding
+from headway.core.messages import ToolSpec
+from headway.core.records import Observation
+from headway.models.reasoning import split_reasoning
+from headway.tools.base import usage
+
+STOP = "STOP"
+_ONE_LINE = r"[^\n ][^\n]{0,299}"
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    keyword: str
+    text: str
+    thought: str | None
+    # The reply up to the end of the message, without any response that the model made up.
+    kept: str
+
+
+def read_keyword(reply: str, tools: Sequence[ToolSpec]) -> Said | None:
+    """The first keyword message outside the reasoning."""
+    text, reasoning = split_reasoning(reply)
+    starting, inline = _patterns(tuple(tool.name.upper() for tool in tools))
+    found = next((one for one in starting.finditer(text) if one["keyword"].upper() != "RESPONSE"), None)
+    found = found or inline.search(text)
+    if found is None:
+        return None
+    keyword, before = found["keyword"].upper(), _FENCE.sub("", text[: found.start()]).strip()
+    following = starting.search(text, found.end())
+    body = text[found.end() : following.start() if following else None]
+    if keyword != STOP:  # Only an answer or a JSON object may run on over several lines.
+        whole_object = body.lstrip().startswith("{") and "}" in body
+        body = body[: body.rindex("}") + 1] if whole_object else re.match(r"\s*[^\n]*", body)[0]  # type: ignore[index]
+    value = body.strip()
+    if text[: found.start()].count("```") % 2:
+        value = value.partition("```")[0].strip()
+    for mark in ("**", "`"):
+        if found[0].count(mark) % 2:
+            value = value.removesuffix(mark).strip()
+    kept = text[: found.end() + len(body)].rstrip()
+    if keyword == STOP and not value:  # The answer came first, and STOP after it.
+        return Said(keyword, before, reasoning or None, kept)
+    return Said(keyword, value, before or reasoning or None, kept)
+
+
+def describe_tools(tools: Sequence[ToolSpec]) -> str:
+    return "\n".join(f"{usage(tool)}  {tool.description}".rstrip() for tool in tools)
+
+
+def form_with_tools(observation: Observation, tools: Sequence[ToolSpec], prefix: str = "") -> Form:
+    """Any tool's call, or the task's action after `prefix`, less what the guard has refused."""
+    form = observation.form
+    if form is None:
+        action = f"{_ONE_LINE}.*"
+    else:
+        action = "|".join(map(re.escape, form.choices)) if form.pattern is None else form.pattern
+    calls = [
+        re.escape(tool.name.upper()) + (f" {_ONE_LINE}" if tool.parameters.get("properties") else "")
+        for tool in tools
+    ]
+    whole = Form("|".join([*calls, f"{prefix}(?:{action})"]))
+    return excluding(whole, [*observation.stuck, *(prefix + one for one in observation.stuck)])
+
+
+@lru_cache(maxsize=64)
+def _patterns(keywords: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    words = "|".join(map(re.escape, (*keywords, STOP)))
+    # In other letters than capitals it needs a colon: "Stop by the shop" is not the keyword.
+    keyword = rf"(?P<keyword>(?:{words}|RESPONSE)(?![\w'-])|(?i:{words}|RESPONSE)(?=[*_`]{{0,3}}:))"
+    tail = r"(?:[*_`]{0,3}:(?:[*_]{1,3}(?=\s))?|[*_`]{1,3}(?=\s|$)|[.!]$)?"
+    start = r"^[ \t]{0,16}(?:[-*>#]{1,3} |\d{1,2}[.)] |(?i:action): )?[*_`]{0,3}"
+    inline = rf"(?<=[.!?:]) {{1,4}}[*_`]{{0,3}}(?P<keyword>(?:{words})(?![\w'-]))"
+    return re.compile(start + keyword + tail, re.MULTILINE), re.compile(inline + tail)

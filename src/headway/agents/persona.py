@@ -1,0 +1,112 @@
+"""An agent that is a persona in words, and works with tools until it has an answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from headway.agents.history import History
+from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword
+from headway.agents.prompts import prompt
+from headway.core.context import Context
+from headway.core.messages import Message, Reply, ToolCall, ToolSpec
+from headway.core.records import Decision, Observation, ToolUse, briefing, responses
+from headway.core.text import to_json
+from headway.models.reasoning import split_reasoning
+from headway.tasks.question import INSTRUCTIONS
+from headway.tools.base import BadCall, arguments_of, sole_parameter
+
+_KEPT_OF_UNREADABLE = 400
+
+
+class PersonaAgent:
+    """A persona that calls tools by keyword or natively, and ends with STOP and its answer."""
+
+    uses_model = True
+    default_prompt = prompt("persona")
+
+    def __init__(self, system_prompt: str | None = None, native: bool = False) -> None:
+        self._persona = system_prompt or self.default_prompt
+        self._native = native
+        self._history: History | None = None
+        self._said = Message("assistant", "")
+
+    async def act(self, observation: Observation, context: Context) -> Decision:
+        tools = context.tools
+        if self._history is None:
+            # A question comes bare, so that a persona is tested on just what it gets in use.
+            rules = "" if context.instructions == INSTRUCTIONS else context.instructions
+            self._history = History(self._system_prompt(tools), briefing(rules, observation.text))
+        else:
+            self._history.add(observation.action, self._said, *self._answers(observation))
+        if self._native:
+            reply = await self._history.ask(context, tools=tools)
+        else:
+            reply = await self._history.ask(context, form=form_with_tools(observation, tools, f"{STOP} "))
+        return self._decide(reply, tools)
+
+    def _system_prompt(self, tools: Sequence[ToolSpec]) -> str:
+        """A persona that names every keyword has explained them in its own words, and is left alone."""
+        keywords = {STOP, *(tool.name.upper() for tool in tools)}
+        if self._native or keywords <= set(re.findall(r"[\w-]+", self._persona)):
+            return self._persona
+        protocol = prompt("keywords").replace("{tools}\n", f"{describe_tools(tools)}\n" if tools else "")
+        return "\n".join([f"{self._persona}\n", protocol, *[prompt("keywords_response")] * bool(tools)])
+
+    def _answers(self, observation: Observation) -> list[Message]:
+        calls, results = self._said.tool_calls, observation.results
+        if not calls:
+            return [Message("user", observation.text)]
+        if len(results) != len(calls):  # Refused, or cut off. Every call must still be answered.
+            return [Message("tool", observation.text, tool_call_id=call.id) for call in calls]
+        answers = [
+            Message("tool", text, tool_call_id=call.id) for call, text in zip(calls, results, strict=True)
+        ]
+        more = observation.text.removeprefix(responses(results)).strip()
+        return [*answers, Message("user", more)] if more else answers
+
+    def _decide(self, reply: Reply, tools: Sequence[ToolSpec]) -> Decision:
+        self._said = reply.message
+        text, reasoning = split_reasoning(reply.text)
+        thought, cut_off = reply.reasoning or reasoning or None, reply.finish == "length"
+        if reply.tool_calls and not cut_off:
+            uses = tuple(ToolUse(call.name, call.arguments, native=True) for call in reply.tool_calls)
+            action = "\n".join(_as_keyword_message(call, tools) for call in reply.tool_calls)
+            return Decision(action, text or thought, uses=uses)
+        said = None if reply.tool_calls else read_keyword(reply.text, tools)
+        if said and not (cut_off and said.kept == text) and (said.text or said.keyword != STOP):
+            if said.kept != reply.text.strip():
+                self._said = Message("assistant", said.kept)
+            if said.keyword == STOP:
+                return Decision(said.text, said.thought or thought, uses=())
+            name = next(tool.name for tool in tools if tool.name.upper() == said.keyword)
+            action = f"{said.keyword} {said.text}".rstrip()
+            return Decision(action, said.thought or thought, uses=(ToolUse(name, said.text),))
+        if self._native and text and reply.finish == "stop" and not said:
+            return Decision(text, thought, uses=())
+        if not reply.tool_calls:
+            self._said = Message("assistant", text[:_KEPT_OF_UNREADABLE])
+        return Decision(None, text or thought, self._problem(cut_off, tools))
+
+    def _problem(self, cut_off: bool, tools: Sequence[ToolSpec]) -> str:
+        if cut_off:
+            return "Your reply was cut off before its end. Be briefer."
+        if self._native:
+            return "Your reply had no answer. Call a tool, or give the answer."
+        keywords = "".join(f"{tool.name.upper()} and its input, or with " for tool in tools)
+        return f"Your reply had no keyword message. Start a line with {keywords}{STOP} and your answer."
+
+
+def _as_keyword_message(call: ToolCall, tools: Sequence[ToolSpec]) -> str:
+    """One spelling for both protocols, so that the record reads alike and the guard knows a call again."""
+    written = call.arguments
+    for tool in (tool for tool in tools if tool.name == call.name):
+        try:
+            arguments = arguments_of(ToolUse(call.name, call.arguments, native=True), tool)
+        except BadCall:
+            break
+        sole = arguments.get(sole_parameter(tool) or "") if len(arguments) == 1 else None
+        written = (
+            sole if isinstance(sole, str) else to_json(dict(sorted(arguments.items()))) if arguments else ""
+        )
+    return " ".join([call.name.upper(), *written.splitlines()]).rstrip()

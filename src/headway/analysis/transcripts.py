@@ -1,0 +1,60 @@
+"""What a question's run came to: its answer, and its plain transcript."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from headway.analysis.results import Run
+from headway.core.records import Step
+from headway.core.text import printable
+from headway.store.episodes import Record
+from headway.store.runs import Store
+
+_WHY = {
+    "out_of_steps": "it reached its limit of {steps} steps (--max-steps)",
+    "stuck": "it kept repeating itself, and the guard stopped it",
+    "out_of_budget": "it reached its limit of tokens (--max-tokens-episode)",
+}
+
+
+def is_question(run: Run) -> bool:
+    return bool(run.settings["task"] == "question" and run.episodes == 1)
+
+
+class Exchange:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        with Store(run.db) as store:
+            self._record: Record = store.record(int(run.id), 0)
+        self.answer = self._record.past.steps[-1].action if self._record.tally.outcome == "solved" else None
+
+    def why_no_answer(self) -> str:
+        tally = self._record.tally
+        if not tally.scored:
+            return " ".join(self._run.problems) or "The run stopped."
+        unread = sum(step.action is None for step in self._record.past.steps)
+        why = _WHY.get(str(tally.outcome), str(tally.outcome)).format(steps=tally.steps)
+        return f"The agent gave no answer: {why}." + f" {unread} of its replies could not be read." * bool(
+            unread
+        )
+
+    def transcript(self) -> str:
+        """The question, and then one line for each keyword message."""
+        lines = [self._run.settings["task_settings"]["question"]]
+        for step in self._record.past.steps:
+            lines += keyword_messages(step)
+        return "".join(" ".join(printable(line).splitlines()) + "\n" for line in lines)
+
+
+def keyword_messages(step: Step) -> Iterator[str]:
+    calls = (step.notes or {}).get("tools")
+    if step.action is None:
+        return
+    if not calls:
+        yield f"STOP {step.action}"
+        return
+    start = 0
+    for call, line in zip(calls, step.action.split("\n", len(calls) - 1), strict=False):
+        end = start + len("RESPONSE ") + call["length"]
+        yield from (line, step.observation[start:end])
+        start = end + 1

@@ -1,0 +1,70 @@
+"""Read a TOML file, and check its tables against what they may hold."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headway.core.errors import UsageError, unknown_name
+from headway.files.text import read_text
+
+_WANTED = {
+    str: "text in quotes",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table",
+}
+Kinds = Mapping[str, type | tuple[type, ...]]
+
+
+class TomlFile:
+    def __init__(self, path: Path, what: str) -> None:
+        self.path = path
+        self._text = read_text(path, what)
+        try:
+            self.top = tomllib.loads(self._text)
+        except tomllib.TOMLDecodeError as error:
+            hint = (
+                " Write a Windows path with / or in 'single quotes'."
+                if re.search("escape|hex", str(error), re.I)
+                else ""
+            )
+            raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
+        except (RecursionError, ValueError):
+            raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
+
+    def table(
+        self, values: Mapping[str, Any], kinds: Kinds, elsewhere: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
+        """The values, whatever the case of their keys. `elsewhere` says where other keys belong."""
+        checked: dict[str, Any] = {}
+        for written, value in values.items():
+            key = written.strip().lower().replace("-", "_")
+            if key not in kinds:
+                place = (elsewhere or {}).get(key)
+                raise self.error(
+                    written,
+                    f"{written} belongs {place}." if place else str(unknown_name("key", written, kinds)),
+                )
+            if key in checked:
+                raise self.error(written, f"{key} is given twice.")
+            kind = kinds[key]
+            allowed = kind if isinstance(kind, tuple) else (kind,)
+            if type(value) not in allowed and not (type(value) is int and float in allowed):
+                raise self.error(written, f"{written} must be {_WANTED[allowed[0]]}, not {value!r:.60}.")
+            checked[key] = value
+        return checked
+
+    def error(self, key: str, cause: str) -> UsageError:
+        found = re.search(
+            rf"""^[^\n#=]*?(?<![\w-]){re.escape(key)}["']?\s*[=\].]""",
+            self._text,
+            re.MULTILINE | re.IGNORECASE,
+        )
+        line = f", line {self._text.count(chr(10), 0, found.start()) + 1}" if found else ""
+        return UsageError(f"{self.path}{line}: {cause}")

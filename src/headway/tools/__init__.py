@@ -1,0 +1,1 @@
+"""Scripts, functions and MCP servers that agents can call."""

@@ -1,0 +1,164 @@
+"""What every kind of tool has in common."""
+
+from __future__ import annotations
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from headway.core.checks import check_number
+from headway.core.context import Context
+from headway.core.errors import OutcomeUnknown, UsageError
+from headway.core.messages import ToolSpec
+from headway.core.records import ToolResult, ToolUse
+from headway.core.text import clean, excerpt
+
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+RESERVED = ("STOP", "RESPONSE")
+ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool with the terms on which it is used.
+
+    `source` is a typed function, a `Persona`, or text: the path of a script or of an agent's TOML file,
+    `file.py:function`, `calculator`, `files:FOLDER`, or `mcp:` and a command or URL.
+    """
+
+    source: Any
+    _: KW_ONLY
+    name: str | None = None
+    description: str | None = None
+    # True asks at the terminal. A function is given the tool's name and its input.
+    approve: bool | Callable[[str, str], bool] = False
+    safe_to_repeat: bool = False
+    timeout: float = 30.0
+    max_output: int = 8000
+    # Variables to pass to a script or an MCP server, though they look like keys.
+    env: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_number("tool_timeout", self.timeout, 0.01)
+        check_number("tool_max_output", self.max_output, 1, 1_000_000, whole=True)
+        object.__setattr__(self, "env", [self.env] if isinstance(self.env, str) else list(self.env))
+
+
+class BadCall(Exception):
+    """The call failed in a way that the agent should hear about."""
+
+
+class Source(ABC):
+    """What one `Tool` offers: one tool, or for an MCP server several. All episodes of a run share it."""
+
+    # None if it may ask the run's model, as a function may through a typed call.
+    uses_model: bool | None = False
+    # False if its tools' names are known only once it is running.
+    names_known = True
+    # Models other than the run's that it will ask.
+    models: Sequence[Mapping[str, Any]] = ()
+
+    def __init__(self, terms: Tool, name: str) -> None:
+        self.terms = terms
+        self.name = terms.name or name
+        if not NAME.fullmatch(self.name) or self.name.upper() in RESERVED:
+            raise UsageError(
+                f"{self.name!r} cannot be a tool's name. Give one of letters, digits and underscores, "
+                "other than STOP and RESPONSE: NAME=SOURCE."
+            )
+
+    @property
+    def asks_a_person(self) -> bool:
+        return self.terms.approve is True
+
+    async def prepare(self) -> None:  # noqa: B027
+        """Check what can only be checked by starting something, before any call is paid for."""
+
+    async def close(self) -> None:  # noqa: B027
+        """At the end of a run. The source may be used again after it."""
+
+    @abstractmethod
+    async def specs(self, context: Context) -> list[ToolSpec]: ...
+
+    @abstractmethod
+    async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult: ...
+
+    async def journaled(
+        self, name: str, arguments: dict[str, Any], context: Context, run: Callable[[], Awaitable[str]]
+    ) -> ToolResult:
+        """Run it at most once, unless it is safe to repeat."""
+
+        async def attempt(_: object) -> tuple[str, bool]:
+            try:
+                return self.bounded(await run()), True
+            except BadCall as failure:
+                return self.bounded(f"Error: {failure}"), False
+
+        try:
+            once = not self.terms.safe_to_repeat
+            return ToolResult(
+                *await context.record_async(f"tool {name}", attempt, arguments, side_effects=once)
+            )
+        except OutcomeUnknown:
+            return ToolResult(
+                f"The outcome is unknown: {name} was started, but the run was cut off before it answered. "
+                "It may or may not have taken effect.",
+                ok=False,
+            )
+
+    def bounded(self, text: str) -> str:
+        text, limit = clean(text).strip() or "(no output)", self.terms.max_output
+        return (
+            text if len(text) <= limit else f"{text[:limit]}\n(The output was cut at {limit:,} characters.)"
+        )
+
+
+def sole_parameter(spec: ToolSpec) -> str | None:
+    """The parameter that plain text after the keyword stands for, if there is just one."""
+    names = spec.parameters.get("required") or list(spec.parameters.get("properties", ()))
+    return names[0] if len(names) == 1 else None
+
+
+def arguments_of(use: ToolUse, spec: ToolSpec) -> dict[str, Any]:
+    properties, sole = spec.parameters.get("properties", {}), sole_parameter(spec)
+    if not use.native and spec.parameters == ONE_TEXT:
+        return {"input": use.text}
+    try:
+        value = json.loads(use.text)
+    except (ValueError, RecursionError):
+        value = use.text
+    if isinstance(value, dict) and (use.native or sole is None or value.keys() & properties.keys()):
+        return value
+    if not use.native and not spec.parameters.get("required") and not (use.text and sole):
+        return {}
+    if not use.native and sole:
+        return {sole: use.text if properties.get(sole, {}).get("type") == "string" else value}
+    raise BadCall(f"{spec.name} takes a JSON object, not {excerpt(use.text, 60)!r}. Write: {usage(spec)}")
+
+
+def sole_text(arguments: Mapping[str, Any]) -> str:
+    """The input of a tool that takes one text. Models do not always keep to its parameter's name."""
+    values = [arguments["input"]] if "input" in arguments else list(arguments.values())
+    if len(values) != 1 or not isinstance(values[0], str | int | float):
+        raise BadCall('This tool takes one text, as {"input": "..."}.')
+    return str(values[0])
+
+
+def usage(spec: ToolSpec) -> str:
+    """How the tool is called with its keyword."""
+    properties, keyword = spec.parameters.get("properties", {}), spec.name.upper()
+    if len(properties) <= 1:
+        return " ".join([keyword, *(f"<{name}>" for name in properties)])
+    fields = ", ".join(f'"{name}": <{_kind(schema)}>' for name, schema in properties.items())
+    return f"{keyword} {{{fields}}}"
+
+
+def _kind(schema: Any) -> str:
+    if not isinstance(schema, Mapping):
+        return "value"
+    return (
+        " or ".join(map(json.dumps, schema["enum"])) if "enum" in schema else str(schema.get("type", "value"))
+    )

@@ -1,0 +1,91 @@
+"""A typed Python function as a tool. Its schema comes from its signature and its docstring."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pydantic
+import pydantic_core
+
+from headway.core.context import Context
+from headway.core.errors import ModelError, UsageError
+from headway.core.messages import ToolSpec
+from headway.core.records import ToolResult
+from headway.core.text import excerpt
+from headway.core.threads import in_thread
+from headway.core.validation import complaints, plain_schema
+from headway.plugins.arguments import named_parameters
+from headway.tools.base import BadCall, Source, Tool, usage
+
+_SECTION = re.compile(
+    r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return)", re.MULTILINE
+)
+
+
+class Function(Source):
+    uses_model = None
+
+    def __init__(self, terms: Tool, function: Callable[..., Any]) -> None:
+        inner = function.func if isinstance(function, partial) else function
+        super().__init__(terms, getattr(inner, "__name__", type(inner).__name__))
+        self._function = function
+        self._parameters = named_parameters(function)
+        docstring = inspect.getdoc(inner) or ""
+        try:
+            self._model = self._model_of_arguments(docstring)
+            schema = plain_schema(self._model.model_json_schema())
+        except pydantic.PydanticUserError as error:
+            raise UsageError(
+                f"The parameters of the tool {self.name} are not JSON: {excerpt(str(error))}"
+            ) from None
+        self._spec = ToolSpec(
+            self.name, terms.description or " ".join(_SECTION.split(docstring)[0].split()), schema
+        )
+
+    async def specs(self, context: Context) -> list[ToolSpec]:
+        return [self._spec]
+
+    async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
+        try:
+            checked = self._model.model_validate(arguments)
+        except pydantic.ValidationError as error:
+            raise BadCall(f"Bad arguments. {complaints(error)} Write: {usage(self._spec)}") from None
+        values = dict(zip(self._parameters, vars(checked).values(), strict=True))
+        by_place = [
+            values.pop(key) for key, one in self._parameters.items() if one.kind is one.POSITIONAL_ONLY
+        ]
+        bound = partial(self._function, *by_place, **values)
+        return await self.journaled(name, arguments, context, partial(self._run, bound))
+
+    async def _run(self, bound: Callable[[], Any]) -> str:
+        limit = asyncio.timeout(self.terms.timeout)
+        try:
+            async with limit:
+                result = bound() if inspect.iscoroutinefunction(bound) else await in_thread(bound)
+                result = await result if inspect.isawaitable(result) else result
+            if result is None or isinstance(result, str):
+                return result or ""
+            return pydantic_core.to_json(result, serialize_unknown=True).decode()
+        except (BadCall, ModelError):  # A model's outage is no more the tool's fault than the agent's.
+            raise
+        except (Exception, SystemExit) as error:
+            if limit.expired():
+                raise BadCall(f"{self.name} did not finish within {self.terms.timeout:g} s.") from None
+            raise BadCall(f"{type(error).__name__}: {error}") from None
+
+    def _model_of_arguments(self, docstring: str) -> type[pydantic.BaseModel]:
+        # Fields get neutral names, since a parameter may well be called `json` or `_id`.
+        fields: dict[str, Any] = {}
+        for place, (name, parameter) in enumerate(self._parameters.items()):
+            said = re.search(rf"^\s*(?::param )?{name}(?: ?\([^)\n]*\))?: +(.+)", docstring, re.MULTILINE)
+            default = ... if parameter.default is parameter.empty else parameter.default
+            kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+            described: dict[str, Any] = {"description": said[1]} if said else {}
+            fields[f"field_{place}"] = kind, pydantic.Field(default, alias=name, **described)
+        settings = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        return pydantic.create_model("Arguments", __config__=settings, **fields)

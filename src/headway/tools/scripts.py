@@ -1,0 +1,144 @@
+"""A program as a tool: its input is its one argument, and no shell ever sees it."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import os
+import re
+import sys
+from asyncio.subprocess import PIPE
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headway.core.context import Context
+from headway.core.errors import UsageError
+from headway.core.messages import ToolSpec
+from headway.core.records import ToolResult
+from headway.core.text import clean
+from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text
+
+LONGEST_INPUT = 100_000
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(?:$|_)", re.IGNORECASE)
+_MOST_ERROR_BYTES = 1 << 20
+_SHOWN_OF_ERRORS = 1000
+_SECONDS_TO_END = 5
+
+
+def environment_without_keys(allowed: Iterable[str]) -> dict[str, str]:
+    harmless = {
+        name for name, value in os.environ.items() if not _SECRET_NAME.search(name) and clean(value) == value
+    }
+    return {name: value for name, value in os.environ.items() if name in harmless or name in allowed}
+
+
+class Script(Source):
+    def __init__(self, terms: Tool, path: Path) -> None:
+        super().__init__(terms, re.sub(r"\W", "_", path.stem).upper())
+        self._command = _command_for(path)
+
+    async def specs(self, context: Context) -> list[ToolSpec]:
+        return [ToolSpec(self.name, self.terms.description or f"Put a question to {self.name}.", ONE_TEXT)]
+
+    async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
+        text = sole_text(arguments)
+        if "\0" in text or len(text.encode(errors="replace")) > LONGEST_INPUT:
+            raise BadCall(f"The input must have no NUL character and at most {LONGEST_INPUT:,} bytes.")
+        return await self.journaled(name, arguments, context, partial(self._run, clean(text)))
+
+    async def _run(self, text: str) -> str:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", str(_SUPERVISOR), *self._command),
+            text.encode(),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=environment_without_keys(self.terms.env),
+            # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
+            start_new_session=True,
+        )
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
+        stop = process.stdin.close
+        # A character takes at most four bytes.
+        output, errors = _Capture(self.terms.max_output * 4 + 4), _Capture(_MOST_ERROR_BYTES)
+        ending = asyncio.gather(
+            output.read(process.stdout, stop), errors.read(process.stderr, stop), process.wait()
+        )
+        try:
+            timed_out = not (await asyncio.wait([ending], timeout=self.terms.timeout))[0]
+        finally:
+            stop()
+            if not (await asyncio.wait([ending], timeout=_SECONDS_TO_END))[0]:
+                ending.cancel()
+                with suppress(ProcessLookupError):
+                    process.kill()
+        if timed_out:
+            raise BadCall(f"{self.name} did not finish within {self.terms.timeout:g} s, and was stopped.")
+        return self._answer(process.returncode, output, errors)
+
+    def _answer(self, status: int | None, output: _Capture, errors: _Capture) -> str:
+        text = output.text()
+        if text is None:
+            raise BadCall(f"{self.name} gave binary output, which cannot be shown.")
+        if output.flooded:
+            raise BadCall(f"{self.name} wrote too much, and was stopped. It began: {text}")
+        if errors.flooded:
+            raise BadCall(f"{self.name} wrote too many error messages, and was stopped.")
+        if status != 0:
+            said = clean(errors.text() or "").strip()[-_SHOWN_OF_ERRORS:]
+            raise BadCall(
+                "\n".join(filter(None, [f"{self.name} failed with exit status {status}.", said, text]))
+            )
+        return text
+
+
+class _Capture:
+    def __init__(self, limit: int) -> None:
+        self.flooded = False
+        self._limit = limit
+        self._data = bytearray()
+
+    async def read(self, stream: asyncio.StreamReader, stop: Any) -> None:
+        while chunk := await stream.read(1 << 16):
+            if not self.flooded:
+                self._data += chunk
+            if len(self._data) > self._limit:
+                self.flooded = True
+                stop()
+
+    def text(self) -> str | None:
+        """None if it is not text. A few bytes in another encoding are forgiven."""
+        text = codecs.getincrementaldecoder("utf-8-sig")("replace").decode(
+            bytes(self._data), not self.flooded
+        )
+        return None if "\0" in text or text.count("\ufffd") > len(text) / 4 else text.replace("\r\n", "\n")
+
+
+def _command_for(path: Path) -> list[str]:
+    if os.name != "posix":
+        raise UsageError("Scripts as tools need Linux or macOS. Use a Python function or an MCP server.")
+    if not path.is_file():
+        raise UsageError(
+            f"There is no script {path}. A tool is a path, file.py:function, "
+            "calculator, files:FOLDER or mcp:COMMAND."
+        )
+    with path.open("rb") as file:
+        first_line = file.readline(256)
+    runnable = os.access(path, os.X_OK)
+    if path.suffix == ".py" and not (runnable and first_line.startswith(b"#!") and b"\r" not in first_line):
+        return [sys.executable, str(path)]
+    if not runnable:
+        raise UsageError(f"The script {path} is not executable. Run: chmod +x {path}")
+    if first_line.startswith((b"#!", codecs.BOM_UTF8)) and (b"\r" in first_line or first_line[0] != ord("#")):
+        raise UsageError(f"The script {path} was saved for Windows. Save it with LF line ends and no BOM.")
+    if not first_line.startswith(b"#!") and b"\0" not in first_line:
+        raise UsageError(
+            f"The script {path} must start with a line that names its interpreter, such as #!/bin/sh"
+        )
+    return [str(path)]

@@ -1,0 +1,67 @@
+"""The tools of one actor in one episode: find the one that is meant, get approval, and call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from headway.core.context import Context, in_parallel
+from headway.core.errors import UsageError
+from headway.core.messages import ToolSpec
+from headway.core.records import ToolResult, ToolUse
+from headway.core.text import excerpt, to_json
+from headway.tools.base import BadCall, Source, arguments_of
+from headway.tools.person import approved_at_terminal
+
+MOST_AT_ONCE = 16
+_KEYWORD = re.compile(r"([\w-]+):?(?:\s+(.*))?", re.DOTALL)
+
+
+class Tools:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self._by_keyword: dict[str, tuple[Source, ToolSpec]] = {}
+
+    async def open(self, context: Context) -> tuple[ToolSpec, ...]:
+        listing = context.branch()
+        for source in self._sources:
+            for spec in await source.specs(listing):
+                if self._by_keyword.setdefault(spec.name.upper(), (source, spec))[1] is not spec:
+                    raise twice(spec.name)
+        return tuple(spec for _, spec in self._by_keyword.values())
+
+    def read(self, action: str) -> tuple[ToolUse, ...]:
+        found = _KEYWORD.fullmatch(action)
+        if found is None or found[1].upper() not in self._by_keyword:
+            return ()
+        name = self._by_keyword[found[1].upper()][1].name
+        # "Pantry is empty" may well be an answer.
+        return (ToolUse(name, found[2] or ""),) if found[1] in (name, name.upper()) else ()
+
+    async def use(self, uses: tuple[ToolUse, ...], context: Context) -> list[ToolResult]:
+        results = await in_parallel(context, [partial(self._use, use) for use in uses[:MOST_AT_ONCE]])
+        too_many = ToolResult(f"Error: not run. Make at most {MOST_AT_ONCE} calls at once.", ok=False)
+        return results + [too_many] * len(uses[MOST_AT_ONCE:])
+
+    async def _use(self, use: ToolUse, context: Context) -> ToolResult:
+        try:
+            if use.name.upper() not in self._by_keyword:
+                names = ", ".join(spec.name for _, spec in self._by_keyword.values())
+                raise BadCall(f"There is no tool {excerpt(use.name, 60)!r}. The tools are: {names}.")
+            source, spec = self._by_keyword[use.name.upper()]
+            arguments = arguments_of(use, spec)
+            if approve := source.terms.approve:
+                shown = to_json(arguments) if use.native else use.text
+                decide = approved_at_terminal if approve is True else approve
+                if not await context.record_async("approval", decide, spec.name, shown):
+                    raise BadCall(
+                        f"{spec.name} needs a person's approval, and did not get it. It was not run."
+                    )
+            return await source.call(spec.name, arguments, context)
+        except BadCall as failure:
+            return ToolResult(f"Error: {failure}", ok=False)
+
+
+def twice(name: str) -> UsageError:
+    return UsageError(f"Two tools are called {name}. Give one another name: NAME=SOURCE.")
