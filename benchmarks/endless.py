@@ -15,4 +15,4 @@ class Endless(Mastermind):
 
     def step(self, action: str) -> Feedback:
         feedback = super().step(action)
-        return replace(feedback, solved=False) if feedback.solved else feedback
+        return replace(feedback, progress=None, solved=False) if feedback.solved else feedback

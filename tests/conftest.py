@@ -23,6 +23,7 @@ def own_folder(tmp_path, monkeypatch):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("HEADWAY_THREADS", "1")  # The tests run two at a time.
 
 
 @pytest.fixture

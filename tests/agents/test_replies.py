@@ -12,6 +12,22 @@ DIGITS = Form("[0-9]{4}")
     "reply",
     [
         "THOUGHT: hm\nACTION: 0123",
+        "\ufeffTHOUGHT: hm\n**Action:**0123",
+        "**THOUGHT:** hm\n- **ACTION:** 0123",
+        "THOUGHT: hm\n> ACTION: 0123",
+        "**Thought**\nhm\n**Action**\n0123",
+        "Thought: hm. Action: 0123",
+        "THOUGHT: hm ACTION: 0123",
+        "THOUGHT: hm, no <think> tags.\nACTION: 0123",
+        "THOUGHT: hm\nACTION:\n1. 0123\n2. 4567",
+        "THOUGHT: hm\nAction: 0123\nACTION: 4567",
+        "THOUGHT: hm\nAction 1: 9999 gave 0.\nAction 2: 8888 gave 1.\nSo try new.\nACTION: 0123",
+        "THOUGHT: hm, so far:\nAction: 9999 -> 0 right\nSo try new.\nACTION: 0123",
+        "Let me review:\n- Action: 9999 (0 right)\n\nTHOUGHT: hm\nACTION: 0123",
+        "THOUGHT: hm. ACTION: 9999 is silly. I go with another. ACTION: 0123",
+        "[THINK]hm\nACTION: 9999\n[/THINK]\nACTION: 0123",
+        "<seed:think>hm</seed:think>\nACTION: 9999\n</think>\nACTION: 0123",
+        'Here:\n```\n{"thought": "hm", "action": "0123"}\n```',
         "THOUGHT: hm\r\nACTION: 0123\r\n",
         "**THOUGHT:** hm\n**ACTION:** 0123",
         "**Thought**: hm\n**Action**: **0123**",
@@ -44,13 +60,28 @@ def test_dressed_up_replies(reply, form):
 
 
 @pytest.mark.parametrize(
-    "written", ['"0123"', "0123.", "[0123]", "<0123>", "0123, 4567", "0123 (to test)", "*0123*."]
+    "written",
+    [
+        '"0123"',
+        "0123.",
+        "[0123]",
+        "<0123>",
+        "0123, 4567",
+        "0123 (to test)",
+        "*0123*.",
+        "(0123)",
+        "0123 4567",
+        "0123<|im_end|>",
+        "0123 - new",
+    ],
 )
 def test_the_form_tells_the_action_from_its_wrapping(written):
     assert read_reply(f"ACTION: {written}", DIGITS).action == "0123"
 
 
-@pytest.mark.parametrize("written", ["01234", "012", "2 digits", "0 1 2 3", "guess 0123", "0123.5"])
+@pytest.mark.parametrize(
+    "written", ["01234", "012", "2 digits", "0 1 2 3", "guess 0123", "0123.5", "0123 5", "0123 + 30"]
+)
 def test_a_wrong_action_is_not_trimmed_into_a_right_one(written):
     assert read_reply(f"THOUGHT: 5555\nACTION: {written}\nMake your next guess.", DIGITS).action == written
 
@@ -60,6 +91,7 @@ def test_a_wrong_action_is_not_trimmed_into_a_right_one(written):
     [
         "",
         "THOUGHT: 9999",
+        "THOUGHT: That was bad. ACTION: 9999 gave nothing, so I need to think more.",
         "I would guess 9999.",
         "THOUGHT: I could write ACTION: 9999 but will not.",
         "THOUGHT: my next action: 9999",
@@ -120,3 +152,15 @@ def test_any_reply_gives_an_action_or_a_reason(reply, cut_off):
     for form in (DIGITS, None):
         reading = read_reply(reply, form, cut_off)
         assert bool(reading.action) != bool(reading.problem)
+
+
+@pytest.mark.parametrize(
+    ("form", "written"), [(Form(choices=("go", "go north")), "go south"), (Form(r"\d+"), "1,000")]
+)
+def test_the_start_of_a_wrong_action_is_not_taken_for_a_right_one(form, written):
+    assert read_reply(f"ACTION: {written}", form).action == written
+
+
+def test_an_observation_invented_before_the_action_is_not_kept():
+    reply = "THOUGHT: x\nOBSERVATION: 3 in place\nTHOUGHT: great\nACTION: 0123"
+    assert read_reply(reply, DIGITS).kept == "THOUGHT: x\nTHOUGHT: great\nACTION: 0123"

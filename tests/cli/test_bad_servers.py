@@ -28,7 +28,7 @@ def test_a_server_that_is_down_is_one_line():
     [
         (lambda call: web.Response(text="<html>Sign in</html>"), "a web page, not a model's reply"),
         (lambda call: web.json_response({"hello": 1}), "not a model's reply"),
-        (lambda call: error(404, "No such model."), "HTTP 404: No such model."),
+        (lambda call: error(404, "No such model."), "Its nearest models: test-7b."),
     ],
 )
 def test_a_server_that_answers_nonsense_is_one_line(server, respond, said):

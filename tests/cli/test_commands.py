@@ -127,6 +127,7 @@ def test_a_person_can_play():
 def test_a_game_that_was_left_goes_on_where_it_stopped():
     assert command("play", "mastermind", "--set", "secret=5918", stdin="1234\n").status == 1
     ran = command("resume", "--json", stdin="5918\n")
+    assert "1> 1234\nGuess 1234" in ran.err
     assert (ran.status, ran.json["steps"]["mean"], ran.json["success"]["mean"]) == (0, 2, 1)
 
 
@@ -209,6 +210,10 @@ def test_a_terminal_gets_a_live_bar_and_colour(server):
         (f"run {PARTS}:Eco --agent random", "Did you mean Echo?"),
         (f"run {PARTS}:Echo --agent solver", "needs a task with `solver`"),
         (f"run mastermind --agent {PARTS}:Echo", "not an agent"),
+        ("run mastermind --model=", "name is empty"),
+        ("run mastermind --agent solver --model opnai/x", "no agent here asks one"),
+        ("run mastermind --model HuggingFaceTB/SmolLM2-135M-Instruct", "or local/HuggingFaceTB/"),
+        (f"run {PARTS} --agent random", "It has: Echo, Relay"),
         ("report", "no runs"),
         ("rnu", "Did you mean run"),
     ],
@@ -218,3 +223,9 @@ def test_wrong_use_is_one_line_and_stores_nothing(words, hint):
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert hint in ran.err
     assert not Path(".headway").exists()
+
+
+def test_runs_under_different_conditions_stand_side_by_side():
+    for guard in ("off", "block"):
+        command("run", "mastermind", "--agent", "random", "--max-steps", 2, "--guard", guard)
+    assert re.search(r"guard +guard off +guard block", command("report", 1, 2).out)

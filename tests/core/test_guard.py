@@ -1,5 +1,7 @@
 from itertools import cycle
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import headway
@@ -95,3 +97,20 @@ def test_theta(theta, repeats):
     for action in ("1234", "1235", "9999", "1234"):
         counter.add(action)
     assert counter.count == repeats
+
+
+@pytest.mark.parametrize(
+    "shown", [lambda x: SimpleNamespace(x=x), lambda x: np.eye(1, 2000, 900 + x), lambda x: {"at": {x}}]
+)
+def test_state_keys_are_compared_by_value(shown):
+    class Walk(Corridor):
+        def state_key(self):
+            return shown(self.place[0])
+
+    def steps(*moves):
+        def agent(observation):
+            return moves[observation.step % len(moves)]
+
+        return headway.run(Walk, agent=agent, guard="block", episodes=1, max_steps=6).steps.mean
+
+    assert (steps("right"), steps("right", "left")) == (6, 2)

@@ -111,6 +111,7 @@ def test_one_episodes_exception_ends_only_that_episode(fail):
     ("answer", "complaint"),
     [
         ("text", "must return headway.Feedback"),
+        (Feedback("x", progress=1.0), "only then"),
         (Feedback("x", progress=1.5), "from 0 to 1"),
         (Feedback("x", float("nan")), "nan"),
     ],
@@ -147,3 +148,20 @@ def test_an_episode_is_the_same_whatever_the_concurrency_or_the_count():
 def test_instances_are_the_same_on_every_machine():
     run = headway.run("mastermind", agent="solver", episodes=3)
     assert [row["action"] for row in run.rows() if row["done"]] == ["4949", "5658", "9324"]
+
+
+def test_an_episodes_own_cancellation_is_its_own_error():
+    async def agent(observation, context):
+        if context.episode == 0:
+            task = asyncio.ensure_future(asyncio.sleep(9))
+            task.cancel()
+            await task
+        return "win"
+
+    run = headway.run(Echo, agent=agent, episodes=3, concurrency=1)
+    assert (run.errors, run.scored) == (1, 2)
+
+
+def test_a_wrong_signature_is_refused_with_the_right_one():
+    with pytest.raises(headway.HeadwayError, match=r"agent\(observation, context\)"):
+        headway.run(Echo, agent=lambda observation, ctx: "win")

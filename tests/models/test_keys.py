@@ -112,3 +112,29 @@ def test_no_key_is_in_the_store_the_output_or_an_error(server, tmp_path, monkeyp
         assert secret not in said
         assert secret.encode() not in stored
         assert not any(secret in call.conversation for call in server.calls)
+
+
+def test_a_named_key_does_not_follow_a_change_of_address(server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    server.script("ACTION: 1111", error(400))
+    against_5918(**server.options(), api_key_env="MY_KEY", max_steps=2)
+    with FakeProvider() as other:
+        headway.fork(1, episode=0, step=2, base_url=other.url)
+        headway.resume(1, base_url=other.url)
+        assert sent_keys(other) == [None, None]
+
+
+def test_replay_neither_shows_a_key_nor_trips_over_it(server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    Path("leaky.py").write_text(
+        "import os\ndef agent(observation, context):\n    return os.environ['MY_KEY']\n"
+    )
+    command("run", f"{PARTS}:Echo", "--agent", "leaky.py:agent", *server.flags(), "--api-key-env", "MY_KEY")
+    assert command("replay").status == 0
+
+
+def test_a_token_file_is_the_openai_key(server):
+    Path(".token").write_bytes(f"{KEY}\r\n".encode("utf-8-sig"))
+    assert make_model("openai/m", ModelSettings())
+    against_5918(**server.options(), api_key_env="OPENAI_API_KEY", max_steps=1)
+    assert sent_keys(server) == [f"Bearer {KEY}"]

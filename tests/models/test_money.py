@@ -127,3 +127,19 @@ def test_one_prompt_asked_twice_in_an_episode_is_two_samples(server):
             agent=lambda _, context: context.ask("Any.").text, **server.options(), max_steps=2, cache=True
         )
         assert [row["action"] for row in run.rows()] == ["1000", "1001"]
+
+
+@pytest.mark.usefixtures("quick_retries")
+def test_calls_that_are_lost_on_the_way_count_against_a_budget_across_resumes(server):
+    def respond(call):
+        answer = Answer(guess(call).text, sent=80, made=20)
+        if len(server.calls) % 3:
+            return answer
+        server.tokens += 100
+        call.request.transport.abort()
+        return web.Response()
+
+    server.respond = respond
+    headway.run(Echo, **server.options(), max_tokens=20, max_tokens_total=20_000, episodes=64, concurrency=64)
+    headway.resume(max_tokens_total=30_000)
+    assert 29_000 <= server.tokens <= 30_100

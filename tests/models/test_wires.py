@@ -164,17 +164,36 @@ def test_one_models_signed_thinking_is_not_sent_to_another(server):
     assert ["signature" in call.conversation for call in server.calls] == [False, True, False]
 
 
-def test_a_schema_is_narrowed_for_hosted_providers_only(server):
-    ask_once(ask={"schema": SCHEMA}, **server.options("azure/x"))
-    ask_once(ask={"schema": SCHEMA}, **server.options("llamacpp/x"))
-    hosted, local = (body["response_format"]["json_schema"]["schema"] for body in server.bodies)
-    assert local == SCHEMA
-    assert hosted["properties"] == {
-        "analysis": {"type": "string", "description": '{"maxLength":80}'},
-        "pet": {"$ref": "#/$defs/Pet"},
+def test_a_schema_is_narrowed_for_hosted_providers_only_and_its_optional_parts_stay_optional(server):
+    server.respond = lambda call: '{"analysis": null, "pet": {"default": null}}'
+    models = ("azure/x", "anthropic/claude-sonnet-5", "llamacpp/x")
+    replies = [ask_once(ask={"schema": SCHEMA}, **server.options(model)) for model in models]
+    openai, anthropic, local = server.bodies
+    narrow = openai["response_format"]["json_schema"]["schema"]
+    assert narrow["properties"] == {
+        "analysis": {"anyOf": [{"type": "string", "description": '{"maxLength":80}'}, {"type": "null"}]},
+        "pet": {"anyOf": [{"$ref": "#/$defs/Pet"}, {"type": "null"}]},
     }
-    assert (hosted["required"], hosted["additionalProperties"]) == (["analysis", "pet"], False)
-    assert hosted["$defs"]["Pet"]["required"] == ["default"]
+    assert (narrow["required"], narrow["additionalProperties"]) == (["analysis", "pet"], False)
+    assert json.loads(replies[0].text) == {"pet": {}}
+    assert anthropic["output_config"]["format"]["schema"]["required"] == []
+    assert local["response_format"]["json_schema"]["schema"] == SCHEMA
+
+
+@pytest.mark.parametrize(
+    ("model", "schema"),
+    [
+        ("anthropic/claude-3-5-haiku", SCHEMA),
+        ("anthropic/claude-sonnet-5", {"type": "object"}),
+        ("openai/gpt-4", SCHEMA),
+    ],
+)
+def test_a_schema_that_cannot_be_enforced_is_sent_as_one_forced_tool(server, model, schema):
+    server.script(Answer(calls=(("reply", {"analysis": "x"}),)))
+    reply = ask_once(ask={"schema": schema}, **server.options(model))
+    assert (json.loads(reply.text), reply.tool_calls, reply.finish) == ({"analysis": "x"}, (), "stop")
+    assert server.bodies[0]["tool_choice"] in ("required", {"type": "any"})
+    assert request_errors(server.calls[0]) == []
 
 
 @pytest.mark.parametrize(
@@ -274,10 +293,10 @@ def test_an_empty_or_refused_reply_is_the_models_own_and_is_not_retried(server, 
     assert run.tokens["input"] > 0  # Estimated, since the server gave no counts.
 
 
-@pytest.mark.parametrize("model", ["openai/m", "openai-responses/m"])
-def test_a_stream_in_which_the_model_stops_at_once_is_not_paid_for_again(server, model):
-    usage = {"prompt_tokens": 9, "completion_tokens": 1, "input_tokens": 9, "output_tokens": 1}
-    ending = {"choices": [{"delta": {"content": None}, "finish_reason": "stop"}], "usage": usage}
-    ending |= {"type": "response.completed", "response": {"output": [], "usage": usage}}
-    server.script(lambda call: stream(call, [ending]))
-    assert (ask_once(**server.options(model), stream=True).text, len(server.calls)) == ("", 1)
+@pytest.mark.usefixtures("quick_retries")
+@pytest.mark.parametrize("model", ["openai/m", "anthropic/m"])
+def test_an_empty_stream_is_retried_and_if_it_keeps_coming_is_the_models_own(server, model):
+    server.script(Answer(made=0), Answer(made=5), "Hello.")
+    assert ask_once(**server.options(model), stream=True).text == "Hello."
+    server.respond = lambda call: Answer(made=1)
+    assert (ask_once(**server.options(model), stream=True).text, len(server.calls)) == ("", 3 + 4)

@@ -108,7 +108,8 @@ def test_with_three_calls_in_ten_failing_the_export_is_the_fault_free_one(server
     faulty = headway.run(Echo, **options)
     assert (faulty.status, set(met)) == ("finished", set(PASSING))
     assert comparable(faulty) == comparable(clean)
-    assert faulty.tokens == clean.tokens
+    # A cut stream of Anthropic's has already said what its input cost.
+    assert (faulty.tokens == clean.tokens) != (streamed and model.startswith("anthropic"))
 
 
 @pytest.mark.parametrize(
@@ -246,3 +247,28 @@ def test_events_are_the_same_wherever_the_chunks_break(cuts):
         event for start, end in pairwise([0, *sorted(cuts), None]) for event in splitter.feed(data[start:end])
     ]
     assert [*events, *splitter.finish()] == [b"one", b"two\nthree", b"four"]
+
+
+@pytest.mark.parametrize("model", WIRES)
+@pytest.mark.parametrize("ending", [hang, drop])
+def test_a_stream_is_whole_at_its_last_event_whatever_the_connection_does_next(server, model, ending):
+    async def whole_then(call):
+        await stream(call, wires.STREAMED[call.wire](Answer("Hello.")))
+        await asyncio.sleep(0.05)
+        return await hang(call) if ending is hang else drop(call)
+
+    server.script(whole_then)
+    assert (ask_once(**server.options(model), stream=True, timeout=5).text, len(server.calls)) == (
+        "Hello.",
+        1,
+    )
+
+
+def test_rpm_holds_while_calls_wait_for_the_budget(server):
+    async def slow(call):
+        await asyncio.sleep(0.6)
+        return guess(call)
+
+    server.script(slow)
+    headway.run(Echo, **server.options(), episodes=6, max_steps=1, rpm=600, max_tokens_total=10**7)
+    assert server.calls[-1].time - server.calls[0].time >= 0.6 + 0.4

@@ -4,14 +4,13 @@ import asyncio
 import random
 import resource
 import signal
-import subprocess
 import threading
 import time
 
 import pytest
 
 import headway
-from support import COMMAND, PARTS, command, comparable
+from support import PARTS, command, comparable, start, wait_until
 from support.server import error, guess
 
 CONCURRENCY = 8
@@ -20,19 +19,6 @@ CONCURRENCY = 8
 def words(server, episodes=24, steps=10):
     sizes = ["--episodes", episodes, "--max-steps", steps, "--concurrency", CONCURRENCY]
     return ["run", f"{PARTS}:Echo", *server.flags(), *sizes, "--json"]
-
-
-def start(*arguments):
-    return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def uninterrupted(server, **sizes):

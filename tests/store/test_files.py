@@ -59,3 +59,13 @@ def test_delete_removes_one_run_wholly_and_its_number_is_not_used_again(server):
     assert b"A rare phrase" not in kept.db.read_bytes()
     assert comparable(headway.load()) == before
     assert against_5918(agent="random").id == "3"
+
+
+def test_another_programs_unfinished_log_is_left_alone():
+    with closing(sqlite3.connect("live.db", isolation_level=None)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE notes (x);")
+        files = {f"crashed.db{end}": Path(f"live.db{end}").read_bytes() for end in ("", "-wal")}
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+    assert command("report", "--db", "crashed.db").status == 2
+    assert {name: Path(name).read_bytes() for name in files} == files

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,3 +76,30 @@ def ask_once(prompt="Hello.", *, ask=None, **options):
     run = headway.run(Echo, agent=agent, episodes=1, max_steps=1, **options)
     assert replies, run.problems
     return replies[0]
+
+
+def script(name, body):
+    path = Path(name).resolve()
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def responses_to(tools, *messages, **options):
+    """What comes back for each of these keyword messages, in one episode."""
+    model = headway.ScriptedModel([*messages, "STOP done"])
+    assert headway.ask("Go.", tools=tools, model=model, guard="off", max_steps=50, **options) == "done"
+    return [text.removeprefix("RESPONSE ") for text in column(headway.load(), "observation")[:-1]]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def start(*words):
+    return subprocess.Popen(
+        [*COMMAND, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )

@@ -96,10 +96,14 @@ class FakeProvider:
     async def _start(self):
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_get("/v1/models", self._models)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _models(self, request):
+        return web.json_response({"data": [{"id": "test-7b"}]})
 
     async def _handle(self, request):
         self.in_flight += 1
