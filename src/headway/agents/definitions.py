@@ -178,7 +178,9 @@ def open_sources(tools: Sequence[Any], folder: Path) -> list[Source]:
 def _anchored(source: str, folder: Path) -> str:
     if not source:
         raise UsageError("A tool needs a source after its name, as in PANTRY=./pantry.sh")
-    if source.startswith("mcp:") or source in registry.registered("tool"):
+    if source.lower() in registry.registered("tool"):
+        return source.lower()
+    if source.startswith("mcp:"):
         return source
     if source.startswith("files:"):
         return f"files:{(folder / Path(source.removeprefix('files:')).expanduser()).resolve()}"

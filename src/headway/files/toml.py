@@ -34,6 +34,8 @@ class TomlFile:
                 if re.search("escape|hex", str(error), re.I)
                 else ""
             )
+            if not hint and re.search("[\u00a0\u201c\u201d]", self._text):
+                hint = " It has no-break spaces or curly quotes, as a word processor leaves them."
             raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
         except (RecursionError, ValueError):
             raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
