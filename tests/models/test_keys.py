@@ -131,6 +131,9 @@ def test_replay_neither_shows_a_key_nor_trips_over_it(server, monkeypatch):
     )
     command("run", f"{PARTS}:Echo", "--agent", "leaky.py:agent", *server.flags(), "--api-key-env", "MY_KEY")
     assert command("replay").status == 0
+    with FakeProvider() as other:
+        assert command("fork", "--episode", 0, "--step", 2, "--base-url", other.url).status == 0
+    assert (command("replay").status, KEY in command("export").out) == (0, False)
 
 
 def test_a_token_file_is_the_openai_key(server):

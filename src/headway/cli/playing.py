@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import secrets
 import sys
 from argparse import Namespace
@@ -67,6 +68,9 @@ def replay(args: Namespace) -> int:
 
 
 def play_batch(args: Namespace, batch: Batch) -> int:
+    # A step makes many short-lived objects and hardly a cycle, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(20_000)
     status = 0
     try:
         with users_prints_aside():

@@ -26,13 +26,13 @@ def find_key(names: Iterable[str]) -> str | None:
     return None
 
 
-def guard_known_keys(also: str | None = None) -> None:
+def guard_known_keys(*also: str | None) -> None:
     """A user's own code may let slip a key that Headway itself never asked for."""
     variables: list[tuple[str, str | None]] = list(os.environ.items())
     with suppress(UsageError):  # An unreadable file is reported when a key is wanted from it.
         variables += [*_dotenv().items(), ("OPENAI_API_KEY", _token_file())]
     for name, value in variables:
-        if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", also)):
+        if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", *also)):
             keep_secret(value.strip())
 
 

@@ -159,7 +159,7 @@ def plan(
 
 def revive(spec: RunSpec, given: Given, store: Path, with_model: bool = True) -> Job:
     """The job of a stored run."""
-    guard_known_keys(spec.model_settings.api_key_env)
+    guard_known_keys(*spec.key_variables)
     wanted = [
         part for part in spec.unnamed if getattr(given, part) is None and (with_model or part != "model")
     ]

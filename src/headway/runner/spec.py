@@ -76,6 +76,8 @@ class RunSpec:
     unnamed: list[str] = field(default_factory=list)
     # Where the store was, so that files named here are found again when both have moved.
     folder: str = ""
+    # Every variable that has been named as holding a key. Their values stay out of the record for good.
+    key_variables: list[str] = field(default_factory=list)
     working_folder: str = ""
     headway_version: str = ""
 
@@ -111,6 +113,8 @@ class RunSpec:
             raise unknown_name("option", name, Options.__optional_keys__)
         given = {name: value for name, value in options.items() if value is not None}
         for_model = {name: given.pop(name) for name in given.keys() & MODEL_OPTIONS}
+        if (variable := for_model.get("api_key_env")) and variable not in self.key_variables:
+            given["key_variables"] = [*self.key_variables, variable]
         return replace(self, **given, model_settings=self.model_settings.changed(for_model))
 
     def for_model(self, model: object) -> RunSpec:
