@@ -16,14 +16,18 @@ if TYPE_CHECKING:
     from headway.models.remote import RemoteModel
 
 
-def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
-    from headway.models.remote import RemoteModel
-
+def locate(provider: str, name: str, settings: ModelSettings) -> tuple[str, str | None, Quirks]:
+    """Where this model is, the key that may be sent there, and how it differs from others."""
     own_url = PROVIDERS[provider].url
     elsewhere = settings.base_url is not None and origin(settings.base_url) != origin(own_url)
     quirks = quirks_of(provider, name, elsewhere)
-    url = _address(provider, quirks, settings)
-    return RemoteModel(name, url, _key(provider, quirks, settings, elsewhere), quirks, settings)
+    return _address(provider, quirks, settings), _key(provider, quirks, settings, elsewhere), quirks
+
+
+def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
+    from headway.models.remote import RemoteModel
+
+    return RemoteModel(name, *locate(provider, name, settings), settings)
 
 
 def _address(provider: str, quirks: Quirks, settings: ModelSettings) -> str:

@@ -40,6 +40,11 @@ class Quirks:
     # The server silently drops what does not fit in this many tokens.
     silent_context: int | None = None
 
+    def authorization(self, key: str | None) -> dict[str, str]:
+        if key is None:
+            return {}
+        return {self.key_header: f"Bearer {key}" if self.key_header == "Authorization" else key}
+
 
 _OPENAI = Quirks(
     "OpenAI, or with --base-url any server that speaks Chat Completions.",

@@ -46,12 +46,8 @@ class RemoteModel:
         self._timeout = None if patient else settings.timeout
         self._wire = _WIRES[quirks.wire](name, quirks, settings)
         self._tool_wire = ResponsesWire(name, quirks, settings) if quirks.tools_need_responses else self._wire
-        self._headers = self._wire.headers()
+        self._headers = self._wire.headers() | quirks.authorization(key)
         self._has_key = key is not None
-        if key is not None:
-            self._headers[quirks.key_header] = (
-                f"Bearer {key}" if quirks.key_header == "Authorization" else key
-            )
         self._said_no_usage = False
         self._listed: list[str] | None = None
         # Some models reason unless told not to, and that counts against the cap.

@@ -1,0 +1,1 @@
+"""Texts that can be found again by their words and their meaning."""

@@ -1,0 +1,1 @@
+"""The databases that a memory can live in."""

@@ -1,0 +1,53 @@
+"""OpenAI's `/embeddings`, as the compatible servers speak it too."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import orjson
+
+from headway.core.control import current_control
+from headway.models.providers import locate
+from headway.models.settings import ModelSettings
+from headway.models.wire.failures import error_in, failure
+from headway.net.client import HttpClient
+from headway.net.faults import Fault
+from headway.net.retry import Retrier
+
+
+class EmbeddingModel:
+    def __init__(self, provider: str, name: str, settings: ModelSettings) -> None:
+        self._name = name
+        self._settings = settings
+        self._url, self._key, self._quirks = locate(provider, name, settings)
+        self._link: tuple[HttpClient, Retrier] | None = None
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        if self._link is None:
+            http = HttpClient(self._url, self._quirks.authorization(self._key), self._settings.timeout)
+            self._link = http, Retrier(current_control(), self._settings.retries, self._settings.rpm)
+        return await self._link[1].call(partial(self._attempt, *self._link, texts))
+
+    async def close(self) -> None:
+        if self._link:
+            await self._link[0].close()
+            self._link = None
+
+    async def _attempt(self, http: HttpClient, retrier: Retrier, texts: Sequence[str]) -> list[list[float]]:
+        await retrier.pace()
+        body = {"model": self._name, "input": [text or " " for text in texts], "encoding_format": "float"}
+        response, payload = await http.post("embeddings", orjson.dumps(body)), None
+        with suppress(ValueError):
+            payload = orjson.loads(response.body or b"")
+        if response.status != 200 or error_in(payload):
+            raise failure(http.origin, response, payload, self._key is not None)
+        with suppress(LookupError, TypeError, AttributeError):
+            items = sorted(payload["data"], key=lambda item: item.get("index", 0))  # type: ignore[index]
+            vectors = [item["embedding"] for item in items]
+            alike = len(vectors) == len(texts) and len({len(vector) for vector in vectors}) == 1
+            if alike and vectors[0] and all(math.isfinite(value) for vector in vectors for value in vector):
+                return vectors
+        raise Fault(f"{http.origin} did not answer with one vector for each text.", "unreachable")
