@@ -31,6 +31,13 @@ OWN_WORDS = "You cook. To ask the pantry, say PANTRY and a question. When you kn
         ("STOP Yes:\n1. Beat them.\n2. Fry them.", "STOP", "Yes:\n1. Beat them.\n2. Fry them."),
         ("Yes, we can.\nSTOP", "STOP", "Yes, we can."),
         ("Stop by the shop. The PANTRY is bare.", None, None),
+        (
+            "STOP Yes.\nPantry: eggs\n1. STOP stirring\nRESPONSE Thanks",
+            "STOP",
+            "Yes.\nPantry: eggs\n1. STOP stirring",
+        ),
+        ("PANTRY I need:\n- eggs\n- ham\nThanks.", "PANTRY", "I need:\n- eggs\n- ham"),
+        ("PANTRY Any eggs? RESPONSE yes STOP yes", "PANTRY", "Any eggs?"),
         ("STOPWATCH 5", None, None),
     ],
 )
@@ -241,3 +248,33 @@ def test_the_pantry_script():
         "PANTRY Do we have flour, milk, and eggplant?",
     )
     assert heard == ["Yes, we have it all.", "No, we are missing flour, eggplant."]
+
+
+def test_a_native_models_prose_is_its_answer_whole():
+    prose = "To reset it:\n1. Stop: press the button\nCalculator: not needed"
+    assert (
+        headway.ask("How?", tools=["calculator"], model=headway.ScriptedModel([prose]), native=True) == prose
+    )
+
+
+def test_flags_override_the_tools_of_an_agent_file(server):
+    script("slow.sh", "sleep 300")
+    Path("a.toml").write_text(
+        'persona = "x"\n[tools]\nSLOW = "./slow.sh"\nSUM = "./slow.sh"\nSEND = "./slow.sh"'
+    )
+    server.script("SLOW a", "SUM 1 + 1", "SEND b", "STOP over")
+    flags = ["--agent", "a.toml", "--tool-timeout", 0.5, "--tool", "SUM=calculator", *server.flags()]
+    assert "Did you mean SEND?" in command("ask", "Go.", *flags, "--approve", "sned").err
+    ran = command("ask", "Go.", *flags, "--approve", "send")
+    assert all(part in ran.err for part in ("within 0.5 s", "RESPONSE 2", "did not get it"))
+
+
+@pytest.mark.parametrize("log", ["persona.txt", ".token", "tool.sh"])
+def test_the_log_never_overwrites_an_input(server, log):
+    script("tool.sh", "true")
+    Path("persona.txt").write_text("Be kind.")
+    Path(".token").write_text("sk-0123456789")
+    Path("a.toml").write_text('persona_file = "persona.txt"\n[tools]\nT = "./tool.sh"')
+    before = Path(log).read_text()
+    assert command("ask", "Go.", "--agent", "a.toml", "--log", log, *server.flags()).status == 2
+    assert Path(log).read_text() == before

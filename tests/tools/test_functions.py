@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import pydantic
 import pytest
 
 import headway
@@ -178,3 +179,19 @@ def test_a_long_file_is_read_in_parts():
         [Tool("files:.", max_output=200)], "FILES long.txt", 'FILES {"path": "long.txt", "start": 140}'
     )
     assert (first, second) == ("a" * 140 + "\n(There is more, from start 140.)", "b" * 100)
+
+
+def test_an_approval_that_is_not_a_bool_approves_nothing():
+    with pytest.raises(headway.HeadwayError, match="True or False"):
+        responses_to([Tool(forecast, approve=lambda name, text: "no")], "FORECAST Oslo")
+
+
+def test_input_is_never_dropped_or_bent():
+    def two(a: int = 1, b: int = pydantic.Field(2, description="More.")):
+        return a + b
+
+    def maybe(city: str | None = None):
+        return city
+
+    dropped, *right = responses_to([two, maybe], "TWO 5, 7", "TWO", 'TWO {"b": 9}', "MAYBE 1.10")
+    assert (dropped[:6], right) == ("Error:", ["3", "10", "1.10"])

@@ -6,6 +6,7 @@ import pytest
 import headway
 from headway import Tool
 from support import command, responses_to, script, start, wait_until
+from support.server import error
 
 
 def is_running(pid):
@@ -68,7 +69,7 @@ setsid sh -c 'sleep 300 & echo $! >> pids; setsid sleep 300 & echo $! >> pids'
 """
 
 
-@pytest.mark.parametrize("ending", ["echo bye", "sleep 300"])
+@pytest.mark.parametrize("ending", ["echo bye", "sleep 300", "kill $PPID; sleep 300"])
 def test_its_children_die_with_it_even_from_another_session(ending):
     responses_to([Tool(script("tool.sh", FORKS + ending), timeout=2)], "TOOL x")
     assert [is_running(pid) for pid in pids()] == [False] * 3
@@ -126,3 +127,11 @@ def test_a_tool_can_need_approval(server, typed, ran):
     assert "Allow SEND with this input?\n  \\x1b[2Jit" in done.err
     assert Path("sent").exists() == ran != ("did not get it" in done.err)
     assert command("replay").status == 0
+
+
+def test_a_resume_from_elsewhere_runs_scripts_where_the_run_began(server, tmp_path):
+    script("where.sh", "pwd")
+    server.script(error(400), "WHERE x", "STOP over")
+    command("ask", "Go.", "--tool", "where.sh", *server.flags())
+    Path("other").mkdir()
+    assert f"RESPONSE {tmp_path}\n" in command("resume", "--db", "../.headway/runs.db", cwd="other").err

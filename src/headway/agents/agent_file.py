@@ -115,7 +115,7 @@ def _tool(file: TomlFile, name: str, entry: object) -> Source:
         raise file.error(
             name, f"{name} belongs {place}." if place else f'A tool is {name} = "./script", or a table.'
         )
-    terms = {"source": entry} if isinstance(entry, str) else file.table(entry, _TOOL, _HOMES)
+    terms = {"source": entry} if isinstance(entry, str) else file.table(entry, _TOOL, _HOMES, within=name)
     if "source" not in terms:
         raise file.error(name, f'The tool {name} needs a source, such as source = "./script".')
     try:

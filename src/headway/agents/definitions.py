@@ -57,7 +57,9 @@ class Persona:
         self._persona = persona
         self._native = native
         ModelSettings(**self.model_options)
-        check_number("max_steps", self.options["max_steps"], 1, whole=True)
+        for limit in ("max_steps", "max_tokens_total", "max_tokens_episode"):
+            check_number(limit, self.options.get(limit), 1, whole=True)
+        check_number("budget", self.options.get("budget"), 0)
         if self.options["guard"] not in GUARD_MODES:
             raise unknown_name("guard", str(self.options["guard"]), GUARD_MODES)
 
@@ -87,6 +89,15 @@ class NestedAgent(Source):
     @property
     def asks_a_person(self) -> bool:
         return super().asks_a_person or any(source.asks_a_person for source in self._persona.sources)
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [self.name, *(name for source in self._persona.sources for name in source.tool_names)]
+
+    def settle_in(self, working_folder: Path, terms_by_tool: Mapping[str, Mapping[str, Any]]) -> None:
+        super().settle_in(working_folder, terms_by_tool)
+        for source in self._persona.sources:
+            source.settle_in(working_folder, terms_by_tool)
 
     async def prepare(self) -> None:
         for source in self._persona.sources:

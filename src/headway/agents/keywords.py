@@ -15,6 +15,8 @@ from headway.tools.base import usage
 
 STOP = "STOP"
 _ONE_LINE = r"[^\n ][^\n]{0,299}"
+# One line, with the list that it opens if it ends in a colon.
+_INPUT = re.compile(r"\s*[^\n]*(?:(?<=:)(?:\n *(?:[-*•]|\d+[.)]) [^\n]*)+)?")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
@@ -36,11 +38,7 @@ def read_keyword(reply: str, tools: Sequence[ToolSpec]) -> Said | None:
     if found is None:
         return None
     keyword, before = found["keyword"].upper(), _FENCE.sub("", text[: found.start()]).strip()
-    following = starting.search(text, found.end())
-    body = text[found.end() : following.start() if following else None]
-    if keyword != STOP:  # Only an answer or a JSON object may run on over several lines.
-        whole_object = body.lstrip().startswith("{") and "}" in body
-        body = body[: body.rindex("}") + 1] if whole_object else re.match(r"\s*[^\n]*", body)[0]  # type: ignore[index]
+    body = _body(text[found.end() :], keyword, tools)
     value = body.strip()
     if text[: found.start()].count("```") % 2:
         value = value.partition("```")[0].strip()
@@ -51,6 +49,23 @@ def read_keyword(reply: str, tools: Sequence[ToolSpec]) -> Said | None:
     if keyword == STOP and not value:  # The answer came first, and STOP after it.
         return Said(keyword, before, reasoning or None, kept)
     return Said(keyword, value, before or reasoning or None, kept)
+
+
+def starts_with_keyword(reply: str, tools: Sequence[ToolSpec]) -> bool:
+    first_word = re.match(r"[*_`]*([\w-]*)", split_reasoning(reply)[0])
+    return first_word is not None and first_word[1] in (STOP, *(tool.name.upper() for tool in tools))
+
+
+def _body(rest: str, keyword: str, tools: Sequence[ToolSpec]) -> str:
+    """An answer runs on until the model plainly begins another message. A tool's input is one line."""
+    words = "|".join(re.escape(word) for word in (STOP, "RESPONSE", *(tool.name.upper() for tool in tools)))
+    rest = re.split(rf"\n[*`]{{0,3}}(?:{words})(?![\w'-])", rest, maxsplit=1)[0]
+    if keyword == STOP:
+        return rest
+    if rest.lstrip().startswith("{") and "}" in rest:
+        return rest[: rest.rindex("}") + 1]
+    line = _INPUT.match(rest)
+    return line[0].partition(" RESPONSE ")[0] if line else ""
 
 
 def describe_tools(tools: Sequence[ToolSpec]) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from headway.agents.history import History
-from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword
+from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword, starts_with_keyword
 from headway.agents.prompts import prompt
 from headway.core.context import Context
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
@@ -73,7 +73,9 @@ class PersonaAgent:
             uses = tuple(ToolUse(call.name, call.arguments, native=True) for call in reply.tool_calls)
             action = "\n".join(_as_keyword_message(call, tools) for call in reply.tool_calls)
             return Decision(action, text or thought, uses=uses)
-        said = None if reply.tool_calls else read_keyword(reply.text, tools)
+        # A native model's prose is its answer, even if a line of it looks like a keyword message.
+        by_keyword = not reply.tool_calls and (not self._native or starts_with_keyword(text, tools))
+        said = read_keyword(reply.text, tools) if by_keyword else None
         if said and not (cut_off and said.kept == text) and (said.text or said.keyword != STOP):
             if said.kept != reply.text.strip():
                 self._said = Message("assistant", said.kept)

@@ -103,6 +103,7 @@ def _resume(parser: Parser) -> None:
         type=_episode_or_changed,
         help="play episode E again from its start; `changed` means each that no longer matches its journal",
     )
+    parser.add_argument("-q", "--quiet", action="store_true", help="do not print a question's steps")
     _code(parser)
     _watching(parser)
     _paying(parser)

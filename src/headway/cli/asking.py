@@ -8,10 +8,10 @@ from pathlib import Path
 
 from headway.analysis.results import load
 from headway.analysis.transcripts import Exchange
-from headway.cli.options import options_of, tools_of
+from headway.cli.options import options_of, tool_terms_of
 from headway.cli.playing import play_batch, users_prints_aside
 from headway.core.errors import UsageError
-from headway.files.text import MEGABYTE, decode
+from headway.files.text import FILES_READ, MEGABYTE, decode
 from headway.runner.job import Given
 from headway.runner.starting import question_run
 
@@ -19,11 +19,11 @@ from headway.runner.starting import question_run
 def ask(args: Namespace) -> int:
     question = _piped_question() if args.question == "-" else args.question
     with users_prints_aside():
-        given = Given(agent=args.agent, model=args.model, tools=tools_of(args))
+        given = Given(agent=args.agent, model=args.model, tools=args.tool, tool_terms=tool_terms_of(args))
         batch = question_run(args.db, question, given, options_of(args))
     if args.log:
         scripts = [tool["source"] for tool in batch.jobs[0].spec.tools]
-        _check_log(Path(args.log), [batch.path, args.prompt_file, args.agent, *scripts])
+        _check_log(Path(args.log), [batch.path, args.agent, *scripts, *FILES_READ])
     status = play_batch(args, batch)
     if args.log and batch.runs:
         Path(args.log).write_text(Exchange(load(batch.runs[0], db=batch.path)).transcript(), encoding="utf-8")

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from headway.analysis.results import load
 from headway.analysis.transcripts import is_question
 from headway.cli.live import choose_display
-from headway.cli.options import options_of, tools_of
+from headway.cli.options import options_of, tool_terms_of
 from headway.cli.output import count, print_json, say
 from headway.cli.reading import show_answer, show_runs
 from headway.core.errors import StoreError
@@ -24,7 +24,7 @@ from headway.runner.starting import forked_run, new_runs, resumed_runs
 
 
 def run(args: Namespace) -> int:
-    given = Given(args.task, dict(args.set or ()), tools=tools_of(args))
+    given = Given(args.task, dict(args.set or ()), tools=args.tool, tool_terms=tool_terms_of(args))
     with users_prints_aside():
         batch = new_runs(args.db, given, args.agent or ["react"], args.model or [], options_of(args))
     return play_batch(args, batch)

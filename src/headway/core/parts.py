@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
-from dataclasses import astuple, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import lru_cache, partial
 from numbers import Real
@@ -154,15 +154,15 @@ def _by_value(key: Any) -> Any:
     """A copy that compares by content, since the task may go on changing the original."""
     if key is None or isinstance(key, str | bytes | Real | Enum):
         return key
+    if is_dataclass(key):
+        return tuple(_by_value(getattr(key, field.name)) for field in fields(key))
     if hasattr(key, "tolist"):
         return _by_value(key.tolist())
     if isinstance(key, Mapping | Set):
         return frozenset(map(_by_value, key.items() if isinstance(key, Mapping) else key))
     if isinstance(key, Iterable):
         return tuple(map(_by_value, key))
-    if hasattr(key, "__dict__"):
-        return _by_value(vars(key))
-    return _by_value(astuple(key)) if is_dataclass(key) else repr(key)  # type: ignore[arg-type]
+    return _by_value(vars(key)) if hasattr(key, "__dict__") else repr(key)
 
 
 def _shown(value: object) -> str:

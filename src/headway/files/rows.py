@@ -66,7 +66,7 @@ def _table_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
         except csv.Error as error:
             raise row_error(path, line, f"This row cannot be read ({error}). Is a quote left open?") from None
         written = "\n".join(lines[line - 1 : above + reader.line_num])
-        if "\n" in written.strip() and written.count('"') % 2:
+        if "\n" in written.strip() and not _is_well_quoted(written, delimiter):
             raise row_error(path, line, "A quote is opened here and never closed.")
         if not any(cells) or [column_key(cell) for cell in cells] == header:
             continue
@@ -74,6 +74,16 @@ def _table_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
             cause = f"It has {len(cells)} cells for {len(header)} columns."
             raise row_error(path, line, f"{cause} Put quotes around text with {delimiter!r}.")
         yield Row(line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+
+
+def _is_well_quoted(row: str, delimiter: str) -> bool:
+    """Only a row of several lines is held to this: there, a stray quote would swallow other rows."""
+    try:
+        return bool(
+            list(csv.reader(io.StringIO(row), delimiter=delimiter, skipinitialspace=True, strict=True))
+        )
+    except csv.Error:
+        return False
 
 
 def _find_header(path: Path, lines: list[str], wanted: set[str]) -> tuple[int, str]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from headway.core.errors import UsageError
 
 MEGABYTE = 1 << 20
+# So that no output is ever written over one of them.
+FILES_READ: set[Path] = set()
 
 
 def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) -> str:
@@ -16,6 +18,7 @@ def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) ->
             data = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    FILES_READ.add(Path(path).expanduser().resolve())
     if len(data) > limit:
         raise UsageError(f"The {what} {path} is larger than the limit of {limit // MEGABYTE} MB.")
     text = decode(data)

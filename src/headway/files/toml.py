@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,32 +42,47 @@ class TomlFile:
             raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
 
     def table(
-        self, values: Mapping[str, Any], kinds: Kinds, elsewhere: Mapping[str, str] | None = None
+        self,
+        values: Mapping[str, Any],
+        kinds: Kinds,
+        elsewhere: Mapping[str, str] | None = None,
+        within: str | None = None,
     ) -> dict[str, Any]:
         """The values, whatever the case of their keys. `elsewhere` says where other keys belong."""
         checked: dict[str, Any] = {}
         for written, value in values.items():
+            error = partial(self.error, written, within=within)
             key = written.strip().lower().replace("-", "_")
             if key not in kinds:
                 place = (elsewhere or {}).get(key)
-                raise self.error(
-                    written,
+                raise error(
                     f"{written} belongs {place}." if place else str(unknown_name("key", written, kinds)),
                 )
             if key in checked:
-                raise self.error(written, f"{key} is given twice.")
+                raise error(f"{key} is given twice.")
             kind = kinds[key]
             allowed = kind if isinstance(kind, tuple) else (kind,)
             if type(value) not in allowed and not (type(value) is int and float in allowed):
-                raise self.error(written, f"{written} must be {_WANTED[allowed[0]]}, not {value!r:.60}.")
+                raise error(f"{written} must be {_WANTED[allowed[0]]}, not {value!r:.60}.")
             checked[key] = value
         return checked
 
-    def error(self, key: str, cause: str) -> UsageError:
-        found = re.search(
-            rf"""^[^\n#=]*?(?<![\w-]){re.escape(key)}["']?\s*[=\].]""",
-            self._text,
-            re.MULTILINE | re.IGNORECASE,
-        )
-        line = f", line {self._text.count(chr(10), 0, found.start()) + 1}" if found else ""
+    def error(
+        self, key: str, cause: str, within: str | None = None, holding: str | None = None, below: int = 0
+    ) -> UsageError:
+        """The error at the key's line. `within` is its table, and `holding` a text that its value has."""
+        position = self._find(within, 0) if within else 0
+        position = self._find(key, position or 0) or position or None
+        if position is not None and holding:
+            position = max(self._text.find(holding, position), position)
+        line = "" if position is None else f", line {self._text.count(chr(10), 0, position) + 1 + below}"
         return UsageError(f"{self.path}{line}: {cause}")
+
+    def _find(self, key: str, start: int) -> int | None:
+        """Just past where the key is next given a value or heads a table. tomllib keeps no positions."""
+        name = re.escape(key)
+        pattern = (
+            rf"""(?:^|[{{,.])[ \t]*["']?{name}(?=["']?[ \t]*[=.])|^[ \t]*\[(?:[^\]\n]*\.)?{name}(?=[\].])"""
+        )
+        found = re.compile(pattern, re.MULTILINE | re.IGNORECASE).search(self._text, start)
+        return found.end() if found else None

@@ -9,7 +9,7 @@ from headway.core.errors import UsageError
 from headway.core.messages import Reply, Request
 from headway.core.text import to_json
 from headway.models.managed import Hired, ManagedModel
-from headway.models.prices import find_price, unknown_price
+from headway.models.prices import find_price
 from headway.models.settings import ModelSettings
 from headway.models.specs import make_model
 
@@ -36,7 +36,10 @@ def hire_other(own: Hired, choice: Mapping[str, Any], needs_price: bool) -> Hire
     model = make_model(spec, settings)
     price = find_price(model, settings)
     if needs_price and price is None:
-        raise unknown_price(spec)
+        raise UsageError(
+            f"--budget needs a price, and that of {spec} is unknown. --price is for the run's own model. "
+            "Give `price` in that agent's model settings, or use --max-tokens-total."
+        )
     return Hired(spec, model, settings, price)
 
 

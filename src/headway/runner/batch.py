@@ -84,9 +84,12 @@ class Batch:
         token = active_control.set(Control(watcher))
         try:
             for job in self.jobs:
+                for notice in getattr(job.task.example, "notices", ()):
+                    watcher.notice(notice)
                 models = [hired.model for hired in [*[job.hired] * job.needs_model, *job.others]]
                 for part in [*job.agents.sources, *models]:
                     if prepare := getattr(part, "prepare", None):
                         await prepare()
+                job.agents.check_tool_names(job.spec.tool_terms)
         finally:
             active_control.reset(token)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from headway.core.text import as_stored
 from headway.plugins import registry
 from headway.plugins.arguments import bind, named_parameters
 from headway.plugins.failures import describe
+from headway.runner.spec import RunSpec
 from headway.tools.toolbox import Tools
 
 AGENT_OPTIONS = ("system_prompt", "native")
@@ -63,7 +64,9 @@ class TaskCast:
             name: _storable(value) for name, value in arguments.items() if name in chosen or _plain(value)
         }
         for name in chosen:  # So that the run resumes from any folder.
-            if isinstance(self.settings[name], str) and re.fullmatch(r".+\.py:[\w.]+", self.settings[name]):
+            if isinstance(self.settings[name], str) and re.fullmatch(
+                r".+\.(?:py:[\w.]+|toml)", self.settings[name]
+            ):
                 self.settings[name] = registry.absolute(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = self._make_example()
@@ -99,9 +102,12 @@ class AgentCast:
         self._found = {actor: self._everyone or find("agent", given[actor]) for actor in actors}
         # What its constructor is given, where it has such a parameter.
         self.arguments: dict[str, Any] = {}
-        self._shared_tools = open_sources(tools, folder)
+        shared = open_sources(tools, folder)
+        # A tool that is given for the run takes the place of the agent's own of that name.
+        taken = {source.name.upper() for source in shared if source.names_known}
         self._sources = {
-            actor: open_sources([*self._shared_tools, *getattr(found.target, "sources", ())], folder)
+            actor: shared
+            + [own for own in getattr(found.target, "sources", ()) if own.name.upper() not in taken]
             for actor, found in self._found.items()
         }
         self.sources = list(dict.fromkeys(source for sources in self._sources.values() for source in sources))
@@ -123,6 +129,17 @@ class AgentCast:
         ]
         # None: it has the means to ask a model, and may or may not.
         self.uses_model = True if True in needs else None if None in needs else False
+
+    def take_settings(self, spec: RunSpec, working_folder: Path) -> None:
+        self.arguments = {name: getattr(spec, name) for name in AGENT_OPTIONS}
+        for source in self.sources:
+            source.settle_in(working_folder, spec.tool_terms)
+
+    def check_tool_names(self, names: Iterable[str]) -> None:
+        """Once the sources are prepared. A misspelt --approve must not leave a tool unguarded."""
+        known = {name.upper() for source in self.sources for name in source.tool_names}
+        for name in set(names) - {"*", *known}:
+            raise unknown_name("tool", name, known)
 
     def toolbox(self, actor: str) -> Toolbox | None:
         return Tools(self._sources[actor]) if self._sources.get(actor) else None

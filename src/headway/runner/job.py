@@ -26,7 +26,7 @@ from headway.models.prices import find_price, unknown_price
 from headway.models.settings import DEFAULT_MODEL, ModelSettings
 from headway.models.specs import checked_model, make_model
 from headway.plugins import registry
-from headway.runner.casting import AGENT_OPTIONS, AgentCast, TaskCast
+from headway.runner.casting import AgentCast, TaskCast
 from headway.runner.spec import RunSpec
 
 
@@ -39,6 +39,8 @@ class Given:
     agent: Any = None
     model: str | Model | None = None
     tools: Sequence[Any] | None = None
+    # Terms that flags lay over those of the tools: for a name in capitals, or "*" for all.
+    tool_terms: dict[str, dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,7 @@ def plan(
         task_settings=task.settings,
         agent=agents.name,
         tools=[tool for tool in stored_tools if tool],
+        tool_terms=given.tool_terms or {},
         folder=str(store.parent),
         working_folder=str(Path.cwd()),
         headway_version=__version__,
@@ -153,7 +156,7 @@ def plan(
         else None,
         unnamed=[*job.spec.unnamed, *(part for part, has_name in named.items() if not has_name)],
     )
-    agents.arguments = {name: getattr(spec, name) for name in AGENT_OPTIONS}
+    agents.take_settings(spec, Path.cwd())
     return replace(job, spec=spec)
 
 
@@ -178,7 +181,7 @@ def revive(spec: RunSpec, given: Given, store: Path, with_model: bool = True) ->
     )
     agent = moved.name(spec.agent) if given.agent is None else given.agent
     agents = AgentCast(agent, task, tools, Path(moved.name(spec.working_folder)))
-    agents.arguments = {name: getattr(spec, name) for name in AGENT_OPTIONS}
+    agents.take_settings(spec, Path(moved.name(spec.working_folder)))
     if not with_model:
         return Job(spec, task, agents, _nobody(spec, "A replay asks no model."))
     version = getattr(task.example, "version", None)

@@ -60,6 +60,7 @@ class RunSpec:
     system_prompt: str | None = None
     native: bool = False
     tools: list[dict[str, Any]] = field(default_factory=list)
+    tool_terms: dict[str, dict[str, Any]] = field(default_factory=dict)
     episodes: int = 10
     seed: int = 0
     max_steps: int = 50

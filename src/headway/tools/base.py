@@ -6,7 +6,8 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from headway.core.checks import check_number
@@ -17,6 +18,7 @@ from headway.core.records import ToolResult, ToolUse
 from headway.core.text import clean, excerpt
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_QUOTE = '"'
 RESERVED = ("STOP", "RESPONSE")
 ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
@@ -63,6 +65,8 @@ class Source(ABC):
 
     def __init__(self, terms: Tool, name: str) -> None:
         self.terms = terms
+        self.working_folder: Path | None = None
+        self._terms_by_tool: Mapping[str, Mapping[str, Any]] = {}
         self.name = terms.name or name
         if not NAME.fullmatch(self.name) or self.name.upper() in RESERVED:
             raise UsageError(
@@ -72,7 +76,23 @@ class Source(ABC):
 
     @property
     def asks_a_person(self) -> bool:
-        return self.terms.approve is True
+        return self.terms.approve is True or any("approve" in terms for terms in self._terms_by_tool.values())
+
+    @property
+    def tool_names(self) -> list[str]:
+        """Every name that a flag may use for it. Complete once it is prepared."""
+        return [self.name]
+
+    def settle_in(self, working_folder: Path, terms_by_tool: Mapping[str, Mapping[str, Any]]) -> None:
+        """Take the run's folder, and the terms given by flags: for a name in capitals, or "*" for all."""
+        self.working_folder = working_folder if working_folder.is_dir() else None
+        self._terms_by_tool = terms_by_tool
+        self.terms = replace(
+            self.terms, **{**terms_by_tool.get("*", {}), **terms_by_tool.get(self.name.upper(), {})}
+        )
+
+    def terms_for(self, name: str) -> Tool:
+        return replace(self.terms, **self._terms_by_tool.get(name.upper(), {}))
 
     async def prepare(self) -> None:  # noqa: B027
         """Check what can only be checked by starting something, before any call is paid for."""
@@ -98,7 +118,7 @@ class Source(ABC):
                 return self.bounded(f"Error: {failure}"), False
 
         try:
-            once = not self.terms.safe_to_repeat
+            once = not self.terms_for(name).safe_to_repeat
             return ToolResult(
                 *await context.record_async(f"tool {name}", attempt, arguments, side_effects=once)
             )
@@ -132,10 +152,10 @@ def arguments_of(use: ToolUse, spec: ToolSpec) -> dict[str, Any]:
         value = use.text
     if isinstance(value, dict) and (use.native or sole is None or value.keys() & properties.keys()):
         return value
-    if not use.native and not spec.parameters.get("required") and not (use.text and sole):
+    if not use.native and not spec.parameters.get("required") and not (use.text and properties):
         return {}
     if not use.native and sole:
-        return {sole: use.text if properties.get(sole, {}).get("type") == "string" else value}
+        return {sole: use.text if _takes_text(properties.get(sole, {})) else value}
     raise BadCall(f"{spec.name} takes a JSON object, not {excerpt(use.text, 60)!r}. Write: {usage(spec)}")
 
 
@@ -151,14 +171,25 @@ def usage(spec: ToolSpec) -> str:
     """How the tool is called with its keyword."""
     properties, keyword = spec.parameters.get("properties", {}), spec.name.upper()
     if len(properties) <= 1:
-        return " ".join([keyword, *(f"<{name}>" for name in properties)])
-    fields = ", ".join(f'"{name}": <{_kind(schema)}>' for name, schema in properties.items())
+        kinds = {name: _kind(schema, spec.parameters) for name, schema in properties.items()}
+        return " ".join(
+            [keyword, *(f"<{kind if kind.startswith(_QUOTE) else name}>" for name, kind in kinds.items())]
+        )
+    fields = ", ".join(f'"{name}": <{_kind(schema, spec.parameters)}>' for name, schema in properties.items())
     return f"{keyword} {{{fields}}}"
 
 
-def _kind(schema: Any) -> str:
+def _takes_text(schema: Any) -> bool:
+    options = schema.get("anyOf", [schema]) if isinstance(schema, Mapping) else []
+    return any(isinstance(option, Mapping) and "string" in option.get("type", ()) for option in options)
+
+
+def _kind(schema: Any, root: Mapping[str, Any]) -> str:
     if not isinstance(schema, Mapping):
         return "value"
+    schema = root.get("$defs", {}).get(str(schema.get("$ref")).rpartition("/")[2], schema)
+    if "anyOf" in schema:
+        return " or ".join(_kind(option, root) for option in schema["anyOf"])
     return (
         " or ".join(map(json.dumps, schema["enum"])) if "enum" in schema else str(schema.get("type", "value"))
     )

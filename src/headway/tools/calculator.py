@@ -46,6 +46,8 @@ def calculator(expression: str) -> str:
     text = expression.translate(_SIGNS).strip().rstrip("=? ")
     if not re.search(r"\w\(", text):  # Within a function's brackets, a comma parts its arguments.
         text = _GROUPED.sub(lambda found: found[0].replace(",", ""), text)
+    elif re.search(r"\d,0\d\d", text):
+        raise BadCall("Within a function, write numbers without commas.")
     try:
         value = _value(ast.parse(text, mode="eval").body)
         return (

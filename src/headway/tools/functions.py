@@ -7,10 +7,11 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import pydantic
 import pydantic_core
+from pydantic.fields import FieldInfo
 
 from headway.core.context import Context
 from headway.core.errors import ModelError, UsageError
@@ -71,7 +72,7 @@ class Function(Source):
             if result is None or isinstance(result, str):
                 return result or ""
             return pydantic_core.to_json(result, serialize_unknown=True).decode()
-        except (BadCall, ModelError):  # A model's outage is no more the tool's fault than the agent's.
+        except (BadCall, ModelError, UsageError):  # The agent can mend neither an outage nor the code.
             raise
         except (Exception, SystemExit) as error:
             if limit.expired():
@@ -86,6 +87,9 @@ class Function(Source):
             default = ... if parameter.default is parameter.empty else parameter.default
             kind = Any if parameter.annotation is parameter.empty else parameter.annotation
             described: dict[str, Any] = {"description": said[1]} if said else {}
-            fields[f"field_{place}"] = kind, pydantic.Field(default, alias=name, **described)
+            if isinstance(default, FieldInfo):
+                fields[f"field_{place}"] = Annotated[kind, pydantic.Field(alias=name)], default
+            else:
+                fields[f"field_{place}"] = kind, pydantic.Field(default, alias=name, **described)
         settings = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         return pydantic.create_model("Arguments", __config__=settings, **fields)

@@ -7,6 +7,7 @@ import sys
 import threading
 from functools import partial
 
+from headway.core.context import current_context
 from headway.core.control import current_control
 from headway.core.text import printable
 from headway.core.threads import in_thread
@@ -24,7 +25,9 @@ async def hear(prompt: str) -> str | None:
 async def approved_at_terminal(name: str, shown: str) -> bool:
     # Newlines are spelled out, so that the input cannot draw a question of its own.
     line = shown.replace("\n", "\\n")
-    answer = await hear(f"Allow {name} with this input?\n  {line}\n[y/N] ")
+    context = current_context.get()
+    where = f"Episode {context.episode}: " if context and context.episode else ""
+    answer = await hear(f"{where}Allow {name} with this input?\n  {line}\n[y/N] ")
     return (answer or "").lower() in ("y", "yes")
 
 

@@ -19,11 +19,12 @@ from headway.core.errors import UsageError
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import clean
+from headway.files.text import FILES_READ
 from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text
 
 LONGEST_INPUT = 100_000
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(?:$|_)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(?:$|_)", re.IGNORECASE)
 _MOST_ERROR_BYTES = 1 << 20
 _SHOWN_OF_ERRORS = 1000
 _SECONDS_TO_END = 5
@@ -40,6 +41,7 @@ class Script(Source):
     def __init__(self, terms: Tool, path: Path) -> None:
         super().__init__(terms, re.sub(r"\W", "_", path.stem).upper())
         self._command = _command_for(path)
+        FILES_READ.add(path.resolve())
 
     async def specs(self, context: Context) -> list[ToolSpec]:
         return [ToolSpec(self.name, self.terms.description or f"Put a question to {self.name}.", ONE_TEXT)]
@@ -54,6 +56,7 @@ class Script(Source):
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-I", "-S", str(_SUPERVISOR), *self._command),
             text.encode(),
+            cwd=self.working_folder,
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
@@ -70,6 +73,7 @@ class Script(Source):
         ending = asyncio.gather(
             output.read(process.stdout, stop), errors.read(process.stderr, stop), process.wait()
         )
+        ending.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         try:
             timed_out = not (await asyncio.wait([ending], timeout=self.terms.timeout))[0]
         finally:

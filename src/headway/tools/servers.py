@@ -38,6 +38,10 @@ class Server(Source):
         self._old_links: list[_Link] = []
         self._listing: dict[str, dict[str, Any]] | None = None
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [self.name, *(self._listing or ())]
+
     async def prepare(self) -> None:
         try:
             await self._list()
@@ -105,6 +109,8 @@ class Server(Source):
                 raise BadCall(f"{name} did not answer within {self.terms.timeout:g} s.") from None
             if not await link.is_alive():
                 self._drop(link)
+                if not link.has_connected:
+                    raise BadCall(f"The server of {name} cannot be reached, so it was not run.") from None
                 raise BadCall(
                     f"The server of {name} stopped before it answered, so the outcome is unknown."
                 ) from None
@@ -154,6 +160,10 @@ class _Link:
     @property
     def ended(self) -> bool:
         return self._task.done()
+
+    @property
+    def has_connected(self) -> bool:
+        return self._client.done()
 
     async def request(self, make: Any) -> Any:
         """The request's result, or the connection's failure if that comes first."""

@@ -55,7 +55,8 @@ def main(command: list[str]) -> int:
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    for heard in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(heard, lambda *_: None)
     try:
         script = os.posix_spawn(
             command[0],
@@ -70,7 +71,8 @@ def main(command: list[str]) -> int:
         return CANNOT_START
     # The script is left unreaped, so that its id cannot go to another process before its group is killed.
     while 0 not in select.select([0, woken], [], [])[0]:
-        os.read(woken, 4096)
+        if set(os.read(woken, 4096)) != {signal.SIGCHLD}:
+            break
         if not hasattr(os, "waitid") or os.waitid(os.P_PID, script, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             break
     code = os.waitstatus_to_exitcode(end_all(script))

@@ -51,10 +51,13 @@ class Tools:
                 raise BadCall(f"There is no tool {excerpt(use.name, 60)!r}. The tools are: {names}.")
             source, spec = self._by_keyword[use.name.upper()]
             arguments = arguments_of(use, spec)
-            if approve := source.terms.approve:
+            if approve := source.terms_for(spec.name).approve:
                 shown = to_json(arguments) if use.native else use.text
                 decide = approved_at_terminal if approve is True else approve
-                if not await context.record_async("approval", decide, spec.name, shown):
+                approved = await context.record_async("approval", decide, spec.name, shown)
+                if not isinstance(approved, bool):  # The string "no" must not pass for a yes.
+                    raise UsageError(f"An approval function returns True or False, not {approved!r:.40}.")
+                if not approved:
                     raise BadCall(
                         f"{spec.name} needs a person's approval, and did not get it. It was not run."
                     )

@@ -9,19 +9,29 @@ from fractions import Fraction
 
 _LONGEST_NUMBER = 400
 _QUANTITY = re.compile(
-    r"""(?P<sign>[-+]?)\ ?(?P<currency>[$€£¥]?)\ ?(?P<inner_sign>-?)
+    r"""(?P<sign>[-+]?)\ ?(?P<currency>[$€£¥₹]?)\ ?(?P<inner_sign>-?)
     (?P<number>\d+/\d+|(?:\d{1,3}(?:[,\ '_]\d{3})+|\d*)(?:\.\d+)?(?:e[-+]?\d{1,3})?|\d+,\d+)(?<=\d)
-    \ ?(?P<unit>[$€£¥%]|(?<=\ )[^\W\d_]+(?:\ [^\W\d_]+){0,2}|)""",
+    \ ?(?P<unit>[$€£¥₹%]|°[cf]?|[a-z]{2,}(?:/[a-z]+)?|(?<=\ )[a-z](?:/[a-z]+)?|)""",
     re.VERBOSE | re.ASCII,
 )
 # After a number, these change its value or hedge it, so they are no unit.
 _NOT_UNITS = re.compile(
-    r"\b(?:hundred|thousand|[mb]illion|trillion|dozen|k|or|not|no|isn|wrong|half|squared)s?\b"
+    r"(?:hundred|thousand|\w*illion|dozen|lakh|crore|k|bn|mn|mil|pi|[ixy]|half|halves|third|quarter|squared|cubed"
+    r"|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative)s?"
 )
+_UNIT_SIGNS = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "percent": "%"}
 _LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:) ")
-_MEANINGFUL = "#%&@"
+# Punctuation that is part of an answer even at its end, as in C#, A- and 5%.
+_MEANINGFUL = "#%&@-()[]{}"
+_BRACKETED = re.compile(r"\(([^(),]*)\)|\[([^\[\],]*)\]|\{([^{},]*)\}")
+_RAISED = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207b]+|(?<=\\d)[\u00bc-\u00be\u2150-\u215e]")
 _SAME_LOOK = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+    {
+        **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),
+        **dict.fromkeys("\u2018\u2019", "'"),
+        **dict.fromkeys("\u201c\u201d", '"'),
+        "\u2044": "/",
+    }
 )
 
 
@@ -48,11 +58,17 @@ def same_answer(given: str, expected: str) -> bool:
 
 def _tidy(text: str) -> str:
     """Without case, extra space or surrounding punctuation. A number keeps its sign and its point."""
-    text = " ".join(unicodedata.normalize("NFKC", text).translate(_SAME_LOOK).casefold().split())
+    # Normalising would make 102 of ten squared.
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)).translate(_SAME_LOOK)
+    text = _unwrapped(" ".join(text.casefold().split()).replace("...", "\u2026"))
+    if found := _BRACKETED.fullmatch(text):
+        return _unwrapped(found[found.lastindex or 1]) or text
+    return text
+
+
+def _unwrapped(text: str) -> str:
     start, end = 0, len(text)
-    while (
-        start < end and _is_wrapping(text[start]) and not re.match(r"-?[$€£¥]?\.?\d", text[start : start + 4])
-    ):
+    while start < end and _is_wrapping(text[start]) and not re.match(r"\.\d", text[start : start + 2]):
         start += 1
     while start < end and _is_wrapping(text[end - 1]):
         end -= 1
@@ -67,7 +83,7 @@ def _is_wrapping(character: str) -> bool:
 
 def _quantity(text: str) -> _Quantity | None:
     found = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
-    if found is None or _NOT_UNITS.search(found["unit"]):
+    if found is None or _NOT_UNITS.fullmatch(found["unit"]):
         return None
     number = found["number"]
     grouped = re.match(r"[1-9]\d{0,2}(?:[, '_]\d{3})+(?!\d)", number)
@@ -76,4 +92,7 @@ def _quantity(text: str) -> _Quantity | None:
     except (ValueError, ZeroDivisionError):
         return None
     negative = "-" in found["sign"] + found["inner_sign"]
-    return _Quantity(-value if negative else value, found["currency"] or found["unit"])
+    return _Quantity(
+        -value if negative else value,
+        found["currency"] or _UNIT_SIGNS.get(found["unit"].removesuffix("s"), found["unit"]),
+    )

@@ -79,7 +79,7 @@ def _case(row: Row, question: str, answer: str, default_scorer: str) -> Case:
     if needs_answer and not answers:
         raise UsageError("The answer is empty.")
     try:
-        compiled = re.compile(pattern or answers[0], re.IGNORECASE) if scorer == "pattern" else None
+        compiled = re.compile(pattern or "|".join(answers), re.IGNORECASE) if scorer == "pattern" else None
     except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"The pattern is not a regular expression: {error}.") from None
     return Case(row.line, _text(values, question), answers, scorer, compiled, _milestones(values), values)
@@ -89,7 +89,11 @@ def _milestones(values: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     listed = _texts(values, "milestones")
     if isinstance(values.get("milestones"), str) and listed:
         listed = tuple(
-            re.split(r"\s*[;|,\n]\s*(?=(?:tool|text)\s*:)", listed[0].rstrip(";| "), flags=re.IGNORECASE)
+            re.split(
+                r"\s*(?:[;|\n]\s*(?=\w+\s*:)|,\s*(?=(?:tool|text)\s*:))",
+                listed[0].rstrip(";| "),
+                flags=re.IGNORECASE,
+            )
         )
     milestones = []
     for written in listed:

@@ -43,6 +43,13 @@ class QuestionsAndAnswers:
         # Code is named by the user, never by the data file, which may be someone else's.
         self._function = registry.load("function", function) if isinstance(function, str) else function
         self._judge = judge
+        if inspect.isfunction(self._function):
+            try:
+                inspect.signature(self._function).bind("answer", {})
+            except TypeError:
+                raise UsageError(
+                    "A scoring function takes two arguments: the answer, and the case's row."
+                ) from None
 
     def check_tools(self, tools: set[str]) -> None:
         """Once, before the run. An agent with no tools may be run as a baseline."""
