@@ -1,0 +1,128 @@
+"""What each action does. Every answer names its cause, and one that fails changes nothing."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from headway.tasks.world.actions import Action
+from headway.tasks.world.level import HAND, Level, State, Thing, distance
+from headway.tasks.world.paths import obstacle, walk_end
+
+
+class Result(NamedTuple):
+    answer: str
+    # None if the action failed.
+    state: State | None = None
+
+
+def apply(level: Level, state: State, actor: str, action: Action) -> Result:
+    if action.verb == "wait":
+        return Result("You wait.", state)
+    if action.target == actor:
+        return Result(f"You are {actor} yourself.")
+    if action.verb == "say":
+        return _say(level, state, actor, action)
+    if level.tile_of(state, action.target) is None:
+        holder = level.holders(state)[action.target]
+        return Result(
+            f"You already carry {action.target}." if holder == actor else f"{holder} has {action.target}."
+        )
+    return (
+        _walk(level, state, actor, action.target)
+        if action.verb == "walk"
+        else _interact(level, state, actor, action)
+    )
+
+
+def _walk(level: Level, state: State, actor: str, target: str) -> Result:
+    place = level.actors.index(actor)
+    here, there = state.tiles[place], level.tile_of(state, target)
+    assert there is not None
+    is_plate = target in level.things and level.things[target].kind == "plate"
+    where = "on" if is_plate else "beside"
+    if distance(here, there) <= (0 if is_plate else 1):
+        return Result(f"You are already {where} {target}.")
+    # Without the walker, since a plate does not hold its gate for the one who steps off it.
+    open_ways = level.open_ways(replace(state, tiles=state.tiles[:place] + state.tiles[place + 1 :]))
+    end = walk_end(level, open_ways, here, there, is_plate)
+    if end is None:
+        thing = obstacle(level, open_ways, here, there, is_plate)
+        return Result(
+            f"You cannot reach {target}: {f'{thing.name} is' if thing else 'walls are'} in the way."
+        )
+    tiles = (*state.tiles[:place], end, *state.tiles[place + 1 :])
+    return Result(f"You are now {where} {target}.", replace(state, tiles=tiles))
+
+
+def _say(level: Level, state: State, actor: str, action: Action) -> Result:
+    if action.target not in level.actors:
+        return Result(f"{action.target} cannot hear. Only characters can.")
+    spoken = set(re.findall(r"\w+", action.detail.lower()))
+    taught = {
+        (action.target, thing.name)
+        for thing in level.things.values()
+        if thing.word in spoken
+        and level.knows(state, actor, thing)
+        and not level.knows(state, action.target, thing)
+    }
+    return Result(f"{action.target} hears you.", replace(state, told=state.told | taught))
+
+
+def _interact(level: Level, state: State, actor: str, action: Action) -> Result:
+    item, target = action.detail, action.target
+    if item == target:  # interact(key, key) is a common way to ask for the key.
+        item = HAND
+    if item != HAND and level.holders(state).get(item) != actor:
+        return Result(f"You do not carry {item}.")
+    here, there = state.tiles[level.actors.index(actor)], level.tile_of(state, target)
+    assert there is not None
+    if target in level.actors:
+        if item == HAND:
+            return Result(f"Name an item to give to {target}.")
+        hatches = (thing.tile for thing in level.things.values() if thing.kind == "hatch" and thing.tile)
+        if distance(here, there) > 1 and not any(
+            distance(here, at) == 1 == distance(there, at) for at in hatches
+        ):
+            return Result(f"{target} is too far away. Stand beside them, or both beside one hatch.")
+        return Result(f"You give {item} to {target}.", _handed(state, {item: target}))
+    if distance(here, there) > 1:
+        return Result(f"You are too far from {target}. Walk to it first.")
+    return _use(level, state, actor, item, level.things[target])
+
+
+def _use(level: Level, state: State, actor: str, item: str, thing: Thing) -> Result:
+    name = thing.name
+    if thing.kind == "item":
+        return Result(f"You pick up {name}.", _handed(state, {name: actor}))
+    if name in level.open_ways(state):
+        was = {"goal": "is already touched", "shop": "has nothing left to trade"}.get(
+            thing.kind, "is already open"
+        )
+        return Result(f"{name} {was}.")
+    if thing.kind in _NO_USE:
+        return Result(_NO_USE[thing.kind].format(name))
+    if thing.word and not level.knows(state, actor, thing):
+        return Result(f"{name} opens only for one who knows its word, and you have not been told it.")
+    if thing.needs and item != thing.needs:
+        wanted = thing.needs if level.knows(state, actor, thing) else "some other item"
+        return Result(f"{name} needs {wanted}, and you used {'no item' if item == HAND else item}.")
+    state = replace(state, done=state.done | {name})
+    if thing.gives:
+        return Result(
+            f"You trade {item} for {thing.gives}.", _handed(state, {item: name, thing.gives: actor})
+        )
+    return Result(f"You {'open' if thing.kind == 'door' else 'touch'} {name}.", state)
+
+
+_NO_USE = {
+    "gate": "{} does not open by hand. Somebody must stand on its plate.",
+    "plate": "{} works while somebody stands on it. Walk to it.",
+    "hatch": "{} is for passing items. Interact with the character on its other side.",
+    "scenery": "{} does nothing.",
+}
+
+
+def _handed(state: State, holders: dict[str, str]) -> State:
+    return replace(state, moved=frozenset((dict(state.moved) | holders).items()))

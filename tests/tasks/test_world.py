@@ -1,0 +1,197 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import headway
+from headway.core.forms import read_form
+from headway.tasks.world import search
+from headway.tasks.world.facts import true_facts
+from headway.tasks.world.generator import generate
+from headway.tasks.world.reading import SHIPPED, read_level, shipped_levels
+from headway.tasks.world.search import Verdict, shortest_win
+from headway.tasks.world.task import World
+from support import column, command, comparable
+
+SHORTEST = {
+    "touch_goal": 2,
+    "pickup_and_open": 6,
+    "shops": 10,
+    "plate_and_gate": 8,
+    "split_knowledge": 8,
+    "split_items": 14,
+    "relay": 24,
+}
+COOPERATIVE = ["plate_and_gate", "split_knowledge", "split_items", "relay"]
+
+
+def play(level, *actions):
+    """The answer to each action, and what the character whose turn it then is would see."""
+    with headway.Driver("world", settings={"level": level}, max_steps=99) as game:
+        game.reset()
+        return [game.step(action).text for action in actions], game.observation.text
+
+
+@pytest.mark.parametrize("level", shipped_levels())
+def test_the_solver_wins_each_level_in_its_shortest_length_and_is_never_refused(level):
+    run = headway.run("world", settings={"level": level}, agent="solver", guard="block", episodes=1)
+    assert (run.success.mean, run.steps.mean, run.refusals, run.invalid.mean) == (1, SHORTEST[level], 0, 0)
+    assert run.settings["max_steps"] == 3 * SHORTEST[level]
+    assert column(run, "progress")[0] == 0
+    headway.replay()
+
+
+@pytest.mark.parametrize("name", COOPERATIVE)
+def test_no_cooperative_level_can_be_won_with_one_agent_idle(name):
+    level = read_level(name)
+    assert len(level.actors) >= 2
+    assert {shortest_win(level, None, idle) for idle in level.actors} == {Verdict(None, certain=True)}
+
+
+def test_every_answer_names_its_cause():
+    told = {
+        "walk(flag)": "You cannot reach flag: door is in the way.",
+        "interact(hand, key)": "You are too far from key. Walk to it first.",
+        "interact(key, door)": "You do not carry key.",
+        "walk(kye)": 'Nothing here is called "kye". Did you mean key?',
+        "say(door, hello)": "door cannot hear. Only characters can.",
+        "walk(door)": "You are now beside door.",
+        "interact(door)": "door needs key, and you used no item.",
+        "Walk(the Key)": "You are now beside key.",
+        "interact(none, key)": "You pick up key.",
+        "interact(key, key)": "You already carry key.",
+        "walk( door )": "You are now beside door.",
+        "interact(key,door)": "You open door.",
+        "interact(key, door).": "door is already open.",
+    }
+    answers, seen = play("pickup_and_open", *told)
+    assert answers == list(told.values())
+    assert "flag is not touched yet." in seen
+    assert "door is closed" not in seen
+    assert "opens it" not in seen
+
+
+def test_a_plate_does_not_hold_its_gate_for_the_one_who_leaves_it():
+    answers, _ = play("plate_and_gate", "walk(plate)", "wait()", "walk(crown)", "walk(crown)")
+    assert answers[2:] == ["You cannot reach crown: gate is in the way.", "You are now beside crown."]
+
+
+def test_a_character_learns_what_another_knows_only_by_being_told():
+    answers, blue_sees = play(
+        "split_knowledge", "wait()", "walk(door)", "say(blue, Hello.)", "interact(door)", "wait()"
+    )
+    assert "have not been told" in answers[3]
+    assert "marmalade" not in blue_sees
+    assert "marmalade" in play("split_knowledge")[1]
+    answers, _ = play(
+        "split_knowledge", "wait()", "walk(door)", "say(blue, Try Marmalade!)", "interact(door)"
+    )
+    assert answers[3] == "You open door."
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(shipped_levels()), st.integers(0, 2**32), st.lists(st.booleans(), max_size=40))
+def test_after_any_actions_memory_holds_exactly_the_true_facts(name, seed, by_solver):
+    async def main():
+        world, context, random = World(name), SimpleNamespace(note=lambda *_: None), Random(seed)
+        await world.reset(0, context)
+        solver, level = world.solver(), world.level
+        for turn, well in enumerate(by_solver):
+            actor = level.actors[turn % len(level.actors)]
+            await world.observe(actor)
+            action = (
+                await solver.act(None) if well else read_form(await world.action_form(actor)).sample(random)
+            )
+            if (await world.step(action, actor, context)).solved:
+                break
+        held = await world._recall.held()
+        await world.close()
+        return level, world.state, world._speeches, held
+
+    level, state, speeches, held = asyncio.run(main())
+    assert held == true_facts(level, state, speeches)
+    # Read back from the sentences themselves, so that they cannot be wrong together.
+    sentences = list(held["*"].values())
+    for thing in level.things.values():
+        if thing.kind == "door":
+            assert (f"{thing.name} is open." in sentences) == (thing.name in state.done)
+        if thing.kind == "item":
+            carriers = [actor for actor in level.actors if f"{actor} carries {thing.name}." in sentences]
+            assert carriers == [actor for actor in level.actors if thing.name in level.carried(state, actor)]
+            assert len(carriers) + sum(one.startswith(f"{thing.name} ") for one in sentences) == 1
+
+
+@pytest.mark.parametrize("objects", [20, 137, 1000])
+def test_generated_levels_have_their_size_and_carry_their_solution(objects):
+    assert {len(generate(seed, objects).things) for seed in range(20)} == {objects}
+    assert generate(3, objects).things == generate(3, objects).things != generate(4, objects).things
+    run = headway.run(
+        "world", settings={"level": "generated", "objects": objects}, agent="solver", episodes=3
+    )
+    assert (run.success.mean, run.invalid.mean) == (1, 0)
+    assert max(len(notes["observed"]) for notes in column(run, "notes")) < 2500
+
+
+def test_the_store_makes_no_difference_and_is_left_empty():
+    def export(**more):
+        return comparable(
+            headway.run("world", settings={"level": "relay", **more}, agent="random", episodes=3, max_steps=9)
+        )
+
+    assert export(memory="facts.db") == export()
+    with closing(sqlite3.connect("facts.db")) as db:
+        assert db.execute("SELECT count(*) FROM headway_memory").fetchone() == (0,)
+
+
+def test_a_fork_goes_on_from_another_action():
+    headway.run("world", settings={"level": "split_items"}, agent="solver", episodes=1)
+    assert headway.fork(episode=0, step=3, action="walk(hatch)").success.mean == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("#R....#", "#R..z.#", "line 4: The map has 'z'"),
+        ("#..k..#", "#.....#", "line 14: The mark 'k' of key"),
+        ('needs = "key"', 'needs = "kee"', "line 15: Unknown item 'kee'. Did you mean key?"),
+        ('kind = "goal"', 'kind = "gaol"', "line 16: Unknown kind of flag 'gaol'"),
+        ('kind = "goal"', 'kind = "goal", gives = "key"', "line 16: A thing of the kind goal has no `gives`"),
+        ('kind = "goal"', 'kind = "goal", colour = "red"', "line 16: Unknown key 'colour'"),
+        ('"door is open"', '"door is ajar"', "line 1: 'door is ajar' is not a condition"),
+        ('{ mark = "R" }', '{ mark = "R", carries = ["key"] }', "line 14: key must start in one place"),
+        ("#R....#...#\n#.....D..F#\n#..k..#...#", "#R....#..k#\n#.....D..F#\n#.....#...#", "cannot be won"),
+    ],
+)
+def test_a_broken_level_names_the_line_and_the_cause_before_any_call(server, old, new, complaint):
+    Path("mine.toml").write_text((SHIPPED / "pickup_and_open.toml").read_text().replace(old, new))
+    with pytest.raises(headway.HeadwayError) as raised:
+        headway.run("world", settings={"level": "mine.toml"}, **server.options())
+    assert complaint in str(raised.value)
+    assert server.calls == []
+
+
+def test_a_level_too_large_to_search_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(search, "MOST_ACTIONS_TRIED", 10)
+    Path("mine.toml").write_bytes(
+        (SHIPPED / "relay.toml").read_text().replace("\n", "\r\n").encode("utf-8-sig")
+    )
+    assert (
+        headway.run("world", settings={"level": "mine.toml"}, agent="random", max_steps=2).status
+        == "finished"
+    )
+    assert "not known whether it can be won" in caplog.text
+
+
+def test_from_the_command():
+    assert (
+        command("run", "world", "--set", "level=shops", "--agent", "solver", "--json").json["success"]["mean"]
+        == 1
+    )
+    assert "Did you mean shops?" in command("run", "world", "--set", "level=shop", "--agent", "solver").err
+    assert "leave the password out" in command("run", "world", "--set", "memory=postgresql://a:b@c/d").err
