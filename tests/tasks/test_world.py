@@ -1,4 +1,5 @@
 import asyncio
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -195,3 +196,66 @@ def test_from_the_command():
     )
     assert "Did you mean shops?" in command("run", "world", "--set", "level=shop", "--agent", "solver").err
     assert "leave the password out" in command("run", "world", "--set", "memory=postgresql://a:b@c/d").err
+
+
+def test_each_character_can_have_its_own_agent_and_model(server):
+    server.respond = lambda call: "ACTION: wait()"
+    flags = [
+        "--model",
+        "red=openai/a",
+        "--model",
+        "blue=openai/b",
+        "--agent",
+        "green=random",
+        "--base-url",
+        server.url,
+    ]
+    ran = command("run", "world", "--set", "level=relay", *flags, "--episodes", 1, "--max-steps", 6, "--json")
+    assert ran.json["agent"] == {"red": "react", "blue": "react", "green": "random"}
+    assert [(body["model"], body["messages"][1]["content"][:12]) for body in server.bodies] == [
+        ("a", "You are red,"),
+        ("b", "You are blue"),
+    ] * 2
+    assert command("replay").status == 0
+    assert (
+        "Did you mean red?"
+        in command(
+            "run", "world", "--model", "rde=openai/a", "--model", "openai/a", "--base-url", server.url
+        ).err
+    )
+
+
+def test_a_person_can_play_one_character():
+    cast = ["--agent", "red=human", "--agent", "blue=solver"]
+    typed = "say(blue, marmalade)\n" + "wait()\n" * 3
+    ran = command(
+        "run", "world", "--set", "level=split_knowledge", *cast, "--episodes", 1, "--json", stdin=typed
+    )
+    assert (ran.json["success"]["mean"], "@ red" in ran.err) == (1, True)
+
+
+def test_watching_shows_the_map_and_what_is_said():
+    ran = command(
+        "run", "world", "--set", "level=split_knowledge", "--agent", "solver", "--episodes", 1, "--watch"
+    )
+    assert all(
+        part in ran.err for part in ("██", "' door", "say(blue, The word is marmalade.)", "solved after 8")
+    )
+
+
+@pytest.mark.parametrize(("goal", "calls"), [("get the key to blue", 1), ("Blue has key", 0)])
+def test_another_goal_is_turned_into_conditions_that_code_checks(caplog, goal, calls):
+    wrong, right = (
+        json.dumps({"analysis": "", "conclusion": [one]}) for one in ("blue has gold", "blue has key")
+    )
+    model = headway.ScriptedModel([wrong, right])
+    run = headway.run(
+        "world", settings={"level": "split_items", "goal": goal}, agent="solver", model=model, episodes=1
+    )
+    assert (run.success.mean, column(run, "action")[-1], run.calls) == (1, "interact(key, blue)", 2 * calls)
+    assert ("the goal to mean: blue has key." in caplog.text) == bool(calls)
+
+
+def test_a_goal_that_cannot_be_won_is_refused():
+    with pytest.raises(headway.HeadwayError, match="cannot be won"):
+        headway.run("world", settings={"level": "split_items", "goal": "red is beside flag"}, agent="solver")

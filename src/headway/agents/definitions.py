@@ -114,11 +114,11 @@ class NestedAgent(Source):
     async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
         question = Question(sole_text(arguments).strip() or "(no question)")
         question.actors = (self.name,)
-        options, scope = self._persona.options, nest(context)
-        scope.default_model = self._model or scope.default_model
+        options, (scope, callers_model) = self._persona.options, nest(context)
         if own_limit := options.get("max_tokens_episode"):
             scope.max_tokens = min(scope.tokens + own_limit, scope.max_tokens or scope.tokens + own_limit)
-        episode = Episode(scope, Rules(options["max_steps"], options["guard"]))
+        models = {self.name: self._model or callers_model}
+        episode = Episode(scope, Rules(options["max_steps"], options["guard"], models=models))
         try:
             await episode.play(_Ready(question), self)
         finally:

@@ -52,15 +52,20 @@ def _run(parser: Parser) -> None:
         "--model",
         action="append",
         metavar="SPEC",
-        help="provider/name; repeat to compare (default: a local model)",
+        help="provider/name, or ACTOR=SPEC; repeat to compare (default: a local model)",
     )
     flag(
         "--agent",
         action="append",
         metavar="NAME",
-        help="a name or file.py:Name; repeat to compare (default: react)",
+        help="a name, file.py:Name, or ACTOR=NAME; repeat to compare (default: react)",
     )
     flag("--episodes", type=int, metavar="N", help="episodes in each run (default: 10)")
+    flag(
+        "--watch",
+        action="store_true",
+        help="show one episode at a time as it is played, with the world's map",
+    )
     _scoring(parser)
     _tools(parser)
     _watching(parser)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 from argparse import Namespace
-from time import monotonic
+from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from headway.cli.output import console, count, say, short_name
@@ -17,13 +17,19 @@ from headway.runner.watcher import Watcher
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+    from rich.live import Live
+
+    from headway.cli.scenes import Scene
 
 _SECONDS_BETWEEN_LINES = 30
+_SECONDS_A_FRAME = 0.4
 
 
 def choose_display(args: Namespace, batch: Batch) -> Watcher:
     if any(job.agents.interactive for job in batch.jobs):
         return GameDisplay(args)
+    if getattr(args, "watch", False):
+        return SceneDisplay(args)
     if all(job.spec.task == "question" and job.spec.episodes == 1 for job in batch.jobs):
         return QuestionDisplay(args)
     # A bar that redraws itself would write over a request for approval.
@@ -137,6 +143,49 @@ class BarDisplay(LineDisplay):
         return Group(Text(self._label, "bold"), line, *wait)
 
 
+class SceneDisplay(LineDisplay):
+    """For --watch: the episode's scene, redrawn in place in a terminal. Elsewhere, its last state."""
+
+    def __init__(self, args: Namespace) -> None:
+        super().__init__(args)
+        self._screen = console(stderr=True)
+        self._live: Live | None = None
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        from rich.live import Live
+
+        from headway.cli.scenes import Scene
+
+        if self._live is None:
+            self._scene, self._drawn = Scene(), 0.0
+            self._screen.rule(f"{self._label} · episode {episode}", align="left")
+            self._live = Live(console=self._screen, auto_refresh=False)
+            self._live.start()
+        if step.branch:
+            return
+        self._scene.add(step)
+        if self._screen.is_terminal:  # Holding up the loop is harmless: only this episode is running.
+            sleep(max(self._drawn + _SECONDS_A_FRAME - monotonic(), 0))
+        self._live.update(self._scene.whole(), refresh=True)
+        self._drawn = monotonic()
+
+    def notice(self, text: str) -> None:
+        self._screen.print(printable(text), soft_wrap=True)
+
+    def episode_ended(self, episode: int, tally: Tally) -> None:
+        from headway.cli.transcript import describe_ending
+
+        self.run_ended()
+        self._screen.print(describe_ending(episode, tally))
+
+    def run_ended(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+            if not self._screen.is_terminal:
+                self._screen.line()
+
+
 class QuestionDisplay(LineDisplay):
     """For one question: each keyword message as it passes."""
 
@@ -156,12 +205,21 @@ class GameDisplay(LineDisplay):
     """For a person who is playing, and is shown each observation already: only how it ends."""
 
     _last_answer = ""
+    _scene: Scene | None = None
 
     def notice(self, text: str) -> None:
         say("" if text == STOPPING else text)  # Only the prompt is waiting, and its line needs ending.
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
+        from headway.cli.scenes import Scene
+
         self._last_answer = step.observation
+        if step.number == 1 or self._scene is None:
+            self._scene = Scene()
+        if not step.branch:
+            self._scene.add(step)
+            # Only the map: what the others say to each other is not for this player to hear.
+            console(stderr=True).print(self._scene.map(), end="")
 
     def episode_ended(self, episode: int, tally: Tally) -> None:
         if tally.scored and tally.steps:

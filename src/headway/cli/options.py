@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
 from argparse import Namespace
 from typing import Any
 
 from headway.core.errors import UsageError
 from headway.files.text import read_text
 from headway.runner.spec import Options
+
+
+def by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
+    """The plain values of --agent or --model, and those written as ACTOR=VALUE."""
+    found = [re.fullmatch(r"(?:([\w-]+)=)?(.*)", one, re.DOTALL) for one in written or ()]
+    pairs = [(one[1], one[2]) for one in found if one]
+    return [value for actor, value in pairs if not actor], {actor: value for actor, value in pairs if actor}
 
 
 def tool_terms_of(args: Namespace) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from headway.analysis.results import load
 from headway.analysis.transcripts import is_question
 from headway.cli.live import choose_display
-from headway.cli.options import options_of, tool_terms_of
+from headway.cli.options import by_actor, options_of, tool_terms_of
 from headway.cli.output import count, print_json, say
 from headway.cli.reading import show_answer, show_runs
 from headway.core.errors import StoreError
@@ -25,8 +25,13 @@ from headway.runner.starting import forked_run, new_runs, resumed_runs
 
 def run(args: Namespace) -> int:
     given = Given(args.task, dict(args.set or ()), tools=args.tool, tool_terms=tool_terms_of(args))
+    (agents, actor_agents), (models, actor_models) = by_actor(args.agent), by_actor(args.model)
+    casts = [{"*": agent, **actor_agents} if actor_agents else agent for agent in agents or ["react"]]
+    options = options_of(args) | {"actor_models": actor_models}
+    if getattr(args, "watch", False):
+        options["concurrency"] = 1
     with users_prints_aside():
-        batch = new_runs(args.db, given, args.agent or ["react"], args.model or [], options_of(args))
+        batch = new_runs(args.db, given, casts, models, options)
     return play_batch(args, batch)
 
 

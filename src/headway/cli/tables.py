@@ -123,7 +123,8 @@ def _side_by_side(
 def _model(run: Run) -> str:
     # An agent that could have asked the default model, and never did, is not that model's score.
     unused = run.scored and not (run.calls or run.reused_calls)
-    return "" if unused else short_name(run.settings["model"]).removesuffix("-Instruct")
+    models = {"": run.settings["model"], **run.settings["actor_models"]}
+    return "" if unused else short_name(models).replace("-Instruct", "")
 
 
 def _estimate(estimate: Estimate, as_share: bool) -> Text:

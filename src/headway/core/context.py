@@ -50,8 +50,6 @@ class Scope:
     max_tokens: int | None = None
     tokens: int = 0
     step: int = 0
-    # What a nested agent asks in place of the run's model.
-    default_model: Mapping[str, Any] | None = None
     # For a nested agent: the branch that it runs on, and the step that it works for.
     branch: str = ""
     parent: int | None = None
@@ -73,13 +71,22 @@ class Context:
     Plain code calls `ask` and `record`; async code awaits `ask_async` and `record_async`.
     """
 
-    def __init__(self, scope: Scope, branch: str, actor: str = "", instructions: str = "") -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        branch: str,
+        actor: str = "",
+        instructions: str = "",
+        model: Mapping[str, Any] | None = None,
+    ) -> None:
         self.episode = scope.episode
         self.actor = actor
         self.instructions = instructions
         self.tools: tuple[ToolSpec, ...] = ()
         self._scope = scope
         self._branch = branch
+        # What this actor asks in place of the run's model.
+        self._model = model
         # Not the episode's own seed, from which an agent could work out the hidden state.
         self._seed = derive_seed(scope.seed, branch)
         self._asked = 0
@@ -93,7 +100,9 @@ class Context:
     def branch(self) -> Context:
         """A context for one strand of parallel work, whose calls replay however the strands interleave."""
         self._children += 1
-        return Context(self._scope, f"{self._branch}/{self._children}", self.actor, self.instructions)
+        return Context(
+            self._scope, f"{self._branch}/{self._children}", self.actor, self.instructions, self._model
+        )
 
     def note(self, name: str, value: Any) -> None:
         """Keep a JSON value with the current step."""
@@ -109,8 +118,8 @@ class Context:
             raise UsageError("Ask with a string, or with a list of headway.Message(role, text).")
         if (inner := _inside_record.get()) and not self._branch.startswith(inner._branch):
             return await inner.ask_async(messages, **options)
-        if self._scope.default_model and not options.get("model"):
-            options["model"] = self._scope.default_model
+        if self._model and not options.get("model"):
+            options["model"] = self._model
         on_text = options.pop("on_text", None)
         index, scope = self._asked, self._scope
         self._asked += 1
@@ -159,7 +168,7 @@ class Context:
 
         async def perform(_: object) -> Any:
             call = partial(function, *args)
-            inner = Context(scope, inside, self.actor, self.instructions)
+            inner = Context(scope, inside, self.actor, self.instructions, self._model)
             tokens = _inside_record.set(inner), current_context.set(inner)
             try:
                 result = call() if inspect.iscoroutinefunction(function) else await off_loop(call)
@@ -218,11 +227,14 @@ async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Aw
     return ended  # type: ignore[return-value]
 
 
-def nest(context: Context) -> Scope:
-    """Make the scope of a strand of `in_parallel` that of an agent which works for the current step."""
+def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:
+    """Make the scope of a strand of `in_parallel` that of an agent which works for the current step.
+
+    The caller's own model comes with it.
+    """
     scope = context._scope
     scope.seed, scope.branch, scope.parent, scope.notes = context._seed, context._branch, scope.step, {}
-    return scope
+    return scope, context._model
 
 
 def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:

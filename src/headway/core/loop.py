@@ -42,6 +42,8 @@ class Rules:
     theta: float = 1.0
     # Actions that are taken in the agent's place, by step, as when a run is forked.
     imposed: Mapping[int, str] = field(default_factory=dict)
+    # For each actor that does not ask the run's model, the one that it asks.
+    models: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
 
 
 class Cast(Protocol):
@@ -114,7 +116,8 @@ class Episode:
         if len(set(self._actors)) < len(self._actors) or not all(map(_ACTOR.fullmatch, self._actors)):
             raise UsageError(f"A task's actors need different names without / # or >, not {self._actors}.")
         for actor in self._actors:
-            context = Context(scope, scope.branch_of(actor), actor, await self._task.instructions(actor))
+            instructions, model = await self._task.instructions(actor), self._rules.models.get(actor)
+            context = Context(scope, scope.branch_of(actor), actor, instructions, model)
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self._watches = hasattr(environment, "observe")
         self._exempts = hasattr(environment, "may_repeat")

@@ -94,6 +94,9 @@ class AgentCast:
     def __init__(self, given: Any, task: TaskCast, tools: Sequence[Any], folder: Path) -> None:
         actors = actors_of(task.example)
         if isinstance(given, Mapping):
+            given = dict(given)
+            if "*" in given:  # For every actor that is not named.
+                given = dict.fromkeys(actors, given.pop("*")) | given
             for actor in given.keys() - set(actors):
                 raise unknown_name("actor", actor, actors)
             if missing := [actor for actor in actors if actor not in given]:
@@ -127,6 +130,9 @@ class AgentCast:
         needs = [_uses_model(found.target) for found in everyone] + [
             source.uses_model for source in self.sources
         ]
+        self.askers = {
+            actor for actor, found in self._found.items() if _uses_model(found.target) is not False
+        }
         # None: it has the means to ask a model, and may or may not.
         self.uses_model = True if True in needs else None if None in needs else False
 

@@ -13,10 +13,11 @@ from typing import Any
 from headway import __version__
 from headway.agents.definitions import as_tool, listed, stored_tool
 from headway.core.context import Scope
-from headway.core.errors import AccessDenied, UsageError
+from headway.core.errors import AccessDenied, UsageError, unknown_name
 from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.messages import Model, Reply, Request
+from headway.core.parts import actors_of
 from headway.core.records import Step
 from headway.core.seeds import derive_seed
 from headway.models.keys import guard_known_keys
@@ -135,6 +136,9 @@ def plan(
             spec = replace(spec, model=lead.model).for_model(given.model)
     spec = spec.with_options(options)
     _check_against_task(spec, task, agents)
+    if spec.actor_models and not spec.model and agents.askers <= spec.actor_models.keys():
+        # Nobody is left to ask the default model, so it is not downloaded.
+        spec = replace(spec, model=next(iter(spec.actor_models.values())))
     job = _with_models(
         Job(spec, task, agents, _nobody(spec, "")), spec.model if given.model is None else given.model
     )
@@ -231,6 +235,7 @@ def _with_models(job: Job, given: str | Model | None) -> Job:
     choices: list[Mapping[str, Any]] = [
         {"model": name} for name in getattr(job.task.example, "models", ()) if name
     ]
+    choices += [{"model": name} for name in spec.actor_models.values()]
     choices += [choice for source in job.agents.sources for choice in source.models]
     return replace(
         job, spec=spec, hired=hired, others=[hire_other(hired, choice, budgeted) for choice in choices]
@@ -238,6 +243,8 @@ def _with_models(job: Job, given: str | Model | None) -> Job:
 
 
 def _check_against_task(spec: RunSpec, task: TaskCast, agents: AgentCast) -> None:
+    for actor in spec.actor_models.keys() - set(actors_of(task.example)):
+        raise unknown_name("actor", actor, actors_of(task.example))
     most = getattr(task.example, "most_episodes", spec.episodes)
     if spec.episodes > most:
         raise UsageError(f"The task has only {most} cases, so --episodes can be {most} at most.")

@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     theta: float
     system_prompt: str | None
     native: bool
+    actor_models: Mapping[str, str]
     budget: float | None
     max_tokens_total: int | None
     max_tokens_episode: int | None
@@ -56,6 +57,7 @@ class RunSpec:
     # One name, or one for each actor.
     agent: str | dict[str, str] = ""
     model: str | None = None
+    actor_models: dict[str, str] = field(default_factory=dict)
     model_settings: ModelSettings = field(default_factory=ModelSettings)
     system_prompt: str | None = None
     native: bool = False
@@ -106,7 +108,8 @@ class RunSpec:
     @property
     def rules(self) -> Rules:
         imposed = {int(step): action for step, action in self.imposed.items()}
-        return Rules(self.max_steps, self.guard, self.theta, imposed)
+        models = {actor: {"model": spec} for actor, spec in self.actor_models.items()}
+        return Rules(self.max_steps, self.guard, self.theta, imposed, models)
 
     def with_options(self, options: Mapping[str, Any]) -> RunSpec:
         """An option given as None is left as it is."""

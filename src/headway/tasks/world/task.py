@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 from typing import Literal
 
 from headway.core.checks import check_number
 from headway.core.context import Context
+from headway.core.control import current_control
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
+from headway.core.threads import in_thread
 from headway.memory.index import Memory
 from headway.tasks.world.actions import HOW, NotUnderstood, read_action
 from headway.tasks.world.facts import EVERYBODY, Speech, true_facts
 from headway.tasks.world.generator import FEWEST_OBJECTS, MOST_OBJECTS, generate
+from headway.tasks.world.goals import as_conditions, from_words, with_goal
 from headway.tasks.world.level import HAND, Level
 from headway.tasks.world.reading import read_level
 from headway.tasks.world.recall import Recall
@@ -35,6 +39,7 @@ class World:
     def __init__(
         self,
         level: str = "pickup_and_open",
+        goal: str | None = None,
         objects: int | None = None,
         memory: str | None = None,
         embedder: Literal["minilm"] | None = None,
@@ -49,6 +54,11 @@ class World:
             )
         self._objects = objects or 100
         self._fixed = None if level == "generated" else read_level(level)
+        self._goal = goal
+        if goal and self._fixed and (conditions := as_conditions(goal, self._fixed)):
+            self._fixed, self._goal = with_goal(self._fixed, conditions), None
+        # None stands for the run's own model, which reads a goal in words.
+        self.models = [None] if self._goal else []
         self._memory = None if memory == "all" else Memory(memory or "sqlite://", embedder)
         self._recall: Recall | None = None
         self._held = AsyncExitStack()
@@ -58,7 +68,7 @@ class World:
     @property
     def max_steps(self) -> int:
         """Read once, before a run is stored, so this is also where a level that cannot be won is refused."""
-        if self._fixed is None:
+        if self._fixed is None or self._goal:
             return _STEPS_IF_UNKNOWN
         verdict = shortest_win(self._fixed, None)
         if verdict.actions is None and verdict.certain:
@@ -69,13 +79,14 @@ class World:
 
     @property
     def notices(self) -> list[str]:
-        unsure = self._fixed and not shortest_win(self._fixed, None).certain
+        unsure = self._fixed and not self._goal and not shortest_win(self._fixed, None).certain
         return (
             ["The level is too large to search, so it is not known whether it can be won."] if unsure else []
         )
 
     async def reset(self, seed: int, context: Context) -> Feedback:
-        self.level = level = self._fixed or generate(seed, self._objects)
+        level = self._fixed or generate(seed, self._objects)
+        self.level = level = await self._with_own_goal(level, self._goal, context) if self._goal else level
         self.state, self._turn = level.start, 0
         self._speeches: list[Speech] = []
         self._answers = dict.fromkeys(self.actors, "")
@@ -90,6 +101,7 @@ class World:
             {
                 "floor": sorted(level.floor),
                 "things": things,
+                "goal": list(map(str, level.goal)),
                 "start": dict(zip(self.actors, self.state.tiles, strict=True)),
             },
         )
@@ -160,8 +172,12 @@ class World:
         if understood.verb == "say":
             self._speeches.append((actor, understood.target, understood.detail))
         await self._update_facts()
+        starting = {item: who for item, who in self.level.first_holders.items() if who in self.actors}
+        changed = starting | dict(state.moved)
         open_now = sorted(self.level.open_ways(state) - dict(state.moved).keys())
-        context.note("world", {"tiles": state.tiles, "holders": dict(sorted(state.moved)), "done": open_now})
+        context.note(
+            "world", {"tiles": state.tiles, "holders": dict(sorted(changed.items())), "done": open_now}
+        )
         progress = self.level.progress(state)
         return Feedback(
             f"{answer} The goal is met." if progress == 1 else answer, progress, solved=progress == 1
@@ -169,6 +185,17 @@ class World:
 
     def solver(self) -> WorldSolver:
         return WorldSolver(self.level, lambda: (self.state, self._turn))
+
+    async def _with_own_goal(self, level: Level, goal: str, context: Context) -> Level:
+        level = with_goal(level, as_conditions(goal, level) or await from_words(goal, level, context))
+        shown = ", ".join(map(str, level.goal))
+        current_control().notice(f"Episode {context.episode} takes the goal to mean: {shown}.")
+        verdict = await in_thread(partial(shortest_win, level, None))
+        if verdict.actions is None and verdict.certain:
+            raise UsageError(
+                f"The goal was taken to mean {shown}, and that cannot be won. Write it as conditions."
+            )
+        return level
 
     async def _update_facts(self) -> None:
         self._facts = true_facts(self.level, self.state, self._speeches)
