@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from headway.agents.definitions import Persona, open_sources
+from headway.agents.definitions import Persona
+from headway.agents.toolkit import open_sources
 from headway.core.errors import UsageError
 from headway.files.text import read_text
 from headway.files.toml import Kinds, TomlFile

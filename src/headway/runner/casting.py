@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headway.agents.definitions import Persona, open_sources
+from headway.agents.definitions import Persona
+from headway.agents.toolkit import open_sources
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.parts import Factory, Toolbox, actors_of, takes
 from headway.core.text import as_stored

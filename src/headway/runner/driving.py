@@ -20,7 +20,8 @@ from headway.core.repetition import repetition_rate
 from headway.core.seeds import derive_seed
 from headway.plugins.failures import describe
 from headway.runner.background import BackgroundLoop
-from headway.runner.job import Given, plan
+from headway.runner.job import Given
+from headway.runner.planning import plan
 from headway.runner.starting import EXTERNAL
 from headway.store.episodes import EpisodeRecorder, Record
 from headway.store.locks import claimed

@@ -8,7 +8,8 @@ from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import Journal
 from headway.plugins.failures import describe
-from headway.runner.job import Given, Job, revive
+from headway.runner.job import Given, Job
+from headway.runner.planning import revive
 from headway.runner.spec import RunSpec
 from headway.runner.starting import EXTERNAL
 from headway.store.episodes import Record

@@ -17,7 +17,8 @@ from headway.core.seeds import derive_seed
 from headway.core.text import clean
 from headway.runner.batch import Batch
 from headway.runner.casting import AGENT_OPTIONS
-from headway.runner.job import Given, Job, plan, revive
+from headway.runner.job import Given, Job
+from headway.runner.planning import plan, revive
 from headway.runner.spec import RunSpec
 from headway.store.episodes import EpisodeRecorder, Record
 from headway.store.runs import RunRow, Store
@@ -101,7 +102,7 @@ def resumed_runs(
                 _check_episode(row, spec, number)
             # With nothing left to play, no key or model is needed.
             needed = bool(restart) or measure(store, row).status != "finished"
-            job = revive(spec, given, store.path, with_model=needed)
+            job = revive(spec, given, store.path, ask_models=needed)
             if needed and job.spec.model != spec.model:
                 raise UsageError(
                     f"Run {row.id} was played by {spec.model}. To go on with another model, use fork."

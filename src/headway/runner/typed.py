@@ -19,7 +19,7 @@ from headway.models.managed import ManagedModel
 from headway.models.settings import MODEL_OPTIONS, ModelSettings
 from headway.models.typed import DEFAULT_CORRECTIONS, Explained, TypedCall
 from headway.runner.background import wait_for
-from headway.runner.job import hire
+from headway.runner.hiring import hire
 from headway.runner.watcher import Watcher
 
 T = TypeVar("T")

@@ -1,0 +1,107 @@
+"""From the ways in which a tool can be written to the source that runs it."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from headway.core.errors import UsageError
+from headway.plugins import registry
+from headway.tools.base import NAME, Source, Tool
+from headway.tools.toolbox import twice
+
+
+def listed(tools: Any) -> Sequence[Any]:
+    if not isinstance(tools, list | tuple):
+        raise UsageError("Give the tools as a list.")
+    return tools
+
+
+def as_tool(given: Any, folder: Path) -> Tool:
+    """A `Tool` whose paths no longer depend on the working folder."""
+    if isinstance(given, Mapping):
+        given = Tool(**given)
+    tool = given if isinstance(given, Tool) else Tool(given)
+    if not isinstance(tool.source, str | Path):
+        return tool
+    source = str(tool.source)
+    name, equals, rest = source.partition("=")
+    if equals and (NAME.fullmatch(name) or not re.search(r"[/:]", name)):
+        tool, source = replace(tool, name=tool.name or name), rest
+    return replace(tool, source=_anchored(source.strip(), folder))
+
+
+def stored_tool(tool: Tool) -> dict[str, Any] | None:
+    """The tool as JSON, if another process can make it from that."""
+    source = tool.source if isinstance(tool.source, str) else registry.name_of("tool", tool.source)
+    if source is None or callable(tool.approve):
+        return None
+    return asdict(replace(tool, source=source))
+
+
+def open_sources(tools: Sequence[Any], folder: Path) -> list[Source]:
+    sources = [
+        tool if isinstance(tool, Source) else _source(as_tool(tool, folder), folder) for tool in listed(tools)
+    ]
+    names = [source.name.upper() for source in sources if source.names_known]
+    for name in (name for name in names if names.count(name) > 1):
+        raise twice(name)
+    return sources
+
+
+def _anchored(source: str, folder: Path) -> str:
+    if not source:
+        raise UsageError("A tool needs a source after its name, as in PANTRY=./pantry.sh")
+    if source.lower() in registry.registered("tool"):
+        return source.lower()
+    if source.startswith("mcp:"):
+        return source
+    if source.startswith("files:"):
+        return f"files:{(folder / Path(source.removeprefix('files:')).expanduser()).resolve()}"
+    file, colon, function = source.rpartition(":")
+    if colon and not file.endswith(".py") and re.fullmatch(r"[\w.]+", file):
+        return source
+    path = folder / Path(file if file.endswith(".py") else source).expanduser()
+    if "/" not in source and not path.exists() and (program := shutil.which(source)):
+        return program
+    # Not resolved: some programs look at the name by which they were called.
+    return f"{path.absolute()}:{function}" if file.endswith(".py") else str(path.absolute())
+
+
+def _source(tool: Tool, folder: Path) -> Source:
+    source = tool.source
+    if isinstance(source, str):
+        if source.startswith("mcp:"):
+            from headway.tools.servers import Server
+
+            return Server(tool, source.removeprefix("mcp:"), str(folder))
+        if source.startswith("files:"):
+            from headway.tools.folder import file_reader
+
+            source = file_reader(Path(source.removeprefix("files:")), tool.max_output)
+            tool = replace(tool, safe_to_repeat=True)
+        elif source.lower().endswith(".toml"):
+            from headway.agents.agent_file import read_agent
+
+            source = read_agent(Path(source))
+        elif source in registry.registered("tool") or (":" in source and not Path(source).exists()):
+            source = registry.load("tool", source)
+        else:
+            from headway.tools.scripts import Script
+
+            return Script(tool, Path(source))
+    if hasattr(source, "as_source"):
+        return source.as_source(tool)  # type: ignore[no-any-return]
+    if not callable(source):
+        raise UsageError(
+            f"A tool is a function, a Persona or the path of a script, not {type(source).__name__}."
+        )
+    from headway.tools.functions import Function
+
+    return Function(
+        replace(tool, safe_to_repeat=True) if getattr(source, "safe_to_repeat", False) else tool, source
+    )
