@@ -38,6 +38,11 @@ OWN_WORDS = "You cook. To ask the pantry, say PANTRY and a question. When you kn
         ),
         ("PANTRY I need:\n- eggs\n- ham\nThanks.", "PANTRY", "I need:\n- eggs\n- ham"),
         ("PANTRY Any eggs? RESPONSE yes STOP yes", "PANTRY", "Any eggs?"),
+        ("I will check. PANTRY Any caviar?\nRESPONSE Yes\nSTOP yes", "PANTRY", "Any caviar?"),
+        ("PANTRY Do we have: \n\n- eggs", "PANTRY", "Do we have: \n\n- eggs"),
+        ('PANTRY {"a": "x"}\nThen {y}', "PANTRY", '{"a": "x"}'),
+        ("PANTRY Any eggs? STOP yes", "PANTRY", "Any eggs?"),
+        ("STOP Close it with </think> at the end", "STOP", "Close it with </think> at the end"),
         ("STOPWATCH 5", None, None),
     ],
 )

@@ -12,6 +12,15 @@ DIGITS = Form("[0-9]{4}")
     "reply",
     [
         "THOUGHT: hm\nACTION: 0123",
+        "1. Thought: hm\n2. Action: 0123\n3. Observation: 1 right\nThought: next\nAction: 5678",
+        "- THOUGHT: hm\n- ACTION: 0123\n- OBSERVATION: none\n\nTHOUGHT: y\nACTION: 5678",
+        "Thought: hm\nAction: 0123\nI expect two hits. Then\nACTION: 5678",
+        "THOUGHT: hm ACTION: 0123 OBSERVATION: none THOUGHT: y ACTION: 5678",
+        "THOUGHT: hm ACTION: 0123\nOBSERVATION: 1 right\nTHOUGHT: y\nACTION: 5678",
+        "THOUGHT: hm\nAction 1: 9999\nObservation 1: nothing\nSo now\nACTION: 0123",
+        "<think>hm, I need a <think> tag\n</think>\nACTION: 0123",
+        "THOUGHT: hm\n**ACTION: 0123**.",
+        "THOUGHT: hm\nACTION:\n- 0123\n- 4567",
         "\ufeffTHOUGHT: hm\n**Action:**0123",
         "**THOUGHT:** hm\n- **ACTION:** 0123",
         "THOUGHT: hm\n> ACTION: 0123",
@@ -73,6 +82,7 @@ def test_dressed_up_replies(reply, form):
         "0123 4567",
         "0123<|im_end|>",
         "0123 - new",
+        "0123 # new",
     ],
 )
 def test_the_form_tells_the_action_from_its_wrapping(written):
@@ -97,6 +107,7 @@ def test_a_wrong_action_is_not_trimmed_into_a_right_one(written):
         "THOUGHT: my next action: 9999",
         "THOUGHT: so far\n- Action: 9999 gave nothing",
         "<think>\nACTION: 9999",
+        "Okay. <think>maybe\nACTION: 9999\nhmm",
         "<think>\nACTION: 9999\n</think>",
         "<think><think></think>\nACTION: 9999\n</think>",
         "THOUGHT: 9999\nACTION:",

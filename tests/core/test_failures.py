@@ -1,6 +1,7 @@
 """An agent's own handling of failures and parallel work must not lose a call or score an outage."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
@@ -96,3 +97,38 @@ def test_a_model_call_inside_a_recorded_one_replays(server):
 
     assert headway.run(Echo, agent=agent, **server.options(), episodes=1, max_steps=2).calls == 4
     headway.replay(agent=agent)
+
+
+def test_a_strand_that_times_out_and_retries_gets_the_same_call():
+    made = []
+
+    async def slow():
+        made.append(1)
+        await asyncio.sleep(0.2)
+        return str(len(made))
+
+    async def agent(observation, context):
+        while True:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(asyncio.create_task(context.record_async("slow", slow)), 0.03)
+
+    assert column(headway.run(Echo, agent=agent, episodes=1, max_steps=1), "action") == ["1"]
+    headway.replay(agent=agent)
+
+
+def test_an_episode_whose_code_fell_back_on_another_call_resumes():
+    failures = [OSError()]
+
+    def fetch():
+        if failures:
+            raise failures.pop()
+        return "win"
+
+    def agent(observation, context):
+        try:
+            return context.record("fetch", fetch)
+        except OSError:
+            return context.record("fallback", lambda: "lose")
+
+    assert headway.run(Echo, agent=agent, episodes=1).errors == 1
+    assert headway.resume(agent=agent).success.mean == 1

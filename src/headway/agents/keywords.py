@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,7 +18,7 @@ from headway.tools.base import usage
 STOP = "STOP"
 _ONE_LINE = r"[^\n ][^\n]{0,299}"
 # One line, with the list that it opens if it ends in a colon.
-_INPUT = re.compile(r"\s*[^\n]*(?:(?<=:)(?:\n *(?:[-*•]|\d+[.)]) [^\n]*)+)?")
+_INPUT = re.compile(r"\s*+(?:[^\n]*:(?:\s*\n *(?:[-*•]|\d+[.)]) [^\n]*)+|[^\n]*)")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
@@ -34,7 +36,7 @@ def read_keyword(reply: str, tools: Sequence[ToolSpec]) -> Said | None:
     text, reasoning = split_reasoning(reply)
     starting, inline = _patterns(tuple(tool.name.upper() for tool in tools))
     found = next((one for one in starting.finditer(text) if one["keyword"].upper() != "RESPONSE"), None)
-    found = found or inline.search(text)
+    found = inline.search(text, 0, found.start() if found else len(text)) or found
     if found is None:
         return None
     keyword, before = found["keyword"].upper(), _FENCE.sub("", text[: found.start()]).strip()
@@ -62,10 +64,11 @@ def _body(rest: str, keyword: str, tools: Sequence[ToolSpec]) -> str:
     rest = re.split(rf"\n[*`]{{0,3}}(?:{words})(?![\w'-])", rest, maxsplit=1)[0]
     if keyword == STOP:
         return rest
-    if rest.lstrip().startswith("{") and "}" in rest:
-        return rest[: rest.rindex("}") + 1]
+    if rest.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return rest[: json.JSONDecoder(strict=False).raw_decode(rest, rest.index("{"))[1]]
     line = _INPUT.match(rest)
-    return line[0].partition(" RESPONSE ")[0] if line else ""
+    return re.split(r" RESPONSE |(?<=[.?!]) STOP ", line[0], maxsplit=1)[0] if line else ""
 
 
 def describe_tools(tools: Sequence[ToolSpec]) -> str:

@@ -22,8 +22,9 @@ _INLINE_ACTION = re.compile(
     rf"(?:[ \t][*_]{{0,3}}ACTION|(?<=[.!?]) [*_]{{0,3}}Action)[*_]{{0,3}}:{_CLOSING_EMPHASIS}"
 )
 _INLINE_LABEL = re.compile(r"[ \t][*_]{0,3}(?:THOUGHT|ACTION|OBSERVATION)[*_]{0,3}:")
+_INLINE_OBSERVATION = re.compile(r"[ \t][*_]{0,3}OBSERVATION[*_]{0,3}:")
 _FENCE = re.compile(r"```[\w+-]{0,20}[ \t\r]{0,8}\n")
-_LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) +")
+_LIST_MARK = re.compile(r"^(?:[*•]|-(?= +[^\d ]| +\d.*\n- )|\d{1,2}[.)]) +")
 _MOST_LABELS = 200
 _HOW = "Write THOUGHT: and your reasoning, then on a new line ACTION: and one action."
 Label = re.Match[str]
@@ -72,38 +73,38 @@ def _name(label: Label) -> str:
 
 def _action_label(text: str, labels: list[Label], form: Form | None) -> Label | None:
     """The first action that is a move, and not the thought going over an earlier one."""
-    chosen = thought = None
-    for label in labels:
-        if _name(label) == "action":
-            if chosen is None or _was_a_recap(text, chosen, label):
-                chosen = label
-        elif chosen and not chosen["bullet"]:
-            break  # What follows belongs to a step that the model made up.
-        elif _name(label) == "thought":
-            thought = thought or label
-    if chosen and (
-        not chosen["bullet"] or not thought or thought["bullet"] or _ends_reply(text, chosen, form)
-    ):
-        return chosen
-    inline = list(_INLINE_ACTION.finditer(text))
-    return inline[-1] if inline and _ends_reply(text, inline[-1], form) else None
+    thought = next((label for label in labels if _name(label) == "thought"), None)
+    actions = [label for label in labels if _name(label) == "action"]
+    shouted_later = any(label["name"].isupper() for label in actions[1:])
 
+    def is_recap(label: Label) -> bool:
+        """It is in a list or numbered where the thought is not, or is a remark in a quieter style."""
+        if thought is None:
+            return False
+        if any(label[part] and not thought[part] for part in ("bullet", "number")):
+            return True
+        quieter = shouted_later and thought["name"].isupper() and not label["name"].isupper()
+        return quieter and len(text[label.end() : label.end() + 200].partition("\n")[0].split()) > 1
 
-def _was_a_recap(text: str, earlier: Label, later: Label) -> bool:
-    """A label gives way to a plainer one, unless the two are simply actions in a row."""
-
-    def plainness(label: Label) -> tuple[bool, ...]:
-        return not label["bullet"], not label["number"], label["name"].isupper()
-
-    in_a_row = len(text[earlier.end() : later.start()].split()) <= 1
-    return plainness(later) > plainness(earlier) and not in_a_row
+    # What follows an observation belongs to a step that the model made up, unless no move came before it.
+    made_up = [label.start() for label in labels if _name(label) == "observation" and not is_recap(label)]
+    if inline_observation := _INLINE_OBSERVATION.search(text):
+        made_up.append(inline_observation.start())
+    for end in (*sorted(made_up)[:1], len(text)):
+        before = [label for label in actions if label.start() < end]
+        if move := next((label for label in before if not is_recap(label)), None):
+            return move
+        for label in (*before[-1:], *list(_INLINE_ACTION.finditer(text, 0, end))[-1:]):
+            if _ends_reply(text[:end], label, form):
+                return label
+    return None
 
 
 def _ends_reply(text: str, label: Label, form: Form | None) -> bool:
     """A label inside the thought counts only if an action, and nothing else, follows it."""
     rest = text[label.end() :].strip()
     if form is None:
-        return len(rest.split()) == 1 or ("ACTION" in label[0] and not re.search(r"\n|[.!?]( |$)", rest))
+        return len(rest.split()) == 1 or ("ACTION" in label[0] and not re.search(r"\n|[.!?] ", rest))
     return form.fits(tidy(rest, form, trim=False))
 
 
@@ -130,12 +131,13 @@ def _value(text: str, start: int, whole_block: bool) -> tuple[str, int]:
     line = rest.partition("\n")[0]
     if ":" in line and (label := _INLINE_LABEL.search(line)):
         line = line[: label.start()]
-    value = _LIST_MARK.sub("", line.strip()) if on_next_line else line.strip()
+    mark_of_list = _LIST_MARK.match(rest) if on_next_line else None
+    value = line[mark_of_list.end() if mark_of_list else 0 :].strip()
     # Emphasis or a fence that opened before the label closes after the action.
     lead = text[text.rfind("\n", 0, start) + 1 : start]
     for mark in ("**", "`"):
-        if lead.count(mark) % 2 and value.endswith(mark):
-            value = value.removesuffix(mark).rstrip()
+        if lead.count(mark) % 2 and value.rstrip(".").endswith(mark):
+            value = value.rstrip(".").removesuffix(mark).rstrip()
     return value, begin + len(line)
 
 

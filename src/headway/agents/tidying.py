@@ -7,7 +7,7 @@ from headway.core.forms import Form
 _EMPHASIS = (("```", "```"), ("**", "**"), ("`", "`"))
 _QUOTES = (*_EMPHASIS, ("“", "”"), ("[", "]"), ("<", ">"), ("(", ")"), *((mark, mark) for mark in "\"'*_"))
 # Where an action ends and a remark or a second action begins. "1,000" and "12 + 30" have no such place.
-_BREAK = re.compile(r"[,;.!] |\s\(|\s-\s(?=[^\W\d])|\s?[\u2013\u2014]|\s?<\||\s(?:or|and|then|because)\s")
+_BREAK = re.compile(r"[,;.!] |\s[(#]|\s-\s(?=[^\W\d])|\s?[\u2013\u2014]|\s?<\||\s(?:or|and|then|because)\s")
 _LONGEST_SEARCHED = 400
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
@@ -89,6 +90,7 @@ class Journal:
         # An agent may catch these, but what it does about them is not on record and would not replay.
         self.interruption: Interruption | None = None
         self._failed: dict[tuple[str, int], tuple[Entry, BaseException]] = {}
+        self._abandoned: dict[tuple[str, int], asyncio.Task[Any]] = {}
 
     async def call(
         self,
@@ -106,13 +108,13 @@ class Journal:
                 return self._recall(entry, kind, request)  # type: ignore[no-any-return]
             recorder = self._go_live(kind)
             start = Entry(branch, number, self.step, kind, request, None, 0, False, nested_step)
-            if asyncio.current_task() is self._owner:
+            failed = self._failed.get((branch, number))
+            if failed and failed[0] != start:  # Not a retry but a fallback, which must not take its place.
+                self._counts[branch] = number
+                self._check_answered()
+            if asyncio.current_task() is self._owner and (branch, number) not in self._abandoned:
                 return await self._perform(recorder, start, perform, side_effects)
-            # One strand's failure cancels the others, but their calls are being paid for.
-            task = asyncio.create_task(self._perform(recorder, start, perform, side_effects))
-            self._in_flight.add(task)
-            task.add_done_callback(self._landed)
-            return await asyncio.shield(task)
+            return await self._shielded(start, partial(self._perform, recorder, start, perform, side_effects))
         except Interruption as interruption:
             self.interruption = self.interruption or interruption
             raise
@@ -195,10 +197,8 @@ class Journal:
             if not side_effects and self._counts[branch] == number + 1:
                 self._counts[branch] = number
             raise
-        if key in self._failed:
-            earlier = self._failed.pop(key)
-            if earlier[0] != start:  # Not a retry but a fallback, so the failure stands.
-                self._failed[branch, -1] = earlier
+        if key not in self._abandoned:
+            self._failed.pop(key, None)
         seconds = monotonic() - began
         await recorder.save_call(
             Entry(
@@ -215,6 +215,25 @@ class Journal:
         )
         return answer
 
+    async def _shielded(self, start: Entry, perform: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """A strand may be cancelled, but its call is being paid for. A retry waits for that same call."""
+        key = branch, number = start.branch, start.number
+        task: asyncio.Task[T] | None = self._abandoned.pop(key, None)
+        if task is None:
+            task = asyncio.create_task(perform())
+            self._in_flight.add(task)
+            task.add_done_callback(self._landed)
+        try:
+            answer = await asyncio.shield(task)
+        except asyncio.CancelledError as cancelled:
+            self._abandoned[key] = task
+            self._failed.setdefault(key, (start, cancelled))
+            if self._counts[branch] == number + 1:
+                self._counts[branch] = number
+            raise
+        self._failed.pop(key, None)
+        return answer
+
     def _landed(self, task: asyncio.Task[Any]) -> None:
         self._in_flight.discard(task)
         if not task.cancelled():
@@ -228,7 +247,8 @@ class Journal:
                 raise failure
             raise UsageError(
                 f"The call to {start.kind or 'a model'} raised {type(failure).__name__}, and the code "
-                "went on without it, which could not be resumed. Retry it, or return its failure as a value."
+                "went on without it, which could not be resumed. Retry that call at once on the same "
+                "context, or return its failure as a value."
             )
 
     def _go_live(self, kind: str) -> Recorder:

@@ -70,7 +70,9 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         mode = ""
         if path.with_name(f"{path.name}-wal").exists():
             # Closing a connection that may write would fold another program's log into its file.
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", _BUSY_SECONDS, uri=True)) as reader:
+            with closing(
+                sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=_BUSY_SECONDS, uri=True)
+            ) as reader:
                 _is_blank(reader, path)
         elif not create and not os.access(path.parent, os.W_OK):
             mode = "?immutable=1"  # Nobody can be writing, and there is no room for SQLite's own files.

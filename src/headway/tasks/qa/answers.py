@@ -16,11 +16,11 @@ _QUANTITY = re.compile(
 )
 # After a number, these change its value or hedge it, so they are no unit.
 _NOT_UNITS = re.compile(
-    r"(?:hundred|thousand|\w*illion|dozen|lakh|crore|k|bn|mn|mil|pi|[ixy]|half|halves|third|quarter|squared|cubed"
-    r"|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative)s?"
+    r"(?:hundred|thousand|\w*illion|dozen|lakh|crore|[kmb]|bn|mn|mil|mio|grand|pi|[ixy]|half|halves|third|quarter|squared|cubed"
+    r"|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative|less|more)s?"
 )
 _UNIT_SIGNS = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "percent": "%"}
-_LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:) ")
+_LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:)\** ")
 # Punctuation that is part of an answer even at its end, as in C#, A- and 5%.
 _MEANINGFUL = "#%&@-()[]{}"
 _BRACKETED = re.compile(r"\(([^(),]*)\)|\[([^\[\],]*)\]|\{([^{},]*)\}")
@@ -63,14 +63,19 @@ def _tidy(text: str) -> str:
     text = _unwrapped(" ".join(text.casefold().split()).replace("...", "\u2026"))
     if found := _BRACKETED.fullmatch(text):
         return _unwrapped(found[found.lastindex or 1]) or text
-    return text
+    return text if set(text) & set("([{") else _unwrapped(text.rstrip(")]}")) or text
 
 
 def _unwrapped(text: str) -> str:
     start, end = 0, len(text)
     while start < end and _is_wrapping(text[start]) and not re.match(r"\.\d", text[start : start + 2]):
         start += 1
-    while start < end and _is_wrapping(text[end - 1]):
+    # After a number, a quote that closes nothing is feet or inches.
+    while (
+        start < end
+        and _is_wrapping(text[end - 1])
+        and (start or not re.fullmatch(r"\d['\"]", text[end - 2 : end]))
+    ):
         end -= 1
     return text[start:end] or text
 
@@ -85,14 +90,13 @@ def _quantity(text: str) -> _Quantity | None:
     found = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
     if found is None or _NOT_UNITS.fullmatch(found["unit"]):
         return None
-    number = found["number"]
+    number, unit = found["number"], _UNIT_SIGNS.get(found["unit"].removesuffix("s"), found["unit"])
+    if found["currency"] and unit not in ("", found["currency"]):
+        return None
     grouped = re.match(r"[1-9]\d{0,2}(?:[, '_]\d{3})+(?!\d)", number)
     try:
         value = Fraction(re.sub(r"[, '_]", "", number) if grouped else number.replace(",", "."))
     except (ValueError, ZeroDivisionError):
         return None
     negative = "-" in found["sign"] + found["inner_sign"]
-    return _Quantity(
-        -value if negative else value,
-        found["currency"] or _UNIT_SIGNS.get(found["unit"].removesuffix("s"), found["unit"]),
-    )
+    return _Quantity(-value if negative else value, found["currency"] or unit)
