@@ -32,10 +32,11 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Conditi
 
     from headway.models.typed import TypedCall
 
-    possible = {str(condition): condition for condition in _possible(goal, level)}
+    possible = {str(condition): condition for condition in _on_topic(goal, list(_possible(goal, level)))}
     choice: Any = Literal[tuple(possible)]
     kind = Annotated[list[choice], Field(min_length=1, max_length=_MOST_CONDITIONS)]
-    prompt = f"A goal in a game: {goal}\nWhich conditions hold once it is reached? Give as few as possible."
+    listed = "".join(f"- {text}\n" for text in possible)
+    prompt = f'Conditions:\n{listed}\nWhich mean that the goal "{goal}" is reached? Choose as few as you can.'
     chosen = (await TypedCall[list[str]](kind).ask(context, prompt)).conclusion
     return tuple(possible[text] for text in dict.fromkeys(chosen))
 
@@ -45,6 +46,16 @@ def with_goal(level: Level, conditions: tuple[Condition, ...]) -> Level:
     if level.progress(level.start) == 1:
         raise UsageError(f"The goal ({', '.join(map(str, conditions))}) is already met at the start.")
     return level
+
+
+def _on_topic(goal: str, conditions: list[Condition]) -> list[Condition]:
+    """Those about things that the goal names, if it names any. A long list leads small models astray."""
+    wanted = set(terms_of(goal))
+
+    def is_named(condition: Condition) -> bool:
+        return bool(wanted.intersection(terms_of(condition.target or condition.subject)))
+
+    return list(filter(is_named, conditions)) or conditions
 
 
 def _possible(goal: str, level: Level) -> Iterator[Condition]:
