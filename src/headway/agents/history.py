@@ -10,6 +10,8 @@ from headway.core.errors import ContextOverflow, ModelError
 from headway.core.messages import Message, Reply
 from headway.core.text import excerpt
 
+# How much of a reply with no action goes back to the model. Small ones copy a bad reply.
+KEPT_OF_UNREADABLE = 400
 _SHOWN_OF_ACTION = 80
 _SHOWN_OF_ANSWER = 120
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from headway.agents.history import History
+from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword, starts_with_keyword
 from headway.agents.prompts import prompt
 from headway.core.context import Context
@@ -15,8 +15,6 @@ from headway.core.text import to_json
 from headway.models.reasoning import split_reasoning
 from headway.tasks.question import INSTRUCTIONS
 from headway.tools.base import BadCall, arguments_of, sole_parameter
-
-_KEPT_OF_UNREADABLE = 400
 
 
 class PersonaAgent:
@@ -87,7 +85,7 @@ class PersonaAgent:
         if self._native and text and reply.finish == "stop" and not said:
             return Decision(text, thought, uses=())
         if not reply.tool_calls:
-            self._said = Message("assistant", text[:_KEPT_OF_UNREADABLE])
+            self._said = Message("assistant", text[:KEPT_OF_UNREADABLE])
         return Decision(None, text or thought, self._problem(cut_off, tools))
 
     def _problem(self, cut_off: bool, tools: Sequence[ToolSpec]) -> str:

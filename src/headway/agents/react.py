@@ -1,6 +1,6 @@
 """The default agent: think aloud, then act."""
 
-from headway.agents.history import History
+from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import describe_tools, form_with_tools
 from headway.agents.prompts import prompt
 from headway.agents.replies import read_reply
@@ -11,7 +11,6 @@ from headway.core.records import Decision, Observation, briefing
 # What comes before the action where a grammar holds the reply. Small models ramble unless the
 # thought is bounded, and "<" could open a reasoning block that is never closed.
 _LEAD = "THOUGHT: [^\n<]{1,160}\nACTION: "
-_KEPT_OF_UNREADABLE = 400
 
 
 class React:
@@ -40,6 +39,6 @@ class React:
         reply = await self._history.ask(context, form=form, lead=_LEAD if form else "")
         reading = read_reply(reply.text, form, cut_off=reply.finish == "length")
         # An invented observation is left out, or the model would go on to believe it.
-        kept = reading.kept if reading.action else reading.kept[:_KEPT_OF_UNREADABLE]
+        kept = reading.kept if reading.action else reading.kept[:KEPT_OF_UNREADABLE]
         self._said: Message = reply.message if kept == reply.text.strip() else Message("assistant", kept)
         return Decision(reading.action, reading.thought or reply.reasoning or None, reading.problem)

@@ -48,6 +48,13 @@ class Diverged(Interruption):
         self.difference = difference
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """The first exception inside any groups that task groups have wrapped around it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str], hint: str = "") -> UsageError:
     """The error for a misspelt name: the nearest valid ones, then all of them."""
     import difflib

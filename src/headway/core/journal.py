@@ -185,25 +185,22 @@ class Journal:
     async def _perform(
         self, recorder: Recorder, start: Entry, perform: Callable[[Any], Awaitable[T]], side_effects: bool
     ) -> T:
-        key = branch, number = start.branch, start.number
+        key = start.branch, start.number
         if side_effects:
             await recorder.save_call(start)
         began = monotonic()
         try:
             answer = await perform(start.request)
         except BaseException as failure:
-            self._failed.setdefault(key, (start, failure))
-            # A failure leaves no entry, so a caller's own retry must take the same number.
-            if not side_effects and self._counts[branch] == number + 1:
-                self._counts[branch] = number
+            self._note_failure(start, failure, frees_number=not side_effects)
             raise
         if key not in self._abandoned:
             self._failed.pop(key, None)
         seconds = monotonic() - began
         await recorder.save_call(
             Entry(
-                branch,
-                number,
+                start.branch,
+                start.number,
                 start.step,
                 start.kind,
                 start.request,
@@ -217,7 +214,7 @@ class Journal:
 
     async def _shielded(self, start: Entry, perform: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """A strand may be cancelled, but its call is being paid for. A retry waits for that same call."""
-        key = branch, number = start.branch, start.number
+        key = start.branch, start.number
         task: asyncio.Task[T] | None = self._abandoned.pop(key, None)
         if task is None:
             task = asyncio.create_task(perform())
@@ -227,12 +224,16 @@ class Journal:
             answer = await asyncio.shield(task)
         except asyncio.CancelledError as cancelled:
             self._abandoned[key] = task
-            self._failed.setdefault(key, (start, cancelled))
-            if self._counts[branch] == number + 1:
-                self._counts[branch] = number
+            self._note_failure(start, cancelled, frees_number=True)
             raise
         self._failed.pop(key, None)
         return answer
+
+    def _note_failure(self, start: Entry, failure: BaseException, frees_number: bool) -> None:
+        self._failed.setdefault((start.branch, start.number), (start, failure))
+        # A failure leaves no entry, so a caller's own retry must take the same number.
+        if frees_number and self._counts[start.branch] == start.number + 1:
+            self._counts[start.branch] = start.number
 
     def _landed(self, task: asyncio.Task[Any]) -> None:
         self._in_flight.discard(task)

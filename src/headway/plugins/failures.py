@@ -4,15 +4,14 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from headway.core.errors import HeadwayError
+from headway.core.errors import HeadwayError, first_cause
 from headway.core.text import clean, excerpt
 
 _LONGEST = 600
 
 
 def describe(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_cause(error)
     if isinstance(error, HeadwayError):
         return clean(str(error))
     line = excerpt(f"{type(error).__name__}: {error}" if str(error) else type(error).__name__, _LONGEST)

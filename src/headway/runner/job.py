@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.core.context import Scope
+from headway.core.errors import first_cause
 from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.messages import Model
@@ -71,9 +72,7 @@ class Job:
             while task.uncancel():  # In Python 3.11, a task group that failed leaves this count raised.
                 pass
             await journal.settle()
-            cause: BaseException = journal.interruption or raised
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
+            cause = journal.interruption or first_cause(raised)
             if isinstance(cause, asyncio.CancelledError):
                 raise RuntimeError("a task that it awaited was cancelled").with_traceback(
                     cause.__traceback__

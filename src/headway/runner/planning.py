@@ -99,8 +99,9 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
         else given.tools
     )
     agent = moved.name(spec.agent) if given.agent is None else given.agent
-    agents = AgentCast(agent, task, tools, Path(moved.name(spec.working_folder)))
-    agents.take_settings(spec, Path(moved.name(spec.working_folder)))
+    working_folder = Path(moved.name(spec.working_folder))
+    agents = AgentCast(agent, task, tools, working_folder)
+    agents.take_settings(spec, working_folder)
     if not ask_models:
         return Job(spec, task, agents, nobody(spec, "A replay asks no model."))
     version = getattr(task.example, "version", None)

@@ -87,10 +87,13 @@ def resumed_runs(
     if fixed := sorted(name for name in options.keys() - RESUME_OPTIONS if options[name] is not None):
         raise UsageError(f"A resume cannot change {fixed[0]}. Use fork, or start a new run.")
     with Store(db) as store:
-        rows = [store.find(run)]
-        if run is None and not any(restart) and 0 not in restart:
-            siblings = [row for row in store.runs() if row.batch == rows[0].batch]
-            rows = [row for row in siblings if measure(store, row).status != "finished"] or rows
+        named = store.find(run)
+        whole_batch = run is None and all(number is None for number in restart)
+        candidates = [row for row in store.runs() if row.batch == named.batch] if whole_batch else [named]
+        unfinished = [row for row in candidates if measure(store, row).status != "finished"]
+        rows = unfinished or [named]
+        # With nothing left to play, no key or model is needed.
+        needed = bool(restart or unfinished)
         jobs = []
         for row in rows:
             spec = _stored_spec(row).with_options(options)
@@ -100,8 +103,6 @@ def resumed_runs(
                 )
             for number in restart:
                 _check_episode(row, spec, number)
-            # With nothing left to play, no key or model is needed.
-            needed = bool(restart) or measure(store, row).status != "finished"
             job = revive(spec, given, store.path, ask_models=needed)
             if needed and job.spec.model != spec.model:
                 raise UsageError(

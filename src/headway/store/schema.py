@@ -57,6 +57,11 @@ def store_path(given: Location) -> Path:
     return Path(given or os.environ.get("HEADWAY_DB") or DEFAULT_PATH).expanduser().resolve()
 
 
+def is_too_short(path: Path) -> bool:
+    """SQLite takes a very short file for an empty database, and would overwrite it."""
+    return path.is_file() and 0 < path.stat().st_size < _SMALLEST_DATABASE
+
+
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give --db a file, such as {path / 'runs.db'}.")
@@ -64,8 +69,7 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         raise UsageError(f"There are no runs: {path} does not exist. Try `headway run`, or give --db.")
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        # SQLite takes a very short file for an empty database, and would overwrite it.
-        if path.exists() and 0 < path.stat().st_size < _SMALLEST_DATABASE:
+        if is_too_short(path):
             raise _foreign(path)
         mode = ""
         if path.with_name(f"{path.name}-wal").exists():

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import IO, Any
 
 from headway.core.context import Context
-from headway.core.errors import HeadwayError, UsageError, missing_extra
+from headway.core.errors import HeadwayError, UsageError, first_cause, missing_extra
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import excerpt, to_json
@@ -189,8 +189,7 @@ class _Link:
         return True
 
     def explain(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_cause(error)
         self._errors.seek(0)
         last_words = "" if self._client.done() else self._errors.read(1 << 20).strip().rpartition("\n")[2]
         return excerpt(f"{str(error) or type(error).__name__}. {last_words}", 400)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from headway.core.errors import UsageError
 from headway.memory.stores.base import INFO, TABLE, Item, MemoryStore, marks, unusable
+from headway.store.schema import is_too_short
 
 if TYPE_CHECKING:
     from headway.memory.embedders import Vectors
 
 _WORDS = f"{TABLE}_words"
-_SMALLEST_DATABASE = 512
 
 
 class SqliteStore(MemoryStore):
@@ -27,7 +27,7 @@ class SqliteStore(MemoryStore):
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                if path.is_file() and 0 < path.stat().st_size < _SMALLEST_DATABASE:
+                if is_too_short(path):
                     raise foreign
             connection = sqlite3.connect(label, timeout=60, isolation_level=None)
             tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]
