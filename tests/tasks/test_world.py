@@ -29,6 +29,7 @@ SHORTEST = {
     "split_items": 14,
     "relay": 24,
 }
+ON_THE_GROUND = "key lies on the ground, so pick it up first."
 COOPERATIVE = ["plate_and_gate", "split_knowledge", "split_items", "relay"]
 
 
@@ -58,12 +59,12 @@ def test_no_cooperative_level_can_be_won_with_one_agent_idle(name):
 def test_every_answer_names_its_cause():
     told = {
         "walk(flag)": "You cannot reach flag: door is in the way.",
-        "interact(hand, key)": "You are too far from key. Walk to it first.",
-        "interact(key, door)": "You do not carry key.",
+        "interact(hand, key)": "You are too far from key. Walk to key first.",
+        "interact(key, door)": "You do not carry key. " + ON_THE_GROUND,
         "walk(kye)": 'Nothing here is called "kye". Did you mean key?',
         "say(door, hello)": "door cannot hear. Only characters can.",
         "walk(door)": "You are now beside door.",
-        "interact(door)": "door needs key, and you used no item.",
+        "interact(door)": "door needs key, and you used no item. " + ON_THE_GROUND,
         "Walk(the Key)": "You are now beside key.",
         "interact(none, key)": "You pick up key.",
         "interact(key, key)": "You already carry key.",

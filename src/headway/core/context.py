@@ -26,6 +26,7 @@ T = TypeVar("T")
 class AskOptions(TypedDict, total=False):
     form: Form | None
     lead: str
+    most_actions: int
     tools: Sequence[ToolSpec]
     require_tool: bool
     schema: Mapping[str, Any] | None
@@ -91,6 +92,7 @@ class Context:
         self._seed = derive_seed(scope.seed, branch)
         self._asked = 0
         self._children = 0
+        self._is_done: Callable[[str], Awaitable[bool]] | None = None
 
     @cached_property
     def random(self) -> Random:
@@ -225,6 +227,11 @@ async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Aw
         if isinstance(result, BaseException):
             raise result
     return ended  # type: ignore[return-value]
+
+
+async def is_done(context: Context, action: str) -> bool | None:
+    """Whether what this action would bring about is already so. None if the task does not tell."""
+    return await context._is_done(action) if context._is_done else None
 
 
 def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:

@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 from headway.core.context import Context, Scope
@@ -118,6 +119,8 @@ class Episode:
         for actor in self._actors:
             instructions, model = await self._task.instructions(actor), self._rules.models.get(actor)
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
+            if hasattr(environment, "is_done"):
+                context._is_done = partial(self._task.is_done, actor=actor)
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self._watches = hasattr(environment, "observe")
         self._exempts = hasattr(environment, "may_repeat")
@@ -207,14 +210,14 @@ class Episode:
             self._scope.journal.step = number
         actor = self.actor = self._actors[self.tally.steps % len(self._actors)]
         seat = self.seats[actor]
-        text = seat.heard
+        text, news = seat.heard, ""
         if self._watches and (news := await self._task.news(actor)):
             text = f"{text}\n{news}" if text else news
             self._scope.notes["observed"] = news
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
         form = await self._task.form(actor)
-        self.observation = Observation(text, number, seat.action, seat.valid, form, seat.results)
+        self.observation = Observation(text, number, seat.action, seat.valid, form, seat.results, (), news)
         seat.results = ()
 
     async def _finish_turn(

@@ -67,6 +67,8 @@ class Wishes:
     form: Form | None = None
     # A pattern for the text that comes before the action, where the reply is held to `form`.
     lead: str = ""
+    # How many actions may follow it, one a line.
+    most_actions: int = 1
     tools: tuple[ToolSpec, ...] = ()
     require_tool: bool = False
     schema: Mapping[str, Any] | None = None

@@ -113,6 +113,9 @@ class Task(Part):
     async def may_repeat(self, action: str, actor: str) -> bool:
         return bool(await self._member("may_repeat", action, actor=actor))
 
+    async def is_done(self, action: str, actor: str) -> bool:
+        return bool(await self._member("is_done", action, actor=actor))
+
 
 class Player(Part):
     async def act(self, observation: Observation) -> Decision:

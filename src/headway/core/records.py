@@ -41,6 +41,8 @@ class Observation:
     results: tuple[str, ...] = ()
     # After a refusal, every action that the guard would refuse.
     stuck: tuple[str, ...] = ()
+    # What the task's `observe` gave. It is the end of `text`, and replaces that of earlier turns.
+    view: str = ""
 
     def __str__(self) -> str:
         return self.text

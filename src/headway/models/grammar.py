@@ -13,11 +13,14 @@ from headway.core.patterns import Chain, Chars, Either, Node, Repeat
 
 
 @lru_cache(maxsize=64)
-def grammar_of(form: Form, lead: str = "") -> str:
+def grammar_of(form: Form, lead: str = "", most_actions: int = 1) -> str:
     actions = allowed(form)
     if actions is None:
         raise UsageError("The task's action_form allows no action here.")
-    return f"root ::= {_write(Chain((patterns.parse(lead), actions)))}\n"
+    if most_actions == 1:
+        return f"root ::= {_write(Chain((patterns.parse(lead), actions)))}\n"
+    more = f'("\\n" action){{0,{most_actions - 1}}}'
+    return f"root ::= {_write(patterns.parse(lead))} action {more}\naction ::= {_write(actions)}\n"
 
 
 def _write(node: Node) -> str:

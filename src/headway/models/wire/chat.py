@@ -99,7 +99,7 @@ class ChatWire(Wire):
             json_schema = schema_format(wishes.schema, quirks.narrow_schemas)
             body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
         elif quirks.grammar_field and wishes.form and self.settings.constrain and not wishes.tools:
-            value: Any = grammar_of(wishes.form, wishes.lead)
+            value: Any = grammar_of(wishes.form, wishes.lead, wishes.most_actions)
             for field in reversed(quirks.grammar_field):
                 value = {field: value}
             # A template that opens a reasoning block would have the whole reply taken for reasoning.

@@ -19,7 +19,7 @@ def true_facts(level: Level, state: State, speeches: Sequence[Speech] = ()) -> F
     holders, open_ways = level.holders(state), level.open_ways(state)
     for thing in level.things.values():
         facts[EVERYBODY][f"{thing.name}/state"] = _state_of(level, thing, holders, open_ways)
-        if rule := _rule_of(level, thing, open_ways):
+        if rule := _rule_of(level, state, thing, open_ways):
             knowers = [actor for actor in level.actors if level.knows(state, actor, thing)]
             for scope in [EVERYBODY] if thing.known_to is None else knowers:
                 facts[scope][f"{thing.name}/rule"] = rule
@@ -31,8 +31,12 @@ def true_facts(level: Level, state: State, speeches: Sequence[Speech] = ()) -> F
         facts[character.name] |= {f"/knows/{place}": text for place, text in enumerate(character.knows)}
     facts[EVERYBODY] |= {f"/rule/{place}": text for place, text in enumerate(level.rules)}
     for place, (speaker, hearer, text) in enumerate(speeches):
-        facts[hearer][f"/heard/{place:05}"] = f'{speaker} said to you: "{text}"'
+        facts[hearer][f"/heard/{place:05}"] = heard(speaker, text)
     return facts
+
+
+def heard(speaker: str, text: str) -> str:
+    return f'{speaker} said to you: "{text}"'
 
 
 def _state_of(level: Level, thing: Thing, holders: dict[str, str], open_ways: frozenset[str]) -> str:
@@ -57,7 +61,7 @@ def _state_of(level: Level, thing: Thing, holders: dict[str, str], open_ways: fr
     return f"{name} is only scenery."
 
 
-def _rule_of(level: Level, thing: Thing, open_ways: frozenset[str]) -> str | None:
+def _rule_of(level: Level, state: State, thing: Thing, open_ways: frozenset[str]) -> str | None:
     """A rule that has been used up is no longer true, and an agent that still saw it would try again."""
     name = thing.name
     if thing.kind == "gate":
@@ -73,7 +77,11 @@ def _rule_of(level: Level, thing: Thing, open_ways: frozenset[str]) -> str | Non
         else "touches it"
     )
     rule = f"interact({thing.needs or HAND}, {name}) {does}."
-    return f"The word for {name} is {thing.word}. For one who knows it, {rule}" if thing.word else rule
+    if not thing.word:
+        return rule
+    untold = (actor for actor in level.actors if not level.knows(state, actor, thing))
+    teaching = "".join(f" say({actor}, {thing.word}) tells it to {actor}." for actor in untold)
+    return f"The word for {name} is {thing.word}.{teaching} For one who knows it, {rule}"
 
 
 def _near(level: Level, state: State, actor: str) -> Iterator[str]:

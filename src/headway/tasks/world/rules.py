@@ -36,11 +36,30 @@ def apply(level: Level, state: State, actor: str, action: Action) -> Result:
     )
 
 
+def has_effect_already(level: Level, state: State, actor: str, action: Action) -> bool:
+    """Whether the walker is there, the item is had or given, or the thing has been used, by anybody."""
+    target, holders = action.target, level.holders(state)
+    if action.verb not in ("walk", "interact") or target == actor:
+        return False
+    if action.verb == "interact" and target in level.actors:
+        return holders.get(action.detail) == target
+    there = level.tile_of(state, target)
+    if there is None:  # An item that has left the ground. One that is still for sale has not been got.
+        return target in level.open_ways(state)
+    if action.verb == "interact":
+        return target in state.done
+    return distance(state.tiles[level.actors.index(actor)], there) <= (not _is_plate(level, target))
+
+
+def _is_plate(level: Level, name: str) -> bool:
+    return name in level.things and level.things[name].kind == "plate"
+
+
 def _walk(level: Level, state: State, actor: str, target: str) -> Result:
     place = level.actors.index(actor)
     here, there = state.tiles[place], level.tile_of(state, target)
     assert there is not None
-    is_plate = target in level.things and level.things[target].kind == "plate"
+    is_plate = _is_plate(level, target)
     where = "on" if is_plate else "beside"
     if distance(here, there) <= (0 if is_plate else 1):
         return Result(f"You are already {where} {target}.")
@@ -75,7 +94,7 @@ def _interact(level: Level, state: State, actor: str, action: Action) -> Result:
     if item == target:  # interact(key, key) is a common way to ask for the key.
         item = HAND
     if item != HAND and level.holders(state).get(item) != actor:
-        return Result(f"You do not carry {item}.")
+        return Result(f"You do not carry {item}. {_whereabouts(level, state, item)}".strip())
     here, there = state.tiles[level.actors.index(actor)], level.tile_of(state, target)
     assert there is not None
     if target in level.actors:
@@ -88,7 +107,7 @@ def _interact(level: Level, state: State, actor: str, action: Action) -> Result:
             return Result(f"{target} is too far away. Stand beside them, or both beside one hatch.")
         return Result(f"You give {item} to {target}.", _handed(state, {item: target}))
     if distance(here, there) > 1:
-        return Result(f"You are too far from {target}. Walk to it first.")
+        return Result(f"You are too far from {target}. Walk to {target} first.")
     return _use(level, state, actor, item, level.things[target])
 
 
@@ -106,14 +125,26 @@ def _use(level: Level, state: State, actor: str, item: str, thing: Thing) -> Res
     if thing.word and not level.knows(state, actor, thing):
         return Result(f"{name} opens only for one who knows its word, and you have not been told it.")
     if thing.needs and item != thing.needs:
-        wanted = thing.needs if level.knows(state, actor, thing) else "some other item"
-        return Result(f"{name} needs {wanted}, and you used {'no item' if item == HAND else item}.")
+        used = "no item" if item == HAND else item
+        if not level.knows(state, actor, thing):
+            return Result(f"{name} needs some other item, and you used {used}.")
+        lacking = thing.needs not in level.carried(state, actor)
+        where = _whereabouts(level, state, thing.needs) if lacking else ""
+        return Result(f"{name} needs {thing.needs}, and you used {used}. {where}".strip())
     state = replace(state, done=state.done | {name})
     if thing.gives:
         return Result(
             f"You trade {item} for {thing.gives}.", _handed(state, {item: name, thing.gives: actor})
         )
     return Result(f"You {'open' if thing.kind == 'door' else 'touch'} {name}.", state)
+
+
+def _whereabouts(level: Level, state: State, item: str) -> str:
+    holder = level.holders(state).get(item)
+    if holder:
+        return f"{holder} has it."
+    is_item = item in level.things and level.things[item].kind == "item"
+    return f"{item} lies on the ground, so pick it up first." if is_item else ""
 
 
 _NO_USE = {

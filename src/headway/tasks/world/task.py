@@ -17,13 +17,13 @@ from headway.core.records import Feedback
 from headway.core.threads import in_thread
 from headway.memory.index import Memory
 from headway.tasks.world.actions import HOW, NotUnderstood, read_action
-from headway.tasks.world.facts import EVERYBODY, Speech, true_facts
+from headway.tasks.world.facts import EVERYBODY, Speech, heard, true_facts
 from headway.tasks.world.generator import FEWEST_OBJECTS, MOST_OBJECTS, generate
 from headway.tasks.world.goals import as_conditions, from_words, with_goal
 from headway.tasks.world.level import HAND, Level
 from headway.tasks.world.reading import read_level
 from headway.tasks.world.recall import Recall
-from headway.tasks.world.rules import apply
+from headway.tasks.world.rules import apply, has_effect_already
 from headway.tasks.world.search import shortest_win
 from headway.tasks.world.solver import WorldSolver
 
@@ -123,9 +123,7 @@ class World:
         self._turn = self.actors.index(actor)
         unmet = ", ".join(str(one) for one in self.level.goal if not self.level.holds(self.state, one))
         fresh = [
-            f'{who} says: "{text}"'
-            for who, to, text in self._speeches[self._speeches_seen[actor] :]
-            if to == actor
+            heard(who, text) for who, to, text in self._speeches[self._speeches_seen[actor] :] if to == actor
         ]
         self._speeches_seen[actor] = len(self._speeches)
         carried = ", ".join(self.level.carried(self.state, actor)) or "nothing"
@@ -134,7 +132,9 @@ class World:
             facts = await self._recall.retrieve(actor, question)
         else:
             facts = [*self._facts[EVERYBODY].values(), *self._facts[actor].values()]
-        text = "\n".join(["Facts:", *facts, *fresh, f"You carry {carried}. Still to do: {unmet}."])
+        text = "\n".join(
+            ["Facts:", *dict.fromkeys([*facts, *fresh]), f"You carry {carried}. Still to do: {unmet}."]
+        )
         self._mentioned = set(re.findall(r"\w+", f"{text} {self._answers[actor]}"))
         return text
 
@@ -142,12 +142,12 @@ class World:
         """Only what the character has just been told of, so that a grammar stays small in a large level."""
         others = [other for other in self.actors if other != actor]
         small = len(self.level.things) <= _ALL_NAMES_UP_TO
-        named = [
-            name
-            for name in self.level.things
-            if (small or name in self._mentioned) and self.level.tile_of(self.state, name)
-        ]
-        targets, items = "|".join([*named, *others]), "|".join([HAND, *self.level.carried(self.state, actor)])
+        known = [name for name in self.level.things if small or name in self._mentioned]
+        named = [name for name in known if self.level.tile_of(self.state, name)]
+        # Items that it has yet to get are among them, so that a plan can look ahead.
+        wanted = [name for name in known if self.level.things[name].kind == "item"]
+        targets = "|".join([*named, *others])
+        items = "|".join(dict.fromkeys([HAND, *self.level.carried(self.state, actor), *wanted]))
         say = rf"|say\((?:{'|'.join(others)}), [^\n()]{{1,100}}\)" if others else ""
         return rf"walk\((?:{targets})\)|interact\((?:{items}), (?:{targets})\){say}|wait\(\)"
 
@@ -158,6 +158,15 @@ class World:
 
     async def may_repeat(self, action: str) -> bool:
         return len(self.actors) > 1 and action.lower().startswith("wait")
+
+    async def is_done(self, action: str, actor: str) -> bool:
+        try:
+            understood = read_action(action, self.level)
+        except NotUnderstood:
+            return False
+        if understood.verb == "say":
+            return (actor, understood.target, understood.detail) in self._speeches
+        return has_effect_already(self.level, self.state, actor, understood)
 
     async def step(self, action: str, actor: str, context: Context) -> Feedback:
         try:

@@ -1,0 +1,154 @@
+"""An agent that keeps a plan, and asks its model only when a task fails or the plan runs out."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from headway.agents.keywords import describe_tools, form_with_tools
+from headway.agents.plans import AGAIN, Item, Plan
+from headway.agents.prompts import prompt
+from headway.agents.tidying import tidy
+from headway.core.context import Context, is_done
+from headway.core.errors import ContextOverflow, ModelError
+from headway.core.forms import Form, allowed, excluding
+from headway.core.messages import Message
+from headway.core.records import Decision, Observation, briefing
+from headway.models.reasoning import split_reasoning
+
+_TRIES = 3
+_MOST_TASKS = 20
+_MOST_DONE_SHOWN = 60
+_HOW_TO_REPEAT = f' If one must really be done once more, write "{AGAIN}" before it.'
+_LIST_MARK = re.compile(r"^\s*(?:[-*•]\s|\d{1,2}[.)]\s|(?:plan|action|task ?\d*):)\s*", re.IGNORECASE)
+
+
+class Planner:
+    """A model that writes a plan of actions, and plans again when one fails."""
+
+    uses_model = True
+    default_prompt = prompt("planner")
+
+    def __init__(self, system_prompt: str | None = None) -> None:
+        self._system_prompt = system_prompt or self.default_prompt
+        self._plan = Plan()
+        self._issued: Item | None = None
+        self._opening: str | None = None
+        self._view = ""
+        self._results: tuple[str, ...] = ()
+        self._thought: str | None = None
+
+    async def act(self, observation: Observation, context: Context) -> Decision:
+        plan, self._thought = self._plan, None
+        failure = self._hear(observation)
+        # Only at the front: a walk that is done now may be needed again after the tasks before it.
+        for items in (plan.waiting, plan.aside):
+            while items and await self._is_finished(items[0], context):
+                plan.finish(items[0])
+        if failure or not plan.waiting:
+            proposed = await self._replan(observation, context, failure)
+            plan.put_first(proposed or [item for item in plan.waiting if item not in plan.failed])
+            if not proposed and all(item in plan.failed for item in plan.waiting):
+                context.note("plan", plan.actions())
+                return Decision(None, self._thought, "The plan had no task that is still to be done.")
+        self._issued = plan.waiting[0]
+        context.note("plan", plan.actions())
+        return Decision(self._issued.action, self._thought)
+
+    def _hear(self, observation: Observation) -> str | None:
+        """Enter the answer in the books. If the task failed, say how."""
+        answer = observation.text.removesuffix(observation.view).strip()
+        if not observation.stuck:  # A refusal is within one turn, and comes with no view.
+            if observation.view != self._view:  # Somebody else may have cleared the way.
+                self._plan.failed.clear()
+            self._view, self._results = observation.view, observation.results
+        if self._opening is None:
+            self._opening = answer
+        item, self._issued = self._issued, None
+        if observation.action is None:
+            return None
+        if item is None or item.action != observation.action:  # A fork has put an action in its place.
+            item = Item.of(observation.action)
+            self._plan.waiting.insert(0, item)
+        if observation.valid:
+            self._plan.finish(item, answer)
+            return None
+        self._plan.fail(item, answer)
+        return f"{item.action} failed: {answer}"
+
+    async def _is_finished(self, item: Item, context: Context) -> bool:
+        told = await is_done(context, item.action)
+        return self._plan.was_done(item) and not item.again if told is None else told
+
+    async def _replan(self, observation: Observation, context: Context, failure: str | None) -> list[Item]:
+        """The tasks to put first, from the first that is not finished."""
+        plan = self._plan
+        form = observation.form
+        if form and context.tools:
+            form = form_with_tools(observation, context.tools)
+        unwanted = [item.action for item, _ in plan.done if await self._is_finished(item, context)]
+        unwanted += [item.action for item in plan.failed]
+        remark = ""
+        for _ in range(_TRIES):
+            reply = await self._ask(context, failure, remark, _without(form, unwanted))
+            written = self._read(reply, form)
+            fresh = list(written)
+            while fresh and await self._is_finished(fresh[0], context):
+                del fresh[0]
+            if fresh and fresh[0].action not in observation.stuck:
+                return fresh
+            unwanted += [item.action for item in written]
+            remark = (
+                f"Already done: {', '.join(item.action for item in written)}. Plan something else."
+                + (_HOW_TO_REPEAT if await is_done(context, written[0].action) is None else "")
+                if written
+                else "Write only actions, one a line."
+            )
+        return []
+
+    async def _ask(self, context: Context, failure: str | None, remark: str, form: Form | None) -> str:
+        tools = context.tools and prompt("react_tools").replace("{tools}", describe_tools(context.tools))
+        system = briefing(self._system_prompt, briefing(context.instructions, tools or ""))
+        # A model that needs a grammar also fills a longer plan with nonsense, which would never leave it.
+        most = 1 if failure else 2
+        shown = _MOST_DONE_SHOWN
+        while True:
+            messages = [Message("system", system), *_examples(), self._situation(failure, remark, shown)]
+            try:
+                reply = await context.ask_async(messages, form=form, most_actions=most)
+            except ContextOverflow as overflow:
+                if not shown:
+                    raise ModelError(f"The task does not fit in the model's context. {overflow}") from None
+                shown = min(shown, len(self._plan.done)) // 2
+            else:
+                return reply.text.rpartition("\n")[0] if reply.finish == "length" else reply.text
+
+    def _situation(self, failure: str | None, remark: str, shown: int) -> Message:
+        done = self._plan.done[max(len(self._plan.done) - shown, 0) :]
+        if self._view:  # It says how things stand, so what was done would only distract.
+            past = [f"RESPONSE {text}" for text in self._results]
+        else:
+            past = [self._opening or "", *(f"Done: {item.action} -> {answer}" for item, answer in done)]
+        waiting = ", ".join(item.action for item in self._plan.waiting if item not in self._plan.failed)
+        question = "What must you do first?" if failure else "What do you do next?"
+        lines = [*past, self._view, waiting and f"Planned for later: {waiting}", failure, remark, question]
+        return Message("user", "\n".join(filter(None, lines)))
+
+    def _read(self, reply: str, form: Form | None) -> list[Item]:
+        text, reasoning = split_reasoning(reply)
+        self._thought = reasoning or None
+        lines = [_LIST_MARK.sub("", line).strip() for line in text.splitlines()]
+        items = [Item.of(line) for line in lines if line and not line.startswith("```") and line[-1] != ":"]
+        items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in items]
+        return items[:_MOST_TASKS]
+
+
+@cache
+def _examples() -> list[Message]:
+    turns = prompt("planner_examples").split("\n---\n")
+    return [Message("assistant" if place % 2 else "user", text) for place, text in enumerate(turns)]
+
+
+def _without(form: Form | None, unwanted: list[str]) -> Form | None:
+    narrowed = form and excluding(form, unwanted)
+    return narrowed if narrowed and allowed(narrowed) else None
