@@ -22,6 +22,7 @@ def own_folder(tmp_path, monkeypatch):
             "FORCE_COLOR",
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HEADWAY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setenv("HEADWAY_THREADS", "1")  # The tests run two at a time.
 

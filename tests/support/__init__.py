@@ -1,11 +1,14 @@
 """What the tests share."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 import headway
 
@@ -99,7 +102,13 @@ def wait_until(condition):
         time.sleep(0.001)
 
 
-def start(*words):
+def start(*words, **options):
     return subprocess.Popen(
-        [*COMMAND, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*COMMAND, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
+
+
+def need(is_there, what):
+    """A real part that is missing fails the run in CI, and skips the test elsewhere."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"It needs {what}.")

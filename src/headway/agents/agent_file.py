@@ -33,7 +33,7 @@ _LIMITS: Kinds = {
     "max_tokens_total": int,
     "max_tokens_episode": int,
 }
-_MODEL_SETTINGS: Kinds = {
+MODEL_SETTINGS: Kinds = {
     **dict.fromkeys(("temperature", "top_p", "timeout", "rpm"), float),
     **dict.fromkeys(("max_tokens", "context_tokens", "retries"), int),
     **dict.fromkeys(("reasoning", "base_url", "api_key_env"), str),
@@ -54,7 +54,7 @@ _TOOL: Kinds = {
 _HOMES = {
     **dict.fromkeys(_TOP, "at the top, before any [table]"),
     **dict.fromkeys(_LIMITS, "under [limits]"),
-    **dict.fromkeys(_MODEL_SETTINGS, "under [model_settings]"),
+    **dict.fromkeys(MODEL_SETTINGS, "under [model_settings]"),
 }
 _being_read: ContextVar[tuple[Path, ...]] = ContextVar("headway_agent_files", default=())
 
@@ -79,23 +79,26 @@ def _read(file: TomlFile) -> Persona:
             "version", f"This Headway reads agent files up to version {FORMAT_VERSION}. Upgrade it."
         )
     options = file.table(top.get("limits", {}), _LIMITS, _HOMES)
-    options |= file.table(top.get("model_settings", {}), _MODEL_SETTINGS, _HOMES)
+    options |= file.table(top.get("model_settings", {}), MODEL_SETTINGS, _HOMES)
     if "guard" in options:
         options["guard"] = options["guard"].lower()
     tools = [_tool(file, name, entry) for name, entry in top.get("tools", {}).items()]
     if model := top.get("model"):
-        beside = file.path.parent / model.removeprefix("local/")
-        top["model"] = f"local/{beside}" if model.startswith("local/") and beside.exists() else model
+        top["model"] = model_beside(file, model)
     plain = {key: top[key] for key in ("description", "model", "native") if key in top}
-    persona = _persona(file, top)
+    persona = read_persona(file, top)
     try:
         return Persona(persona, tools=tools, name=file.path.stem, **plain, **options)
     except UsageError as error:
-        key = next((key for key in options if key.replace("_", "-") in str(error)), "tools")
-        raise file.error(key, str(error).replace(f"--{key.replace('_', '-')}", key)) from None
+        raise file.blame(error, options, "tools") from None
 
 
-def _persona(file: TomlFile, top: dict[str, Any]) -> str:
+def model_beside(file: TomlFile, model: str) -> str:
+    beside = file.path.parent / model.removeprefix("local/")
+    return f"local/{beside}" if model.startswith("local/") and beside.exists() else model
+
+
+def read_persona(file: TomlFile, top: dict[str, Any]) -> str:
     if ("persona" in top) == ("persona_file" in top):
         raise file.error("persona_file", 'Give one of persona = "..." and persona_file = "...".')
     text: str = top.get("persona", "")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword, starts_with_keyword
-from headway.agents.prompts import prompt
+from headway.agents.wording import prompt
 from headway.core.context import Context
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
 from headway.core.records import Decision, Observation, ToolUse, briefing, responses

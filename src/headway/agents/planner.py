@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import cache
 
 from headway.agents.keywords import describe_tools, form_with_tools
 from headway.agents.plans import AGAIN, Item, Plan
-from headway.agents.prompts import prompt
 from headway.agents.tidying import tidy
+from headway.agents.wording import PROMPTS, prompt
 from headway.core.context import Context, is_done
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
@@ -113,7 +112,11 @@ class Planner:
         most = 1 if failure else 2
         shown = _MOST_DONE_SHOWN
         while True:
-            messages = [Message("system", system), *_examples(), self._situation(failure, remark, shown)]
+            messages = [
+                Message("system", system),
+                *PROMPTS.examples("planner_examples"),
+                self._situation(failure, remark, shown),
+            ]
             try:
                 reply = await context.ask_async(messages, form=form, most_actions=most)
             except ContextOverflow as overflow:
@@ -141,12 +144,6 @@ class Planner:
         items = [Item.of(line) for line in lines if line and not line.startswith("```") and line[-1] != ":"]
         items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in items]
         return items[:_MOST_TASKS]
-
-
-@cache
-def _examples() -> list[Message]:
-    turns = prompt("planner_examples").split("\n---\n")
-    return [Message("assistant" if place % 2 else "user", text) for place, text in enumerate(turns)]
 
 
 def _without(form: Form | None, unwanted: list[str]) -> Form | None:

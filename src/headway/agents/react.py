@@ -2,8 +2,8 @@
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import describe_tools, form_with_tools
-from headway.agents.prompts import prompt
 from headway.agents.replies import read_reply
+from headway.agents.wording import prompt
 from headway.core.context import Context
 from headway.core.messages import Message
 from headway.core.records import Decision, Observation, briefing

@@ -12,8 +12,17 @@ from headway.core.forms import Form
 from headway.core.text import clean
 
 Role = Literal["system", "user", "assistant", "tool"]
-Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow"]
+Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow", "interrupted"]
 _ROLES = frozenset({"system", "user", "assistant", "tool"})
+
+
+class _Signal(str):
+    """A text that can be told from an equal one."""
+
+
+# `on_text` hears the first when a stream was cut and starts again. It returns the second to end a reply.
+STARTING_OVER = _Signal("\n")
+ENOUGH = _Signal("enough")
 
 
 @dataclass(frozen=True, slots=True)

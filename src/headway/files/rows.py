@@ -107,7 +107,7 @@ def _find_header(path: Path, lines: list[str], wanted: set[str]) -> tuple[int, s
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
     """Objects one after another: a line each, spread over lines, or in one list."""
-    _check_depth(path, text)
+    check_depth(path, text)
     # Numbers stay as they were written, so that 1.10 and a long one lose nothing.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
     between = re.compile(r"[\s,\ufeff\[\]]*" if text.lstrip().startswith("[") else r"[\s,\ufeff]*")
@@ -128,7 +128,7 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
         )
 
 
-def _check_depth(path: Path, text: str) -> None:
+def check_depth(path: Path, text: str) -> None:
     depth = 0
     for found in _BRACKET.finditer(text):
         depth += 0 if not found[1] else 1 if found[1] in "[{" else -1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,11 @@ class TomlFile:
             position = max(self._text.find(holding, position), position)
         line = "" if position is None else f", line {self._text.count(chr(10), 0, position) + 1 + below}"
         return UsageError(f"{self.path}{line}: {cause}")
+
+    def blame(self, error: UsageError, keys: Iterable[str], otherwise: str) -> UsageError:
+        """An error that names a flag, put at the line of the key that stands for it."""
+        key = next((key for key in keys if key.replace("_", "-") in str(error)), otherwise)
+        return self.error(key, str(error).replace(f"--{key.replace('_', '-')}", key))
 
     def _find(self, key: str, start: int) -> int | None:
         """Just past where the key is next given a value or heads a table. tomllib keeps no positions."""

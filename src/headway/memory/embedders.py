@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from headway.core.errors import UsageError, missing_extra, unknown_name
-from headway.core.text import excerpt
+from headway.core.errors import missing_extra, unknown_name
 from headway.core.threads import in_thread
+from headway.models.local.hub import hub_file, onnx_session
 from headway.models.quirks import PROVIDERS
 from headway.models.settings import ModelSettings
 
@@ -69,24 +69,19 @@ class MiniLM:
         return _unit(np.concatenate(pooled))
 
 
-@cache
-def _load_minilm() -> tuple[Any, Any]:
-    import huggingface_hub
-    import onnxruntime
+def load_tokenizer(file: Path) -> Any:
     import tokenizers
 
-    def fetch(file: str) -> str:
-        cached = huggingface_hub.try_to_load_from_cache(MINILM, file)
-        return cached if isinstance(cached, str) else os.fspath(huggingface_hub.hf_hub_download(MINILM, file))
+    tokenizer = tokenizers.Tokenizer.from_file(str(file))
+    # From version 1.0 it must be compiled. The extra `voice` holds it below that.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
-    try:
-        vocabulary, weights = fetch("tokenizer.json"), fetch("onnx/model.onnx")
-    except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
-        raise UsageError(f"Cannot download {MINILM}: {excerpt(str(error))}") from None
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # It usually shares the cores with a language model.
-    session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-    return tokenizers.Tokenizer.from_file(vocabulary).compile(), session
+
+@cache
+def _load_minilm() -> tuple[Any, Any]:
+    return load_tokenizer(hub_file(MINILM, "tokenizer.json")), onnx_session(
+        hub_file(MINILM, "onnx/model.onnx")
+    )
 
 
 class Endpoint:

@@ -35,6 +35,9 @@ class Hit:
     text: str
     # From 0 to 1, and comparable only within one search.
     score: float
+    # Its two parts.
+    by_words: float
+    by_meaning: float
 
 
 class Memory:
@@ -103,8 +106,13 @@ class Memory:
         _check_names(scope)
         return await self._in_store(MemoryStore.texts, scope)
 
-    async def search(self, scopes: str | Sequence[str], query: str, limit: int = 10) -> list[Hit]:
-        """The best texts of these scopes. What other scopes hold has no effect on the result."""
+    async def search(
+        self, scopes: str | Sequence[str], query: str, limit: int = 10, words: str | None = None
+    ) -> list[Hit]:
+        """The best texts of these scopes. What other scopes hold has no effect on the result.
+
+        `words` takes the query's place in the search by words.
+        """
         listed = [scopes] if isinstance(scopes, str) else list(scopes)
         _check_names(*listed)
         check_number("limit", limit, 0, whole=True)
@@ -112,7 +120,8 @@ class Memory:
         if not (listed and query.strip()):
             return []
         vectors = await self._embed([query])
-        return await self._in_store(_search, listed, query, None if vectors is None else vectors[0], limit)
+        terms = query if words is None else clean(words[:LONGEST_TEXT])
+        return await self._in_store(_search, listed, terms, None if vectors is None else vectors[0], limit)
 
     async def _embed(self, texts: Sequence[str]) -> Vectors | None:
         return await self._embedder.embed(texts) if self._embedder and texts else None
@@ -128,7 +137,7 @@ def _search(
 ) -> list[Hit]:
     terms = list(dict.fromkeys(terms_of(query)))[:_MOST_QUERY_TERMS]
     matches = store.matching(scopes, terms) if terms else []
-    near = [] if vector is None else store.nearest(scopes, vector, max(limit * 5, _FEWEST_NEIGHBOURS))
+    near = [] if vector is None else store.nearest(scopes, vector, max(limit, _FEWEST_NEIGHBOURS))
     texts = {(scope, key): text for scope, key, text, _ in (*matches, *near)}
     by_words = bm25(
         set(terms), {(scope, key): own.split() for scope, key, _, own in matches}, *store.extent(scopes)
@@ -143,7 +152,7 @@ def _search(
     # Rounded, so that the last digits of each database's arithmetic do not decide the order.
     scores = {key: round(sum(part.get(key, 0.0) for part in parts) / len(parts), 4) for key in texts}
     return [
-        Hit(*key, texts[key], scores[key])
+        Hit(*key, texts[key], scores[key], *(round(part.get(key, 0.0), 4) for part in (*parts, {})[:2]))
         for key in sorted(scores, key=lambda key: (-scores[key], key))[:limit]
     ]
 

@@ -11,9 +11,19 @@ from headway.core.errors import UsageError
 from headway.core.text import keep_secret
 from headway.files.text import read_text
 
+# Variables that a settings file has said where to find. They come before all others.
+_appointed: dict[str, str] = {}
+
+
+def take_key_from(file: Path, name: str) -> None:
+    if not (key := read_dotenv(file).get(name)):
+        raise UsageError(f"The key file {file} has no {name}.")
+    keep_secret(key.strip())
+    _appointed[name] = key
+
 
 def find_variable(name: str) -> str | None:
-    return (os.environ.get(name) or _dotenv().get(name) or "").strip() or None
+    return (_appointed.get(name) or os.environ.get(name) or _dotenv().get(name) or "").strip() or None
 
 
 def find_key(names: Iterable[str]) -> str | None:
@@ -41,9 +51,11 @@ def _token_file() -> str | None:
 
 
 def _dotenv() -> dict[str, str | None]:
+    return read_dotenv(Path(".env")) if Path(".env").is_file() else {}
+
+
+def read_dotenv(file: Path) -> dict[str, str | None]:
     """Read, but not put into the environment, where every child process would inherit it."""
-    if not Path(".env").is_file():
-        return {}
     from dotenv import dotenv_values
 
-    return dotenv_values(stream=io.StringIO(read_text(".env", "key file")), interpolate=False)
+    return dotenv_values(stream=io.StringIO(read_text(file, "key file")), interpolate=False)

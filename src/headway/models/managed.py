@@ -80,7 +80,8 @@ class ManagedModel:
             self._control.stop(str(denial))
             raise Paused(str(denial)) from None
         # A reply cut short by the budget's cap is not what a run without a budget would have got.
-        if key and self._ledger and not (self._budget and reply.finish == "length"):
+        cut = reply.finish == "interrupted" or (self._budget and reply.finish == "length")
+        if key and self._ledger and not cut:
             self._ledger.remember(key, reply)
         return reply
 

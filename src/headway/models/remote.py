@@ -11,7 +11,7 @@ import orjson
 
 from headway.core.control import current_control
 from headway.core.errors import ModelError
-from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolSpec, Usage
+from headway.core.messages import ENOUGH, NO_USAGE, STARTING_OVER, Message, Reply, Request, ToolSpec, Usage
 from headway.core.text import clean, excerpt, to_json
 from headway.models.quirks import Quirks
 from headway.models.settings import OUTPUT_CAP_WITH_REASONING, ModelSettings
@@ -98,7 +98,7 @@ class RemoteModel:
             if stream and fault.usage == NO_USAGE:
                 fault.usage = stream.assembly.billed()
             if stream and stream.heard and request.on_text:
-                request.on_text("\n")  # The next attempt starts the text again.
+                request.on_text(STARTING_OVER)
             raise
         else:
             if not (reply.usage.input or reply.usage.output):
@@ -109,6 +109,8 @@ class RemoteModel:
 
     def _read(self, wire: Wire, response: Response, stream: _Stream | None) -> Reply:
         origin = self._http.origin
+        if stream and stream.interrupted:
+            return Reply(Message("assistant", "".join(stream.heard)), finish="interrupted")
         if response.body is not None:
             payload = _decode(response.body)
         elif stream is None or (payload := stream.assembly.whole()) is None:
@@ -140,7 +142,7 @@ class RemoteModel:
         return f" Its nearest models: {excerpt(', '.join(nearest))}." if nearest else ""
 
     def _with_guessed_usage(self, request: Request, reply: Reply) -> Reply:
-        if not self._said_no_usage:
+        if not self._said_no_usage and reply.finish != "interrupted":
             self._said_no_usage = True
             current_control().notice(f"{self._http.origin} reports no token counts, so they are estimated.")
         return replace(
@@ -157,7 +159,8 @@ class RemoteModel:
 class _Stream:
     def __init__(self, assembly: Assembly, request: Request, origin: str) -> None:
         self.assembly = assembly
-        self.heard = False
+        self.heard: list[str] = []
+        self.interrupted = False
         self._on_text = request.on_text
         self._origin = origin
 
@@ -176,9 +179,9 @@ class _Stream:
         if self.assembly.size > LARGEST_REPLY:
             raise too_large(self._origin, LARGEST_REPLY)
         if text and self._on_text:
-            self.heard = True
-            self._on_text(clean(text))
-        return self.assembly.ended
+            self.heard.append(text)
+            self.interrupted = self._on_text(clean(text)) is ENOUGH
+        return self.assembly.ended or self.interrupted
 
 
 def _as_asked(reply: Reply, schema: Mapping[str, Any]) -> Reply:

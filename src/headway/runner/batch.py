@@ -54,7 +54,7 @@ class Batch:
         if not self.runs:
             if self.path.exists():
                 Store(self.path, create=True).close()  # A wrong file is refused before any download.
-            await self._prepare(watcher)
+            await self.prepare(watcher)
         with Store(self.path, create=True) as store, ExitStack() as locks:
             is_new = not self.runs
             if is_new:
@@ -80,7 +80,8 @@ class Batch:
             self._task.cancel()
         self._interrupted = True
 
-    async def _prepare(self, watcher: Watcher) -> None:
+    async def prepare(self, watcher: Watcher) -> None:
+        """Fetch the models and start the tools. `play` does so if it has not been done."""
         token = active_control.set(Control(watcher))
         try:
             for job in self.jobs:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ from headway.runner.spec import RunSpec
 from headway.store.episodes import EpisodeRecorder, Record
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location, store_path
-from headway.store.writer import Rows
+from headway.store.writer import Collected, Rows
 
 # What a resume may change. The rest would make its episodes differ from the earlier ones.
 RESUME_OPTIONS = frozenset(
@@ -176,21 +175,10 @@ def _check_agent_options(jobs: Sequence[Job], options: Mapping[str, Any]) -> Non
             )
 
 
-class _Collected:
-    def __init__(self) -> None:
-        self.rows: Rows = defaultdict(list)
-
-    def add(self, table: str, row: tuple[Any, ...]) -> None:
-        self.rows[table].append(row)
-
-    def committed(self) -> Any:
-        return None
-
-
 def _inherited_rows(parent: Record, spec: RunSpec, run: int) -> Rows:
     """A copy, so that the fork outlives its parent. Its calls are marked as paid for already."""
     assert parent.past.opening is not None
-    sink, number, last = _Collected(), spec.episode_numbers[0], spec.inherited_steps
+    sink, number, last = Collected(), spec.episode_numbers[0], spec.inherited_steps
     recorder = EpisodeRecorder(sink, run, number, derive_seed(spec.seed, number), Record())
     recorder.save_opening(parent.past.opening)
     for entry in parent.past.entries.values():

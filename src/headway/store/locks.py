@@ -14,14 +14,15 @@ _PATIENCE_SECONDS = 0.3
 
 
 @contextmanager
-def claimed(store: Path, run: int) -> Iterator[None]:
+def claimed(store: Path, run: int, if_taken: str | None = None) -> Iterator[None]:
     lock = FileLock(_lock_path(store, run), thread_local=False)
     with explained(store):
         _lock_path(store, run).parent.mkdir(exist_ok=True)
         try:
             lock.acquire(timeout=_PATIENCE_SECONDS)
         except Timeout:
-            raise UsageError(f"Run {run} is already running. Wait for it to end, or stop it first.") from None
+            running = f"Run {run} is already running. Wait for it to end, or stop it first."
+            raise UsageError(if_taken or running) from None
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from headway.core.errors import UsageError
+from headway.core.errors import StoreError, UsageError
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
 from headway.core.text import to_json
@@ -93,6 +93,21 @@ class Store:
             self._disown_calls(run, episode, -1)
             for table in ("texts", "steps", "episodes"):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ? AND episode = ?", (run, episode))
+
+    def replace_episode(self, run: int, episode: int, rows: Rows) -> None:
+        with explained(self.path), transaction(self._db):
+            for table in ("texts", "calls", "steps"):
+                self._db.execute(f"DELETE FROM {table} WHERE run = ? AND episode = ?", (run, episode))
+            insert_rows(self._db, rows)
+
+    def purge(self) -> None:
+        """Drop the cached replies, and every byte of what was deleted, in the file and in its log."""
+        with explained(self.path):
+            self._db.execute("DELETE FROM replies")
+            self._db.execute("VACUUM")
+            (busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise StoreError(f"Another program is reading {self.path}. Close it, and try again.")
 
     def forget_last_calls(self, run: int, episode: int, count: int) -> None:
         with explained(self.path):

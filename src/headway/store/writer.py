@@ -109,6 +109,19 @@ class Writer:
             self._schedule()
 
 
+class Collected:
+    """Takes rows as a writer does, for the caller to store in a transaction of its own."""
+
+    def __init__(self) -> None:
+        self.rows: Rows = {table: [] for table in RUN_TABLES}
+
+    def add(self, table: str, row: tuple[Any, ...]) -> None:
+        self.rows[table].append(row)
+
+    def committed(self) -> Any:
+        return None
+
+
 def insert_rows(db: sqlite3.Connection, rows: Rows) -> None:
     for table, pending in rows.items():
         for start in range(0, len(pending), _ROWS_A_STATEMENT):

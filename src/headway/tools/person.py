@@ -17,8 +17,11 @@ _keyboard = threading.Lock()
 _ARROW_KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Z~]")
 
 
-async def hear(prompt: str) -> str | None:
-    """One line, or None if the input has ended. A run that is stopping does not wait for it."""
+async def hear(prompt: str | None) -> str | None:
+    """One line, or None if the input has ended. With no prompt, nothing is shown or echoed.
+
+    A run that is stopping does not wait for it.
+    """
     return await current_control().unless_stopped(in_thread(partial(_read_line, prompt)))
 
 
@@ -31,9 +34,9 @@ async def approved_at_terminal(name: str, shown: str) -> bool:
     return (answer or "").lower() in ("y", "yes")
 
 
-def _read_line(prompt: str) -> str | None:
+def _read_line(prompt: str | None) -> str | None:
     with _keyboard:
-        _show(prompt)
+        _show(prompt or "")
         # Unbuffered, because a thread that waits inside a buffered read makes Python abort on exit.
         raw = getattr(getattr(sys.stdin, "buffer", None), "raw", None)
         try:
@@ -41,7 +44,7 @@ def _read_line(prompt: str) -> str | None:
         except (EOFError, OSError, RuntimeError):
             line = ""
         typed = _ARROW_KEY.sub("", line).lstrip("\ufeff").strip()
-        if not (line and sys.stdin.isatty()):
+        if prompt is not None and not (line and sys.stdin.isatty()):
             _show(f"{typed}\n")
         return typed if line else None
 

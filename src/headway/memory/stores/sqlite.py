@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,21 @@ class SqliteStore(MemoryStore):
             connection.close()
             raise foreign
         super().__init__(connection, sqlite3.Error, label)
+
+    @classmethod
+    def erase(cls, path: Path, unwanted: Callable[[str, str], bool]) -> None:
+        """Delete the texts that `unwanted(id, text)` picks, and every trace of all deleted ones."""
+        with closing(cls(path)) as store:
+            if not store.run("SELECT 1 FROM sqlite_master WHERE name = ?", TABLE):
+                return
+            with store.transaction():
+                rows = store.run(f"SELECT number, id, body FROM {TABLE}")
+                chosen = [(number,) for number, key, text in rows if unwanted(key, text)]
+                store.run_many(f"DELETE FROM {TABLE} WHERE number = ?", chosen)
+                # FTS5 keeps a deleted word, with a mark that it was deleted.
+                store.run(f"INSERT INTO {_WORDS} ({_WORDS}) VALUES ('delete-all')")
+                store.run(f"INSERT INTO {_WORDS} (rowid, terms) SELECT number, terms FROM {TABLE}")
+            store.run("VACUUM")
 
     def create_tables(self, size: int) -> None:
         self.run(

@@ -56,7 +56,7 @@ def _start(path: Path, context_tokens: int, slots: int) -> Engine:
     params.n_parallel = slots
     params.n_ctx = context_tokens * slots
     params.cache_ram_mib = _PROMPT_CACHE_MEGABYTES
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [key]
@@ -73,7 +73,7 @@ def _start(path: Path, context_tokens: int, slots: int) -> Engine:
     return Engine(path, context_tokens, slots, f"{server.listening_address}/v1", key, server)
 
 
-def _threads() -> int:
+def thread_count() -> int:
     asked = os.environ.get("HEADWAY_THREADS", "")
     if asked.isdecimal() and int(asked) > 0:
         return int(asked)

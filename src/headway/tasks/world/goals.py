@@ -32,7 +32,7 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Conditi
 
     from headway.models.typed import TypedCall
 
-    possible = {str(condition): condition for condition in _on_topic(goal, list(_possible(goal, level)))}
+    possible = {str(condition): condition for condition in _on_topic(goal, level)}
     choice: Any = Literal[tuple(possible)]
     kind = Annotated[list[choice], Field(min_length=1, max_length=_MOST_CONDITIONS)]
     listed = "".join(f"- {text}\n" for text in possible)
@@ -48,14 +48,16 @@ def with_goal(level: Level, conditions: tuple[Condition, ...]) -> Level:
     return level
 
 
-def _on_topic(goal: str, conditions: list[Condition]) -> list[Condition]:
-    """Those about things that the goal names, if it names any. A long list leads small models astray."""
-    wanted = set(terms_of(goal))
+def _on_topic(goal: str, level: Level) -> list[Condition]:
+    """Those about the things and characters that the goal names. A long list leads small models astray."""
+    wanted, conditions = set(terms_of(goal)), list(_possible(goal, level))
 
-    def is_named(condition: Condition) -> bool:
-        return bool(wanted.intersection(terms_of(condition.target or condition.subject)))
+    def is_named(name: str) -> bool:
+        return bool(wanted.intersection(terms_of(name)))
 
-    return list(filter(is_named, conditions)) or conditions
+    who = [actor for actor in level.actors if is_named(actor)] or [*level.actors, "anyone"]
+    fitting = [one for one in conditions if one.target is None or one.subject in who]
+    return [one for one in fitting if is_named(one.target or one.subject)] or conditions
 
 
 def _possible(goal: str, level: Level) -> Iterator[Condition]:

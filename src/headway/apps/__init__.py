@@ -1,0 +1,1 @@
+"""Products that are built on the loop. They do not import each other."""

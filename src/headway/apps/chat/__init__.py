@@ -1,0 +1,1 @@
+"""A companion that talks, listens and remembers."""

@@ -1,0 +1,187 @@
+"""Turn what a model proposes into edits. Nothing is added or removed that the user's words do not bear on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import Any
+
+from headway.apps.chat import sentences
+from headway.apps.chat.facts import Edit, edited, gist, is_deletion, key_meant, plain_key, shown, values_of
+
+StillTrue = Callable[[str, Any, str], Awaitable[bool]]
+_MOST_PROPOSED, _MOST_SUSPECTS, _LONGEST_KEY, _LONGEST_VALUE = 20, 3, 60, 300
+_ONES_OWN = ("name", "age", "job", "employer", "city", "birthday")
+_HAS_ONE_VALUE = re.compile(
+    r"^(?:name|nickname|city|country|job|employer|diet|address|email|phone)$|favou?rite"
+    r"|(?:^|_)(?:age|birthday|number|count|status|height|weight)(?:_|$)"
+)
+_GATHERS = re.compile(r"(?<![su])s$|^(?:pet|hobby|allergy|language|children|sport|instrument)$")
+_PASSING = re.compile(r"(?:^|_)(?:mood|feeling|today|tonight|weather|question|request|greeting|topic)(?:_|$)")
+_FOR = re.compile(r"^(?:likes?|loves?|enjoys?|favou?rite|hobb)")
+_AGAINST = re.compile(r"^(?:dislike|hate)")
+_BARE = (gist("yes"), gist("true"), gist("no"), gist("false"))
+
+
+async def decide(
+    facts: Mapping[str, Any], proposed: Mapping[str, Any], question: str, words: str, still_true: StillTrue
+) -> list[Edit]:
+    """Deletions come first, so that one which goes with a new value cannot take that value too."""
+    turn = _Turn(facts, question, words, still_true)
+    pairs = list(_flat(proposed))[:_MOST_PROPOSED]
+    for key, value in pairs:
+        if is_deletion(value):
+            await turn.delete(key)
+    for key, value in pairs:
+        if not is_deletion(value):
+            await turn.put(key, value)
+    if not turn.edits:
+        await turn.check_endings()
+    return turn.edits
+
+
+class _Turn:
+    def __init__(self, facts: Mapping[str, Any], question: str, words: str, still_true: StillTrue) -> None:
+        self.edits: list[Edit] = []
+        self._before = facts
+        self._words = words
+        self._lower = sentences.plain(words)
+        self._said = gist(sentences.statements(words))
+        self._asked = gist(question) if question else frozenset()
+        self._judge = still_true
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return edited(self._before, self.edits)
+
+    async def delete(self, written: str) -> None:
+        """`written` is a key, the thing that several keys are about, or a value."""
+        facts, thing = self._facts, gist(written)
+        key, says_ended = key_meant(written, facts), bool(sentences.MAY_END.search(self._lower))
+        by_value = [(other, one) for other, one in _pairs(facts) if thing <= gist(one)]
+        by_key = [key] if key in facts else [key for key in facts if _subject(key) == thing]
+        targets = [(key, one) for key in by_key for one in values_of(facts[key])] + by_value
+        named = [(key, one) for key, one in targets if self._mentions(one)]
+        if key in facts and named:  # One of a list has ended, not the list.
+            targets = named
+        for key, value in targets:
+            mentioned = self._mentions(value) or self._mentions(written) or self._mentions(_subject(key))
+            certain = mentioned and says_ended
+            if certain or ((mentioned or says_ended) and not await self._judge(key, value, self._words)):
+                self._drop(key, value)
+
+    async def check_endings(self) -> None:
+        """A small model overlooks them, so it is asked about each known thing that may have ended."""
+        ending = [gist(clause) for clause in sentences.clauses(self._words) if sentences.ENDS.search(clause)]
+        suspects = [
+            (key, value)
+            for key, value in _pairs(self._before)
+            if not _is_number(value) and any(gist(value) <= said or gist(key) <= said for said in ending)
+        ]
+        for key, value in suspects[:_MOST_SUSPECTS]:
+            if not await self._judge(key, value, self._words):
+                self._drop(key, value)
+
+    async def put(self, written: str, value: Any) -> None:
+        facts, new = self._facts, gist(value)
+        key = key_meant(self._owned(written, new), facts)
+        bears = self._mentions(key) if new in _BARE else self._mentions(value)
+        if not bears or _PASSING.search(key):
+            return
+        held = values_of(facts.get(key))
+        if any(new <= gist(one) for one in held):
+            return
+        if vaguer := next((one for one in held if gist(one) < new), None):
+            self.edits.append(Edit("set", key, value, old=vaguer))
+            return
+        for other, one in _pairs(facts):
+            if other != key and gist(one) == new:
+                if _are_opposites(other, key):
+                    self.edits.append(Edit("drop", other, one))
+                elif _is_rewording(other, key, self._said):
+                    return
+        await self._place(key, value, held)
+
+    def _owned(self, key: str, value: frozenset[str]) -> str:
+        """A daughter's age must not replace the user's."""
+        own = key_meant(key, dict.fromkeys(_ONES_OWN))
+        clause = next((one for one in sentences.clauses(self._words) if value & gist(one)), "")
+        person = own in _ONES_OWN and sentences.other_person(clause, self._words)
+        return f"{person}_{own}" if person else key
+
+    async def _place(self, key: str, value: Any, held: list[Any]) -> None:
+        # Two values from one sentence stand together.
+        held = [one for one in held if one in values_of(self._before.get(key))]
+        meant = key_meant(key, dict.fromkeys(_ONES_OWN))
+        if not held or (sentences.ADDS.search(self._lower) and not _is_number(value)):
+            outdated = []
+        elif len(held) == 1 and (_is_number(value) or _HAS_ONE_VALUE.search(plain_key(meant))):
+            outdated = held
+        elif sentences.REPLACES.search(self._lower) or sentences.MAY_END.search(self._lower):
+            suspects = [one for one in held if self._mentions(one)]
+            outdated = suspects or (held if len(held) == 1 and not _GATHERS.search(key) else [])
+        elif len(held) > 1 or _GATHERS.search(key):
+            outdated = []
+        else:
+            outdated = [] if await self._judge(key, held[0], self._words) else held
+        self.edits.append(Edit("set", key, value, outdated[0]) if outdated else Edit("add", key, value))
+
+    def _drop(self, key: str, value: Any) -> None:
+        """When a dog is gone, so are its name and its age. When only its name was wrong, the dog stays."""
+        self.edits.append(Edit("drop", key, value))
+        bearer_gone = key.endswith("_name") and "nam" not in self._said and "call" not in self._said
+        thing = _subject(key) if bearer_gone else gist(value)
+        for other, held in self._facts.items():
+            if _subject(other) == thing and (bearer_gone or gist(other) != thing):
+                self.edits.append(Edit("drop", other))
+            elif bearer_gone:
+                self.edits += [Edit("drop", other, one) for one in values_of(held) if gist(one) == thing]
+
+    def _mentions(self, thing: Any) -> bool:
+        terms = thing if isinstance(thing, frozenset) else gist(thing)
+        return any(_alike(term, said) for term in terms for said in self._said | self._asked)
+
+
+def _flat(proposed: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for written, value in proposed.items():
+        key = plain_key(f"{prefix} {written}")[:_LONGEST_KEY]
+        for one in [None] if value is None else values_of(value):
+            if isinstance(one, dict) and not prefix:
+                yield from _flat(one, key)
+            elif key and (one is None or 0 < len(shown(one).strip()) <= _LONGEST_VALUE):
+                text = one.strip() if isinstance(one, str) else one
+                yield (
+                    key,
+                    int(text) if isinstance(text, str) and re.fullmatch(r"[1-9]\d{0,3}", text) else text,
+                )
+
+
+def _pairs(facts: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(key, one) for key, value in facts.items() for one in values_of(value)]
+
+
+def _are_opposites(first: str, second: str) -> bool:
+    return any(
+        _FOR.search(one) and _AGAINST.search(other) for one, other in ((first, second), (second, first))
+    )
+
+
+def _is_rewording(old_key: str, new_key: str, said: frozenset[str]) -> bool:
+    """Whether a new key for a value that is known says nothing new. "My son is Max too" would."""
+    old, new = gist(old_key), gist(new_key)
+    alike = bool(old & new) or all(_FOR.search(key) for key in (old_key, new_key))
+    return alike and not (new - old) & said
+
+
+def _subject(key: str) -> frozenset[str]:
+    """What a key is about: the dog, for `dog_name`."""
+    return gist(plain_key(key).rpartition("_")[0] or key)
+
+
+def _alike(first: str, second: str) -> bool:
+    shorter, longer = sorted((first, second), key=len)
+    return first == second or (len(shorter) >= 4 and longer.startswith(shorter[:5]) and shorter.isalpha())
+
+
+def _is_number(value: Any) -> bool:
+    return all(term.isdigit() for term in gist(value))

@@ -1,0 +1,65 @@
+"""The two questions that a model is asked about a turn. It proposes and judges, and changes nothing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from headway.apps.chat.facts import shown
+from headway.apps.chat.prompting import PROMPTS, relevant_facts
+from headway.core.context import Context
+from headway.core.forms import Form
+from headway.core.messages import Message
+from headway.core.text import excerpt
+from headway.models.reasoning import split_reasoning
+
+_PAIR = r'"[a-z][a-z_]{0,29}": (?:"[^"\n\\]{1,60}"|[1-9][0-9]{0,5}|null)'
+_OBJECT = Form(rf"\{{(?:{_PAIR}(?:, {_PAIR}){{0,4}})?\}}")
+_YES_OR_NO = Form(choices=("yes", "no"))
+_KNOWN_CHARACTERS = 1200
+
+
+class Reader:
+    """`model` is a choice of model and settings, as `Context.ask` takes it."""
+
+    def __init__(self, context: Context, model: Mapping[str, Any] | None) -> None:
+        self._context = context
+        self._model = model
+
+    async def propose(self, facts: Mapping[str, Any], question: str, words: str) -> dict[str, Any] | None:
+        """Keys and values, or None if the model twice gave no JSON object."""
+        known = json.dumps(relevant_facts(facts, words, _KNOWN_CHARACTERS), ensure_ascii=False)
+        asked = f"You asked: {question}\n" if question else ""
+        messages = _messages("facts", f"Known: {known}\n{asked}User: {words}")
+        for _ in range(2):
+            reply = await self._context.ask_async(messages, form=_OBJECT, model=self._model)
+            if (proposed := _object_in(reply.text)) is not None:
+                return proposed
+            again = Message("user", "Reply with one JSON object, and nothing else.")
+            messages += [Message("assistant", excerpt(reply.text) or "…"), again]
+        return None
+
+    async def still_true(self, key: str, value: Any, words: str) -> bool:
+        """In doubt it is, since that loses nothing."""
+        messages = _messages("judge", f'User: {words}\nIs "{key}: {excerpt(shown(value))}" still true?')
+        reply = await self._context.ask_async(messages, form=_YES_OR_NO, model=self._model)
+        first = split_reasoning(reply.text)[0].lower().split()[:1]
+        return [word.strip("*\"'.,!") for word in first] != ["no"]
+
+
+def _messages(name: str, question: str) -> list[Message]:
+    return [
+        Message("system", PROMPTS.text(name)),
+        *PROMPTS.examples(f"{name}_examples"),
+        Message("user", question),
+    ]
+
+
+def _object_in(reply: str) -> dict[str, Any] | None:
+    text = split_reasoning(reply)[0]
+    try:
+        found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    except (ValueError, RecursionError):
+        return None
+    return found

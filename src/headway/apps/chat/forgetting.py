@@ -1,0 +1,153 @@
+"""Erase a fact from every file of a user: not only its rows, but its bytes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from headway.apps.chat.facts import Edit, edited, gist, key_meant, plain_key, shown, values_of
+from headway.apps.chat.history import COMPANION, Change, History, Turn
+from headway.apps.chat.profile import Profile
+from headway.apps.chat.prompting import quoted
+from headway.apps.chat.transcripts import write_transcript
+from headway.core.errors import UsageError, unknown_name
+from headway.core.text import to_json
+from headway.memory.stores.sqlite import SqliteStore
+from headway.memory.words import terms_of
+from headway.store.erasing import rewrite_texts
+from headway.store.locks import claimed
+from headway.store.runs import Store
+
+MARK = "[forgotten]"
+Scrub = Callable[[str], str]
+_SAYS_NOTHING = ("yes", "no", "true", "false")
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    key: str
+    turns: int
+    # Other facts that hold the same words, and were kept.
+    still_in: list[str]
+
+
+def forget(history: History, written: str, value: str | None = None) -> Forgotten:
+    """Every value that the key ever had, or one of them. The log goes last, so this can be redone."""
+    home, profile = history.home, Profile(history)
+    profile.read()
+    log = history.changes()
+    key, values = _find(log, written, value)
+    sources = _source_turns(history, log, key, values)
+    words = _scrubber(values, key)
+    with ExitStack() as held:
+        if home.runs.exists():
+            store = held.enter_context(Store(home.runs))
+            for row in store.runs():
+                held.enter_context(claimed(store.path, row.id, "A chat is open. End it first."))
+            rewrite_texts(store, _prompt_scrubber(key, value is None, sources, words))
+        gone = {str(turn.id) for turn in sources}
+        for path in home.indexes():
+            # Passages that are dropped here are indexed anew by the next chat.
+            SqliteStore.erase(path, lambda id, text: id in gone or _holds(text, words, sources))
+        _erase_from_history(history, log, key, values, sources, words)
+        facts = profile.read()
+        for chat, file in history.transcripts().items():
+            if (home.transcripts / file).exists():
+                write_transcript(history, chat)
+        for leftover in home.folder.rglob(".*.partial"):
+            leftover.unlink()
+    others = {change.key for change in history.changes()} | facts.keys()
+    kept = [one for one in sorted(others) if any(words(text) != text for text in _ever_held(history, one))]
+    return Forgotten(key, len(sources), kept)
+
+
+def _find(log: Sequence[Change], written: str, value: str | None) -> tuple[str, list[Any]]:
+    ever: dict[str, list[Any]] = {}
+    for change in log:
+        held = ever.setdefault(change.key, [])
+        held += [one for one in values_of(change.old) + values_of(change.new) if one not in held]
+    key = key_meant(written, ever)
+    if key not in ever:
+        raise unknown_name("key", written, ever)
+    values = [one for one in ever[key] if value is None or gist(one) == gist(value)]
+    if not values:
+        raise UsageError(f"{key} has never held {value!r}. It has held: {shown(ever[key])}.")
+    return key, values
+
+
+def _source_turns(history: History, log: Sequence[Change], key: str, values: list[Any]) -> list[Turn]:
+    """Those that brought or ended one of the values, and the replies to them."""
+    ids = {
+        change.turn
+        for change in log
+        if change.key == key
+        and any((one in values_of(change.old)) != (one in values_of(change.new)) for one in values)
+    }
+    found: list[Turn] = []
+    latest: dict[int, Turn] = {}
+    for turn in history.turns():
+        answers = turn.speaker == COMPANION and turn.chat in latest and latest[turn.chat].id in ids
+        found += [turn] * (turn.id in ids or answers)
+        latest[turn.chat] = turn
+    return found
+
+
+def _scrubber(values: Iterable[Any], key: str) -> Scrub:
+    """It finds each value, and each longer word of one, in any case and with a plural's ending."""
+    patterns = []
+    for text in map(shown, values):
+        text = plain_key(key) if text.lower() in _SAYS_NOTHING else text
+        words = re.findall(r"[^\W_]+", text)
+        patterns.append(r"[\W_]{0,3}".join(map(re.escape, words)) or re.escape(text))
+        patterns += [re.escape(word.removesuffix("s")) for word in words if len(word) > 3 and terms_of(word)]
+    body = "|".join(sorted(filter(None, patterns), key=len, reverse=True)) or "(?!)"
+    # Scripts without spaces have no edges of words to look for.
+    found = re.compile(rf"{re.escape(MARK)}|(?<![a-z0-9])(?:{body})(?:e?s)?(?![a-z0-9])", re.IGNORECASE)
+    return lambda text: found.sub(MARK, text)
+
+
+def _prompt_scrubber(key: str, whole_key: bool, sources: Sequence[Turn], words: Scrub) -> Scrub:
+    forms = {form for turn in sources for form in (turn.text, quoted(turn.text)) if form}
+    whole = [rf"(?<!\w){re.escape(form)}(?!\w)" for form in sorted(forms, key=len, reverse=True)]
+    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?=\"?:|$)"] * whole_key
+    found = re.compile("|".join([*whole, *named]) or "(?!)")
+    return lambda text: words(found.sub(MARK, text))
+
+
+def _holds(text: str, words: Scrub, sources: Sequence[Turn]) -> bool:
+    return words(text) != text or any(turn.text[:10_000] in text for turn in sources)
+
+
+def _ever_held(history: History, key: str) -> list[str]:
+    return [
+        shown(one) for change in history.changes() if change.key == key for one in (change.old, change.new)
+    ]
+
+
+def _erase_from_history(
+    history: History, log: Sequence[Change], key: str, values: list[Any], sources: list[Turn], words: Scrub
+) -> None:
+    ids, turns = {turn.id for turn in sources}, history.turns()
+
+    def without(value: Any) -> Any:
+        return edited({key: value}, [Edit("drop", key, one) for one in values]).get(key)
+
+    Profile(history).change(lambda facts: facts | {key: without(facts.get(key))}, MARK)
+    log = history.changes()
+    with history.writing() as db:
+        db.executemany("DELETE FROM turns WHERE id = ?", [(one,) for one in ids])
+        scrubbed = [(words(turn.text), turn.id) for turn in turns if words(turn.text) != turn.text]
+        db.executemany("UPDATE turns SET text = ? WHERE id = ?", scrubbed)
+        for change in log:
+            old, new = (without(one) if change.key == key else one for one in (change.old, change.new))
+            said = MARK if change.turn in ids else words(change.words)
+            if values_of(old) == values_of(new) and change.key == key:
+                db.execute("DELETE FROM changes WHERE id = ?", (change.id,))
+            else:
+                row = to_json(old), to_json(new), said, change.id
+                db.execute("UPDATE changes SET old = ?, new = ?, words = ? WHERE id = ?", row)
+    with history.connected() as db:
+        db.execute("VACUUM")

@@ -1,0 +1,155 @@
+"""The database of a user's turns and of every change to the profile. All else can be rebuilt from it."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from headway.apps.chat.home import Home
+from headway.core.errors import StoreError, UsageError
+from headway.core.text import clean, to_json
+from headway.store.schema import is_too_short, transaction
+
+# It also stands for the formats of the folder's other files.
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"HdwC")
+USER, COMPANION = "user", "companion"
+_TABLES = """
+CREATE TABLE chats (id INTEGER PRIMARY KEY AUTOINCREMENT, transcript TEXT NOT NULL UNIQUE);
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, chat INTEGER NOT NULL, time REAL NOT NULL, speaker TEXT NOT NULL,
+    text TEXT NOT NULL, pending INTEGER NOT NULL);
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER NOT NULL, time REAL NOT NULL, key TEXT NOT NULL,
+    old TEXT NOT NULL, new TEXT NOT NULL, words TEXT NOT NULL, turn INTEGER, undoes INTEGER);
+CREATE TABLE profile (facts TEXT NOT NULL, on_disk TEXT NOT NULL);
+CREATE INDEX turns_by_chat ON turns (chat, id);
+CREATE INDEX pending_turns ON turns (id) WHERE pending;
+INSERT INTO profile VALUES ('{}', '{}')
+"""
+
+
+class Turn(NamedTuple):
+    id: int
+    chat: int
+    time: float
+    speaker: str
+    text: str
+
+
+class Change(NamedTuple):
+    """One key's value before and after, where None is no value. A batch is what one turn or command did."""
+
+    id: int
+    batch: int
+    time: float
+    key: str
+    old: Any
+    new: Any
+    words: str
+    turn: int | None
+    undoes: int | None
+
+
+class History:
+    """Each use has a connection of its own, so any thread may call it."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home.create()
+        if is_too_short(home.history):
+            raise self._foreign()
+        with self.writing() as db:
+            application, version, tables = db.execute(
+                "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+            if not tables:
+                for statement in _TABLES.split(";"):
+                    db.execute(statement)
+                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            elif application != APPLICATION_ID:
+                raise self._foreign()
+            elif version > FORMAT_VERSION:
+                raise UsageError(f"{home.folder} has format {version}. Upgrade Headway to open it.")
+
+    @contextmanager
+    def connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.home.history, timeout=60, isolation_level=None)) as db:
+                db.execute("PRAGMA secure_delete = ON")
+                yield db
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot use {self.home.history}: {error}.") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which every other writer waits for."""
+        with self.connected() as db, transaction(db):
+            yield db
+
+    def begin_chat(self) -> int:
+        name = time.strftime("%Y-%m-%d_%H-%M-%S")
+        with self.writing() as db:
+            (alike,) = db.execute(
+                "SELECT count(*) FROM chats WHERE transcript GLOB ?", (f"{name}*",)
+            ).fetchone()
+            file = f"{name}_{alike + 1}.txt" if alike else f"{name}.txt"
+            return db.execute("INSERT INTO chats VALUES (NULL, ?)", (file,)).lastrowid or 0
+
+    def add_turn(self, chat: int, speaker: str, text: str, pending: bool = False) -> Turn:
+        """A turn that is `pending` has yet to be searched for facts."""
+        row = chat, time.time(), speaker, clean(text)
+        with self.writing() as db:
+            added = db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?)", (*row, pending))
+        return Turn(added.lastrowid or 0, *row)
+
+    def turns(self, where: str = "1", *values: object) -> list[Turn]:
+        with self.connected() as db:
+            query = f"SELECT {', '.join(Turn._fields)} FROM turns WHERE {where} ORDER BY id"
+            return [Turn(*row) for row in db.execute(query, values)]
+
+    def turn_before(self, turn: Turn) -> Turn | None:
+        where = "id = (SELECT max(id) FROM turns WHERE chat = ? AND id < ?)"
+        return next(iter(self.turns(where, turn.chat, turn.id)), None)
+
+    def transcripts(self) -> dict[int, str]:
+        with self.connected() as db:
+            return dict(db.execute("SELECT id, transcript FROM chats"))
+
+    def changes(self) -> list[Change]:
+        with self.connected() as db:
+            return read_changes(db)
+
+    def _foreign(self) -> UsageError:
+        return UsageError(f"{self.home.history} is not a chat history, and was left untouched. Move it away.")
+
+
+def read_changes(db: sqlite3.Connection) -> list[Change]:
+    rows = [
+        Change(*row) for row in db.execute(f"SELECT {', '.join(Change._fields)} FROM changes ORDER BY id")
+    ]
+    return [row._replace(old=json.loads(row.old), new=json.loads(row.new)) for row in rows]
+
+
+def log_changes(
+    db: sqlite3.Connection,
+    before: dict[str, Any],
+    after: dict[str, Any],
+    words: str,
+    turn: int | None = None,
+    undoes: int | None = None,
+) -> list[Change]:
+    (batch,) = db.execute("SELECT coalesce(max(batch), 0) + 1 FROM changes").fetchone()
+    logged, now = [], time.time()
+    for key in {**before, **after}:
+        old, new = before.get(key), after.get(key)
+        if to_json(old) != to_json(new):
+            row = batch, now, clean(key), to_json(old), to_json(new), clean(words), turn, undoes
+            added = db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            logged.append(Change(added.lastrowid or 0, batch, now, key, old, new, words, turn, undoes))
+    return logged

@@ -1,0 +1,139 @@
+"""Move in from a folder of the common shape: a profile, three small configurations and a prompt."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from headway.apps.chat.facts import Facts, is_deletion, values_of
+from headway.apps.chat.history import History
+from headway.apps.chat.home import Home
+from headway.apps.chat.profile import Profile
+from headway.apps.chat.settings import FORMAT_VERSION
+from headway.core.errors import UsageError
+from headway.files.atomic import write_atomically
+from headway.files.objects import read_object
+from headway.files.text import read_text
+from headway.models.keys import read_dotenv
+
+PROFILE, PERSONA, MERGING = "chat_user_profile.json", "gpt4-system_prompt.txt", "gpt4_merge_instructions.txt"
+KEY = "SECRET_KEY"
+# For each file and key: the table and key that it becomes, and the least and most that a number may be.
+_TAKEN: dict[str, dict[str, tuple[str, str, tuple[float, float] | None]]] = {
+    "gpt4_config.json": {
+        "model": ("", "model", None),
+        "temperature": ("model_settings", "temperature", (0.0, 2.0)),
+        "top_p": ("model_settings", "top_p", (0.0, 1.0)),
+        "max_tokens": ("model_settings", "max_tokens", (1, 10**6)),
+        "presence_penalty": ("model_settings.extra", "presence_penalty", (-2.0, 2.0)),
+        "frequency_penalty": ("model_settings.extra", "frequency_penalty", (-2.0, 2.0)),
+    },
+    "voice.json": {"voice": ("voice", "system_voice", None), "rate": ("voice", "words_a_minute", (60, 500))},
+    "vosk_config.json": {
+        "rate": ("recogniser", "rate", (8000, 192_000)),
+        "channels": ("recogniser", "channels", (1, 32)),
+    },
+}
+_WHY_LEFT = {
+    "n": "a chat has one reply a turn",
+    "model": "Whisper takes the place of Vosk",
+    "chunk": "the size of a block is fixed",
+}
+
+
+@dataclass(slots=True)
+class Moved:
+    took: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+
+
+def move_in(folder: Path, home: Home) -> Moved:
+    """Everything is read before anything is written, and the folder is never changed."""
+    folder = folder.expanduser().resolve()
+    files = {file.name.lower(): file for file in folder.iterdir()} if folder.is_dir() else {}
+    known = [PROFILE, *_TAKEN, PERSONA, MERGING, ".env"]
+    if not files.keys() & set(known[:-1]):
+        raise UsageError(f"{folder} is not a folder with any of: {', '.join(known[:-1])}.")
+    moved, tables = Moved(), dict[str, dict[str, Any]]({"": {}})
+    facts = read_object(files[PROFILE], "profile") if PROFILE in files else {}
+    for name in [name for name in _TAKEN if name in files]:
+        _take_settings(name, read_object(files[name], "settings file"), tables, moved)
+    if "model" in tables[""] and "/" not in tables[""]["model"]:
+        tables[""]["model"] = f"openai/{tables['']['model']}"
+    if PERSONA in files and (persona := read_text(files[PERSONA], "persona").strip()):
+        tables[""]["persona"] = persona
+        moved.took.append(f"{PERSONA}: the persona. Any JSON that it asks for is kept out of the replies")
+    if MERGING in files:
+        moved.left.append(f"{MERGING}: code merges the facts, so no model needs to be told how")
+    if ".env" in files and read_dotenv(files[".env"]).get(KEY) and "model" in tables[""]:
+        tables[""]["key_file"] = str(files[".env"])
+        tables.setdefault("model_settings", {})["api_key_env"] = KEY
+        moved.took.append(f".env: {KEY}, which is not copied but read from there, so keep that file")
+    elif ".env" in files:
+        moved.left.append(f".env: it has no {KEY}, or no model was named to use it")
+    moved.left += [f"{name}: not there" for name in known if name not in files]
+    Profile(History(home)).change(lambda own: _merged(own, facts, moved), f"(imported from {PROFILE})")
+    if any(tables.values()):
+        _write_settings(home, "".join(_as_toml(tables)), moved)
+    return moved
+
+
+def _take_settings(
+    file: str, values: dict[str, Any], tables: dict[str, dict[str, Any]], moved: Moved
+) -> None:
+    for written, value in values.items():
+        name = written.strip().lower()
+        if name not in _TAKEN[file]:
+            moved.left.append(f"{file}: {written}, since {_WHY_LEFT.get(name, 'it has no counterpart')}")
+            continue
+        table, key, limits = _TAKEN[file][name]
+        checked = _number(value, *limits) if limits else value.strip() if isinstance(value, str) else None
+        if checked in (None, ""):
+            wanted = f"a number from {limits[0]:g} to {limits[1]:g}" if limits else "a name"
+            moved.left.append(f"{file}: {written}, since it is not {wanted}")
+        else:
+            tables.setdefault(table, {})[key] = checked
+            remark = ", for when the system's voice speaks" * (key == "system_voice")
+            moved.took.append(f"{file}: {written} = {checked}{remark}")
+
+
+def _number(value: Any, low: float, high: float) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return type(low)(number) if low <= number <= high else None
+
+
+def _merged(own: Facts, incoming: Facts, moved: Moved) -> Facts:
+    taken = 0
+    for key, value in incoming.items():
+        if is_deletion(value) or value in ("", []):
+            moved.left.append(f"{PROFILE}: {key}, since it is empty")
+        elif key in own and values_of(own[key]) != values_of(value):
+            moved.left.append(f"{PROFILE}: {key}, since your profile has another value for it")
+        else:
+            own[key] = value
+            taken += 1
+    moved.took[:0] = [f"{PROFILE}: {taken} fact{'s' * (taken != 1)}"] * bool(incoming)
+    return own
+
+
+def _write_settings(home: Home, text: str, moved: Moved) -> None:
+    if home.settings.exists() and home.settings.read_bytes() != text.encode():
+        names = (home.settings.with_name(f"chat.toml.{number}") for number in range(1, 10**6))
+        kept = home.settings.rename(next(name for name in names if not name.exists()))
+        moved.left.append(f"Your earlier settings, which are now in {kept}")
+    write_atomically(home.settings, text)
+
+
+def _as_toml(tables: dict[str, dict[str, Any]]) -> Iterator[str]:
+    yield f"version = {FORMAT_VERSION}\n"
+    for table, values in sorted(tables.items()):
+        yield f"\n[{table}]\n" * bool(table)
+        for key, value in values.items():
+            # A JSON string is a TOML string, but for this one character.
+            yield f"{key} = {json.dumps(value, ensure_ascii=False)}\n".replace("\x7f", "\\u007f")

@@ -1,0 +1,1 @@
+"""Hearing and speaking. Its libraries come with the extra `voice`."""

@@ -1,0 +1,50 @@
+"""Change the texts of stored runs, and leave no trace of what they were."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from headway.core.journal import steps_in_order
+from headway.store.episodes import EpisodeRecorder, Record
+from headway.store.runs import Store
+from headway.store.writer import Collected
+
+# These hold names and structure, not what anybody said.
+_KEPT = frozenset({"branch", "kind", "actor", "role", "finish", "outcome", "wishes"})
+
+
+def rewrite_texts(store: Store, change: Callable[[str], str]) -> None:
+    """The caller holds every run's lock. A run that was changed can be read, but no longer replayed."""
+    for row in store.runs():
+        for episode, seed, _ in list(store.tallies(row.id)):
+            record, sink = store.record(row.id, episode), Collected()
+            past = record.past
+            before = [past.opening, list(past.entries.values()), list(steps_in_order(past)), record.tally]
+            opening, entries, steps, tally = after = _changed(before, change)
+            if after == before:
+                continue
+            recorder = EpisodeRecorder(sink, row.id, episode, seed, Record())
+            if opening:
+                recorder.save_opening(opening)
+            for entry in entries:
+                recorder.save_call(entry)
+            for step in steps:
+                recorder.save_step(step)
+            recorder.save_end(tally)
+            store.replace_episode(row.id, episode, sink.rows)
+    store.purge()
+
+
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list | tuple):
+        return type(value)(_changed(one, change) for one in value)
+    if isinstance(value, Mapping):
+        return {key: _changed(one, change) for key, one in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in fields(value) if field.name not in _KEPT]
+        return replace(value, **{name: _changed(getattr(value, name), change) for name in names})
+    return value

@@ -1,0 +1,121 @@
+"""What becomes of the profile, also when the model is wrong."""
+
+import asyncio
+
+import pytest
+
+from headway.apps.chat.deciding import decide
+from headway.apps.chat.facts import edited
+
+DOG = {"pets": ["cat", "dog"], "dog_name": "Rex", "dog_age": 3, "cat_name": "Tom", "city": "Oslo"}
+NO_DOG = {"pets": ["cat"], "cat_name": "Tom", "city": "Oslo"}
+
+
+def after(before, words, proposed, still_true=True, question=""):
+    async def judge(key, value, words):
+        return still_true
+
+    return edited(before, asyncio.run(decide(before, proposed, question, words, judge)))
+
+
+def test_one_value_is_replaced_and_another_kind_adds():
+    assert after({"age": 64}, "I am sixty-five now.", {"age": "65"}) == {"age": 65}
+    assert after({"pet": "cat"}, "I got a dog.", {"pets": "dog"}) == {"pet": ["cat", "dog"]}
+    assert after({}, "I like tea and jazz.", {"likes": ["tea", "jazz"]}) == {"likes": ["tea", "jazz"]}
+
+
+@pytest.mark.parametrize(("still_true", "cars"), [(True, ["Volvo", "Fiat"]), (False, "Fiat")])
+def test_in_doubt_the_model_says_whether_it_replaces_or_adds(still_true, cars):
+    assert after({"car": "Volvo"}, "I drive a Fiat.", {"car": "Fiat"}, still_true) == {"car": cars}
+
+
+@pytest.mark.parametrize(
+    ("words", "proposed"),
+    [
+        ("We gave the dog away.", {"dog": None}),
+        ("We gave the dog away.", {"dog_name": "None", "dog_age": "None", "pets": None}),
+        ("Rex died.", {"rex": None}),
+        ("Rex died.", {"dog_name": None}),
+    ],
+)
+def test_related_keys_go_together(words, proposed):
+    assert after(DOG, words, proposed) == NO_DOG
+
+
+def test_a_wrong_name_does_not_take_the_dog_with_it():
+    now = after(DOG, "His name is not Rex, it is Max.", {"rex": None, "dog_name": "Max"})
+    assert now == DOG | {"dog_name": "Max"}
+
+
+@pytest.mark.parametrize("proposed", [{"city": "Rome", "oslo": None}, {"location": "Rome", "city": None}])
+def test_a_contradiction_does_not_delete_both_facts(proposed):
+    assert list(after({"city": "Oslo"}, "I left Oslo and live in Rome.", proposed).values()) == ["Rome"]
+
+
+def test_a_contradiction_does_not_keep_both_facts():
+    assert after({"city": "Oslo"}, "I live in Rome.", {"location": "Rome"}) == {"city": "Rome"}
+    assert after({"likes": ["tea", "jazz"]}, "I hate jazz.", {"dislikes": "jazz"}) == {
+        "likes": ["tea"],
+        "dislikes": "jazz",
+    }
+
+
+@pytest.mark.parametrize(
+    "proposed", [{"dog_name": "Rex"}, {"dog_name": None}, {"pets": "dog", "rex": "None"}]
+)
+def test_saying_a_fact_twice_does_not_delete_it(proposed):
+    assert after(DOG, "My dog is called Rex.", proposed) == DOG
+
+
+@pytest.mark.parametrize(
+    ("words", "proposed"),
+    [
+        ("I love jazz.", {"city": None}),
+        ("I love jazz.", {"city": "Paris"}),
+        ("I do not ski.", {"city": None}),
+    ],
+)
+def test_an_unrelated_fact_is_not_retired(words, proposed):
+    assert after(DOG, words, proposed) == DOG
+
+
+@pytest.mark.parametrize(
+    ("before", "words", "proposed"),
+    [
+        ({"job": "nurse"}, "I work as a nurse.", {"occupation": "a Nurse"}),
+        ({"hobbies": ["hiking"]}, "I love to hike.", {"hobby": "hikes"}),
+        ({"hobbies": ["hiking"]}, "I go hiking a lot.", {"likes": "hiking"}),
+        ({"favorite_color": "teal"}, "Teal is my colour.", {"favouriteColour": "teal"}),
+        ({"dog_name": "Rex"}, "My dog is Rex.", {"pet_name": "Rex"}),
+    ],
+)
+def test_a_reworded_fact_is_not_stored_twice(before, words, proposed):
+    assert after(before, words, proposed) == before
+
+
+def test_one_value_may_be_two_facts():
+    assert len(after({"dog_name": "Max"}, "My son is Max too.", {"son_name": "Max"})) == 2
+    assert len(after({"city": "Oslo"}, "I was born in Oslo.", {"birthplace": "Oslo"})) == 2
+
+
+def test_another_persons_age_is_not_the_users():
+    now = after({"age": 40}, "I am tired and my daughter is seven.", {"age": 7})
+    assert now == {"age": 40, "daughter_age": 7}
+
+
+def test_a_question_states_nothing():
+    assert after({}, "What is the capital of Peru?", {"country": "Peru"}) == {}
+
+
+def test_an_ending_that_was_overlooked_is_put_to_the_model():
+    assert after(DOG, "We gave the dog to a farm.", {}, still_true=False) == NO_DOG
+    assert after(DOG, "We gave the dog a bone.", {}, still_true=True) == DOG
+
+
+def test_a_bare_answer_is_read_with_its_question():
+    assert after({}, "Yes.", {"vegetarian": True}, question="Are you vegetarian?") == {"vegetarian": True}
+
+
+def test_odd_shapes_do_no_harm():
+    proposed = {"dog": {"name": "Rex", "more": {"deep": 1}}, "": "Rex", "x": [], "y": "", "z": "Rex " * 200}
+    assert after({}, "My dog is Rex.", proposed) == {"dog_name": "Rex"}
