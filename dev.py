@@ -17,7 +17,7 @@ VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 EXTRA_FOR = {
     "headway": "local",
-    "python": "local",
+    "python": "local,voice",
     "pytest": "test",
     "ruff": "lint",
     "mypy": "lint",
