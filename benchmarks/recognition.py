@@ -33,7 +33,7 @@ def main() -> None:
     heard = list(Ears(Recogniser(args.model, usual.language), usual.pause, None).turns(frames))
     errors, total = Levenshtein.distance(words(sentences), words(heard)), len(words(sentences))
     print(
-        f"{len(sentences)} sentences, {len(heard)} turns, {errors} errors in {total} words: {errors / total:.1%}"
+        f"{len(heard)} turns, {errors} errors in {total} words: {errors / total:.1%}"
     )
 
 
