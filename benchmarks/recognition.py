@@ -32,9 +32,7 @@ def main() -> None:
     frames = sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME)
     heard = list(Ears(Recogniser(args.model, usual.language), usual.pause, None).turns(frames))
     errors, total = Levenshtein.distance(words(sentences), words(heard)), len(words(sentences))
-    print(
-        f"{len(heard)} turns, {errors} errors in {total} words: {errors / total:.1%}"
-    )
+    print(f"{len(heard)} turns, {errors} errors in {total} words: {errors / total:.1%}")
 
 
 if __name__ == "__main__":

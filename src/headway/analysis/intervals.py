@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _Z = 1.959964
@@ -42,6 +43,13 @@ class Sample:
         variance = max(self._squares - self._total * mean, 0) / (self.count - 1)
         reach = t_quantile(self.count - 1) * math.sqrt(variance / self.count)
         return Estimate(mean, max(mean - reach, lowest), min(mean + reach, highest))
+
+
+def estimate_of(values: Iterable[float], lowest: float, highest: float) -> Estimate:
+    sample = Sample()
+    for value in values:
+        sample.add(value)
+    return sample.estimate(lowest, highest)
 
 
 def wilson(successes: int, count: int) -> Estimate:

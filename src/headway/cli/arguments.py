@@ -25,7 +25,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
     for name, (handler, summary, add_flags) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.set_defaults(handler=handler)
+        command.set_defaults(handler=handler, parser=command)
         add_flags(command)
         if name not in _WITHOUT_OUTPUT_FLAGS:
             flags.output(command, has_store=name not in _WITHOUT_STORE)
@@ -36,7 +36,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         import difflib
 
         # Only the flag is echoed: its value may be a key.
-        flag, command = unknown[0].partition("=")[0], commands.choices[words[0]]
+        flag, command = unknown[0].partition("=")[0], args.parser
         nearest = difflib.get_close_matches(flag, list(command._option_string_actions), n=1)
         command.error(f"unknown argument {flag}" + (f". The nearest is {nearest[0]}" if nearest else ""))
     return args
@@ -153,7 +153,7 @@ def _list(parser: Parser) -> None:
     )
 
 
-_WITHOUT_OUTPUT_FLAGS = ("chat",)
+_WITHOUT_OUTPUT_FLAGS = ("chat", "pickem")
 _WITHOUT_STORE = ("list", "profile")
 _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "run": ("playing.run", "Run agents on a task, and measure them.", _run),
@@ -172,5 +172,6 @@ _COMMANDS: dict[str, tuple[str, str, Any]] = {
         "Show, edit, undo or forget what the companion knows.",
         app_flags.profile,
     ),
+    "pickem": ("", "Pick a week of NFL games, grade the picks, or backtest a predictor.", app_flags.pickem),
     "list": ("listing.list_names", "List the tasks, agents, model providers and tools.", _list),
 }

@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 import re
 from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError
-from headway.files.text import read_text
+from headway.files.text import FILES_READ, read_text
 from headway.runner.spec import Options
+from headway.store.schema import store_path
 
 
 def by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
@@ -40,6 +43,19 @@ def options_of(args: Namespace) -> dict[str, Any]:
         if not options["system_prompt"]:
             raise UsageError(f"The {what} {args.prompt_file} is empty.")
     return options
+
+
+def check_output(path: Path, db: str | None, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Before anything is paid for."""
+    if path.resolve() in [store_path(db), *FILES_READ, *(Path(one).resolve() for one in inputs if one)]:
+        raise UsageError(f"That would overwrite {path}. Give the output another name.")
+    try:
+        existed = path.exists()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _json_or_text(text: str) -> Any:

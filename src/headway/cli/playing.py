@@ -94,7 +94,12 @@ def play_batch(args: Namespace, batch: Batch) -> int:
         if len(runs) == 1 and is_question(runs[0]):
             answered = show_answer(runs[0], args, batch.changed)
             return status or int(not answered)
-        show_runs(runs, args, batch.changed)
+        if runs and runs[0].settings["task"].startswith("headway.apps.pickem."):
+            from headway.cli.picking import present
+
+            present(runs, args)
+        else:
+            show_runs(runs, args, batch.changed)
     return status or int(any(run.status != "finished" for run in runs))
 
 

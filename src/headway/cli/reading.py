@@ -72,6 +72,12 @@ def show_runs(
 
         print_comparison(found)
     sys.stdout.flush()
+    say_troubles(found, args, changed)
+
+
+def say_troubles(
+    found: Sequence[Run], args: Namespace, changed: Mapping[int, Sequence[int]] | None = None
+) -> None:
     for run in found:
         if run.status != "finished":
             say(_trouble(run, args.db, (changed or {}).get(int(run.id), ())))

@@ -67,6 +67,13 @@ def print_run_list(runs: Sequence[Run]) -> None:
     console().print(table)
 
 
+def plain_table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, header_style="dim")
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
+
+
 def _conditions(run: Run) -> dict[str, str]:
     settings = run.settings
     chosen = [

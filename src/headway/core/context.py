@@ -234,6 +234,11 @@ async def is_done(context: Context, action: str) -> bool | None:
     return await context._is_done(action) if context._is_done else None
 
 
+def model_name(context: Context) -> str:
+    """What tells this actor's model from others, for a cache."""
+    return f"{getattr(context._scope.model, 'identity', '')} {context._model or ''}"
+
+
 def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:
     """Make the scope of a strand of `in_parallel` that of an agent which works for the current step.
 

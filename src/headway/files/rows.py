@@ -68,7 +68,7 @@ def _table_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
         written = "\n".join(lines[line - 1 : above + reader.line_num])
         if "\n" in written.strip() and not _is_well_quoted(written, delimiter):
             raise row_error(path, line, "A quote is opened here and never closed.")
-        if not any(cells) or [column_key(cell) for cell in cells] == header:
+        if not any(cells) or (column_key(cells[0]) == header[0] and list(map(column_key, cells)) == header):
             continue
         if any(cells[len(header) :]):
             cause = f"It has {len(cells)} cells for {len(header)} columns."

@@ -47,6 +47,7 @@ class ModelPool:
     def __init__(
         self, own: Hired, manage: Callable[[Hired], ManagedModel], needs_price: bool = False
     ) -> None:
+        self.identity = f"{own.name} {own.settings.base_url or ''}"
         self._own = own
         self._manage = manage
         self._needs_price = needs_price

@@ -33,11 +33,20 @@ class Explained(Generic[T]):
     conclusion: T
 
 
+class NoValidValue(HeadwayError):
+    """The model answered, but never with a value of the type."""
+
+
 class TypedCall(Generic[T]):
-    def __init__(self, result: Any, corrections: int = DEFAULT_CORRECTIONS) -> None:
+    def __init__(
+        self, result: Any, corrections: int = DEFAULT_CORRECTIONS, analysis_characters: int | None = None
+    ) -> None:
+        """A grammar holds the analysis to its length. A longer one from another model is not refused."""
         self._corrections = corrections
+        bound: dict[str, Any] = {"maxLength": analysis_characters} if analysis_characters else {}
+        analysis = pydantic.Field(json_schema_extra=bound)
         try:
-            self._model = pydantic.create_model("Reply", analysis=(str, ...), conclusion=(result, ...))
+            self._model = pydantic.create_model("Reply", analysis=(str, analysis), conclusion=(result, ...))
             self._schema = plain_schema(self._model.model_json_schema())
         except (pydantic.PydanticUserError, TypeError) as error:
             raise UsageError(
@@ -66,7 +75,7 @@ class TypedCall(Generic[T]):
                 said,
                 Message("user", f"That is not valid. {problem} Reply again, with the JSON object."),
             ]
-        raise HeadwayError(f"The model gave no valid value in {self._corrections + 1} tries. {problem}")
+        raise NoValidValue(f"The model gave no valid value in {self._corrections + 1} tries. {problem}")
 
 
 def _problem(reply: Reply, error: pydantic.ValidationError) -> str:

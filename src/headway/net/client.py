@@ -19,6 +19,7 @@ from headway.net.faults import Fault, lost
 LARGEST_REPLY = 8 << 20
 # A stream spends some hundreds of bytes on each token.
 LARGEST_STREAM = 128 << 20
+_FAILURES = (aiohttp.ClientError, TimeoutError, ConnectionError)
 _CONNECT_SECONDS = 10
 _SECONDS_AFTER_LAST_EVENT = 0.2
 
@@ -72,26 +73,37 @@ class HttpClient:
                     await self._read_events(response, on_event)
                     return Response(response.status, response.headers, None)
                 return Response(response.status, response.headers, await self._read_body(response))
-        except aiohttp.ClientSSLError as error:
-            raise ModelError(f"No secure connection to {self.origin}: {excerpt(str(error))}") from None
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        except _FAILURES as error:
+            raise self._explained(error) from None
+
+    async def get(self, url: URL, limit: int) -> Response:
+        """`url` is on this server."""
+        try:
+            async with self._session.get(url, allow_redirects=False, proxy=self._proxy) as response:
+                return Response(response.status, response.headers, await self._read_body(response, limit))
+        except _FAILURES as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> ModelError:
+        if isinstance(error, aiohttp.ClientSSLError):
+            return ModelError(f"No secure connection to {self.origin}: {excerpt(str(error))}")
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             message = f"Cannot reach {self.origin} ({reason or 'no answer'}). Is the server running there?"
-            raise Fault(message, "unreachable") from None
-        except TimeoutError:
-            raise lost(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).") from None
-        except aiohttp.ClientResponseError:
-            raise Fault(f"{self.origin} does not speak HTTP. Check the address.", "unreachable") from None
-        except (aiohttp.ClientError, ConnectionError):
-            raise lost(f"{self.origin} cut the connection before its reply was complete.") from None
+            return Fault(message, "unreachable")
+        if isinstance(error, TimeoutError):
+            return lost(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).")
+        if isinstance(error, aiohttp.ClientResponseError):
+            return Fault(f"{self.origin} does not speak HTTP. Check the address.", "unreachable")
+        return lost(f"{self.origin} cut the connection before its reply was complete.")
 
-    async def _read_body(self, response: aiohttp.ClientResponse) -> bytes:
+    async def _read_body(self, response: aiohttp.ClientResponse, limit: int = LARGEST_REPLY) -> bytes:
         chunks, size = [], 0
-        self._check_size(response.content_length or 0, LARGEST_REPLY)
+        self._check_size(response.content_length or 0, limit)
         while chunk := await response.content.readany():
             chunks.append(chunk)
             size += len(chunk)
-            self._check_size(size, LARGEST_REPLY)
+            self._check_size(size, limit)
         return b"".join(chunks)
 
     async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:

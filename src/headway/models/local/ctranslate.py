@@ -14,8 +14,8 @@ from filelock import FileLock
 
 from headway.core.errors import UsageError
 from headway.core.text import excerpt
+from headway.files.places import cache_folder
 from headway.models.local.hub import hub_file
-from headway.models.local.weights import cache_folder
 
 # Part of every converted folder's name. Raise it when the output changes.
 _CONVERSION = 1
@@ -60,7 +60,7 @@ def converted(repository: str, describe: Callable[[Checkpoint, Path], Any]) -> P
     """The folder of the converted model. `describe` gives its spec, and may leave more files there."""
     source = Path(repository).expanduser()
     label = re.sub(r"[/\\:]", "--", str(source.resolve()) if source.is_dir() else repository)
-    target = cache_folder() / f"{label}.v{_CONVERSION}.ct2"
+    target = cache_folder("models") / f"{label}.v{_CONVERSION}.ct2"
     partial = target.with_suffix(".partial")
     if target.exists():
         return target

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.text import excerpt
+from headway.files.places import cache_folder
 
 KNOWN_MODELS = tuple(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
 # Part of every converted file's name. Raise it when the converter's output changes.
@@ -19,11 +19,6 @@ _PREFERRED_QUANTIZATIONS = ("q4_k_m", "q8_0", "q5_k_m", "q4_0")
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 Say = Callable[[str], object]
-
-
-def cache_folder() -> Path:
-    shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("HEADWAY_CACHE") or shared / "headway") / "models"
 
 
 def find_weights(name: str, say: Say) -> Path:
@@ -114,7 +109,7 @@ def _converted(
 
 
 def _target(label: str) -> Path:
-    return cache_folder() / f"{label}.v{_CONVERSION}.q8_0.gguf"
+    return cache_folder("models") / f"{label}.v{_CONVERSION}.q8_0.gguf"
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Pick the winners of NFL games, and keep an honest record."""

@@ -1,0 +1,94 @@
+"""Each predictor as an agent."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from headway.apps.pickem.analyst import NICKNAMES, Finding, analyse
+from headway.apps.pickem.predictor import predict
+from headway.core.context import Context, in_parallel
+from headway.core.parts import Factory
+from headway.core.records import Decision, Observation
+from headway.models.typed import NoValidValue
+
+
+class _Predictor:
+    """Its class's name is the predictor's."""
+
+    blocking = False
+    uses_model = False
+    needs_of_task = "dossier"
+
+    def __init__(self, task: Any = None) -> None:
+        self._task = task
+
+    @classmethod
+    def for_task(cls, task: Any) -> Factory:
+        return partial(cls, task)
+
+    async def act(self, observation: Observation, context: Context) -> Decision:
+        return self._by_code(type(self).__name__.lower())
+
+    def _by_code(self, name: str, *first: str) -> Decision:
+        forecast = self._task.dossier.forecasts[name]
+        home_wins = round(forecast.home_wins, 6)
+        winner = self._task.dossier.match.teams[home_wins < 0.5]
+        return Decision(
+            f"{winner} {max(home_wins, 1 - home_wins):.6f}", "\n".join([*first, *forecast.reasons])
+        )
+
+
+class Home(_Predictor): ...
+
+
+class Record(_Predictor): ...
+
+
+class Elo(_Predictor): ...
+
+
+class Ratings(_Predictor): ...
+
+
+class Market(_Predictor): ...
+
+
+class Llm(_Predictor):
+    uses_model = True
+
+    def __init__(self, task: Any = None) -> None:
+        super().__init__(task)
+        self._findings: dict[str, Finding | None] = {}
+
+    async def act(self, observation: Observation, context: Context) -> Decision:
+        dossier, findings = self._task.dossier, self._findings
+        articles = () if self._task.hide_names else dossier.articles
+        unread = [article for article in articles if article.id not in findings]
+        read = await in_parallel(context, [partial(analyse, article) for article in unread])
+        findings |= {article.id: finding for article, finding in zip(unread, read, strict=True)}
+        news = [
+            (article, finding)
+            for article in articles
+            if (finding := findings[article.id]) and finding.kind == "nfl"
+            if NICKNAMES.get(finding.team) in dossier.match.teams
+        ]
+        if news:
+            context.note("articles", [{"headline": one.headline, "link": one.link} for one, _ in news])
+        missing = [
+            f"The model could not read the article {one.id}." for one in unread if not findings[one.id]
+        ]
+        try:
+            said = await predict(dossier, news, self._task.hide_names, context)
+            decision = Decision(f"{said.winner} {said.chance:.2f}", "\n".join(said.reasons))
+        except NoValidValue:
+            missing.append(f"The model gave no valid pick for {dossier.match.id}, so code made it.")
+            decision = self._by_code(
+                "ratings" if any(dossier.statistics) else "market", "The model gave no pick."
+            )
+        if missing:
+            context.note("missing", missing)
+        return decision
+
+
+PREDICTORS = {kind.__name__.lower(): kind for kind in (Home, Record, Elo, Ratings, Market, Llm)}

@@ -1,0 +1,1 @@
+"""Teams, matches, statistics, injuries and articles. Nothing outside this folder sees HTTP or CSV."""

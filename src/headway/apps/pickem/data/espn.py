@@ -1,0 +1,170 @@
+"""Read ESPN's unofficial JSON. What does not have the known shape is an error, never a guess."""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+from headway.apps.pickem.data.entities import Article, Injury, Match, Result, Schedule, Week
+from headway.apps.pickem.data.teams import TEAMS, by_espn_id, franchise
+from headway.core.errors import HeadwayError
+from headway.core.text import excerpt
+
+T = TypeVar("T")
+REGULAR_SEASON, POSTSEASON = 2, 3
+_PRO_BOWL, _SUPER_BOWL = 4, 5
+LONGEST_ARTICLE = 4000
+
+
+class ChangedShape(HeadwayError):
+    pass
+
+
+def scoreboard_query(week: Week) -> str:
+    round_ = week.number - week.last_regular
+    kind, number = (
+        (POSTSEASON, round_ + (round_ >= _PRO_BOWL)) if round_ > 0 else (REGULAR_SEASON, week.number)
+    )
+    return f"?dates={week.season}&seasontype={kind}&week={number}"
+
+
+def _reader(what: str) -> Callable[[Callable[[Any], T]], Callable[[Path], T]]:
+    def decorate(parse: Callable[[Any], T]) -> Callable[[Path], T]:
+        @wraps(parse)
+        def read(file: Path) -> T:
+            try:
+                return parse(json.loads(file.read_bytes()))
+            except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+                cause = f"there is no {error}" if isinstance(error, KeyError) else excerpt(str(error), 100)
+                raise ChangedShape(
+                    f"ESPN's {what} has a shape that Headway does not know ({cause})."
+                ) from None
+
+        return read
+
+    return decorate
+
+
+@_reader("scoreboard")
+def read_scoreboard(payload: Any) -> Schedule | None:
+    """None outside the season."""
+    matches, results, skipped, week = [], [], [], None
+    for event in _listed(payload["events"]):
+        season, number = event["season"], int(event["week"]["number"])
+        playoff = season["type"] == POSTSEASON
+        if season["type"] not in (REGULAR_SEASON, POSTSEASON) or (playoff and number == _PRO_BOWL):
+            continue
+        week = Week(int(season["year"]), number)
+        week = Week(week.season, week.last_regular + min(number, _SUPER_BOWL - 1)) if playoff else week
+        game = event["competitions"][0]
+        sides = {competitor["homeAway"]: competitor for competitor in game["competitors"]}
+        home, away = (_team(sides[side]["team"]) for side in ("home", "away"))
+        status = event["status"]["type"]
+        if status["state"] not in ("pre", "in", "post"):
+            raise ValueError(f"a game is in the state {status['state']!r}")
+        if not (home and away):
+            skipped.append(f"{away or 'TBD'} at {home or 'TBD'}: its teams are not decided.")
+        elif status["state"] == "post" and not status["completed"]:
+            skipped.append(
+                f"{away} at {home}: {excerpt(status.get('description', 'not played'), 40).lower()}."
+            )
+        else:
+            match = Match(
+                f"{week.season}_{week.number:02}_{away}_{home}",
+                week,
+                _moment(event["date"]),
+                home,
+                away,
+                neutral=bool(game.get("neutralSite")),
+                playoff=playoff,
+                time_known=bool(game.get("timeValid", True)),
+                # Once a game is under way, its line knows the score.
+                spread=_spread(game, home, away) if status["state"] == "pre" else None,
+            )
+            matches.append(match)
+            if status["completed"]:
+                results.append(Result(match, (int(sides["home"]["score"]), int(sides["away"]["score"]))))
+    ordered = tuple(sorted(matches, key=lambda match: (match.kickoff, match.home)))
+    return week and Schedule(week, ordered, tuple(results), tuple(skipped))
+
+
+@_reader("list of injuries")
+def read_injuries(payload: Any) -> list[Injury]:
+    injuries = []
+    for group in _listed(payload["injuries"]):
+        about = group.get("team", group)
+        named = (team.code for team in TEAMS.values() if team.name == about.get("displayName"))
+        team = by_espn_id(about.get("id")) or next(named, None) or _team(about) or ""
+        for entry in _listed(group["injuries"]):
+            athlete, status = entry["athlete"], excerpt(entry["status"], 30)
+            position = excerpt((athlete.get("position") or {}).get("abbreviation", ""), 5)
+            if status.lower() != "active":
+                player = excerpt(athlete["displayName"], 60)
+                injuries.append(Injury(team, player, position, status, _moment(entry["date"])))
+    return injuries
+
+
+@_reader("news")
+def read_news(payload: Any) -> list[Article]:
+    return [
+        Article(
+            str(item.get("id") or item["headline"]),
+            excerpt(item["headline"]),
+            excerpt(item.get("description") or "", LONGEST_ARTICLE),
+            max(_moment(item["published"]), _moment(item.get("lastModified") or item["published"])),
+            _link(item.get("links", {}).get("web", {})),
+            tuple(filter(None, (by_espn_id(tag.get("teamId")) for tag in item.get("categories", ())))),
+            ""
+            if item.get("type") == "Media"
+            else _link(item.get("links", {}).get("api", {}).get("self", {})),
+        )
+        for item in _listed(payload["articles"])
+    ]
+
+
+@_reader("article")
+def read_body(payload: Any) -> str:
+    story = payload["headlines"][0]["story"][: LONGEST_ARTICLE * 8]
+    return excerpt(html.unescape(re.sub(r"<[^<>]*>", " ", story)), LONGEST_ARTICLE)
+
+
+def _listed(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise TypeError(f"{type(value).__name__} where a list was")
+    return value
+
+
+def _team(team: Any) -> str | None:
+    """None for a place that no team has won yet."""
+    code = franchise(team["abbreviation"])
+    if code not in TEAMS and not (code == "TBD" or str(team.get("id", "")).startswith("-")):
+        raise ValueError(f"no team is called {code}")
+    return code if code in TEAMS else None
+
+
+def _spread(game: Any, home: str, away: str) -> float | None:
+    """`details` names the favourite, as in "KC -6.5", so it has no sign to get wrong."""
+    odds: dict[str, Any] = next(iter(game.get("odds") or ()), {})
+    details = str(odds.get("details", "")).strip().upper()
+    found = re.fullmatch(r"(\w+) -(\d\d?(?:\.\d+)?)", details)
+    if found and franchise(found[1]) in (home, away):
+        return float(found[2]) * (1 if franchise(found[1]) == home else -1)
+    if odds.get("spread") is not None and abs(float(odds["spread"])) < 60:
+        return 0.0 - float(odds["spread"])
+    return 0.0 if details in ("EVEN", "PK") else None
+
+
+def _moment(written: str) -> float:
+    moment = datetime.fromisoformat(written)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _link(link: Any) -> str:
+    address = str(link.get("href", ""))
+    return address if re.fullmatch(r"https?://[!-~]{1,500}", address) else ""

@@ -1,0 +1,103 @@
+"""Find the week to pick, and gather its dossiers from the sources."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+
+from headway.apps.pickem.data.entities import Article, Match, Schedule, Week
+from headway.apps.pickem.data.history import History
+from headway.apps.pickem.data.sources import Sources
+from headway.apps.pickem.dossiers import Dossier, Forecaster
+from headway.core.errors import HeadwayError
+from headway.net.downloads import Unavailable
+
+_NEED_HISTORY = ("record", "elo", "ratings")
+_GRAVITY = {"out": 0, "doubtful": 1, "questionable": 2}
+_INJURIES_A_TEAM = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Gathered:
+    dossiers: list[Dossier]
+    skipped: list[str]
+    missing: list[str]
+
+
+async def find_week(sources: Sources, named: Week | None) -> Schedule | None:
+    """The week that is named, or else the next with a game to play. None outside the season."""
+    try:
+        schedule = await sources.schedule(named)
+    except Unavailable as error:
+        return await _from_history(sources, named, error)
+    if named and schedule and schedule.week != named:
+        raise HeadwayError(f"ESPN was asked for {named}, and gave {schedule.week}.")
+    if named is None and schedule and schedule.matches and len(schedule.results) == len(schedule.matches):
+        following = Week(schedule.week.season, schedule.week.number + 1)
+        later = await sources.schedule(following) if following.number <= following.last_regular + 4 else None
+        return later if later and later.week == following else None
+    return schedule
+
+
+async def gather(sources: Sources, week: Week, predictor: str, articles: int) -> Gathered:
+    now, schedule = time.time(), await find_week(sources, week)
+    if schedule is None or not schedule.matches:
+        raise HeadwayError(f"There is no game to pick in {week}.")
+    reading = sources.history(range(week.season, week.season + 1))
+    history = await sources.or_missing(reading, "Past games") or History((), ())
+    known = history.results(week, min(now, schedule.matches[0].kickoff))
+    if predictor in _NEED_HISTORY and not known:
+        why = " ".join(sources.missing) or f"There is none before {week}."
+        raise HeadwayError(f"The predictor {predictor} needs past games. {why} Give --games, or use market.")
+    listed = {match.teams: match for match in history.schedule(week).matches}
+    dossiers = Forecaster().dossiers([_joined(one, listed.get(one.teams)) for one in schedule.matches], known)
+    if predictor == "llm":
+        await sources.injuries("", now)
+        dossiers = await asyncio.gather(*(_with_news(sources, one, now, articles) for one in dossiers))
+    missing = sources.missing
+    latest = known[-1].match.week if known else None
+    if latest and latest < (
+        Week(week.season, week.number - 1) if week.number > 1 else Week(week.season - 1, 17)
+    ):
+        missing.append(f"Recent games: the results end at {latest}.")
+    if (
+        predictor == "llm"
+        and known
+        and not known[-1].statistics
+        and not any("stat" in one for one in missing)
+    ):
+        missing.append("Team statistics: the latest games have only their scores.")
+    return Gathered(dossiers, list(schedule.skipped), missing)
+
+
+async def _from_history(sources: Sources, named: Week | None, cause: Unavailable) -> Schedule:
+    sources.note_missing("ESPN's scoreboard, so nflverse's schedule was used", cause)
+    season = named.season if named else time.gmtime().tm_year
+    history = await sources.or_missing(sources.history(range(season, season + 1)), "Past games")
+    for week in history.weeks if history else ():
+        assert history is not None
+        schedule = history.schedule(week)
+        if week == named or (named is None and schedule.matches[-1].kickoff > time.time()):
+            return schedule
+    raise Unavailable(
+        f"There is no schedule. {cause} nflverse's does not have the week, or could not be had."
+    )
+
+
+def _joined(match: Match, listed: Match | None) -> Match:
+    """ESPN's game, with what only nflverse knows of it."""
+    if listed is None:
+        return match
+    spread = listed.spread if match.spread is None else match.spread
+    return replace(match, rest=listed.rest, quarterbacks=listed.quarterbacks, spread=spread)
+
+
+async def _with_news(sources: Sources, dossier: Dossier, now: float, most: int) -> Dossier:
+    moment, injuries, articles = min(now, dossier.match.kickoff), [], dict[str, Article]()
+    for team in dossier.match.teams:
+        listed = sorted(await sources.injuries(team, moment), key=lambda injury: -injury.reported)
+        listed.sort(key=lambda one: (one.position != "QB", _GRAVITY.get(one.status.lower(), len(_GRAVITY))))
+        injuries += listed[:_INJURIES_A_TEAM]
+        articles |= {one.id: one for one in await sources.articles(team, moment, most)} if most else {}
+    return replace(dossier, injuries=tuple(injuries), articles=tuple(articles.values()))

@@ -1,0 +1,179 @@
+"""Picks and scores as JSON, CSV, a page and a plot."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from headway.analysis.plotting import new_figure
+from headway.apps.pickem.data.teams import name_of
+from headway.apps.pickem.picks import Pick, Sheet
+from headway.apps.pickem.scoring import Score
+from headway.core.text import printable
+from headway.files.spreadsheets import write_csv
+
+BACKTEST_COLUMNS = ("predictor", "game_id", "pick", "home_win_probability")
+_WEEK_COLUMNS = (
+    *BACKTEST_COLUMNS,
+    "probability",
+    "rank",
+    "away",
+    "home",
+    "kickoff",
+    "made",
+    "reasons",
+    "links",
+)
+
+
+def local_time(pick: Pick) -> str:
+    moment = datetime.fromtimestamp(pick.kickoff).astimezone()
+    return moment.strftime("%a %d %b %H:%M %Z") if pick.time_known else moment.strftime("%d %b, time not set")
+
+
+def game(pick: Pick) -> str:
+    return f"{pick.away} {'v' if pick.neutral else 'at'} {pick.home}"
+
+
+def week_rows(sheet: Sheet) -> list[dict[str, Any]]:
+    """The surest first."""
+    ranks = sheet.ranks()
+    return [
+        {
+            "predictor": sheet.predictor,
+            **{
+                name: getattr(pick, name)
+                for name in ("game_id", "away", "home", "neutral", "pick", "probability")
+            },
+            "home_win_probability": pick.home_win_probability,
+            "rank": ranks[pick.game_id],
+            "kickoff": _iso(pick.kickoff) if pick.time_known else None,
+            "made": _iso(pick.made or 0),
+            "late": pick.late,
+            "reasons": pick.reasons,
+            "articles": pick.articles,
+        }
+        for pick in by_rank(sheet)
+    ]
+
+
+def by_rank(sheet: Sheet) -> list[Pick]:
+    ranks = sheet.ranks()
+    return sorted(sheet.picks, key=lambda pick: -ranks[pick.game_id])
+
+
+def week_json(sheet: Sheet) -> dict[str, Any]:
+    return {
+        "run": str(sheet.run),
+        "season": sheet.week.season,
+        "week": sheet.week.number,
+        "predictor": sheet.predictor,
+        "model": sheet.model,
+        "picks": week_rows(sheet),
+        "byes": sheet.byes(),
+        "skipped": sheet.skipped,
+        "missing": sheet.missing,
+    }
+
+
+def week_json_text(sheet: Sheet) -> str:
+    return json.dumps(week_json(sheet), indent=2) + "\n"
+
+
+def week_csv(sheet: Sheet) -> str:
+    rows = [
+        row | {"reasons": " ".join(row["reasons"]), "links": " ".join(one["link"] for one in row["articles"])}
+        for row in week_rows(sheet)
+    ]
+    return _csv(_WEEK_COLUMNS, rows)
+
+
+def backtest_csv(sheets: Sequence[Sheet]) -> str:
+    rows = [
+        {"predictor": sheet.predictor, **{name: getattr(pick, name) for name in BACKTEST_COLUMNS[1:]}}
+        for sheet in sheets
+        for pick in sheet.picks
+    ]
+    return _csv(BACKTEST_COLUMNS, rows)
+
+
+def score_json(score: Score) -> dict[str, Any]:
+    """`accuracy` and `brier` are plain numbers, with their intervals beside them."""
+    whole = asdict(score)
+    for name in ("accuracy", "brier"):
+        whole[name], whole[f"{name}_interval"] = (
+            whole[name]["mean"],
+            [whole[name]["low"], whole[name]["high"]],
+        )
+    return whole
+
+
+def remarks(sheet: Sheet) -> list[str]:
+    late, byes = sum(pick.late for pick in sheet.picks), sheet.byes()
+    return [
+        *[f"Byes: {', '.join(byes)}."] * bool(byes),
+        *(f"Not picked: {line}" for line in sheet.skipped),
+        *[f"{late} of these picks came after kickoff, and will not be graded."] * bool(late),
+        *(f"Missing: {line}" for line in sheet.missing),
+    ]
+
+
+def week_page(sheet: Sheet) -> str:
+    def text(value: object) -> str:
+        return escape(printable(str(value)))
+
+    def link(article: Mapping[str, str]) -> str:
+        safe = article["link"].startswith(("http://", "https://"))
+        return (
+            f'<a href="{text(article["link"])}">{text(article["headline"])}</a>'
+            if safe
+            else text(article["headline"])
+        )
+
+    ranks = sheet.ranks()
+    cards = [
+        f'<li><span class="rank">{ranks[pick.game_id]}</span><div><h2>{text(name_of(pick.pick))}</h2>'
+        f'<p class="dim">{text(game(pick))} · {text(local_time(pick))}</p>'
+        + "".join(f"<p>{one}</p>" for one in (*map(text, pick.reasons), *map(link, pick.articles)))
+        + f'</div><div class="chance">{pick.probability:.0%}'
+        + f'<meter value="{pick.probability}"></meter></div></li>'
+        for pick in by_rank(sheet)
+    ]
+    parts = {
+        "title": text(f"Picks for {sheet.week}"),
+        "by": text(" · ".join(filter(None, [sheet.predictor, sheet.model]))),
+        "cards": "\n".join(cards),
+        "remarks": "".join(f"<p>{text(line)}</p>" for line in remarks(sheet)),
+    }
+    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("$$")
+    return "".join(parts[piece] if place % 2 else piece for place, piece in enumerate(template))
+
+
+def plot_calibration(scores: Mapping[str, Score], path: Path) -> None:
+    with new_figure(path, (5.5, 5.5)) as figure:
+        axes = figure.subplots()
+        axes.plot([0, 100], [0, 100], color="0.6", linewidth=1, linestyle=":")
+        for name, score in scores.items():
+            forecasts = [100 * one.forecast for one in score.calibration]
+            won = [100 * (one.won.mean or 0) for one in score.calibration]
+            (line,) = axes.plot(forecasts, won, linewidth=1.2, label=name)
+            sizes = [8 + 240 * one.games / score.games for one in score.calibration]
+            axes.scatter(forecasts, won, sizes, color=line.get_color(), linewidths=0, alpha=0.8)
+        axes.set(xlabel="Chance given to the home team (%)", ylabel="Games that it won (%)", aspect="equal")
+        axes.set_title("Calibration (a dot's area is its share of the games)", loc="left", fontsize=10)
+        axes.legend(frameon=False)
+
+
+def _csv(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> str:
+    write_csv(text := io.StringIO(), columns, rows)
+    return text.getvalue()
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")

@@ -1,0 +1,93 @@
+"""The typed call that picks one game."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from headway.apps.pickem.analyst import NICKNAMES, PROMPTS, Finding
+from headway.apps.pickem.data.entities import Article, Statistics
+from headway.apps.pickem.data.teams import name_of
+from headway.apps.pickem.dossiers import Dossier
+from headway.apps.pickem.forecasts import Forecast
+from headway.core.context import Context
+from headway.core.text import excerpt, to_json
+from headway.models.typed import TypedCall
+
+_Reason = Annotated[str, Field(json_schema_extra={"maxLength": 160})]
+_Reasons = Annotated[list[_Reason], Field(min_length=1, json_schema_extra={"maxItems": 2})]
+News = Sequence[tuple[Article, Finding]]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    winner: str
+    chance: float
+    reasons: list[str]
+
+
+async def predict(dossier: Dossier, news: News, hide_names: bool, context: Context) -> Prediction:
+    teams = dossier.match.teams
+    names = ["Team H", "Team A"] if hide_names else list(map(name_of, teams))
+    winner: Any = Literal[tuple(names)]
+    verdict = create_model(
+        "Verdict",
+        winner=(winner, ...),
+        percent=(Annotated[int, Field(ge=50, le=99)], ...),
+        reasons=(_Reasons, ...),
+    )
+    prompt = PROMPTS.text("predictor").replace(
+        "{dossier}", "\n".join(_brief(dossier, news, names, hide_names))
+    )
+    said = (await TypedCall[Any](verdict, analysis_characters=400).ask(context, prompt)).conclusion
+    return Prediction(
+        teams[names.index(said.winner)], said.percent / 100, [excerpt(one, 400) for one in said.reasons]
+    )
+
+
+def _brief(dossier: Dossier, news: News, names: list[str], hide_names: bool) -> Iterator[str]:
+    match = dossier.match
+    where = "on a neutral field against" if match.neutral else "at home to"
+    yield f"{names[0]} {where} {names[1]}" + ("." if hide_names else f", {match.week}.")
+    for side, team in enumerate(match.teams):
+        yield f"\n{names[side]}"
+        yield from _statistics(dossier.statistics[side], match.week.season)
+        if match.quarterbacks[side] and not hide_names:
+            yield f"Quarterback: {excerpt(match.quarterbacks[side], 60)}"
+        hurt = [one for one in dossier.injuries if one.team == team]
+        told = [" ".join([one.position, *[one.player] * (not hide_names), f"({one.status})"]) for one in hurt]
+        yield from [f"Injuries: {', '.join(told)}"] * bool(told)
+        for article, finding in news:
+            if NICKNAMES.get(finding.team) == team:
+                day = time.strftime("%d %B", time.gmtime(article.time))
+                yield f"News of {day}: {to_json(excerpt(finding.summary, 400))}"
+    prior = _prior(dossier)
+    if prior is None:
+        yield "\nPrior: none."
+    else:
+        favourite = names[prior.home_wins < 0.5]
+        yield f"\nPrior: {favourite} wins, {max(prior.home_wins, 1 - prior.home_wins):.0%}."
+
+
+def _prior(dossier: Dossier) -> Forecast | None:
+    if any(dossier.statistics):
+        return dossier.forecasts["ratings"]
+    return None if dossier.match.spread is None else dossier.forecasts["market"]
+
+
+def _statistics(statistics: Statistics | None, season: int) -> Iterator[str]:
+    if statistics is None:
+        yield "No statistics."
+        return
+    wins, losses, ties = statistics.record
+    which = "This season" if statistics.season == season else "No game yet. Last season"
+    yield f"{which}: {wins}-{losses}{f'-{ties}' * bool(ties)}. A game:"
+    for group in ("offence", "defence", "special_teams", "turnovers"):
+        figures = ", ".join(
+            f"{value:.{int(value < 50)}f} {name}" for name, value in getattr(statistics, group).items()
+        )
+        yield from [f"{group.replace('_', ' ').capitalize()}: {figures}"] * bool(figures)

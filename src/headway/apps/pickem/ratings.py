@@ -1,0 +1,178 @@
+"""Rate offences, defences and quarterbacks with a Kalman filter. It uses no betting line.
+
+A side's points are taken to be the league's level, plus its offence and its quarterback, less the other
+defence, plus half the edge from home field and rest, plus noise.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from headway.apps.pickem.data.entities import Match, Result, Week
+from headway.apps.pickem.forecasts import Forecast
+
+# `benchmarks/fit_ratings.py` fitted every constant on the seasons up to this one.
+FITTED_THROUGH = 2018
+# A kind of rating, and whose it is.
+Name = tuple[str, str]
+_LEVEL, _HOME_EDGE = ("league", "level"), ("league", "home edge")
+_SEASONS_REMEMBERED = 2
+# One side's in a usual game.
+_POINTS, _YARDS, _FIRST_DOWNS = 22, 345, 18
+
+
+@dataclass(frozen=True, slots=True)
+class Constants:
+    """In points. A spread, a drift and a noise are standard deviations."""
+
+    noise: float = 9.5
+    offence_spread: float = 2.74
+    offence_weekly_drift: float = 0.443
+    offence_carried_over: float = 0.594
+    defence_spread: float = 2.94
+    defence_weekly_drift: float = 0.384
+    defence_carried_over: float = 0.574
+    quarterback_spread: float = 2.83
+    quarterback_yearly_drift: float = 1.21
+    newcomer_deficit: float = 2.16
+    home_edge: float = 2.59
+    home_edge_yearly_drift: float = 0.205
+    per_day_of_rest: float = 0.146
+    # Where a game has statistics, they correct its points for luck.
+    weight_of_points: float = 0.729
+    per_yard: float = 0.0193
+    per_first_down: float = 0.215
+    per_expected_point: float = 0.0939
+    noise_with_statistics: float = 9.42
+    forecast_spread: float = 12.5
+
+
+class Ratings:
+    def __init__(self, constants: Constants | None = None) -> None:
+        self._constants = constants = constants or Constants()
+        self._places = {_LEVEL: 0, _HOME_EDGE: 1}
+        self._mean = np.array([_POINTS, constants.home_edge], float)
+        self._covariance = np.diag([4, 0.25])
+        self._week: Week | None = None
+        self._starters: dict[str, Name] = {}
+        self._last_seen: dict[Name, int] = {}
+
+    def learn(self, result: Result) -> None:
+        match, constants = result.match, self._constants
+        self._advance(match.week)
+        noise = constants.noise_with_statistics if result.statistics else constants.noise
+        for side, team in enumerate(match.teams):
+            terms, quarterback = self._terms(match, side), self._quarterback(match, side)
+            for name in [name for name in terms if name not in self._places]:
+                self._add(name)
+            self._starters[team], self._last_seen[quarterback] = quarterback, match.week.season
+            places, signs = [self._places[name] for name in terms], np.array(list(terms.values()))
+            shared = signs @ self._covariance[places]
+            gain = shared / (shared[places] @ signs + noise**2)
+            expected = self._mean[places] @ signs + self._rest(match, side)
+            self._mean += gain * (self._deserved(result, side) - expected)
+            self._covariance -= gain[:, None] * shared
+
+    def margin(self, match: Match) -> float:
+        """By how much the home team is expected to win. It changes nothing that was learnt."""
+        seasons = match.week.season - self._week.season if self._week else 0
+        home, away = (
+            self._rest(match, side)
+            + sum(
+                sign * self._rating(name) * self._kept(name[0], seasons)
+                for name, sign in self._terms(match, side).items()
+            )
+            for side in (0, 1)
+        )
+        return home - away
+
+    def forecast(self, match: Match) -> Forecast:
+        margin = self.margin(match)
+        reasons = [f"Ratings favour {match.teams[margin < 0]} by {abs(margin):.1f} points."]
+        for side, team in enumerate(match.teams):
+            quarterback = self._quarterback(match, side)
+            if (before := self._starters.get(team, quarterback)) != quarterback:
+                change = self._rating(quarterback) - self._rating(before)
+                reasons.append(f"{team} changes its quarterback, worth {change:+.1f}.")
+            if (more := match.rest[side] - match.rest[1 - side]) >= 3:
+                reasons.append(f"{team} has {more:g} more days of rest.")
+        return Forecast(NormalDist().cdf(margin / self._constants.forecast_spread), tuple(reasons))
+
+    def _quarterback(self, match: Match, side: int) -> Name:
+        """Where none is named, the team's last starter."""
+        team, named = match.teams[side], match.quarterbacks[side]
+        return ("quarterback", named) if named else self._starters.get(team, ("quarterback", team))
+
+    def _terms(self, match: Match, side: int) -> dict[Name, float]:
+        return {
+            _LEVEL: 1,
+            _HOME_EDGE: 0 if match.neutral else 0.5 - side,
+            ("offence", match.teams[side]): 1,
+            self._quarterback(match, side): 1,
+            ("defence", match.teams[1 - side]): -1,
+        }
+
+    def _rating(self, name: Name) -> float:
+        if name in self._places:
+            return float(self._mean[self._places[name]])
+        if name[0] != "quarterback" or len(self._starters) < 30:  # In the first week all are new.
+            return 0.0
+        starters = [self._places[one] for one in self._starters.values()]
+        return float(self._mean[starters].mean()) - self._constants.newcomer_deficit
+
+    def _rest(self, match: Match, side: int) -> float:
+        return self._constants.per_day_of_rest * max(min(match.rest[side] - match.rest[1 - side], 7), -7) / 2
+
+    def _deserved(self, result: Result, side: int) -> float:
+        if result.statistics is None:
+            return result.points[side]
+        constants, own = self._constants, result.statistics[side]
+        return (
+            _POINTS
+            + constants.weight_of_points * (result.points[side] - _POINTS)
+            + constants.per_yard * (own.yards - _YARDS)
+            + constants.per_first_down * (own.first_downs - _FIRST_DOWNS)
+            + constants.per_expected_point * own.expected_points
+        )
+
+    def _kept(self, kind: str, seasons: int) -> float:
+        return math.pow(getattr(self._constants, f"{kind}_carried_over", 1), seasons)
+
+    def _drift(self, name: Name, seasons: int) -> float:
+        """The variance that a rating gains from one week to the next, which may be seasons later."""
+        kind, constants = name[0], self._constants
+        if kind in ("offence", "defence"):
+            spread, weekly = (getattr(constants, f"{kind}_{part}") for part in ("spread", "weekly_drift"))
+            return float(spread**2 * (1 - min(self._kept(kind, seasons), 1) ** 2) if seasons else weekly**2)
+        yearly = {_LEVEL: 1.0, _HOME_EDGE: constants.home_edge_yearly_drift}
+        return seasons * yearly.get(name, constants.quarterback_yearly_drift) ** 2
+
+    def _advance(self, week: Week) -> None:
+        before, self._week = self._week, max(week, self._week or week)
+        if before is None or week <= before:
+            return
+        if seasons := week.season - before.season:
+            self._retire(week.season)
+            scale = np.array([self._kept(kind, seasons) for kind, _ in self._places])
+            self._mean *= scale
+            self._covariance *= np.outer(scale, scale)
+        self._covariance += np.diag([self._drift(name, seasons) for name in self._places])
+
+    def _add(self, name: Name) -> None:
+        self._mean = np.append(self._mean, self._rating(name))
+        self._places[name] = len(self._mean) - 1
+        self._covariance = np.pad(self._covariance, (0, 1))
+        self._covariance[-1, -1] = getattr(self._constants, f"{name[0]}_spread") ** 2
+
+    def _retire(self, season: int) -> None:
+        oldest, starters = season - _SEASONS_REMEMBERED, set(self._starters.values())
+        kept = [
+            name for name in self._places if self._last_seen.get(name, season) >= oldest or name in starters
+        ]
+        places = [self._places[name] for name in kept]
+        self._mean, self._covariance = self._mean[places], self._covariance[np.ix_(places, places)]
+        self._places = {name: place for place, name in enumerate(kept)}

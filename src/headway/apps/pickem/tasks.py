@@ -1,0 +1,158 @@
+"""A week of picks as an episode: one step a game. It is solved when every game has its pick."""
+
+from __future__ import annotations
+
+import re
+import time
+from functools import lru_cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from headway.apps.pickem.baselines import market
+from headway.apps.pickem.data.entities import Week
+from headway.apps.pickem.data.nflverse import read_history, statistics_files
+from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places, Sources
+from headway.apps.pickem.dossiers import Dossier, Forecaster
+from headway.apps.pickem.gathering import Gathered, gather
+from headway.core.context import Context
+from headway.core.errors import UsageError
+from headway.core.records import Feedback
+
+# That of the notes from which picks are read back. A change needs a way to read the older ones.
+FORMAT_VERSION = 1
+_PICK = re.compile(r"(.+) (0\.[5-9]\d*|1\.0*)")
+_GATHERED = TypeAdapter(Gathered)
+
+
+class _Picks:
+    instructions = "Pick each game. Write the winner's code and its chance, from 0.5 to 1, such as: KC 0.64"
+    max_steps = 1000
+    hide_names = False
+    dossiers: list[Dossier]
+
+    @property
+    def dossier(self) -> Dossier:
+        return self.dossiers[self._picked]
+
+    def _begin(self, dossiers: list[Dossier]) -> str:
+        self.dossiers, self._picked = dossiers, 0
+        return f"{dossiers[0].match.week}: {len(dossiers)} to pick. {self._next()}"
+
+    def _take(self, action: str, context: Context, **more: Any) -> Feedback:
+        match, found = self.dossier.match, _PICK.fullmatch(action)
+        if found is None or found[1] not in match.teams:
+            return Feedback(f"Write {match.home} or {match.away}, and a chance from 0.5 to 1.", valid=False)
+        chance, line = float(found[2]), market(match)
+        pick = {
+            "format": FORMAT_VERSION,
+            "game_id": match.id,
+            "season": match.week.season,
+            "week": match.week.number,
+            **{name: getattr(match, name) for name in ("kickoff", "time_known", "home", "away", "neutral")},
+            "pick": found[1],
+            "home_win_probability": chance if found[1] == match.home else round(1 - chance, 9),
+            "market": line and line.home_wins,
+        }
+        context.note("pick", pick | more)
+        self._picked += 1
+        done = self._picked == len(self.dossiers)
+        text = "Every game has its pick." if done else self._next()
+        return Feedback(text, self._picked / len(self.dossiers), solved=done)
+
+    def _next(self) -> str:
+        match = self.dossier.match
+        return f"Next: {match.away} {'against' if match.neutral else 'at'} {match.home}."
+
+
+class LiveWeek(_Picks):
+    """One week's games, from ESPN and nflverse."""
+
+    episodes = most_episodes = 1
+    version = FORMAT_VERSION
+
+    def __init__(
+        self,
+        season: int,
+        week: int,
+        predictor: str,
+        articles: int,
+        hide_names: bool = False,
+        games: Path | None = None,
+        stats: Path | None = None,
+        espn_url: str = ESPN,
+        nflverse_url: str = NFLVERSE,
+        refresh: bool = False,
+    ) -> None:
+        self._wanted = Week(season, week), predictor, articles
+        self._places = Places(games, stats, espn_url, nflverse_url)
+        self._refresh = refresh
+        self.hide_names = hide_names
+
+    async def reset(self, seed: int, context: Context) -> str:
+        gathered = _GATHERED.validate_python(await context.record_async("gather", self._gather))
+        context.note("week", {"skipped": gathered.skipped, "missing": gathered.missing})
+        return self._begin(gathered.dossiers)
+
+    async def step(self, action: str, context: Context) -> Feedback:
+        return self._take(action, context, made=await context.record_async("clock", time.time))
+
+    async def _gather(self) -> Any:
+        async with Sources(self._places, self._refresh) as sources:
+            return _GATHERED.dump_python(await gather(sources, *self._wanted), mode="json")
+
+
+class Backtest(_Picks):
+    """Past weeks, each as it looked before its first game."""
+
+    blocking = False
+
+    def __init__(
+        self,
+        games: Path,
+        first_season: int,
+        last_season: int,
+        stats: Path | None = None,
+        first_week: int = 1,
+        last_week: int = 30,
+        hide_names: bool = False,
+    ) -> None:
+        files = (games, *(statistics_files(stats) if stats else ()))
+        stamp = tuple(
+            (file.stat().st_mtime_ns, file.stat().st_size) if file.exists() else () for file in files
+        )
+        span = range(first_season, last_season + 1), range(first_week, last_week + 1)
+        self._weeks, self._margins, self.version = _walk(files, stamp, *span)
+        self.episodes = self.most_episodes = len(self._weeks)
+        self.hide_names = hide_names
+
+    def reset(self, seed: int, context: Context) -> str:
+        return self._begin(self._weeks[context.episode])
+
+    def step(self, action: str, context: Context) -> Feedback:
+        match = self.dossier.match
+        return self._take(action, context, margin=self._margins[match.week, match.teams])
+
+
+@lru_cache(maxsize=2)
+def _walk(
+    files: tuple[Path, ...], stamp: object, seasons: range, numbers: range
+) -> tuple[list[list[Dossier]], dict[object, float], str]:
+    """The dossiers of each week, the margins, and a version that changes with either."""
+    history, forecaster = read_history(files[0], files[1:]), Forecaster()
+    weeks, margins = [], dict[object, float]()
+    for week in history.weeks:
+        schedule = history.schedule(week) if week.season in seasons and week.number in numbers else None
+        played = [result for result in schedule.results if not result.match.playoff] if schedule else []
+        if schedule and played:
+            known = history.results(week, schedule.matches[0].kickoff)
+            weeks.append(forecaster.dossiers([result.match for result in played], known))
+            margins |= {(week, result.match.teams): result.margin for result in played}
+    if not weeks:
+        span = f"{history.weeks[0]} to {history.weeks[-1]}" if history.weeks else "no games"
+        raise UsageError(f"{files[0]} has no finished regular-season game in that span. It holds {span}.")
+    matches = [dossier.match for week in weeks for dossier in week]
+    digest = blake2b(repr((matches, margins)).encode(), digest_size=4).hexdigest()
+    return weeks, margins, f"{FORMAT_VERSION}-{digest}"
