@@ -26,7 +26,7 @@ _TOP: Kinds = {
     "limits": dict,
     "model_settings": dict,
 }
-_LIMITS: Kinds = {
+LIMITS: Kinds = {
     "max_steps": int,
     "guard": str,
     "budget": float,
@@ -53,7 +53,7 @@ _TOOL: Kinds = {
 }
 _HOMES = {
     **dict.fromkeys(_TOP, "at the top, before any [table]"),
-    **dict.fromkeys(_LIMITS, "under [limits]"),
+    **dict.fromkeys(LIMITS, "under [limits]"),
     **dict.fromkeys(MODEL_SETTINGS, "under [model_settings]"),
 }
 _being_read: ContextVar[tuple[Path, ...]] = ContextVar("headway_agent_files", default=())
@@ -78,7 +78,7 @@ def _read(file: TomlFile) -> Persona:
         raise file.error(
             "version", f"This Headway reads agent files up to version {FORMAT_VERSION}. Upgrade it."
         )
-    options = file.table(top.get("limits", {}), _LIMITS, _HOMES)
+    options = file.table(top.get("limits", {}), LIMITS, _HOMES)
     options |= file.table(top.get("model_settings", {}), MODEL_SETTINGS, _HOMES)
     if "guard" in options:
         options["guard"] = options["guard"].lower()

@@ -57,7 +57,7 @@ class Run:
         """What `--json` prints."""
         return {
             "run": self.id,
-            **{name: self.settings[name] for name in ("task", "agent", "model")},
+            **{name: self.settings[name] for name in ("task", "agent", "model", "model_judged")},
             "status": self.status,
             "episodes": self.episodes,
             "scored": self.scored,

@@ -138,6 +138,16 @@ def _report(parser: Parser) -> None:
     )
 
 
+def _review(parser: Parser) -> None:
+    flags.stored_run(parser)
+    parser.add_argument("--episode", type=int, default=0, metavar="E", help="from 0 (default: 0)")
+
+
+def _check(parser: Parser) -> None:
+    flags.task(parser)
+    parser.add_argument("--episodes", type=int, default=4, metavar="N", help="seeds to try (default: 4)")
+
+
 def _export(parser: Parser) -> None:
     flags.stored_run(parser)
     parser.add_argument("--format", choices=["jsonl"], default="jsonl", help="one JSON line a step")
@@ -154,7 +164,7 @@ def _list(parser: Parser) -> None:
 
 
 _WITHOUT_OUTPUT_FLAGS = ("chat", "pickem")
-_WITHOUT_STORE = ("list", "profile")
+_WITHOUT_STORE = ("list", "profile", "check")
 _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "run": ("playing.run", "Run agents on a task, and measure them.", _run),
     "ask": ("asking.ask", "Put one question to an agent with a persona and tools.", _ask),
@@ -163,9 +173,11 @@ _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "fork": ("playing.fork", "Go on from one step with another model, prompt or action.", _fork),
     "replay": ("playing.replay", "Run again from the record alone, and show the first difference.", _replay),
     "report": ("reading.report", "Show the figures of stored runs.", _report),
+    "review": ("reviewing.review", "Set each move of a game beside the solver's.", _review),
     "export": ("reading.export", "Print every step of a run.", _export),
     "runs": ("reading.runs", "List the stored runs.", lambda _: None),
     "delete": ("reading.delete", "Remove runs from the store.", _delete),
+    "check": ("reviewing.check", "Test whether a task keeps the contract.", _check),
     "chat": ("chatting.chat", "Talk with a companion that remembers you.", app_flags.chat),
     "profile": (
         "chatting.profile",

@@ -14,7 +14,9 @@ def output(parser: Parser, has_store: bool = True) -> None:
 
 
 def task(parser: Parser) -> None:
-    parser.add_argument("task", metavar="TASK", help="a name from `headway list`, or path/to/file.py:Name")
+    parser.add_argument(
+        "task", metavar="TASK", help="a name from `headway list`, path/to/file.py:Name, or a suite.toml"
+    )
     parser.add_argument(
         "--set", action="append", type=pair, metavar="KEY=VALUE", help="a setting of the task"
     )

@@ -44,7 +44,7 @@ def short_name(name: str | dict[str, str] | None) -> str:
     """A task, agent or model without the folders and makers that lengthen it."""
     if isinstance(name, dict):
         return " + ".join(dict.fromkeys(map(short_name, name.values())))
-    return printable(re.split(r"[/\\]", name or "")[-1])
+    return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
 
 
 def count(number: int, noun: str) -> str:

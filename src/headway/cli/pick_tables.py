@@ -98,9 +98,8 @@ def _against_market(scores: Mapping[str, Score]) -> Table | str:
 def _interval(estimate: Estimate, form: str) -> Text:
     if estimate.mean is None:
         return Text("-")
-    return Text.assemble(
-        f"{estimate.mean:{form}}", (f" ({estimate.low:{form}} to {estimate.high:{form}})", "dim")
-    )
+    span = f"{estimate.low:{form}}{' to ' if '+' in form else '-'}{estimate.high:{form}}".replace("%", "")
+    return Text.assemble(f"{estimate.mean:{form}}", (f" ({span})", "dim"))
 
 
 def _calibration(name: str, score: Score) -> Text:

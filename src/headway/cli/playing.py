@@ -8,6 +8,7 @@ import sys
 from argparse import Namespace
 from contextlib import AbstractContextManager, redirect_stdout, suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from headway.analysis.results import load
 from headway.analysis.transcripts import is_question
@@ -31,7 +32,12 @@ def run(args: Namespace) -> int:
     if getattr(args, "watch", False):
         options["concurrency"] = 1
     with users_prints_aside():
-        batch = new_runs(args.db, given, casts, models, options)
+        if args.task.lower().endswith(".toml"):
+            from headway.runner.suites import suite_runs
+
+            batch = suite_runs(args.db, Path(args.task), given, casts if args.agent else [], models, options)
+        else:
+            batch = new_runs(args.db, given, casts, models, options)
     return play_batch(args, batch)
 
 

@@ -33,7 +33,7 @@ def print_comparison(runs: Sequence[Run]) -> None:
         title = " · ".join(words for name, words in conditions[0].items() if name not in differing)
         curves = [run.progress_curve() for run in group]
         longest = max(map(len, curves))
-        out.print(title, style="bold")
+        out.print(title + " · scores are model-judged" * group[0].settings["model_judged"], style="bold")
         for start in range(0, len(group), abreast):
             out.print(
                 _side_by_side(

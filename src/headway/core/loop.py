@@ -123,6 +123,7 @@ class Episode:
                 context._is_done = partial(self._task.is_done, actor=actor)
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self._watches = hasattr(environment, "observe")
+        self._calls_turns = hasattr(environment, "whose_turn")
         self._exempts = hasattr(environment, "may_repeat")
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
         first = self.seats[self._actors[0]]
@@ -208,7 +209,8 @@ class Episode:
         number = self._scope.step = self.tally.steps + 1
         if not self._scope.branch:
             self._scope.journal.step = number
-        actor = self.actor = self._actors[self.tally.steps % len(self._actors)]
+        actor = self._actors[self.tally.steps % len(self._actors)]
+        actor = self.actor = await self._task.whose_turn(self._actors) if self._calls_turns else actor
         seat = self.seats[actor]
         text, news = seat.heard, ""
         if self._watches and (news := await self._task.news(actor)):

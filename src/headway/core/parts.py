@@ -92,7 +92,16 @@ class Task(Part):
         return _checked("reset", Feedback(opening) if isinstance(opening, str) else opening)
 
     async def step(self, action: str, actor: str) -> Feedback:
-        return _checked("step", await self._call(self.target.step, (action,), actor))
+        feedback = _checked("step", await self._call(self.target.step, (action,), actor))
+        if hasattr(self.target, "board") and (board := await self._member("board", actor=actor)):
+            self._context.note("board", board)
+        return feedback
+
+    async def whose_turn(self, actors: tuple[str, ...]) -> str:
+        actor = await self._member("whose_turn")
+        if actor not in actors:
+            raise UsageError(f"The task's whose_turn gave {_shown(actor)}, which is none of {actors}.")
+        return str(actor)
 
     async def instructions(self, actor: str) -> str:
         return clean(str(await self._member("instructions", actor=actor) or ""))

@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -38,23 +38,31 @@ def row_error(path: Path, line: int, cause: str) -> UsageError:
     return UsageError(f"{path}, line {line}: {cause}")
 
 
-def read_rows(path: Path, what: str, wanted: Collection[str]) -> list[Row]:
-    """The header is the first row that has one of the `wanted` columns, so a title above it does no harm."""
+def read_rows(path: Path, what: str, wanted: Sequence[str], header_is_optional: bool = False) -> list[Row]:
+    """The header is the first row that has one of the `wanted` columns, so a title above it does no harm.
+
+    A table that may have none then has just those columns, in that order.
+    """
     text = read_text(path, what, LARGEST_FILE)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith(('{"', "[{"))
-    rows = list(_json_rows(path, text) if is_json else _table_rows(path, text, set(map(column_key, wanted))))
+    keys = list(map(column_key, wanted))
+    rows = list(_json_rows(path, text) if is_json else _table_rows(path, text, keys, header_is_optional))
     if not rows:
         raise UsageError(f"The {what} {path} has no rows.")
     return rows
 
 
-def _table_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
+def _table_rows(path: Path, text: str, wanted: list[str], header_is_optional: bool) -> Iterator[Row]:
     if not text.strip():
         return
     lines = text.split("\n")
-    above, delimiter = _find_header(path, lines, wanted)
+    above, delimiter = (
+        _find_first_row(path, lines, len(wanted))
+        if header_is_optional
+        else _find_header(path, lines, set(wanted))
+    )
     reader = csv.reader(io.StringIO("\n".join(lines[above:])), delimiter=delimiter, skipinitialspace=True)
-    header = [column_key(name) for name in next(reader)]
+    header = wanted if header_is_optional else [column_key(name) for name in next(reader)]
     for name in (name for name in header if name in wanted and header.count(name) > 1):
         raise row_error(path, above + 1, f"The column {name} is there twice. Remove one.")
     while True:
@@ -84,6 +92,21 @@ def _is_well_quoted(row: str, delimiter: str) -> bool:
         )
     except csv.Error:
         return False
+
+
+def _find_first_row(path: Path, lines: list[str], width: int) -> tuple[int, str]:
+    """The first line that starts a full row, with the delimiter under which most rows after it are full."""
+    for above in range(min(len(lines), _LINES_ABOVE_HEADER)):
+        sample, full = "\n".join(lines[above : above + 200])[:100_000], dict[str, int]()
+        for delimiter in _DELIMITERS:
+            rows = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+            fits = [len(row) >= width and bool(row[width - 1]) and not any(row[width:]) for row in rows]
+            full |= {delimiter: sum(fits)} if fits[:1] == [True] else {}
+        if full:
+            return above, max(full, key=full.__getitem__)
+        if sum(map(bool, re.split("[,;\t]", lines[above]))) > 3:  # No title, but a row that is cut short.
+            raise row_error(path, above + 1, f"This row does not have {width} cells.")
+    raise UsageError(f"{path} has no row of {width} cells.")
 
 
 def _find_header(path: Path, lines: list[str], wanted: set[str]) -> tuple[int, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ class TomlFile:
     def __init__(self, path: Path, what: str) -> None:
         self.path = path
         self._text = read_text(path, what)
+        self._start = 0
         try:
             self.top = tomllib.loads(self._text)
         except tomllib.TOMLDecodeError as error:
@@ -71,12 +73,19 @@ class TomlFile:
         self, key: str, cause: str, within: str | None = None, holding: str | None = None, below: int = 0
     ) -> UsageError:
         """The error at the key's line. `within` is its table, and `holding` a text that its value has."""
-        position = self._find(within, 0) if within else 0
+        position = self._find(within, self._start) if within else self._start
         position = self._find(key, position or 0) or position or None
         if position is not None and holding:
             position = max(self._text.find(holding, position), position)
         line = "" if position is None else f", line {self._text.count(chr(10), 0, position) + 1 + below}"
         return UsageError(f"{self.path}{line}: {cause}")
+
+    def from_entry(self, table: str, number: int) -> TomlFile:
+        """The same file, with its keys looked for from that [[table]] on."""
+        heads = list(re.finditer(rf"^[ \t]*\[\[\s*{table}\b", self._text, re.MULTILINE | re.IGNORECASE))
+        part = copy(self)
+        part._start = heads[number].end() if number < len(heads) else 0
+        return part
 
     def blame(self, error: UsageError, keys: Iterable[str], otherwise: str) -> UsageError:
         """An error that names a flag, put at the line of the key that stands for it."""

@@ -65,10 +65,10 @@ class Downloads:
         age = time.time() - file.stat().st_mtime if file.exists() else None
         if age is None or age > fresh_for or self._refresh:
             try:
-                await in_thread(partial(_keep, file, await self._fetch(address)))
-            except (ModelError, Unavailable) as error:
+                await in_thread(partial(_keep, file, await self.fetch(url)))
+            except Unavailable as error:
                 if age is None:
-                    raise Unavailable(str(error).replace(" (--timeout)", "")) from None
+                    raise
                 self.stale.append(
                     f"A copy of {address.name} from {age / 3600:.0f} hours ago was used. {error}"
                 )
@@ -77,6 +77,13 @@ class Downloads:
         except HeadwayError:
             file.unlink(missing_ok=True)
             raise
+
+    async def fetch(self, url: str) -> bytes:
+        """Past the cache."""
+        try:
+            return await self._fetch(URL(url))
+        except ModelError as error:
+            raise Unavailable(str(error).replace(" (--timeout)", "")) from None
 
     async def _fetch(self, url: URL) -> bytes:
         for _ in range(_REDIRECTS):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -70,7 +71,13 @@ class TaskCast:
             ):
                 self.settings[name] = registry.absolute(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
-        self.example = self._make_example()
+        self.example = example = self._make_example()
+        self.version: int | str | None = getattr(example, "version", None)
+        self.deterministic: bool = getattr(example, "deterministic", True)
+        self.model_judged = bool(getattr(example, "model_judged", False))
+        self.most_episodes: int = getattr(example, "most_episodes", sys.maxsize)
+        # The models that it asks itself. None stands for the run's own.
+        self.models: Sequence[str | None] = getattr(example, "models", ())
 
     def _make_example(self) -> Any:
         try:

@@ -75,7 +75,7 @@ class Execution:
         """The episodes that are scored, and those that go on from their journal."""
         store, run = self._store, self._run
         store.set_stopped(run, None)
-        replays = getattr(self._job.task.example, "deterministic", True)
+        replays = self._job.task.deterministic
         scored, begun = set(), set()
         for number, _, tally in list(store.tallies(run)):
             if number in self._restart or not (tally.scored or replays):

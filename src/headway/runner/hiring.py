@@ -63,9 +63,7 @@ def with_models(job: Job, given: str | Model | None) -> Job:
                 raise unknown_price(hired.name)
             unnamed = [part for part in spec.unnamed if part != "model"] + ["model"] * (not hired.by_name)
             spec = replace(spec, model=hired.name, unnamed=unnamed)
-    choices: list[Mapping[str, Any]] = [
-        {"model": name} for name in getattr(job.task.example, "models", ()) if name
-    ]
+    choices: list[Mapping[str, Any]] = [{"model": name} for name in job.task.models if name]
     choices += [{"model": name} for name in spec.actor_models.values()]
     choices += [choice for source in job.agents.sources for choice in source.models]
     return replace(

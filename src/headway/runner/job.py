@@ -43,7 +43,7 @@ class Job:
 
     @property
     def needs_model(self) -> bool:
-        return bool(self.agents.uses_model) or None in getattr(self.task.example, "models", ())
+        return bool(self.agents.uses_model) or None in self.task.models
 
     @property
     def asks_a_person(self) -> bool:

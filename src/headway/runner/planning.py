@@ -34,7 +34,8 @@ def plan(
     stored_tools = [stored_tool(tool) for tool in tools]
     spec = RunSpec(
         task=task.found.name,
-        task_version=getattr(task.example, "version", None),
+        task_version=task.version,
+        model_judged=task.model_judged,
         task_settings=task.settings,
         agent=agents.name,
         tools=[tool for tool in stored_tools if tool],
@@ -104,10 +105,9 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
     agents.take_settings(spec, working_folder)
     if not ask_models:
         return Job(spec, task, agents, nobody(spec, "A replay asks no model."))
-    version = getattr(task.example, "version", None)
-    if version != spec.task_version:
+    if task.version != spec.task_version:
         raise UsageError(
-            f"The run has version {spec.task_version} of its task, which is now at version {version}. "
+            f"The run has version {spec.task_version} of its task, which is now at version {task.version}. "
             "Their scores would not be comparable, so start a new run."
         )
     model = moved.name(spec.model) if given.model is None else given.model
@@ -117,7 +117,7 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
 def _check_against_task(spec: RunSpec, task: TaskCast, agents: AgentCast) -> None:
     for actor in spec.actor_models.keys() - set(actors_of(task.example)):
         raise unknown_name("actor", actor, actors_of(task.example))
-    most = getattr(task.example, "most_episodes", spec.episodes)
+    most = task.most_episodes
     if spec.episodes > most:
         raise UsageError(f"The task has only {most} cases, so --episodes can be {most} at most.")
     if check := getattr(task.example, "check_tools", None):

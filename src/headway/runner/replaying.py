@@ -45,7 +45,7 @@ async def replay_run(db: Location, run: str | int | None, given: Given) -> Repla
         job = revive(
             replace(spec, agent="human") if spec.agent == EXTERNAL else spec, given, store.path, False
         )
-        if not getattr(job.task.example, "deterministic", True):
+        if not job.task.deterministic:
             raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be replayed.")
         episodes = steps = 0
         for number, _, _ in list(store.tallies(row.id)):

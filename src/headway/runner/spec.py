@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
 class RunSpec:
     task: str = ""
     task_version: int | str | None = None
+    model_judged: bool = False
     task_settings: dict[str, Any] = field(default_factory=dict)
     # One name, or one for each actor.
     agent: str | dict[str, str] = ""

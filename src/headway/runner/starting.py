@@ -53,8 +53,12 @@ def new_runs(
     models: Sequence[Any],
     options: Mapping[str, Any],
     defaults: Mapping[str, Any] | None = None,
+    spare_models: bool = False,
 ) -> Batch:
-    """One run for each agent and model. An agent that asks no model gets a single run."""
+    """One run for each agent and model. An agent that asks no model gets a single run.
+
+    A named model that nobody asks is an error, unless there may be `spare_models`.
+    """
     path = store_path(db)
     jobs: list[Job] = []
     for agent in agents:
@@ -63,7 +67,8 @@ def new_runs(
             if jobs[-1].spec.model is None:
                 break
     _check_agent_options(jobs, options)
-    if any(isinstance(model, str) for model in models) and all(job.spec.model is None for job in jobs):
+    named = not spare_models and any(isinstance(model, str) for model in models)
+    if named and all(job.spec.model is None for job in jobs):
         raise UsageError(
             "A model was named, but no agent here asks one. Add --agent react, or leave out --model."
         )
@@ -147,7 +152,7 @@ def forked_run(
             f"Step {step} is past the limit of {spec.max_steps} steps. Raise it with --max-steps."
         )
     job = revive(spec, given, store.path)
-    if not getattr(job.task.example, "deterministic", True):
+    if not job.task.deterministic:
         raise UsageError(f"{spec.task} says that it is not deterministic, so it cannot be forked.")
     _check_agent_options([job], options)
     if given.model is not None and job.agents.uses_model is False:

@@ -34,7 +34,7 @@ class Record:
         self.codec = CallCodec(self.texts)
 
 
-def read_record(db: sqlite3.Connection, run: int, episode: int) -> Record:
+def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool = True) -> Record:
     def rows(columns: str, table: str, order: str = "ORDER BY rowid") -> list[Any]:
         query = f"SELECT {columns} FROM {table} WHERE run = ? AND episode = ? {order}"
         return db.execute(query, (run, episode)).fetchall()
@@ -44,7 +44,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int) -> Record:
     try:
         summary = rows(f"instructions, opening, opening_progress, notes, {TALLY_COLUMNS}", "episodes", "")
         texts = Texts(rows("number, body", "texts"))
-        calls = rows(", ".join(CallRow._fields), "calls")
+        calls = rows(", ".join(CallRow._fields), "calls") if with_calls else []
         steps = rows(
             "number, actor, thought, action, observation, valid, progress, repeats, notes, branch, parent",
             "steps",

@@ -138,9 +138,9 @@ class Store:
             f"There is no run {run!r} in {self.path}. The latest: {', '.join(recent)}. See `headway runs`."
         )
 
-    def record(self, run: int, episode: int) -> Record:
+    def record(self, run: int, episode: int, with_calls: bool = True) -> Record:
         with explained(self.path):
-            return read_record(self._db, run, episode)
+            return read_record(self._db, run, episode, with_calls)
 
     def tallies(self, run: int) -> Iterator[tuple[int, int, Tally]]:
         """The number, seed and totals of each episode that has begun."""

@@ -79,7 +79,7 @@ def read_sheet(store: Store, row: RunRow) -> Sheet:
     predictor = str(settings["agent"]).rpartition(":")[2].lower()
     sheet = Sheet(row.id, predictor, settings["model"], settings["task_settings"])
     for episode, _, _ in list(store.tallies(row.id)):
-        for step in store.record(row.id, episode).past.steps:
+        for step in store.record(row.id, episode, with_calls=False).past.steps:
             notes = step.notes or {}
             sheet.skipped += notes.get("week", {}).get("skipped", ())
             sheet.missing += [*notes.get("week", {}).get("missing", ()), *notes.get("missing", ())]

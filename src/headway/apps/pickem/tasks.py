@@ -20,6 +20,7 @@ from headway.apps.pickem.gathering import Gathered, gather
 from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
+from headway.files.text import stamp_of
 
 # That of the notes from which picks are read back. A change needs a way to read the older ones.
 FORMAT_VERSION = 1
@@ -120,9 +121,7 @@ class Backtest(_Picks):
         hide_names: bool = False,
     ) -> None:
         files = (games, *(statistics_files(stats) if stats else ()))
-        stamp = tuple(
-            (file.stat().st_mtime_ns, file.stat().st_size) if file.exists() else () for file in files
-        )
+        stamp = tuple(map(stamp_of, files))
         span = range(first_season, last_season + 1), range(first_week, last_week + 1)
         self._weeks, self._margins, self.version = _walk(files, stamp, *span)
         self.episodes = self.most_episodes = len(self._weeks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
@@ -61,13 +61,15 @@ class Mastermind:
         return "Make your first guess."
 
     def step(self, action: str) -> Feedback:
+        self.board: dict[str, Any] | None = None
         if not _all_digits(action):
             return self._invalid(f'"{excerpt(action, 40)}" is not all digits')
         if len(action) != self.digits:
             return self._invalid(f"{excerpt(action, 40)} has {len(action)} digit{'s' * (len(action) != 1)}")
+        in_place, misplaced = score(self.secret, action)
+        self.board = {"adds": True, "rows": [action], "asides": ["●" * in_place + "○" * misplaced]}
         if action == self.secret:
             return Feedback("You Won!", progress=1.0, solved=True)
-        in_place, misplaced = score(self.secret, action)
         text = f"Guess {action}: {in_place} right and in place, {misplaced} right but misplaced."
         return Feedback(text, progress=in_place / self.digits)
 

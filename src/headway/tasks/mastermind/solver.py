@@ -33,9 +33,16 @@ class MastermindSolver:
         self._clues: Clues = ()
 
     def act(self, observation: Observation, context: Context) -> str:
-        for guess, in_place, misplaced in _CLUE.findall(observation.text):
-            self._clues += ((guess, int(in_place), int(misplaced)),)
-        return best_guess(int(_LENGTH.findall(context.instructions)[0]), self._clues)
+        self._clues += clues_in(observation.text)
+        return best_guess(length_in(context.instructions), self._clues)
+
+
+def length_in(instructions: str) -> int:
+    return int(_LENGTH.findall(instructions)[0])
+
+
+def clues_in(text: str) -> Clues:
+    return tuple((guess, int(in_place), int(misplaced)) for guess, in_place, misplaced in _CLUE.findall(text))
 
 
 @lru_cache(maxsize=32_768)
@@ -53,38 +60,43 @@ def best_guess(length: int, clues: Clues) -> str:
 
 def _candidates(length: int, clues: Clues) -> Codes:
     if length == 4:
-        return _fitting(_every_four_digits(), clues)
+        return fitting(_every_four_digits(), clues)
     found: list[Codes] = []
-    for codes in _fitting_by_bag(length, clues):
+    for codes in fitting_by_bag(length, clues):
         found.append(codes[:: len(codes) // _FROM_EACH_BAG + 1])
         if sum(map(len, found)) >= _SAMPLE:
             break
     return np.concatenate(found)
 
 
-def _fitting_by_bag(length: int, clues: Clues) -> Iterator[Codes]:
+def fitting_by_bag(length: int, clues: Clues) -> Iterator[Codes]:
     """There are too many codes to list, so first choose which digits, then their order."""
     bags = _bags(length)
     for guess, in_place, misplaced in clues:
-        bags = bags[_shared(_code(guess), bags)[0] == in_place + misplaced]
+        bags = bags[_shared(code_of(guess), bags)[0] == in_place + misplaced]
     for index in Random(0).sample(range(len(bags)), len(bags)):
         codes = bags[index][_orders(length)]
         for guess, in_place, _ in reversed(clues):
-            codes = codes[_in_place(_code(guess), codes)[0] == in_place]
+            codes = codes[_in_place(code_of(guess), codes)[0] == in_place]
         yield np.unique(codes, axis=0)
 
 
-def _fitting(codes: Codes, clues: Clues) -> Codes:
+def fitting(codes: Codes, clues: Clues) -> Codes:
     for guess, in_place, misplaced in clues:
-        codes = codes[_in_place(_code(guess), codes)[0] == in_place]
-        codes = codes[_shared(_code(guess), codes)[0] == in_place + misplaced]
+        codes = codes[_in_place(code_of(guess), codes)[0] == in_place]
+        codes = codes[_shared(code_of(guess), codes)[0] == in_place + misplaced]
     return codes
+
+
+def answers_to(guesses: Codes, codes: Codes) -> Codes:
+    """The answer to every guess against every code, each as one number."""
+    return _in_place(guesses, codes) * np.uint8(guesses.shape[1] + 1) + _shared(guesses, codes)
 
 
 def _doubt(guesses: Codes, candidates: Codes) -> NDArray[np.int64]:
     """For each guess, the sum of n log n over the groups into which it splits the candidates."""
     length = guesses.shape[1]
-    answers = _in_place(guesses, candidates) * np.uint8(length + 1) + _shared(guesses, candidates)
+    answers = answers_to(guesses, candidates)
     sizes = np.arange(len(candidates) + 1)
     # Whole numbers, so that ties fall the same way on every machine.
     weight = np.rint(sizes * np.log2(np.maximum(sizes, 1)) * 1000).astype(np.int64)
@@ -116,7 +128,7 @@ def _digit_counts(codes: Codes) -> Codes:
     return counts
 
 
-def _code(guess: str) -> Codes:
+def code_of(guess: str) -> Codes:
     return np.array([[int(digit) for digit in guess]], np.uint8)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import clean, to_json
 from headway.files.rows import Row, column_key, read_rows, row_error
+from headway.files.text import stamp_of
 
 SCORERS = ("value", "pattern", "function", "judge")
 
@@ -22,11 +23,11 @@ class Case:
     question: str
     # Any one of them is right.
     answers: tuple[str, ...]
-    scorer: str
-    pattern: re.Pattern[str] | None
+    scorer: str = "value"
+    pattern: re.Pattern[str] | None = None
     # Each is "tool" and a tool's name, or "text" and a text.
-    milestones: tuple[tuple[str, str], ...]
-    row: dict[str, Any]
+    milestones: tuple[tuple[str, str], ...] = ()
+    row: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +38,7 @@ class Cases:
 
 
 def read_cases(path: Path, question: str, answer: str, scorer: str) -> Cases:
-    try:
-        stamp = path.stat().st_mtime_ns, path.stat().st_size
-    except OSError as error:
-        raise UsageError(f"Cannot read the data file {path}: {error.strerror}.") from None
-    return _read(path, stamp, column_key(question), column_key(answer), scorer)
+    return _read(path, stamp_of(path), column_key(question), column_key(answer), scorer)
 
 
 @lru_cache(maxsize=8)
@@ -57,6 +54,10 @@ def _read(path: Path, _stamp: object, question: str, answer: str, scorer: str) -
             cases.append(_case(row, question, answer, scorer))
         except UsageError as error:
             raise row_error(path, row.line, str(error)) from None
+    return cases_of(cases)
+
+
+def cases_of(cases: list[Case]) -> Cases:
     essence = [
         (c.question, c.answers, c.scorer, c.pattern and c.pattern.pattern, c.milestones) for c in cases
     ]

@@ -13,43 +13,35 @@ from headway.core.text import to_json
 from headway.files.rows import row_error
 from headway.plugins import registry
 from headway.tasks.qa.answers import same_answer
-from headway.tasks.qa.cases import read_cases
+from headway.tasks.qa.cases import Case, Cases, read_cases
 from headway.tasks.question import INSTRUCTIONS
 
 _RULES_VERSION = 1
 
 
-class QuestionsAndAnswers:
-    """Your own questions and answers, from CSV or JSON Lines."""
+class CaseTask:
+    """One case an episode, which ends at its first answer."""
 
     max_steps = 10
     blocking = False
     instructions = INSTRUCTIONS
+    _function: Any = None
+    _judge: str | None = None
 
-    def __init__(
-        self,
-        data: Path,
-        question: str = "question",
-        answer: str = "answer",
-        scorer: Literal["value", "pattern", "function", "judge"] | None = None,
-        function: Any = None,
-        judge: str | None = None,
-    ) -> None:
-        default = scorer or ("function" if function else "judge" if judge else "value")
-        found = read_cases(Path(data), question, answer, default)
-        self._path, self._cases = Path(data), found.cases
+    def __init__(self, path: Path, found: Cases) -> None:
+        self._path, self._cases = path, found.cases
         self.episodes = self.most_episodes = len(found.cases)
         self.version = f"{_RULES_VERSION}-{found.digest}"
-        # Code is named by the user, never by the data file, which may be someone else's.
-        self._function = registry.load("function", function) if isinstance(function, str) else function
-        self._judge = judge
-        if inspect.isfunction(self._function):
-            try:
-                inspect.signature(self._function).bind("answer", {})
-            except TypeError:
-                raise UsageError(
-                    "A scoring function takes two arguments: the answer, and the case's row."
-                ) from None
+
+    def question_of(self, case: Case) -> str:
+        return case.question
+
+    def matches(self, given: str, expected: str) -> bool:
+        return same_answer(given, expected)
+
+    @property
+    def model_judged(self) -> bool:
+        return bool(self.models)
 
     def check_tools(self, tools: set[str]) -> None:
         """Once, before the run. An agent with no tools may be run as a baseline."""
@@ -75,7 +67,7 @@ class QuestionsAndAnswers:
             raise UsageError(f"{self._path} has only {len(self._cases)} cases.")
         self._case = self._cases[context.episode]
         self._reached: set[tuple[str, str]] = set()
-        return self._case.question
+        return self.question_of(self._case)
 
     def on_tool(self, name: str, result: str) -> float:
         for kind, target in self._case.milestones:
@@ -98,7 +90,7 @@ class QuestionsAndAnswers:
         if case.scorer == "function":
             return bool(await context.record_async("score", self._scoring(), given))
         if case.scorer == "value":
-            return any(same_answer(given, expected) for expected in case.answers)
+            return any(self.matches(given, expected) for expected in case.answers)
         from headway.models.typed import TypedCall
 
         texts = {"question": case.question, "reference": " or ".join(case.answers), "answer": given}
@@ -121,3 +113,29 @@ class QuestionsAndAnswers:
             return verdict(self._function(given, dict(self._case.row)))
 
         return score_async if inspect.iscoroutinefunction(self._function) else score
+
+
+class QuestionsAndAnswers(CaseTask):
+    """Your own questions and answers, from CSV or JSON Lines."""
+
+    def __init__(
+        self,
+        data: Path,
+        question: str = "question",
+        answer: str = "answer",
+        scorer: Literal["value", "pattern", "function", "judge"] | None = None,
+        function: Any = None,
+        judge: str | None = None,
+    ) -> None:
+        default = scorer or ("function" if function else "judge" if judge else "value")
+        super().__init__(Path(data), read_cases(Path(data), question, answer, default))
+        # Code is named by the user, never by the data file, which may be someone else's.
+        self._function = registry.load("function", function) if isinstance(function, str) else function
+        self._judge = judge
+        if inspect.isfunction(self._function):
+            try:
+                inspect.signature(self._function).bind("answer", {})
+            except TypeError:
+                raise UsageError(
+                    "A scoring function takes two arguments: the answer, and the case's row."
+                ) from None

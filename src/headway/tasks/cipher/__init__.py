@@ -1,0 +1,1 @@
+"""Classical ciphers to break, with their solver."""

@@ -1,0 +1,88 @@
+"""A text to decipher."""
+
+from __future__ import annotations
+
+from random import Random
+from string import ascii_lowercase, digits
+from typing import TYPE_CHECKING, Literal, get_args
+
+from rapidfuzz.distance import Levenshtein
+
+from headway.core.checks import check_setting
+from headway.core.errors import unknown_name
+from headway.core.records import Feedback
+from headway.tasks.cipher import ciphers
+from headway.tasks.cipher.sentences import sentence
+from headway.tasks.words.lists import secrets
+
+if TYPE_CHECKING:
+    from headway.tasks.cipher.solver import CipherSolver
+
+Kind = Literal["caesar", "atbash", "affine", "rail_fence", "vigenere", "adfgvx"]
+_LONGEST_CLAUSE = 90
+
+
+class Cipher:
+    """Decipher a sentence: Caesar, Atbash, affine or rail fence with no key, Vigenère or ADFGVX with it."""
+
+    version = 1
+    max_steps = 10
+    blocking = False
+    state_key = "always the same"
+    instructions = (
+        "Decipher the English text. An action is the whole plain text. Spaces and case do not matter."
+    )
+
+    def __init__(self, cipher: Kind | None = None, clauses: int = 1) -> None:
+        if cipher not in (None, *get_args(Kind)):
+            raise unknown_name("cipher", str(cipher), get_args(Kind))
+        check_setting("clauses", clauses, 1, 10)
+        self._kind, self._clauses = cipher, clauses
+        self.action_form = f"[a-z][a-z ]{{9,{_LONGEST_CLAUSE * clauses}}}"
+
+    def reset(self, seed: int) -> str:
+        random = Random(seed)
+        self.plain = sentence(random, self._clauses)
+        told, hidden = _enciphered(self._kind or random.choice(get_args(Kind)), self.plain, random)
+        self._head_start = self._likeness(hidden)
+        return f"Cipher: {told}\nText: {hidden}"
+
+    def step(self, action: str) -> Feedback:
+        if not ciphers.letters_of(action):
+            return Feedback("Write the plain text, in letters.", valid=False)
+        if (likeness := self._likeness(action)) == 1:
+            return Feedback("Right. You won!", solved=True)
+        return Feedback(
+            "That is not the plain text.", max(likeness - self._head_start, 0) / (1 - self._head_start)
+        )
+
+    @staticmethod
+    def solver() -> CipherSolver:
+        from headway.tasks.cipher.solver import CipherSolver
+
+        return CipherSolver()
+
+    def _likeness(self, text: str) -> float:
+        return Levenshtein.normalized_similarity(ciphers.letters_of(text), ciphers.letters_of(self.plain))
+
+
+def _enciphered(kind: str, plain: str, random: Random) -> tuple[str, str]:
+    """What the player is told of the cipher, and the text."""
+    key, shift = random.choice(secrets(6)), random.randrange(1, 26)
+    match kind:
+        case "caesar":
+            return "Caesar. Each letter is shifted by one unknown amount.", ciphers.affine(plain, 1, shift)
+        case "atbash":
+            return "Atbash. The alphabet is reversed.", ciphers.affine(plain, 25, 25)
+        case "affine":
+            told = "Affine. With a as 0, each letter x became (m * x + n) mod 26, for unknown m and n."
+            return told, ciphers.affine(plain, random.choice(ciphers.FACTORS[1:]), shift)
+        case "rail_fence":
+            told = f"Rail fence, with {ciphers.RAILS[0]} to {ciphers.RAILS[-1]} rails and no spaces."
+            return told, ciphers.rail_fence(plain, random.choice(ciphers.RAILS))
+        case "vigenere":
+            return f"Vigenère, with the key {key}. Spaces take no letter of it.", ciphers.vigenere(plain, key)
+    square = "".join(random.sample(ascii_lowercase + digits, 36))
+    rows = " ".join(square[at : at + 6] for at in range(0, 36, 6))
+    told = f"ADFGVX, with the key {key} and no spaces or padding. The rows of its square: {rows}."
+    return told, ciphers.adfgvx(plain, square, key)

@@ -1,0 +1,1 @@
+"""Published sets of questions, scored as `qa` scores."""

@@ -1,0 +1,86 @@
+"""GAIA, by Mialon and others. It is gated, so it is only ever read from a path."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from headway.core.checks import check_setting
+from headway.core.errors import UsageError
+from headway.files.documents import text_of
+from headway.files.rows import Row, read_rows, row_error
+from headway.files.text import stamp_of
+from headway.tasks.qa.cases import Case, Cases, cases_of
+from headway.tasks.qa.task import CaseTask
+
+_SHOWN_OF_ATTACHMENT = 12_000
+
+
+class Gaia(CaseTask):
+    """Questions that need tools, some with an attached file. Give the path of your own copy."""
+
+    max_steps = 30
+    instructions = (
+        "Answer the question, and you have one try. Give only a number with no unit, as few words as "
+        "you can, or a list of those parted by commas."
+    )
+
+    def __init__(self, data: Path, level: int | None = None) -> None:
+        check_setting("level", level, 1, 3)
+        path = Path(data) / "metadata.jsonl" if Path(data).is_dir() else Path(data)
+        if path.suffix == ".parquet" or (not path.exists() and path.with_suffix(".parquet").exists()):
+            raise UsageError(
+                "Parquet is not read. Save it beside itself as metadata.jsonl: "
+                "pandas.read_parquet(FILE).to_json('metadata.jsonl', orient='records', lines=True)"
+            )
+        super().__init__(path, _read(path, stamp_of(path), level))
+
+    def question_of(self, case: Case) -> str:
+        if not (name := case.row.get("file_name")):
+            return case.question
+        file = self._path.parent / name
+        text = text_of(file)
+        shown = "" if text is None else f" It holds:\n{text[:_SHOWN_OF_ATTACHMENT]}"
+        more = "\n(There is more in the file.)" * (len(text or "") > _SHOWN_OF_ATTACHMENT)
+        return f"{case.question}\n\nThe file {file} is attached.{shown}{more}"
+
+    def matches(self, given: str, expected: str) -> bool:
+        """By the paper's rule: as a number, as a list in order, or as text without spaces and punctuation."""
+        given = re.sub(r"(?is).*final answer:", "", given)
+        if _number(expected) is not None:
+            return _number(re.sub("[$%,]", "", given)) == _number(expected)
+        parts, wanted = re.split("[,;]", given), re.split("[,;]", expected)
+        if len(wanted) > 1:
+            return len(parts) == len(wanted) and all(map(self.matches, parts, wanted))
+        return (
+            re.sub(r"[\W_]", "", given.lower()) == (re.sub(r"[\W_]", "", expected.lower()) or None)
+            or given.strip() == expected
+        )
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*", text) else None
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, _stamp: object, level: int | None) -> Cases:
+    rows = read_rows(path, "data file", ("question", "final_answer"))
+    cases = [_case(path, row) for row in rows if level is None or str(row.values.get("level")) == str(level)]
+    if not cases:
+        raise UsageError(f"{path} has no question of level {level}.")
+    return cases_of(cases)
+
+
+def _case(path: Path, row: Row) -> Case:
+    question, answer, name = (
+        str(row.values.get(key) or "") for key in ("question", "final_answer", "file_name")
+    )
+    if not question or answer in ("", "?"):
+        raise row_error(
+            path, row.line, "It needs a Question and a Final answer. The test split has no answers."
+        )
+    # By its name and not by where it leads, since the hub's cache is made of links.
+    if name and (Path(name).name != name or name.startswith(".") or not (path.parent / name).is_file()):
+        raise row_error(path, row.line, f"Its attachment {name} is not a file beside this one.")
+    return Case(row.line, question, (answer,), row={"file_name": name})

@@ -1,0 +1,1 @@
+"""Other people's environments. Each runs in a process of its own."""

@@ -1,0 +1,1 @@
+"""Hangman, with its solver and its review."""

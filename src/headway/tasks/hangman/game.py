@@ -1,0 +1,83 @@
+"""The rules of Hangman."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from random import Random
+from string import ascii_lowercase
+from typing import TYPE_CHECKING, Any
+
+from headway.core.checks import check_setting
+from headway.core.records import Feedback
+from headway.core.text import excerpt
+from headway.tasks.words.lists import checked_length, secrets
+
+if TYPE_CHECKING:
+    from headway.tasks.hangman.solver import HangmanSolver
+
+LETTERS = tuple(ascii_lowercase)
+
+
+def masked(word: str, tried: Collection[str]) -> str:
+    return "".join(letter if letter in tried else "_" for letter in word)
+
+
+class Hangman:
+    """Find a secret word letter by letter, with six wrong letters at most."""
+
+    version = 1
+    max_steps = 40
+    blocking = False
+    state_key = "always the same"
+    action_form = LETTERS
+
+    def __init__(self, length: int | None = None, lives: int = 6, secret: str | None = None) -> None:
+        check_setting("lives", lives, 1, 26)
+        self._length = checked_length(length, secret, 6)
+        self._lives = lives
+        self._fixed = secret and secret.lower()
+        self.instructions = (
+            "Find my secret English word. An action is one letter. If the word has it, I show where. "
+            f"If not, you lose one of your {lives} lives."
+        )
+
+    def reset(self, seed: int) -> str:
+        self.secret = self._fixed or Random(seed).choice(secrets(self._length))
+        self._tried: list[str] = []
+        return self._standing()
+
+    def step(self, action: str) -> Feedback:
+        letter = action.strip().lower()
+        if letter not in LETTERS:
+            return Feedback(f'"{excerpt(action, 40)}" is not one letter from a to z.', valid=False)
+        if letter in self._tried:
+            return Feedback(f"You have tried {letter} already. {self._standing()}", valid=False)
+        self._tried.append(letter)
+        hidden = masked(self.secret, self._tried).count("_")
+        text = f"The word has {'' if letter in self.secret else 'no '}{letter}. {self._standing()}"
+        if not hidden:
+            return Feedback(f"{text} You won!", solved=True)
+        lost = len(self._wrong()) == self._lives
+        return Feedback(
+            text + f" You lost. It was {self.secret}." * lost, 1 - hidden / self._length, done=lost
+        )
+
+    def board(self) -> dict[str, Any]:
+        shown, wrong = masked(self.secret, self._tried), "".join(self._wrong()).ljust(self._lives)
+        tones = ["".join("." if letter == "_" else "g" for letter in shown), "b" * len(wrong.strip())]
+        return {"rows": [shown.replace("_", " "), wrong], "tones": tones}
+
+    @staticmethod
+    def solver() -> HangmanSolver:
+        from headway.tasks.hangman.solver import HangmanSolver
+
+        return HangmanSolver()
+
+    def _wrong(self) -> list[str]:
+        return [letter for letter in self._tried if letter not in self.secret]
+
+    def _standing(self) -> str:
+        shown, wrong = " ".join(masked(self.secret, self._tried)), self._wrong()
+        return (
+            f"Word: {shown}. Wrong letters: {' '.join(wrong) or 'none'}. Lives: {self._lives - len(wrong)}."
+        )

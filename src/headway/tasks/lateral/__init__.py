@@ -1,0 +1,1 @@
+"""Lateral-thinking puzzles, judged by a host model."""

@@ -1,0 +1,1 @@
+"""The game 2048, with its solver."""

@@ -1,0 +1,1 @@
+"""Sudoku, with its solver and its review."""

@@ -1,0 +1,74 @@
+"""The rules of Sudoku."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from headway.core.errors import unknown_name
+from headway.core.records import Feedback
+from headway.core.text import excerpt
+from headway.tasks.sudoku.grids import clash, new_puzzle, read_move, solution_of, write_grid
+from headway.tasks.sudoku.solver import SudokuSolver
+
+BLANKS = {"easy": 35, "medium": 45, "hard": 53}
+_STEPS_FOR_EACH_BLANK = 3
+
+
+class Sudoku:
+    """Fill a 9 by 9 grid that has one solution."""
+
+    version = 1
+    action_form = "[1-9] [1-9] [0-9]"
+    instructions = (
+        "Fill the Sudoku, so that each row, column and 3 by 3 box has the digits 1 to 9 once. A dot is a "
+        "blank. An action is a row, a column and a digit, such as 3 7 5. The digit 0 erases one of yours."
+    )
+    solver = SudokuSolver
+
+    def __init__(self, level: Literal["easy", "medium", "hard"] = "easy") -> None:
+        if level not in BLANKS:
+            raise unknown_name("level", str(level), BLANKS)
+        self._blanks = BLANKS[level]
+        self.max_steps = _STEPS_FOR_EACH_BLANK * self._blanks
+
+    def reset(self, seed: int) -> str:
+        self.puzzle = new_puzzle(seed, self._blanks)
+        self._grid = list(self.puzzle)
+        return "Make your first move."
+
+    def observe(self) -> str:
+        return write_grid(self._grid)
+
+    def state_key(self) -> tuple[int, ...]:
+        return tuple(self._grid)
+
+    def is_done(self, action: str) -> bool:
+        move = read_move(action)
+        return move is not None and self._grid[move[0]] == move[1]
+
+    def step(self, action: str) -> Feedback:
+        if (move := read_move(action)) is None:
+            return Feedback(
+                f'"{excerpt(action, 40)}" is not a row, a column and a digit, such as 3 7 5.', valid=False
+            )
+        cell, digit = move
+        where = f"Row {cell // 9 + 1}, column {cell % 9 + 1}"
+        if self.puzzle[cell]:
+            return Feedback(f"{where} was given as {self.puzzle[cell]}, and cannot be changed.", valid=False)
+        if self._grid[cell] == digit:
+            return Feedback(f"{where} is {digit or 'blank'} already.", valid=False)
+        if house := clash(self._grid, cell, digit):
+            return Feedback(f"{where} cannot be {digit}: its {house} has one.", valid=False)
+        self._grid[cell] = digit
+        wrong = sum(own != right for own, right in zip(self._grid, solution_of(self.puzzle), strict=True))
+        text = f"{where} is now {digit or 'blank'}." + " You won!" * (not wrong)
+        return Feedback(text, 1 - wrong / self._blanks, solved=not wrong)
+
+    def board(self) -> dict[str, Any]:
+        cells = "".join(str(digit or " ") for digit in self._grid)
+        tones = "".join(
+            "f" if given else "." if not own else "g" if own == right else "x"
+            for given, own, right in zip(self.puzzle, self._grid, solution_of(self.puzzle), strict=True)
+        )
+        rows, toned = ([text[at : at + 9] for at in range(0, 81, 9)] for text in (cells, tones))
+        return {"rows": rows, "tones": toned, "box": 3}

@@ -1,0 +1,1 @@
+"""Wordle, with its solver and its review."""

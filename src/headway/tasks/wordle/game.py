@@ -1,0 +1,76 @@
+"""The rules of Wordle."""
+
+from __future__ import annotations
+
+from collections import Counter
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from headway.core.checks import check_setting
+from headway.core.records import Feedback
+from headway.core.text import excerpt
+from headway.tasks.words.lists import accepted, checked_length, secrets
+
+if TYPE_CHECKING:
+    from headway.tasks.wordle.solver import WordleSolver
+
+IN_PLACE, ELSEWHERE, ABSENT = "green", "yellow", "grey"
+_TONES = {IN_PLACE: "g", ELSEWHERE: "n", ABSENT: "b"}
+_STEPS_FOR_EACH_GUESS = 3
+
+
+def marks(secret: str, guess: str) -> tuple[str, ...]:
+    """Each letter of the secret marks one of the guess: the one in its place, or else the leftmost."""
+    spare = Counter(own for own, guessed in zip(secret, guess, strict=True) if own != guessed)
+    result = []
+    for own, guessed in zip(secret, guess, strict=True):
+        result.append(IN_PLACE if own == guessed else ELSEWHERE if spare[guessed] > 0 else ABSENT)
+        spare[guessed] -= own != guessed
+    return tuple(result)
+
+
+class Wordle:
+    """Find a secret word in six guesses, from the marks on each guess's letters."""
+
+    version = 1
+    blocking = False
+    state_key = "always the same"
+
+    def __init__(self, length: int | None = None, guesses: int = 6, secret: str | None = None) -> None:
+        check_setting("guesses", guesses, 1, 1000)
+        self._length = length = checked_length(length, secret, 5)
+        self._guesses = guesses
+        self._fixed = secret and secret.lower()
+        self.max_steps = _STEPS_FOR_EACH_GUESS * guesses
+        self.action_form = f"[a-z]{{{length}}}"
+        self.instructions = (
+            f"Find my secret English word of {length} letters in {guesses} guesses. I mark each letter of a "
+            f"guess {IN_PLACE} (in place), {ELSEWHERE} (elsewhere in the word) or {ABSENT} (not in the "
+            f"word, or not that often). An action is one English word of {length} letters."
+        )
+
+    def reset(self, seed: int) -> str:
+        self.secret = self._fixed or Random(seed).choice(secrets(self._length))
+        self._left = self._guesses
+        self.board: dict[str, Any] | None = None
+        return "Make your first guess."
+
+    def step(self, action: str) -> Feedback:
+        guess, self.board = action.strip().lower(), None
+        if guess not in accepted(self._length):
+            text = f'"{excerpt(action, 40)}" is not a known word of {self._length} letters. Try another.'
+            return Feedback(text, valid=False)
+        marked = marks(self.secret, guess)
+        self._left -= 1
+        self.board = {"adds": True, "rows": [guess], "tones": ["".join(map(_TONES.__getitem__, marked))]}
+        text = f"Guess {guess}: {', '.join(map(' '.join, zip(guess, marked, strict=True)))}."
+        if guess == self.secret:
+            return Feedback(f"{text} You won!", solved=True)
+        ending = f"Guesses left: {self._left}." if self._left else f"You lost. The word was {self.secret}."
+        return Feedback(f"{text} {ending}", marked.count(IN_PLACE) / self._length, done=not self._left)
+
+    @staticmethod
+    def solver() -> WordleSolver:
+        from headway.tasks.wordle.solver import WordleSolver
+
+        return WordleSolver()
