@@ -22,9 +22,7 @@ def main() -> int:
     for theta in (1, 0.8):
         few, many = seconds(1000, theta), seconds(10_000, theta)
         growth[theta] = many / few
-        print(
-            f"theta {theta}: {many * 1000:,.1f} ms for 10,000 actions, {growth[theta]:.1f} times that for 1,000"
-        )
+        print(f"theta {theta}: {many * 1000:,.1f} ms for 10,000, {growth[theta]:.1f} times that for 1,000")
     return int(growth[1] > MOST_GROWTH)
 
 

@@ -57,6 +57,16 @@ def test_a_model_that_proposes_nothing_else_gets_no_action_through():
     assert column(run, "action") == [*KEY.split("\n"), None, None]
 
 
+def test_talk_is_no_task_and_a_line_may_hold_several():
+    run, _ = plan_with([f"Sure! This will do it.\n{KEY}\n{DOOR.replace(chr(10), ', ')}\n{FLAG}\nGood luck."])
+    assert (run.success.mean, run.steps.mean) == (1, 6)
+
+
+def test_what_has_just_failed_is_not_tried_again_at_once():
+    run, _ = plan_with(lambda request: f"walk(flag)\n{KEY}\n{DOOR}\n{FLAG}")
+    assert (run.success.mean, column(run, "valid").count(False)) == (1, 1)
+
+
 def test_a_walk_that_has_been_undone_is_a_task_again():
     run, _ = plan_with([f"walk(door)\n{KEY}\n{DOOR}\n{FLAG}"])
     assert (run.success.mean, run.invalid.mean, column(run, "action").count("walk(door)")) == (1, 0, 2)

@@ -232,7 +232,7 @@ def test_a_person_can_play_one_character():
     ran = command(
         "run", "world", "--set", "level=split_knowledge", *cast, "--episodes", 1, "--json", stdin=typed
     )
-    assert (ran.json["success"]["mean"], "@ red" in ran.err) == (1, True)
+    assert (ran.json["success"]["mean"], "R red" in ran.err) == (1, True)
 
 
 def test_watching_shows_the_map_and_what_is_said():

@@ -19,6 +19,8 @@ _TRIES = 3
 _MOST_TASKS = 20
 _MOST_DONE_SHOWN = 60
 _HOW_TO_REPEAT = f' If one must really be done once more, write "{AGAIN}" before it.'
+_CALL = re.compile(r"\w+\(.*\)\.?")
+_TALK = re.compile(r"(?:sure|okay|certainly|here is|here's|my plan)\b", re.IGNORECASE)
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]\s|\d{1,2}[.)]\s|(?:plan|action|task ?\d*):)\s*", re.IGNORECASE)
 
 
@@ -92,13 +94,13 @@ class Planner:
             reply = await self._ask(context, failure, remark, _without(form, unwanted))
             written = self._read(reply, form)
             fresh = list(written)
-            while fresh and await self._is_finished(fresh[0], context):
+            while fresh and (fresh[0] in plan.failed or await self._is_finished(fresh[0], context)):
                 del fresh[0]
             if fresh and fresh[0].action not in observation.stuck:
                 return fresh
             unwanted += [item.action for item in written]
             remark = (
-                f"Already done: {', '.join(item.action for item in written)}. Plan something else."
+                f"Already done or tried: {', '.join(item.action for item in written)}. Plan something else."
                 + (_HOW_TO_REPEAT if await is_done(context, written[0].action) is None else "")
                 if written
                 else "Write only actions, one a line."
@@ -141,9 +143,21 @@ class Planner:
         text, reasoning = split_reasoning(reply)
         self._thought = reasoning or None
         lines = [_LIST_MARK.sub("", line).strip() for line in text.splitlines()]
-        items = [Item.of(line) for line in lines if line and not line.startswith("```") and line[-1] != ":"]
-        items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in items]
-        return items[:_MOST_TASKS]
+        kept = [line for line in lines if line and not line.startswith("```") and line[-1] != ":"]
+        written = [Item.of(part) for line in kept for part in _parts(line, form)]
+        items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in written]
+        # A call that is not of the form may still be understood. A sentence beside real actions is talk.
+        actions = [
+            item for item in items if form and (form.fits(item.action) or _CALL.fullmatch(item.action))
+        ]
+        return (actions or [item for item in items if not _TALK.match(item.action)] or items)[:_MOST_TASKS]
+
+
+def _parts(line: str, form: Form | None) -> list[str]:
+    """Several actions on one line, where the form shows that they are that."""
+    parts = re.split(r"\s*(?:[,;](?: then)?|->| then )\s*(?![^()]*\))", line[:2000])
+    several = form and not form.fits(line) and all(form.fits(tidy(part, form)) for part in parts)
+    return parts if several else [line]
 
 
 def _without(form: Form | None, unwanted: list[str]) -> Form | None:

@@ -32,6 +32,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if not words[0].startswith("-") and words[0] not in _COMMANDS:
         raise unknown_name("command", words[0], _COMMANDS)
     args, unknown = parser.parse_known_args(words)
+    if hasattr(args, "words"):  # argparse stops taking them at the first flag.
+        args.words += [word for word in unknown if not word.startswith("--")]
+        unknown = [word for word in unknown if word.startswith("--")]
     if unknown:
         import difflib
 

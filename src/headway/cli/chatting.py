@@ -57,6 +57,8 @@ class _Screen(Watcher):
         if text != STOPPING:
             say(text)
             self.show(again)
+        elif again != "You: ":  # Otherwise only the user was being waited for.
+            say(text)
 
     def waiting(self, text: str, seconds: float) -> None:
         if seconds >= 5:
@@ -105,6 +107,8 @@ def profile(args: Namespace) -> int:
     home = Home(args.user)
     if args.action == "path":
         say(str(home.folder), to=sys.stdout)
+    elif args.action in ("forget", "undo", "remove", "history") and not home.folder.exists():
+        raise UsageError(f"There is no user {home.user}. Start with `headway chat`, or give --user.")
     elif args.action == "forget":
         _forget(History(home), args)
     elif args.action in ("show", "edit"):
@@ -131,7 +135,12 @@ def _show(home: Home, args: Namespace) -> None:
         editor = (
             os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
         )
-        subprocess.run([*shlex.split(editor), str(home.profile)], check=False)
+        try:
+            subprocess.run([*shlex.split(editor), str(home.profile)], check=False)
+        except (OSError, ValueError):
+            raise UsageError(
+                f"Cannot start the editor {editor}. Set EDITOR, or open {home.profile}"
+            ) from None
     facts = Profile(History(home)).read() if home.folder.exists() else {}
     if args.json:
         print_json(facts)

@@ -86,7 +86,7 @@ class Scene:
                 signs[tuple(tile)] = shown = ("'" if is_open else sign, style)
                 things.append(Text.assemble(shown, f" {name}"))
         for name, tile in zip(level["start"], self._now["tiles"], strict=True):
-            signs[tuple(tile)] = shown = ("@", f"bold {self._colour(name)}")
+            signs[tuple(tile)] = shown = (name[0].upper(), f"bold reverse {self._colour(name)}")
             carried = ", ".join(item for item, holder in self._now["holders"].items() if holder == name)
             characters.append(Text.assemble(shown, f" {name}", f" ({carried})" if carried else ""))
         return signs, characters + things * (len(things) <= _MOST_NAMED)

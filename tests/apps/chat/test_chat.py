@@ -12,6 +12,7 @@ import pytest
 
 import headway
 from headway.apps.chat.conversation import Companion, User
+from headway.apps.chat.forgetting import forget
 from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
 from headway.apps.chat.settings import Settings, read_settings
@@ -31,7 +32,7 @@ def test_a_fact_from_one_chat_is_in_the_prompt_of_the_next(server):
     assert first.out.splitlines()[2] == "Companion: Lovely!"
     assert first.out.endswith("Companion: Goodbye, Ann!\n")
     server.calls.clear()
-    second = command("chat", "novoice", "--debug", *server.flags(), stdin="What is my dog called?\n")
+    second = command("chat", "novoice", *server.flags(), "debug", stdin="What is my dog called?\n")
     system, *_, last = (message["content"] for message in server.bodies[0]["messages"])
     assert ("- dog_name: Rex" in system, second.out[:22]) == (True, "Companion: Hello, Ann!")
     assert f'On {time.strftime("%A %d %B %Y")} the user said: "My name is Ann.' in last
@@ -208,6 +209,23 @@ def test_forgetting_one_of_a_list_keeps_the_others_and_waits_for_open_chats():
     command("profile", "forget", "pets", "iguana")
     assert (profile(), len(History(Home()).changes())) == ({"pets": ["cat"]}, 1)
     assert not any(b"iguana" in file.read_bytes() for file in files())
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "later", "left"),
+    [
+        ("health", "HIV positive", "My HIV pills. A positive day.", "My [forgotten] pills. A positive day."),
+        ("age", 64, "I am sixty-four. I ran 64 miles.", "I am [forgotten]. I ran 64 miles."),
+        ("dog_name", "Zo\u00eb", "Zoe the dog.", "[forgotten] the dog."),
+        ("diabetes", "type 2", "My diabetes is bad.", "My [forgotten] is bad."),
+        ("address", "12 Elm Street", "The street by Elm.", "The street by [forgotten]."),
+    ],
+)
+def test_forgetting_takes_the_telling_words_and_leaves_the_others(key, value, later, left):
+    set_profile({key: value})
+    talk(later, using=model(facts={}))
+    forget(History(Home()), key)
+    assert History(Home()).turns("speaker = 'user'")[0].text == left
 
 
 def test_moving_in(server, monkeypatch):

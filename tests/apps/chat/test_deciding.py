@@ -119,3 +119,59 @@ def test_a_bare_answer_is_read_with_its_question():
 def test_odd_shapes_do_no_harm():
     proposed = {"dog": {"name": "Rex", "more": {"deep": 1}}, "": "Rex", "x": [], "y": "", "z": "Rex " * 200}
     assert after({}, "My dog is Rex.", proposed) == {"dog_name": "Rex"}
+
+
+@pytest.mark.parametrize(
+    ("before", "words", "proposed", "left"),
+    [
+        (
+            {"son_name": ["Max", "Leo"], "son_school": "Eton"},
+            "Max died last year.",
+            {"son_name": None},
+            {"son_name": ["Leo"], "son_school": "Eton"},
+        ),
+        (
+            {"dog_name": "Rex", "fears": "big dogs"},
+            "We gave the dog away.",
+            {"dog": None},
+            {"fears": "big dogs"},
+        ),
+        (
+            {"pets": ["cat", "dog"]},
+            "The dog died but I still have the cat.",
+            {"pets": None},
+            {"pets": ["cat"]},
+        ),
+        ({"car": "Honda", "hobby": "car racing"}, "I sold my car.", {"car": None}, {"hobby": "car racing"}),
+        ({"city": "Paris", "paris_friend": "Luc"}, "I left Paris.", {"city": None}, {"paris_friend": "Luc"}),
+        (
+            {"allergies": ["peanuts"]},
+            "I can't eat peanuts and now shellfish is a problem.",
+            {"allergies": "shellfish"},
+            {"allergies": ["peanuts", "shellfish"]},
+        ),
+        ({"favorite_food": "stew"}, "I just had soup.", {"favorite_food": "soup"}, {"favorite_food": "stew"}),
+        ({"age": 58}, "I rang my mum. Ninety years old!", {"age": 90}, {"age": 58, "mum_age": 90}),
+    ],
+)
+def test_only_what_has_ended_goes(before, words, proposed, left):
+    assert after(before, words, proposed) == left
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "words", "new"),
+    [
+        ("city", "Paris", "I moved to Berlin because Paris was too dear.", "Berlin"),
+        ("city", "New York", "I moved to York.", "York"),
+        ("status", "not married", "I am married now.", "married"),
+        ("birthday", "1990-03-04", "It is 1990-04-03.", "1990-04-03"),
+        ("blood_type", "A+", "Mine is A-.", "A-"),
+        ("salary", 40000, "My salary is 50,000.", 50000),
+    ],
+)
+def test_a_correction_replaces(key, old, words, new):
+    assert after({key: old}, words, {key: new}) == {key: new}
+
+
+def test_a_sign_makes_another_value():
+    assert after({"languages": ["C"]}, "I write C++.", {"languages": "C++"}) == {"languages": ["C", "C++"]}

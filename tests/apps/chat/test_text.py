@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headway.apps.chat.farewell import is_goodbye
-from headway.apps.chat.hiding import Curtain
+from headway.apps.chat.hiding import Curtain, asks_for_json
 
 REPLIES = {
     'Nice! {"dog_name": "Rex"}': "Nice!",
@@ -16,6 +16,11 @@ REPLIES = {
     'Nice! {"age": 65\n\nAnd you?': "Nice!\n\nAnd you?",
     "Nice!\n**JSON:**\n{age: 65}": "Nice!",
     'Nice! [{"a": 1}, {"b": 2}]': "Nice!",
+    "Nice! {dog-name: Rex} {age 64}": "Nice!",
+    'Nice! {\n // new\n "a": 1}}': "Nice!",
+    "Nice! {'a': 'x}y', 'b': 2}": "Nice!",
+    'Nice!\n```json\n"a": 1\n```': "Nice!",
+    "Nice!\n```json\n{": "Nice!",
     "<think>Be kind.</think>Hello.": "Hello.",
     "The set {1, 2} has 2 < 3 members.\nFacts: few.\nNew ones [too]": None,
 }
@@ -37,12 +42,30 @@ def test_plain_words_are_not_held_back():
 
 
 def test_json_that_was_asked_for_stays():
+    asked = [
+        "Give me that as an object.",
+        "Write the code for it.",
+        "My zip code is 90210.",
+        "I saw a TV program.",
+    ]
+    assert list(map(asks_for_json, asked)) == [True, True, False, False]
     assert through(Curtain(keep_json=True), 'Here: {"a": 1}', range(20)) == 'Here: {"a": 1}'
 
 
 @pytest.mark.parametrize(
     "words",
-    ["goodbye", "GOODBYE!!", "Good-bye.", " good bye… ", "Okay, goodbye", "I must go. Goodbye, my friend!"],
+    [
+        "goodbye",
+        "GOODBYE!!",
+        "Good-bye.",
+        " good bye… ",
+        "Okay, goodbye",
+        "I must go. Goodbye, my friend!",
+        "Goodbye Raven!",
+        "I have to go now goodbye",
+        "thank you goodbye",
+        "Goodbye, see you tomorrow, take care",
+    ],
 )
 def test_a_goodbye(words):
     assert is_goodbye(words)
@@ -57,6 +80,10 @@ def test_a_goodbye(words):
         "She said, goodbye.",
         "Goodbye, Columbus is my favourite novel.",
         "We waved, goodbye, and then we left for home",
+        "Goodbye, my dog died today",
+        "Goodbye? No!",
+        "He told me, 'goodbye'",
+        "I kissed her goodbye.",
         "",
     ],
 )

@@ -10,7 +10,7 @@ from headway.core.context import Context
 from headway.core.records import Feedback, Observation
 
 # The user's action when the input has ended.
-LEFT = "(left)"
+LEFT = ""
 
 
 class Outside(Protocol):

@@ -13,13 +13,14 @@ StillTrue = Callable[[str, Any, str], Awaitable[bool]]
 _MOST_PROPOSED, _MOST_SUSPECTS, _LONGEST_KEY, _LONGEST_VALUE = 20, 3, 60, 300
 _ONES_OWN = ("name", "age", "job", "employer", "city", "birthday")
 _HAS_ONE_VALUE = re.compile(
-    r"^(?:name|nickname|city|country|job|employer|diet|address|email|phone)$|favou?rite"
+    r"^(?:name|nickname|city|country|job|employer|diet|address|email|phone|salary|blood_type)$|favou?rite"
     r"|(?:^|_)(?:age|birthday|number|count|status|height|weight)(?:_|$)"
 )
 _GATHERS = re.compile(r"(?<![su])s$|^(?:pet|hobby|allergy|language|children|sport|instrument)$")
 _PASSING = re.compile(r"(?:^|_)(?:mood|feeling|today|tonight|weather|question|request|greeting|topic)(?:_|$)")
 _FOR = re.compile(r"^(?:likes?|loves?|enjoys?|favou?rite|hobb)")
 _AGAINST = re.compile(r"^(?:dislike|hate)")
+_NEGATIONS = gist("not non no ex former never")
 _BARE = (gist("yes"), gist("true"), gist("no"), gist("false"))
 
 
@@ -45,6 +46,7 @@ class _Turn:
         self.edits: list[Edit] = []
         self._before = facts
         self._words = words
+        self._question = question.lower()
         self._lower = sentences.plain(words)
         self._said = gist(sentences.statements(words))
         self._asked = gist(question) if question else frozenset()
@@ -57,18 +59,19 @@ class _Turn:
     async def delete(self, written: str) -> None:
         """`written` is a key, the thing that several keys are about, or a value."""
         facts, thing = self._facts, gist(written)
-        key, says_ended = key_meant(written, facts), bool(sentences.MAY_END.search(self._lower))
-        by_value = [(other, one) for other, one in _pairs(facts) if thing <= gist(one)]
-        by_key = [key] if key in facts else [key for key in facts if _subject(key) == thing]
-        targets = [(key, one) for key in by_key for one in values_of(facts[key])] + by_value
-        named = [(key, one) for key, one in targets if self._mentions(one)]
-        if key in facts and named:  # One of a list has ended, not the list.
-            targets = named
-        for key, value in targets:
-            mentioned = self._mentions(value) or self._mentions(written) or self._mentions(_subject(key))
-            certain = mentioned and says_ended
-            if certain or ((mentioned or says_ended) and not await self._judge(key, value, self._words)):
-                self._drop(key, value)
+        key = key_meant(written, facts)
+        own = [(key, one) for one in values_of(facts.get(key))]
+        about = [(other, one) for other, one in _pairs(facts) if thing in (_subject(other), gist(one))]
+        # "Tennis" may mean "playing tennis", but only where it means nothing else.
+        vague = [(other, one) for other, one in _pairs(facts) if thing < gist(one)]
+        named = [(other, one) for other, one in own if self._ending_of(one)]
+        for other, value in named or own or about or vague:
+            signs = (value, written, _subject(other))
+            # A list is not emptied on the word of its key alone.
+            certain = any(map(self._ending_of, signs[: 1 if len(own) > 1 else 3])) and (own or about)
+            possible = any(map(self._mentions, signs)) or sentences.MAY_END.search(self._lower)
+            if certain or (possible and not await self._judge(other, value, self._words)):
+                self._drop(other, value)
 
     async def check_endings(self) -> None:
         """A small model overlooks them, so it is asked about each known thing that may have ended."""
@@ -89,11 +92,16 @@ class _Turn:
         if not bears or _PASSING.search(key):
             return
         held = values_of(facts.get(key))
-        if any(new <= gist(one) for one in held):
+        if any(new == gist(one) for one in held):
             return
-        if vaguer := next((one for one in held if gist(one) < new), None):
-            self.edits.append(Edit("set", key, value, old=vaguer))
-            return
+        for one in held:
+            if gist(one) < new and not (new - gist(one)) & _signed(value):
+                self.edits.append(Edit("set", key, value, old=one))
+                return
+            if new < gist(one) and not (gist(one) - new) & _signed(one):
+                if len(held) == 1 and await self._is_outdated_by_less(key, one, new):
+                    self.edits.append(Edit("set", key, value, old=one))
+                return
         for other, one in _pairs(facts):
             if other != key and gist(one) == new:
                 if _are_opposites(other, key):
@@ -102,40 +110,66 @@ class _Turn:
                     return
         await self._place(key, value, held)
 
+    async def _is_outdated_by_less(self, key: str, old: Any, new: frozenset[str]) -> bool:
+        """ "Manager" may restate "sales manager", or end "assistant manager"."""
+        if (gist(old) - new) & _NEGATIONS or sentences.REPLACES.search(self._lower):
+            return True
+        return not gist(old) <= self._said and not await self._judge(key, old, self._words)
+
+    def _clause_of(self, thing: Any) -> str:
+        terms = thing if isinstance(thing, frozenset) else gist(thing)
+        return next((one for one in sentences.clauses(self._words) if terms & gist(one)), "")
+
+    def _ending_of(self, thing: Any) -> bool:
+        """Whether one clause both names the thing and may end it."""
+        terms = thing if isinstance(thing, frozenset) else gist(thing)
+        ending = [gist(one) for one in sentences.clauses(self._words) if sentences.MAY_END.search(one)]
+        return any(_alike(term, said) for term in terms for clause in ending for said in clause)
+
     def _owned(self, key: str, value: frozenset[str]) -> str:
         """A daughter's age must not replace the user's."""
         own = key_meant(key, dict.fromkeys(_ONES_OWN))
-        clause = next((one for one in sentences.clauses(self._words) if value & gist(one)), "")
-        person = own in _ONES_OWN and sentences.other_person(clause, self._words)
+        person = own in _ONES_OWN and sentences.other_person(self._clause_of(value), self._words)
         return f"{person}_{own}" if person else key
 
     async def _place(self, key: str, value: Any, held: list[Any]) -> None:
         # Two values from one sentence stand together.
         held = [one for one in held if one in values_of(self._before.get(key))]
-        meant = key_meant(key, dict.fromkeys(_ONES_OWN))
-        if not held or (sentences.ADDS.search(self._lower) and not _is_number(value)):
+        single = _is_number(value) or _HAS_ONE_VALUE.search(
+            plain_key(key_meant(key, dict.fromkeys(_ONES_OWN)))
+        )
+        gathers, replaces = len(held) > 1 or _GATHERS.search(key), sentences.REPLACES.search(self._lower)
+        if (
+            held
+            and "favo" in key
+            and not (replaces or sentences.PREFERS.search(f"{self._lower} {self._question}"))
+        ):
+            return  # What was had for lunch is not a new favourite.
+        if not held or (
+            sentences.ADDS.search(self._clause_of(value)) and not (_is_number(value) or replaces)
+        ):
             outdated = []
-        elif len(held) == 1 and (_is_number(value) or _HAS_ONE_VALUE.search(plain_key(meant))):
+        elif len(held) == 1 and (single or (replaces and not gathers)):
             outdated = held
-        elif sentences.REPLACES.search(self._lower) or sentences.MAY_END.search(self._lower):
-            suspects = [one for one in held if self._mentions(one)]
-            outdated = suspects or (held if len(held) == 1 and not _GATHERS.search(key) else [])
-        elif len(held) > 1 or _GATHERS.search(key):
-            outdated = []
+        elif replaces:
+            outdated = [one for one in held if self._mentions(one)]
         else:
-            outdated = [] if await self._judge(key, held[0], self._words) else held
+            doubtful = [one for one in held if self._ending_of(one)] if gathers else held
+            outdated = [one for one in doubtful if not await self._judge(key, one, self._words)]
         self.edits.append(Edit("set", key, value, outdated[0]) if outdated else Edit("add", key, value))
 
     def _drop(self, key: str, value: Any) -> None:
         """When a dog is gone, so are its name and its age. When only its name was wrong, the dog stays."""
         self.edits.append(Edit("drop", key, value))
-        bearer_gone = key.endswith("_name") and "nam" not in self._said and "call" not in self._said
+        facts = self._facts
+        bearer_gone = key.endswith("_name") and key not in facts and not self._said & gist("name call")
+        if not (bearer_gone or _GATHERS.search(key)):
+            return
         thing = _subject(key) if bearer_gone else gist(value)
-        for other, held in self._facts.items():
-            if _subject(other) == thing and (bearer_gone or gist(other) != thing):
-                self.edits.append(Edit("drop", other))
-            elif bearer_gone:
-                self.edits += [Edit("drop", other, one) for one in values_of(held) if gist(one) == thing]
+        for other, one in _pairs(facts):
+            is_listed = bearer_gone and gist(one) == thing and other.lower().startswith("pet")
+            if is_listed or (_subject(other) == thing and (bearer_gone or gist(other) != thing)):
+                self.edits.append(Edit("drop", other, one))
 
     def _mentions(self, thing: Any) -> bool:
         terms = thing if isinstance(thing, frozenset) else gist(thing)
@@ -181,6 +215,11 @@ def _subject(key: str) -> frozenset[str]:
 def _alike(first: str, second: str) -> bool:
     shorter, longer = sorted((first, second), key=len)
     return first == second or (len(shorter) >= 4 and longer.startswith(shorter[:5]) and shorter.isalpha())
+
+
+def _signed(value: Any) -> frozenset[str]:
+    """Terms such as "c++", which make another value and not a fuller one."""
+    return frozenset(term for term in gist(value) if term[-1] in "+-#")
 
 
 def _is_number(value: Any) -> bool:

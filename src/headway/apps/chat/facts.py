@@ -101,7 +101,16 @@ def gist(value: Any) -> frozenset[str]:
     )
     text = re.sub(r"[a-z]+", lambda found: _NUMBERS.get(found[0], found[0]), text)
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", text).replace("our", "or")
-    return frozenset(terms_of(text)) - _FILLERS or frozenset([text.strip()])
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    # The order within a date, and the sign of a blood group or of C++, tell values apart.
+    exact = re.findall(r"\d+(?:[-/.]\d+)+|\b[a-z]{1,2}[-+#]+(?!\w)", text)
+    return frozenset([*terms_of(text), *exact]) - _FILLERS or frozenset([text.strip()])
+
+
+def spelt_out(number: int) -> str | None:
+    names = {digits: word for word, digits in _NUMBERS.items()}
+    tens, ones = (names.get(str(part)) for part in (number // 10 * 10, number % 10))
+    return names.get(str(number)) or (f"{tens} {ones}" if tens else None)
 
 
 def _meaning(key: str) -> frozenset[str]:

@@ -6,19 +6,32 @@ _GOODBYE = r"(?:good ?bye+|bye(?: bye)?)"
 _BEFORE = r"(?:ok|okay|well|so|alright|all right|right|thanks|thank you|and|then|oh|anyway|great|now|yes|no)"
 _AFTER = r"(?:now|then|for now|for today|thanks|thank you|to you|everyone|all|(?:my )?(?:dear|friend))"
 _FAREWELL = re.compile(rf"(?:{_BEFORE} )*{_GOODBYE}(?: {_AFTER})*")
-_PARTING = re.compile(r"(?:see you|talk|speak|take care|good ?night|have a|thank|until|my )[\w ]{0,24}|\w+")
-_REPORTS = re.compile(r"\b(?:say|says|said|saying|word|called|spell|translate|means?|wrote|sang|song)$")
+# A goodbye may be followed by one more word, which is a name.
+_ENDS_IN_GOODBYE = re.compile(rf"(?:(?P<before>.+?) )??{_GOODBYE}(?: {_AFTER})*|{_GOODBYE} (?!is\b)\w+")
+_PARTING = re.compile(
+    r"(?:see you|talk|speak|take care|good ?night|have a|thank|until)[\w ]{0,24}"
+    r"|(?:my )?(?!no$|wait$|not$)\w+"
+)
+# After these, the word is a thing that is spoken of.
+_REPORTS = re.compile(
+    r"\b(?:say|says|said|saying|word|called|spell|translate|means?|wrote|sang|song|a|the|our|my|his|her|their"
+    r"|of|to|for|is|was|not|long|last|final|wav\w+|(?:kiss|told|tell|hugg|wav|bid)\w*(?: \w+){0,2})$"
+)
 
 
 def is_goodbye(words: str) -> bool:
-    """The last clause is a goodbye, or only a name or a parting wish follows one."""
-    written = re.split(r"[.,;:!?…\n\u2013\u2014]+| - ", words.casefold())
-    clauses = [clause for one in written if (clause := " ".join(re.findall(r"[^\W_]+", one)))]
-    if len(clauses) > 1 and not _FAREWELL.fullmatch(clauses[-1]) and _PARTING.fullmatch(clauses[-1]):
-        clauses.pop()
-    if not clauses or not _FAREWELL.fullmatch(clauses[-1]):
+    """It is the last thing said, but for a name or parting wishes, and is not quoted or asked about."""
+    text = words.casefold().replace("good-bye", "goodbye")
+    if re.search(rf"[\"'\u201c\u2018]{_GOODBYE}|{_GOODBYE}\W*\?", text.strip(" \"'")):
         return False
-    return len(clauses) == 1 or not _REPORTS.search(clauses[-2])
+    written = re.split(r"[.,;:!?…\n\u2013\u2014]+| - ", text)
+    clauses = [clause for one in written if (clause := " ".join(re.findall(r"[^\W_]+", one)))]
+    while len(clauses) > 1 and "bye" not in clauses[-1] and _PARTING.fullmatch(clauses[-1]):
+        clauses.pop()
+    found = _ENDS_IN_GOODBYE.fullmatch(clauses[-1]) if clauses else None
+    if found and found["before"]:
+        return not _REPORTS.search(found["before"])
+    return bool(found) and not re.search(r"\b(?:say|says|said|word)$", "".join(clauses[-2:-1]))
 
 
 def is_only_goodbye(words: str) -> bool:

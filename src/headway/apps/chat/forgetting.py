@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from headway.apps.chat.facts import Edit, edited, gist, key_meant, plain_key, shown, values_of
+from headway.apps.chat.facts import Edit, edited, gist, key_meant, plain_key, shown, spelt_out, values_of
 from headway.apps.chat.history import COMPANION, Change, History, Turn
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import quoted
@@ -20,10 +21,13 @@ from headway.memory.words import terms_of
 from headway.store.erasing import rewrite_texts
 from headway.store.locks import claimed
 from headway.store.runs import Store
+from headway.tasks.words.lists import frequencies
 
 MARK = "[forgotten]"
 Scrub = Callable[[str], str]
 _SAYS_NOTHING = ("yes", "no", "true", "false")
+# A word that is counted this often, as about 3,000 are, gives nothing away by itself.
+_COMMON = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,7 @@ def forget(history: History, written: str, value: str | None = None) -> Forgotte
     log = history.changes()
     key, values = _find(log, written, value)
     sources = _source_turns(history, log, key, values)
-    words = _scrubber(values, key)
+    words = _scrubber(values, key if value is None else None)
     with ExitStack() as held:
         if home.runs.exists():
             store = held.enter_context(Store(home.runs))
@@ -60,7 +64,9 @@ def forget(history: History, written: str, value: str | None = None) -> Forgotte
         for leftover in home.folder.rglob(".*.partial"):
             leftover.unlink()
     others = {change.key for change in history.changes()} | facts.keys()
-    kept = [one for one in sorted(others) if any(words(text) != text for text in _ever_held(history, one))]
+    kept = [
+        one for one in sorted(others - {key}) if any(words(text) != text for text in _ever_held(history, one))
+    ]
     return Forgotten(key, len(sources), kept)
 
 
@@ -95,24 +101,54 @@ def _source_turns(history: History, log: Sequence[Change], key: str, values: lis
     return found
 
 
-def _scrubber(values: Iterable[Any], key: str) -> Scrub:
-    """It finds each value, and each longer word of one, in any case and with a plural's ending."""
-    patterns = []
-    for text in map(shown, values):
-        text = plain_key(key) if text.lower() in _SAYS_NOTHING else text
-        words = re.findall(r"[^\W_]+", text)
-        patterns.append(r"[\W_]{0,3}".join(map(re.escape, words)) or re.escape(text))
-        patterns += [re.escape(word.removesuffix("s")) for word in words if len(word) > 3 and terms_of(word)]
-    body = "|".join(sorted(filter(None, patterns), key=len, reverse=True)) or "(?!)"
+def _scrubber(values: Iterable[Any], key: str | None) -> Scrub:
+    """It finds each value, and the telling words of the values and of the key, however they are accented."""
+    texts = [text for text in map(shown, values) if text.lower() not in _SAYS_NOTHING]
+    small = [int(text) for text in texts if re.fullmatch(r"\d\d?", text)]
+    anywhere = [_phrase(text) for text in texts if not re.fullmatch(r"\d\d?", text)]
+    for word in re.findall(r"[^\W\d_]{2,}", " ".join([*texts, key or ""])):
+        if frequencies().get(word.lower(), 0) < _COMMON and terms_of(word):
+            anywhere.append(_phrase(word.removesuffix("s") if len(word) > 4 else word))
+        elif word[0].isupper() and terms_of(word):
+            anywhere.append(f"(?-i:{re.escape(word)})")
+    numbers = "|".join(_phrase(form) for one in small for form in (str(one), spelt_out(one) or str(one)))
+    topic = "|".join(["years?", "old", "birthday"] * (key == "age") + plain_key(key or "").split("_"))
+    # A small number is the fact only where it is said of a person, or near the key's words.
+    in_context = re.compile(
+        rf"(?:\b(?:am|are|turned|turning|i'm|you're|{topic})\b[^.\n\d]{{0,12}}?(?<![\w])(?P<a>{numbers})"
+        rf"|(?<![\w])(?P<b>{numbers})(?=\W{{1,3}}(?:{topic})))(?!\w)"
+        if small
+        else "(?!)",
+        re.IGNORECASE,
+    )
+    body = "|".join(sorted(anywhere, key=len, reverse=True)) or "(?!)"
     # Scripts without spaces have no edges of words to look for.
     found = re.compile(rf"{re.escape(MARK)}|(?<![a-z0-9])(?:{body})(?:e?s)?(?![a-z0-9])", re.IGNORECASE)
-    return lambda text: found.sub(MARK, text)
+
+    def scrub(text: str) -> str:
+        text = in_context.sub(lambda hit: hit[0].removesuffix(hit["a"] or hit["b"]) + MARK, text)
+        # Letter for letter, so that a place in the one is the same place in the other.
+        for hit in reversed(list(found.finditer("".join(map(_unaccented, text))))):
+            text = text[: hit.start()] + MARK + text[hit.end() :]
+        return text
+
+    return scrub
+
+
+def _phrase(text: str) -> str:
+    words = re.findall(r"[^\W_]+", "".join(map(_unaccented, text)))
+    return r"[\W_]{0,3}".join(map(re.escape, words)) or re.escape(text)
+
+
+def _unaccented(char: str) -> str:
+    base = char if char.isascii() else unicodedata.normalize("NFD", char)[0]
+    return base if base.isascii() else char
 
 
 def _prompt_scrubber(key: str, whole_key: bool, sources: Sequence[Turn], words: Scrub) -> Scrub:
     forms = {form for turn in sources for form in (turn.text, quoted(turn.text)) if form}
     whole = [rf"(?<!\w){re.escape(form)}(?!\w)" for form in sorted(forms, key=len, reverse=True)]
-    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?=\"?:|$)"] * whole_key
+    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?:\"?: \d+|(?=\"?:|$))"] * whole_key
     found = re.compile("|".join([*whole, *named]) or "(?!)")
     return lambda text: words(found.sub(MARK, text))
 
@@ -122,9 +158,8 @@ def _holds(text: str, words: Scrub, sources: Sequence[Turn]) -> bool:
 
 
 def _ever_held(history: History, key: str) -> list[str]:
-    return [
-        shown(one) for change in history.changes() if change.key == key for one in (change.old, change.new)
-    ]
+    changes = [change for change in history.changes() if change.key == key]
+    return [key, *(shown(one) for change in changes for one in (change.old, change.new))]
 
 
 def _erase_from_history(

@@ -7,20 +7,27 @@ from __future__ import annotations
 
 import re
 
-_ASKS_FOR_JSON = re.compile(r"json|\b(?:code|dict|dictionary|config\w*|script|program|function|css)\b", re.I)
+_ASKS_FOR_JSON = re.compile(
+    r"json|object literal|\bas an? (?:object|dict)|\b(?:write|show|give|generate|make|print|example)\b[^.?!]*"
+    r"(?<!zip )(?<!post )(?<!tv )\b(?:code|dict|config\w*|script|function|css|payload|keys)\b",
+    re.IGNORECASE,
+)
 _LABEL = r"(?:json|(?:new |updated |extracted )?(?:facts?|profile(?: update)?))"
 _MARKUP = r"[*_` \t]{0,8}"
 # What opens an object: perhaps a label on a line of its own and a fence, then a brace and a key.
 _OPENING = re.compile(
     rf"(?P<label>^{_MARKUP}{_LABEL}{_MARKUP}:{_MARKUP}\s{{0,8}})?(?P<fence>`{{1,3}}(?:json)?\s{{0,8}})?"
-    r"""(?:\[\s{0,8})?\{(?=\s*(?:["'\u201c}]|[\w ]{1,40}:))""",
+    r"""(?:\[\s{0,8})?\{(?=[ \t]*(?:["'\u201c}/\n]|[a-z][\w -]{0,40}(?:[:=]| \d)))""",
     re.IGNORECASE | re.MULTILINE,
 )
 _TAG = re.compile(r"<(think|thinking|facts)>.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
+# A fence of JSON with no brace in it, and an opening at which the reply was cut off.
+_REMNANT = re.compile(r"```json\s*[^\s{\[].*?(?:```|\Z)", re.IGNORECASE | re.DOTALL)
+_CUT_OFF = re.compile(r"(?:```json\s*\{?|\{)\s*\Z", re.IGNORECASE)
 # The end of a text that might still become one of those.
 _UNDECIDED = re.compile(
     r"(?:^[*_` \t]{0,8}(?P<words>[a-z ]{0,24})[*_` \t]{0,8}(?::[*_` \t]{0,8}\s{0,8})?)?"
-    r"(?:`{1,3}[json]{0,4}\s{0,8})?(?:\[\s{0,8})?(?:\{\s*[\w ]{0,40})?(?:<[a-z]{0,8})?\Z",
+    r"(?:`{1,3}[json]{0,4}\s{0,8})?(?:\[\s{0,8})?(?:\{\s*[\w -]{0,42})?(?:<[a-z]{0,8})?\Z",
     re.IGNORECASE | re.MULTILINE,
 )
 _LABELS = [
@@ -31,8 +38,10 @@ _LABELS = [
         for second in ("facts", "profile update")
     ),
 ]
-_WITHIN = re.compile(r'"(?:[^"\\\n]|\\.)*"|[{}]|\n[ \t]*\n(?=[^\s"\'}])|```')
-_CLOSING = re.compile(r"\s*(?:,?\s*\Z|,\s*(?=\{)|\]?\s*`{1,3}|\])")
+_WITHIN = re.compile(
+    r'"(?:[^"\\\n]|\\.)*(?:"|\Z)|(?<!\w)\'[^\'\n]*(?:\'|\Z)|[{}]|\n[ \t]*\n(?=[^\s"\'}])|```'
+)
+_CLOSING = re.compile(r"\}*(?:\s*(?:,?\s*\Z|,\s*(?=\{)|\]?\s*`{1,3}|\]))?")
 
 
 def asks_for_json(words: str) -> bool:
@@ -59,7 +68,8 @@ class Curtain:
         if self._keep_json:
             text = text if final else re.sub(r"<[a-z]{0,8}\Z", "", text, flags=re.IGNORECASE)
         else:
-            text = _without_objects(text, final)
+            text = _without_objects(_REMNANT.sub("", text), final)
+            text = _CUT_OFF.sub("", text) if final else text
         text = text.strip()
         fresh = text[len(self.shown) :] if text.startswith(self.shown) else ""
         self.shown += fresh
@@ -81,8 +91,7 @@ def _end_of_object(text: str, start: int) -> int:
     for found in _WITHIN.finditer(text, start):
         depth += {"{": 1, "}": -1}.get(found[0], 0)
         if depth == 0:
-            closing = _CLOSING.match(text, found.end())
-            return closing.end() if closing else found.end()
+            return _CLOSING.match(text, found.end()).end()  # type: ignore[union-attr]
         if found[0][0] in "\n`":
             return found.end() if found[0] == "```" else found.start()
     return len(text)

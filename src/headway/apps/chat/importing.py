@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from headway.core.errors import UsageError
 from headway.files.atomic import write_atomically
 from headway.files.objects import read_object
 from headway.files.text import read_text
+from headway.files.toml import TomlFile
 from headway.models.keys import read_dotenv
 
 PROFILE, PERSONA, MERGING = "chat_user_profile.json", "gpt4-system_prompt.txt", "gpt4_merge_instructions.txt"
@@ -77,7 +79,7 @@ def move_in(folder: Path, home: Home) -> Moved:
     moved.left += [f"{name}: not there" for name in known if name not in files]
     Profile(History(home)).change(lambda own: _merged(own, facts, moved), f"(imported from {PROFILE})")
     if any(tables.values()):
-        _write_settings(home, "".join(_as_toml(tables)), moved)
+        _write_settings(home, "".join(_as_toml(_over_earlier(tables, home))), moved)
     return moved
 
 
@@ -120,6 +122,26 @@ def _merged(own: Facts, incoming: Facts, moved: Moved) -> Facts:
             taken += 1
     moved.took[:0] = [f"{PROFILE}: {taken} fact{'s' * (taken != 1)}"] * bool(incoming)
     return own
+
+
+def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> dict[str, dict[str, Any]]:
+    """Settings that the folder says nothing of stay. A new model takes none of the old one's."""
+    top = dict(TomlFile(home.settings, "settings file").top) if home.settings.exists() else {}
+    outdated = {"version", *["persona_file"] * ("persona" in tables[""])}
+    outdated |= {"model_settings", "key_file"} if "model" in tables[""] else set()
+    merged: dict[str, dict[str, Any]] = defaultdict(dict)
+
+    def gather(name: str, values: dict[str, Any]) -> None:
+        for key, value in values.items():
+            if isinstance(value, dict):
+                gather(f"{name}.{key}".lstrip("."), value)
+            else:
+                merged[name][key] = value
+
+    gather("", {key: value for key, value in top.items() if key not in outdated})
+    for name, values in tables.items():
+        gather(name, values)
+    return merged
 
 
 def _write_settings(home: Home, text: str, moved: Moved) -> None:

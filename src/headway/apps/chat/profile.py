@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from headway.apps.chat.facts import Edit, Facts, edited, is_deletion
+from headway.apps.chat.facts import Edit, Facts, edited, is_deletion, values_of
 from headway.apps.chat.history import Change, History, Turn, log_changes, read_changes
 from headway.core.errors import UsageError
 from headway.core.text import as_stored, to_json
@@ -78,7 +78,7 @@ class Profile:
             if not chosen:
                 what = "nothing to undo" if number is None else f"no change {number}"
                 raise UsageError(f"There is {what}. See `headway profile history`.")
-            after = before | {change.key: change.old for change in chosen}
+            after = before | {change.key: _undone(change, before.get(change.key)) for change in chosen}
             words = f"(undid {', '.join(str(change.id) for change in chosen)})"
             changes = _commit(db, before, after, words, undoes=chosen[0].batch if number is None else None)
             if number is None and not changes:  # It was put back some other way. Do not stop at it again.
@@ -102,6 +102,15 @@ class Profile:
             if facts != _stored(db)[1] or not self._path.exists():
                 write_atomically(self._path, json.dumps(facts, indent=2, ensure_ascii=False) + "\n")
                 db.execute("UPDATE profile SET on_disk = facts")
+
+
+def _undone(change: Change, now: Any) -> Any:
+    """What a list has gained or lost since stays so."""
+    if not isinstance(now, list) or now == change.new:
+        return change.old
+    old, new = values_of(change.old), values_of(change.new)
+    kept = [one for one in now if one in old or one not in new]
+    return kept + [one for one in old if one not in new and one not in kept]
 
 
 def _stored(db: sqlite3.Connection) -> tuple[Facts, Facts]:

@@ -15,11 +15,13 @@ ENDS = re.compile(
 MAY_END = re.compile(
     ENDS.pattern + r"|n't\b|\b(?:no|not|never|away|dead|passed|left|lost|forget|ex|over|ended|dropped|gone)\b"
 )
-ADDS = re.compile(r"\b(?:also|too|another|as well|second|third|besides|in addition|on top of)\b")
-REPLACES = re.compile(r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed)\b")
-_SPEAKER = re.compile(r"\b(?:i|we|me|us)\b")
+ADDS = re.compile(r"\b(?:also|too\W*$|another|as well|second|third|besides|in addition|on top of)")
+REPLACES = re.compile(
+    r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed|promoted)\b"
+)
+PREFERS = re.compile(r"favou?rite|\b(?:prefer|best|love|like|most|these days|now)")
+_SPEAKER = re.compile(r"\b(?:i|we)\b")
 _OWNER = re.compile(r"\b(?:i|we|my|our|mine)\b")
-_OTHER = re.compile(r"\b(?:he|she|his|her|they|their)\b")
 _RELATION = re.compile(
     r"\b(?:my|our) (?:\w+ )?((?:grand)?(?:son|daughter|mother|father|child|ma|pa)|wife|husband|partner"
     r"|brother|sister|mum|mom|dad|aunt|uncle|cousin|niece|nephew|\w*friend|neighbou?r|boss|colleague|dog|cat"
@@ -38,12 +40,14 @@ def statements(words: str) -> str:
 
 
 def clauses(words: str) -> list[str]:
-    return re.split(r"[.;!?]+\s|,?\s(?:and|but|so|while|because)\s(?=(?:i|we|my|our|he|she)\b)", plain(words))
+    joints = r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
+    return re.split(joints, plain(words))
 
 
 def other_person(clause: str, words: str) -> str | None:
     """Who the clause is about, if that is plainly not the user."""
-    if _SPEAKER.search(clause):
+    if not clause or _SPEAKER.search(clause):
         return None
-    found = _RELATION.search(clause) or (_OTHER.search(clause) and _RELATION.search(plain(words)))
+    earlier = "" if _OWNER.search(clause) else plain(words).partition(clause)[0]
+    found = _RELATION.search(clause) or _RELATION.search(earlier)
     return found[1] if found else None

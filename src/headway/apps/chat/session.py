@@ -20,6 +20,7 @@ from headway.apps.chat.recall import Recall
 from headway.apps.chat.settings import Settings
 from headway.apps.chat.transcripts import write_transcript
 from headway.core.context import Context, current_context
+from headway.core.control import current_control
 from headway.core.errors import HeadwayError, ModelError
 from headway.core.messages import ENOUGH, STARTING_OVER, Message
 from headway.core.text import clean
@@ -99,7 +100,7 @@ class Session:
                 curtain = Curtain(keep_json)
             else:
                 channel.say(curtain.add(piece))
-            return ENOUGH if channel.interrupted else None
+            return ENOUGH if channel.interrupted or current_control().reason else None
 
         channel.begin()
         try:

@@ -15,14 +15,18 @@ from headway.tasks.world.reading import read_condition
 
 _MOST_THINGS_OFFERED = 30
 _MOST_CONDITIONS = 4
+_CONDITION = re.compile(r"\w+ (?:is open|is touched|(?:has|is beside) \w+)", re.IGNORECASE)
 _VERBS: dict[str, Any] = {"door": "is open", "gate": "is open", "goal": "is touched", "shop": "has traded"}
 
 
 def as_conditions(goal: str, level: Level) -> tuple[Condition, ...] | None:
     """The goal, if it is already written as conditions and needs no model."""
+    parts = re.split(r"[;,]| and ", goal)
     try:
-        return tuple(read_condition(part, level) for part in re.split(r"[;,]| and ", goal))
-    except UsageError:
+        return tuple(read_condition(part, level) for part in parts)
+    except UsageError as error:
+        if "Did you mean" in str(error) and all(_CONDITION.fullmatch(part.strip()) for part in parts):
+            raise  # A slip of the pen, which a model would turn into some other goal.
         return None
 
 

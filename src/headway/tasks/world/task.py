@@ -16,6 +16,7 @@ from headway.core.errors import UsageError
 from headway.core.records import Feedback
 from headway.core.threads import in_thread
 from headway.memory.index import Memory
+from headway.memory.words import terms_of
 from headway.tasks.world.actions import HOW, NotUnderstood, read_action
 from headway.tasks.world.facts import EVERYBODY, Speech, heard, true_facts
 from headway.tasks.world.generator import FEWEST_OBJECTS, MOST_OBJECTS, generate
@@ -165,7 +166,8 @@ class World:
         except NotUnderstood:
             return False
         if understood.verb == "say":
-            return (actor, understood.target, understood.detail) in self._speeches
+            said = [terms_of(text) for *pair, text in self._speeches if pair == [actor, understood.target]]
+            return terms_of(understood.detail) in said
         return has_effect_already(self.level, self.state, actor, understood)
 
     async def step(self, action: str, actor: str, context: Context) -> Feedback:
