@@ -15,7 +15,7 @@ class Task:
     def step(self, action):
         return headway.Feedback({text}, {progress})
 """
-SOUND = {"opening": "'Go.'", "text": "'Yes.'", "progress": "0.5"}
+SOUND = {"opening": "'Go.'", "text": "'Yes.'", "progress": "0.5 * (action == '1')"}
 SUITE = """agents = ["solver", "react"]
 models = ["openai/a", "openai/b"]
 episodes = 2
@@ -39,6 +39,7 @@ episodes = 1
         ({}, None),
         ({"progress": "1.5"}, "plays"),
         ({"opening": "headway.Feedback('Go.', 0.5)"}, "starts"),
+        ({"progress": "0.57"}, "starts"),
         ({"opening": "str(random.random())"}, "the same seed"),
         ({"opening": "' '.join(set('abcdefgh'))"}, "the same seed"),
         ({"text": "str(int(action))"}, "survives"),

@@ -24,6 +24,7 @@ def is_right(task, answer, **settings):
         ("#### 2002", True),
         ("2002 or 2003", False),
         ("12002", False),
+        ("more than 2002", False),
     ],
 )
 def test_gsm8k(answer, right):
@@ -33,7 +34,17 @@ def test_gsm8k(answer, right):
 
 @pytest.mark.parametrize(
     ("answer", "right"),
-    [("B", True), ("(b)", True), ("B. blood", True), ("A", False), ("B or C", False), ("Blue", False)],
+    [
+        ("B", True),
+        ("(b)", True),
+        ("B. blood", True),
+        ("A", False),
+        ("B or C", False),
+        ("Blue", False),
+        ("**Answer:** B", True),
+        ("\\boxed{B}", True),
+        ("B. no wait, C", False),
+    ],
 )
 def test_mmlu(answer, right):
     Path("data.csv").write_text(MMLU)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 _Z = 1.959964
 # Student's t at 97.5%, where the series below is not yet good to three figures.
@@ -52,7 +52,7 @@ def estimate_of(values: Iterable[float], lowest: float, highest: float) -> Estim
     return sample.estimate(lowest, highest)
 
 
-def wilson(successes: int, count: int) -> Estimate:
+def wilson(successes: float, count: float) -> Estimate:
     if not count:
         return Estimate()
     centre = (successes + _Z**2 / 2) / (count + _Z**2)
@@ -60,6 +60,23 @@ def wilson(successes: int, count: int) -> Estimate:
     return Estimate(
         successes / count, centre - reach if successes else 0.0, centre + reach if successes < count else 1.0
     )
+
+
+def clustered_share(shares: Sequence[float], episodes: int) -> Estimate:
+    """Wilson's interval for the mean of the instances' shares, at what their episodes are worth."""
+    count = len(shares)
+    if not count:
+        return Estimate()
+    mean = sum(shares) / count
+    variance = sum((share - mean) ** 2 for share in shares) / max(count - 1, 1) / count
+    worth = mean * (1 - mean) / variance * (_Z / t_quantile(count - 1)) ** 2 if variance > 1e-12 else count
+    worth = min(max(worth, count), episodes)
+    return replace(wilson(mean * worth, worth), mean=mean)
+
+
+def pass_at(k: int, solved: int, played: int) -> float:
+    """The chance that at least one of k tries succeeds, without bias."""
+    return 1 - math.comb(played - solved, k) / math.comb(played, k)
 
 
 def t_quantile(freedom: int) -> float:

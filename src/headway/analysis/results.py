@@ -9,10 +9,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
 
-from headway.analysis.intervals import Estimate, Sample, wilson
+from headway.analysis.intervals import Estimate
 from headway.analysis.rows import step_rows
+from headway.analysis.scores import Scores
 from headway.core.records import OUTCOMES
-from headway.core.repetition import repetition_rate
 from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location
@@ -34,6 +34,8 @@ class Run:
     repetition: Estimate
     invalid: Estimate
     steps: Estimate
+    # With repeats: for some k, the chance that an instance is solved in k tries.
+    pass_at: dict[str, Estimate]
     refusals: int
     calls: int
     reused_calls: int
@@ -66,6 +68,7 @@ class Run:
             "tokens": self.tokens,
             "cost": self.cost,
             **{name: asdict(getattr(self, name)) for name in MEASURES},
+            "pass_at": {k: asdict(one) for k, one in self.pass_at.items()},
             "refusals": self.refusals,
             "calls": self.calls,
             "reused_calls": self.reused_calls,
@@ -77,6 +80,13 @@ class Run:
         """What `headway export` prints: one dict a step, in order."""
         with Store(self.db) as store:
             yield from step_rows(store, int(self.id))
+
+    def _repr_html_(self) -> str:
+        from headway.analysis.overview import overview
+        from headway.analysis.pictures import notebook_html
+
+        with Store(self.db) as store:
+            return notebook_html(overview(store, store.find(self.id)))
 
     def progress_curve(self) -> list[float]:
         """The mean progress after each step. An episode that has ended keeps its last value."""
@@ -100,7 +110,7 @@ def load(run: str | int | None = None, *, db: Location = None) -> Run:
 
 def measure(store: Store, row: RunRow) -> Run:
     outcomes = dict.fromkeys(map(str, OUTCOMES), 0)
-    progress, best, repetition, invalid, steps = (Sample() for _ in range(5))
+    scores = Scores(row.settings)
     errors: Counter[str] = Counter()
     first_with: dict[str, int] = {}
     refusals = 0
@@ -114,11 +124,7 @@ def measure(store: Store, row: RunRow) -> Run:
             errors[cause] += 1
             first_with.setdefault(cause, episode)
         if tally.scored:
-            progress.add(tally.progress)
-            best.add(tally.best_progress)
-            repetition.add(repetition_rate(tally.repeats, tally.chances))
-            invalid.add(tally.invalid / max(tally.steps, 1))
-            steps.add(tally.steps)
+            scores.add(episode, tally)
     episodes, spending = row.settings["episodes"], store.spending(row.id)
     unfinished = sum(outcomes.values()) < episodes
     problems = [
@@ -133,12 +139,7 @@ def measure(store: Store, row: RunRow) -> Run:
         status="running" if live else "stopped" if unfinished else "errors" if errors else "finished",
         episodes=episodes,
         outcomes=outcomes,
-        success=wilson(outcomes["solved"], steps.count),
-        progress=progress.estimate(0.0, 1.0),
-        best_progress=best.estimate(0.0, 1.0),
-        repetition=repetition.estimate(0.0, 1.0),
-        invalid=invalid.estimate(0.0, 1.0),
-        steps=steps.estimate(0.0, float(row.settings["max_steps"])),
+        **scores.estimates(),
         refusals=refusals,
         calls=spending.calls,
         reused_calls=spending.reused,

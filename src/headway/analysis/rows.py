@@ -11,6 +11,11 @@ from headway.core.repetition import repetition_rate
 from headway.store.episodes import Record
 from headway.store.runs import Store
 
+COLUMNS = (
+    *("run", "episode", "step", "actor", "parent", "branch", "thought", "action", "observation", "valid"),
+    *("progress", "repetition", "done", "outcome", "reply", "input_tokens", "output_tokens", "notes"),
+)
+
 
 def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
     for episode in [episode for episode, _, _ in store.tallies(run)]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from headway import __version__
@@ -61,6 +62,7 @@ def _run(parser: Parser) -> None:
         help="a name, file.py:Name, or ACTOR=NAME; repeat to compare (default: react)",
     )
     flag("--episodes", type=int, metavar="N", help="episodes in each run (default: 10)")
+    flag("--repeats", type=int, metavar="K", help="play each instance this many times, for pass@k")
     flag(
         "--watch",
         action="store_true",
@@ -139,6 +141,7 @@ def _report(parser: Parser) -> None:
     parser.add_argument(
         "runs", nargs="*", metavar="RUN", help="runs to set side by side (default: the latest)"
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="write the curves as PNG or SVG")
 
 
 def _review(parser: Parser) -> None:
@@ -153,7 +156,37 @@ def _check(parser: Parser) -> None:
 
 def _export(parser: Parser) -> None:
     flags.stored_run(parser)
-    parser.add_argument("--format", choices=["jsonl"], default="jsonl", help="one JSON line a step")
+    summary = "steps as jsonl (the default) or csv, the viewer as one html file, or solved episodes as chat"
+    parser.add_argument("--format", choices=["jsonl", "csv", "html", "chat"], help=summary)
+    parser.add_argument(
+        "-o", "--out", type=Path, metavar="FILE", help="write here; .csv and .html set the format"
+    )
+
+
+def _compare(parser: Parser) -> None:
+    flag = parser.add_argument
+    flag("a", metavar="A", help="the run to measure against")
+    flag("b", metavar="B", help="the run that may be better; `latest` will do")
+    flag("--fail-if-worse", action="store_true", help="exit with 1 if B is worse in the measure")
+    flag(
+        "--measure",
+        default="success",
+        help="success (the default), progress, repetition, steps, tokens or cost",
+    )
+    flag("--baseline-db", metavar="FILE", help="the store that A is in, if it is another")
+    flag("--any-settings", action="store_true", help="compare although the task's settings differ")
+
+
+def _view(parser: Parser) -> None:
+    flags.stored_run(parser, "the run to open (default: the list)")
+    flag = parser.add_argument
+    flag("--port", type=int, metavar="N", help="default: 7575, or any that is free")
+    flag(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="listen here; beyond loopback it takes --token"
+    )
+    flag("--token", action="store_true", help="ask for a token: $HEADWAY_VIEW_TOKEN, or a new one")
+    flag("--user", metavar="NAME", help="show this user's chats")
+    flag("--no-open", action="store_true", help="do not start a browser")
 
 
 def _delete(parser: Parser) -> None:
@@ -175,9 +208,11 @@ _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "resume": ("playing.resume", "Go on with a run that stopped, paying for nothing twice.", _resume),
     "fork": ("playing.fork", "Go on from one step with another model, prompt or action.", _fork),
     "replay": ("playing.replay", "Run again from the record alone, and show the first difference.", _replay),
-    "report": ("reading.report", "Show the figures of stored runs.", _report),
+    "report": ("reading.report", "Show the figures of stored runs, and why episodes failed.", _report),
+    "compare": ("comparing.compare", "Tell whether run B is better than run A.", _compare),
+    "view": ("viewing.view", "Look through runs in a browser.", _view),
     "review": ("reviewing.review", "Set each move of a game beside the solver's.", _review),
-    "export": ("reading.export", "Print every step of a run.", _export),
+    "export": ("exporting.export", "Write a run as JSON Lines, CSV, one page, or conversations.", _export),
     "runs": ("reading.runs", "List the stored runs.", lambda _: None),
     "delete": ("reading.delete", "Remove runs from the store.", _delete),
     "check": ("reviewing.check", "Test whether a task keeps the contract.", _check),

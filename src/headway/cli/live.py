@@ -8,7 +8,8 @@ from argparse import Namespace
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
-from headway.cli.output import console, count, say, short_name
+from headway.analysis.labels import short_name
+from headway.cli.output import console, count, say
 from headway.core.records import Step, Tally
 from headway.core.text import printable
 from headway.runner.batch import STOPPING, Batch

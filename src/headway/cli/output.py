@@ -23,10 +23,14 @@ def say(text: str, to: TextIO | None = None) -> None:
 
 
 def print_json(value: Any) -> None:
+    sys.stdout.buffer.write(json_line(value).encode())
+
+
+def json_line(value: Any) -> str:
     line = to_json(value)
     if not line.isascii() or "\x7f" in line:
         line = _UNESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-    sys.stdout.buffer.write(f"{line}\n".encode())
+    return f"{line}\n"
 
 
 def console(stderr: bool = False) -> Console:
@@ -38,13 +42,6 @@ def console(stderr: bool = False) -> Console:
             self.quiet = True  # Rich's own answer is to exit.
 
     return Unbreakable(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def short_name(name: str | dict[str, str] | None) -> str:
-    """A task, agent or model without the folders and makers that lengthen it."""
-    if isinstance(name, dict):
-        return " + ".join(dict.fromkeys(map(short_name, name.values())))
-    return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
 
 
 def count(number: int, noun: str) -> str:

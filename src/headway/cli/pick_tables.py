@@ -8,10 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.intervals import Estimate
+from headway.analysis.labels import short_name
 from headway.apps.pickem import outputs
 from headway.apps.pickem.picks import Sheet
 from headway.apps.pickem.scoring import Graded, Score
-from headway.cli.output import console, count, short_name
+from headway.cli.output import console, count
 from headway.cli.tables import plain_table
 from headway.core.text import printable
 
@@ -42,6 +43,8 @@ def print_week(sheet: Sheet) -> None:
 def print_backtest(sheets: Sequence[Sheet], scores: Mapping[str, Score]) -> None:
     screen, settings, first = console(), sheets[0].settings, scores[sheets[0].predictor]
     seasons = "-".join(map(str, dict.fromkeys((settings["first_season"], settings["last_season"]))))
+    if settings["last_week"] < 30:
+        seasons += f", weeks {settings['first_week']}-{settings['last_week']}"
     screen.print(Text(f"Backtest of {seasons} · {count(first.ties, 'tie')} not scored", "bold"))
     labelled = {_label(sheet.predictor, sheet.model): scores[sheet.predictor] for sheet in sheets}
     screen.print(_scores(labelled), _against_market(labelled))
@@ -66,7 +69,7 @@ def print_grades(graded: Sequence[Graded]) -> None:
     for one in graded:
         parts = [f"{one.points} of {one.most_points} confidence points"] * bool(one.score.games)
         parts += [f"{count(one.score.ties, 'tie')} not scored"] * bool(one.score.ties)
-        parts += [f"{count(one.waiting, 'game')} with no result yet"] * bool(one.waiting)
+        parts += [f"{count(one.waiting, 'game')} with no result"] * bool(one.waiting)
         parts += [f"{count(one.late, 'game')} picked only after kickoff, and not graded"] * bool(one.late)
         screen.print(f"{_label(one.predictor, one.model)}: {', '.join(parts)}.", soft_wrap=True)
 

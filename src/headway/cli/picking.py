@@ -121,12 +121,16 @@ def grade_picks(args: Namespace) -> int:
         pick_tables.print_grades(graded)
     for line in missing:
         say(f"Missing: {line}")
-    return 0
+    return int(any(line.startswith("Results") for line in missing))
 
 
 def present(runs: Sequence[Run], args: Namespace) -> None:
     with Store(runs[0].db) as store:
         sheets = [read_sheet(store, store.find(run.id)) for run in runs]
+    wanted = [name for name in ("out", "picks", "plot") if getattr(args, name, None)]
+    if wanted and any(run.status != "finished" for run in runs):
+        say(f"Unfinished picks go to no file. Once they are done: headway pickem show --{wanted[0]} FILE")
+        args = Namespace(**vars(args) | dict.fromkeys(wanted))
     if kind_of(runs[0].settings) == "backtest":
         _present_backtest(runs, sheets, args)
     elif sheets[0].picks:
@@ -152,6 +156,8 @@ def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namesp
     if not args.json:
         pick_tables.print_backtest(sheets, scores)
     for sheet in sheets:
+        if sheet.predictor == "market" and (unlined := sum(pick.market is None for pick in sheet.picks)):
+            say(f"{unlined:,} games had no betting line, so market has the picks of ratings for them.")
         if sheet.missing:
             say(f"{sheet.missing[0]} It happened {len(sheet.missing)} times in all.")
     if path := getattr(args, "picks", None):
@@ -182,6 +188,8 @@ def _predictors(
 def _places(args: Namespace) -> Places:
     espn = getattr(args, "espn_url", None) or os.environ.get("HEADWAY_ESPN_URL") or ESPN
     nflverse = args.nflverse_url or os.environ.get("HEADWAY_NFLVERSE_URL") or NFLVERSE
+    if args.games and not args.games.is_file():
+        raise UsageError(f"There is no file {args.games}.")
     return Places(args.games, getattr(args, "stats", None), checked_url(espn), checked_url(nflverse))
 
 

@@ -7,9 +7,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
-from headway.analysis.results import Run, load, measure
-from headway.analysis.rows import step_rows
+from headway.analysis.results import Run, measure
 from headway.analysis.transcripts import Exchange
+from headway.cli.options import check_output
 from headway.cli.output import count, print_json, say
 from headway.store.locks import claimed
 from headway.store.runs import Store
@@ -19,15 +19,28 @@ _PROBLEMS_SHOWN = 5
 
 
 def report(args: Namespace) -> int:
-    show_runs([load(run, db=args.db) for run in args.runs or [None]], args)
-    return 0
+    from headway.analysis.overview import overview
+    from headway.analysis.pictures import plot_runs
+    from headway.analysis.plotting import check_plot
+    from headway.cli.tables import print_comparison, print_findings
 
-
-def export(args: Namespace) -> int:
+    if args.plot:
+        check_plot(args.plot)
+        check_output(args.plot, args.db)
     with Store(args.db) as store:
-        for row in step_rows(store, store.find(args.run).id):
-            print_json(row)
-    sys.stdout.flush()  # An export that did not fit on its disk must not pass for a whole one.
+        rows = [store.find(run) for run in args.runs or [None]]
+        found, overviews = [measure(store, row) for row in rows], [overview(store, row) for row in rows]
+    if not args.json and any(run.scored or run.calls for run in found):
+        print_comparison(found)
+    for run, one in zip(found, overviews, strict=True):
+        if args.json:
+            print_json(run.summary() | {name: one[name] for name in ("diagnosis", "contradictions")})
+        else:
+            print_findings(one)
+    sys.stdout.flush()
+    say_troubles(found, args)
+    if args.plot:
+        plot_runs(overviews, args.plot)
     return 0
 
 

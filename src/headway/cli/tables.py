@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -12,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.intervals import Estimate
+from headway.analysis.labels import model_label, run_label, short_name
 from headway.analysis.results import MEASURES, Run
-from headway.cli.output import console, count, short_name
+from headway.cli.output import console, count
 from headway.core.text import excerpt, printable
 
 _LABEL_WIDTH = 15
@@ -85,7 +86,9 @@ def _conditions(run: Run) -> dict[str, str]:
     episodes = "episode {episode} of run {run}, from step {step}".format(**parent) if parent else None
     return {
         "task": printable(" ".join([short_name(settings["task"]), *chosen])),
-        "episodes": episodes or count(run.episodes, "episode"),
+        "episodes": episodes
+        or count(run.episodes, "episode")
+        + f" ({settings['repeats']} of each instance)" * (settings["repeats"] > 1),
         "seed": f"seed {settings['seed']}",
         "limit": f"at most {count(settings['max_steps'], 'step')}",
         "guard": f"guard {settings['guard']}",
@@ -106,6 +109,8 @@ def _side_by_side(
         table.add_row(
             name.replace("_", " "), *(_estimate(getattr(run, name), name != "steps") for run in runs)
         )
+    for k in sorted({k for run in runs for k in run.pass_at}, key=int):
+        table.add_row(f"pass@{k}", *(_estimate(run.pass_at.get(k, Estimate()), True) for run in runs))
     table.add_row("outcomes", *map(_outcomes, runs))
     optional: dict[str, list[Any]] = {
         "refusals": [run.refusals and f"{run.refusals:,}" for run in runs],
@@ -128,10 +133,29 @@ def _side_by_side(
 
 
 def _model(run: Run) -> str:
-    # An agent that could have asked the default model, and never did, is not that model's score.
-    unused = run.scored and not (run.calls or run.reused_calls)
-    models = {"": run.settings["model"], **run.settings["actor_models"]}
-    return "" if unused else short_name(models).replace("-Instruct", "")
+    return model_label(run.summary())
+
+
+def print_findings(overview: Mapping[str, Any]) -> None:
+    out, name = console(), run_label(overview["summary"])
+    if moves := overview["contradictions"]:
+        share = f"{moves['moves'] / max(moves['of'], 1):.0%} of {count(moves['of'], 'move')}"
+        out.print(Text.assemble("\n", (name, "bold"), f" · {share} contradicted what it had been told"))
+    elif overview["diagnosis"]:
+        out.print(Text.assemble("\n", (name, "bold")))
+    for one in overview["diagnosis"]:
+        example, spent = one["example"], one["tokens_after_last_gain"]
+        wasted = " and ".join(
+            [count(one["steps_after_last_gain"], "step"), *[count(spent, "token")] * bool(spent)]
+        )
+        out.print(
+            Text.assemble(
+                (f"{one['episodes']:>6,} {one['label']}", "yellow"), f", {wasted} after the last gain"
+            )
+        )
+        shown = f"{excerpt(example['action'] or '(no action)', 40)} → {example['observation']}"
+        line = f"{'':7}episode {example['episode']}, step {example['step']}: {shown}"
+        out.print(Text(printable(line), "dim"), no_wrap=True, overflow="ellipsis")
 
 
 def _estimate(estimate: Estimate, as_share: bool) -> Text:

@@ -49,6 +49,8 @@ class Scope:
     model: Model
     on_step: Callable[[Step], object] | None = None
     max_tokens: int | None = None
+    # Which playing of its instance this is. `episode` and `seed` are the instance's.
+    sample: int = 0
     tokens: int = 0
     step: int = 0
     # For a nested agent: the branch that it runs on, and the step that it works for.
@@ -89,7 +91,8 @@ class Context:
         # What this actor asks in place of the run's model.
         self._model = model
         # Not the episode's own seed, from which an agent could work out the hidden state.
-        self._seed = derive_seed(scope.seed, branch)
+        # The task's own random numbers are part of the instance, so only the actors' differ by sample.
+        self._seed = derive_seed(scope.seed, f"{branch} {scope.sample}" if scope.sample and actor else branch)
         self._asked = 0
         self._children = 0
         self._is_done: Callable[[str], Awaitable[bool]] | None = None

@@ -73,9 +73,9 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
 
         explored = play(Explorer, episodes, max_steps=_STEPS)
         yield _finished("plays, with progress from 0 to 1, and 1 only on success", explored)
-        yield _starts_at_zero(explored)
-        yield _deterministic(explored, task.deterministic)
         junk = play(Vandal, 1, max_steps=len(_JUNK))
+        yield _starts_at_zero(explored, junk)
+        yield _deterministic(explored, task.deterministic)
         if junk.status == "finished" and (junk.steps.mean or 0) < len(
             _JUNK
         ):  # It ended before all were tried.
@@ -95,13 +95,16 @@ def _finished(check: str, run: Run) -> Finding:
     return Finding(check, run.status == "finished", " ".join(run.problems[:2]))
 
 
-def _starts_at_zero(run: Run) -> Finding:
-    with Store(run.db) as store:
-        openings = [store.record(int(run.id), number).past.opening for number in range(run.episodes)]
-    most = max((opening.progress for opening in openings if opening), default=None)
-    return Finding(
-        "starts at progress 0", None if most is None else not most, f"It starts at {most}." * bool(most)
-    )
+def _starts_at_zero(explored: Run, junk: Run) -> Finding:
+    """Most tasks state no progress before a step, so that after an empty action counts too."""
+    with Store(explored.db) as store:
+        openings = [
+            store.record(int(explored.id), number).past.opening for number in range(explored.episodes)
+        ]
+        idle = store.record(int(junk.id), 0).past.steps[:1]
+    most = max((one.progress for one in (*openings, *idle) if one), default=None)
+    detail = f"It is at {most} before anything has been done." * bool(most)
+    return Finding("starts at progress 0", None if most is None else not most, detail)
 
 
 def _deterministic(run: Run, claimed: bool) -> Finding:

@@ -17,7 +17,6 @@ from headway.core.loop import Episode
 from headway.core.parts import as_decision
 from headway.core.records import Decision, Feedback, Observation, Outcome
 from headway.core.repetition import repetition_rate
-from headway.core.seeds import derive_seed
 from headway.plugins.failures import describe
 from headway.runner.background import BackgroundLoop
 from headway.runner.job import Given
@@ -156,7 +155,7 @@ class Driver:
         self._writer = Writer(self._store.path, self._control.stop)
 
     async def _begin(self, number: int) -> None:
-        seed = derive_seed(self._spec.seed, number)
+        seed = self._spec.seed_of(number)
         self._recorder = EpisodeRecorder(self._writer, self._run, number, seed, Record())
         self._episode = self._job.episode(
             number, Journal(self._recorder, self._control), self._job.hired.model

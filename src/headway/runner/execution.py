@@ -14,8 +14,7 @@ from headway.core.errors import Diverged, ModelError, Paused, StoreError
 from headway.core.journal import MODEL, Journal
 from headway.core.loop import Episode
 from headway.core.records import Tally
-from headway.core.seeds import derive_seed
-from headway.core.threads import Worker
+from headway.core.threads import Worker, in_thread
 from headway.models.budget import Amount, Budget
 from headway.models.managed import ManagedModel
 from headway.models.pool import ModelPool
@@ -30,6 +29,7 @@ from headway.store.writer import Writer
 T = TypeVar("T")
 # When this many episodes in a row are lost to the model, the rest are left for a resume.
 OUTAGE_EPISODES = 20
+_STEPS_WORTH_AN_OVERVIEW = 20_000
 
 
 class Execution:
@@ -70,11 +70,16 @@ class Execution:
         if self._writer.failure:
             raise StoreError(self._writer.failure)
         store.set_stopped(self._run, self._why_stopped())
+        if self.control.reason is None and store.steps_played(self._run) > _STEPS_WORTH_AN_OVERVIEW:
+            from headway.analysis.overview import keep_overview
+
+            await in_thread(partial(keep_overview, store, store.find(self._run)))
 
     def _take_stock(self) -> tuple[set[int], set[int]]:
         """The episodes that are scored, and those that go on from their journal."""
         store, run = self._store, self._run
         store.set_stopped(run, None)
+        store.drop_overview(run)
         replays = self._job.task.deterministic
         scored, begun = set(), set()
         for number, _, tally in list(store.tallies(run)):
@@ -143,7 +148,7 @@ class Execution:
 
     async def _play(self, number: int, record: Record) -> None:
         spec, watcher = self._job.spec, self._watcher
-        seed = derive_seed(spec.seed, number)
+        seed = spec.seed_of(number)
         record.past.inherited = spec.inherited_steps
         recorder = EpisodeRecorder(self._writer, self._run, number, seed, record)
         journal = Journal(recorder, self.control, record.past)

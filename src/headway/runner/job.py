@@ -13,7 +13,6 @@ from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.messages import Model
 from headway.core.records import Step
-from headway.core.seeds import derive_seed
 from headway.models.managed import Hired
 from headway.runner.casting import AgentCast, TaskCast
 from headway.runner.spec import RunSpec
@@ -53,8 +52,9 @@ class Job:
         self, number: int, journal: Journal, model: Model, on_step: Callable[[Step], object] | None = None
     ) -> Episode:
         spec = self.spec
+        sample, instance = divmod(number, spec.instances)
         scope = Scope(
-            number, derive_seed(spec.seed, number), journal, model, on_step, spec.max_tokens_episode
+            instance, spec.seed_of(number), journal, model, on_step, spec.max_tokens_episode, sample
         )
         return Episode(scope, spec.rules)
 

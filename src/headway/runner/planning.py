@@ -52,6 +52,7 @@ def plan(
             spec = replace(spec, model=lead.model).for_model(given.model)
     spec = spec.with_options(options)
     _check_against_task(spec, task, agents)
+    spec = spec.with_repeats()
     if spec.actor_models and not spec.model and agents.askers <= spec.actor_models.keys():
         # Nobody is left to ask the default model, so it is not downloaded.
         spec = replace(spec, model=next(iter(spec.actor_models.values())))

@@ -10,6 +10,7 @@ from headway.core.checks import check_number
 from headway.core.errors import unknown_name
 from headway.core.guard import GUARD_MODES, GuardMode
 from headway.core.loop import Rules
+from headway.core.seeds import derive_seed
 from headway.models.settings import MODEL_OPTIONS, ModelSettings
 
 _MOST_EPISODES = 10_000_000
@@ -20,6 +21,7 @@ class Options(TypedDict, total=False):
     """The keywords of `run`, `resume` and `fork`. Each is also a flag of the command."""
 
     episodes: int | None
+    repeats: int
     seed: int
     max_steps: int | None
     concurrency: int | None
@@ -64,7 +66,10 @@ class RunSpec:
     native: bool = False
     tools: list[dict[str, Any]] = field(default_factory=list)
     tool_terms: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Of a planned run: all of them, which is `instances` times `repeats`. Episode i plays i % instances.
     episodes: int = 10
+    instances: int = _MOST_EPISODES
+    repeats: int = 1
     seed: int = 0
     max_steps: int = 50
     concurrency: int = 8
@@ -87,6 +92,7 @@ class RunSpec:
 
     def __post_init__(self) -> None:
         check_number("episodes", self.episodes, 1, _MOST_EPISODES, whole=True)
+        check_number("repeats", self.repeats, 1, 1000, whole=True)
         check_number("seed", self.seed, -(2**63), 2**63 - 1, whole=True)
         check_number("max_steps", self.max_steps, 1, 10**9, whole=True)
         check_number("concurrency", self.concurrency, 1, _MOST_AT_ONCE, whole=True)
@@ -101,6 +107,14 @@ class RunSpec:
     def episode_numbers(self) -> range:
         first = self.parent["episode"] if self.parent else 0
         return range(first, first + self.episodes)
+
+    def seed_of(self, episode: int) -> int:
+        return derive_seed(self.seed, episode % self.instances)
+
+    def with_repeats(self) -> RunSpec:
+        if self.repeats == 1:
+            return self
+        return replace(self, instances=self.episodes, episodes=self.episodes * self.repeats)
 
     @property
     def inherited_steps(self) -> int:

@@ -12,7 +12,6 @@ from headway.analysis.results import measure
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, steps_in_order
 from headway.core.records import Tally
-from headway.core.seeds import derive_seed
 from headway.core.text import clean
 from headway.runner.batch import Batch
 from headway.runner.casting import AGENT_OPTIONS
@@ -41,7 +40,7 @@ RESUME_OPTIONS = frozenset(
         "context_tokens",
     ]
 )
-_FIXED_IN_A_FORK = frozenset({"episodes", "seed", "guard", "theta"})
+_FIXED_IN_A_FORK = frozenset({"episodes", "repeats", "seed", "guard", "theta"})
 # An agent that was driven from outside. It has no code to go on with.
 EXTERNAL = "external"
 
@@ -145,7 +144,11 @@ def forked_run(
         imposed[str(step)] = clean(action)
     spec = spec.for_model(given.model).with_options(options)
     spec = replace(
-        spec, episodes=1, imposed=imposed, parent={"run": str(row.id), "episode": number, "step": step}
+        spec,
+        episodes=1,
+        repeats=1,
+        imposed=imposed,
+        parent={"run": str(row.id), "episode": number, "step": step},
     )
     if step > spec.max_steps:
         raise UsageError(
@@ -184,7 +187,7 @@ def _inherited_rows(parent: Record, spec: RunSpec, run: int) -> Rows:
     """A copy, so that the fork outlives its parent. Its calls are marked as paid for already."""
     assert parent.past.opening is not None
     sink, number, last = Collected(), spec.episode_numbers[0], spec.inherited_steps
-    recorder = EpisodeRecorder(sink, run, number, derive_seed(spec.seed, number), Record())
+    recorder = EpisodeRecorder(sink, run, number, spec.seed_of(number), Record())
     recorder.save_opening(parent.past.opening)
     for entry in parent.past.entries.values():
         if entry.step <= last:

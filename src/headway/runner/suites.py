@@ -17,7 +17,7 @@ from headway.runner.starting import new_runs
 from headway.store.schema import Location, store_path
 
 FORMAT_VERSION = 1
-_OPTIONS: Kinds = {**LIMITS, "episodes": int, "seed": int, "concurrency": int, "theta": float}
+_OPTIONS: Kinds = {**LIMITS, "episodes": int, "seed": int, "concurrency": int, "theta": float, "repeats": int}
 _PLAYERS: Kinds = {"models": (list, str), "agents": (list, str), "tools": (list, str)}
 _TOP: Kinds = {"version": int, "tasks": list, "model_settings": dict, **_PLAYERS, **_OPTIONS}
 _TASK: Kinds = {"name": str, "set": dict, **_PLAYERS, **_OPTIONS}

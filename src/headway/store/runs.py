@@ -49,9 +49,10 @@ class Spending:
 
 
 class Store:
-    def __init__(self, path: Location = None, create: bool = False) -> None:
+    def __init__(self, path: Location = None, create: bool = False, read_only: bool = False) -> None:
         self.path = store_path(path)
         self._db = connect(self.path, create)
+        self._db.execute(f"PRAGMA query_only = {read_only}")
 
     def __enter__(self) -> Self:
         return self
@@ -83,7 +84,7 @@ class Store:
         with explained(self.path):
             self._db.execute("PRAGMA secure_delete = ON")
             with transaction(self._db):
-                for table in RUN_TABLES:
+                for table in (*RUN_TABLES, "overviews"):
                     self._db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
                 self._db.execute("DELETE FROM runs WHERE id = ?", (run,))
 
@@ -101,9 +102,10 @@ class Store:
             insert_rows(self._db, rows)
 
     def purge(self) -> None:
-        """Drop the cached replies, and every byte of what was deleted, in the file and in its log."""
+        """Drop what is only cached, and every byte of what was deleted, in the file and in its log."""
         with explained(self.path):
             self._db.execute("DELETE FROM replies")
+            self._db.execute("DELETE FROM overviews")
             self._db.execute("VACUUM")
             (busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
@@ -171,6 +173,43 @@ class Store:
                 spending.unpriced_calls, spending.unpriced = calls, Usage(*tokens)
         return spending
 
+    def usage_by_episode(self, run: int) -> dict[int, tuple[int, float | None]]:
+        """Tokens and dollars, of reused replies too. The dollars are None if any call's are unknown."""
+        query = (
+            "SELECT episode, sum(input_tokens + output_tokens),"
+            " iif(count(cost) = count(*), total(cost), NULL)"
+            " FROM calls WHERE run = ? AND kind = '' GROUP BY episode"
+        )
+        return {episode: (tokens, cost) for episode, tokens, cost in self._rows(query, run)}
+
+    def tokens_after(self, run: int, episode: int, step: int) -> int:
+        query = (
+            "SELECT total(input_tokens + output_tokens) FROM calls WHERE run = ? AND episode = ? AND step > ?"
+        )
+        return self._number(query, run, episode, step)
+
+    def steps_played(self, run: int) -> int:
+        return self._number("SELECT total(steps) FROM episodes WHERE run = ?", run)
+
+    def longest_unfinished(self, run: int) -> int:
+        query = (
+            "SELECT max(steps.number) FROM episodes CROSS JOIN steps USING (run, episode)"
+            " WHERE run = ? AND outcome IS NULL AND parent IS NULL"
+        )
+        return self._number(query, run)
+
+    def kept_overview(self, run: int, version: int) -> dict[str, Any] | None:
+        found = [*self._rows("SELECT body FROM overviews WHERE run = ? AND version = ?", run, version)]
+        return json.loads(found[0][0]) if found else None
+
+    def keep_overview(self, run: int, version: int, overview: dict[str, Any]) -> None:
+        with explained(self.path):
+            self._db.execute("REPLACE INTO overviews VALUES (?, ?, ?)", (run, version, to_json(overview)))
+
+    def drop_overview(self, run: int) -> None:
+        with explained(self.path):
+            self._db.execute("DELETE FROM overviews WHERE run = ?", (run,))
+
     def progress_by_step(self, run: int) -> dict[int, float]:
         """For each step, the sum of the progress of the scored episodes that got that far."""
         query = (
@@ -186,6 +225,10 @@ class Store:
             " (SELECT rowid FROM calls WHERE run = ? AND episode = ? ORDER BY rowid DESC LIMIT ?)",
             (NO_EPISODE, run, episode, last),
         )
+
+    def _number(self, query: str, *values: object) -> int:
+        ((number,),) = self._rows(query, *values)
+        return int(number or 0)
 
     def _runs(self, clause: str, *values: object) -> list[RunRow]:
         rows = self._rows(f"SELECT id, batch, created, settings, stopped FROM runs {clause}", *values)

@@ -43,6 +43,7 @@ CREATE TABLE steps (
     thought, action, observation, valid INTEGER NOT NULL, progress REAL NOT NULL,
     repeats INTEGER NOT NULL, notes, branch TEXT NOT NULL, parent INTEGER);
 CREATE TABLE replies (key BLOB PRIMARY KEY, run INTEGER NOT NULL, reply TEXT NOT NULL);
+CREATE TABLE overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX texts_by_episode ON texts (run, episode);
 CREATE INDEX calls_by_episode ON calls (run, episode);
 CREATE INDEX steps_by_episode ON steps (run, episode)

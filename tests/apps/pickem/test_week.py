@@ -135,6 +135,28 @@ def test_a_changed_shape_is_an_error(site, page):
     assert (ran.status, ran.out, "has a shape that Headway does not know" in ran.err) == (1, "", True)
 
 
+def test_an_older_scoreboard_has_its_week_and_byes_at_the_top(site):
+    older = [{name: value for name, value in one.items() if name != "week"} for one in GAMES]
+    site.pages["scoreboard"] = {
+        "events": older,
+        "week": {"number": 6, "teamsOnBye": [{"abbreviation": "WSH"}]},
+    }
+    ran = week(site, "--json").json
+    assert (ran["week"], len(ran["picks"]), ran["byes"]) == (6, 2, ["WAS"])
+
+
+def test_one_bad_file_or_item_costs_only_itself(mid_season, server):
+    server.respond = analyst_and_predictor
+    mid_season.pages[f"stats_team_week_{SEASON}.csv"] = "<html>"
+    older = article(5, "nfl: An older story", days=-3)
+    mid_season.pages["news"] = {"articles": [{"id": 9}, article(2, "college: A prospect shines"), older]}
+    ran = week(mid_season, *server.flags(), "--articles", 1, "--json").json
+    assert any("cannot be read" in line for line in ran["missing"])
+    assert any(
+        "An older story" in one.conversation and "This season" in one.conversation for one in server.calls
+    )
+
+
 def test_the_off_season(site):
     site.pages["scoreboard"] = {"events": [event("BUF", "KC", kind=1)]}
     ran = week(site)

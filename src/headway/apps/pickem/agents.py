@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from headway.apps.pickem.analyst import NICKNAMES, Finding, analyse
+from headway.apps.pickem.data.entities import Article
 from headway.apps.pickem.predictor import predict
 from headway.core.context import Context, in_parallel
 from headway.core.parts import Factory
@@ -62,21 +64,17 @@ class Llm(_Predictor):
         self._findings: dict[str, Finding | None] = {}
 
     async def act(self, observation: Observation, context: Context) -> Decision:
-        dossier, findings = self._task.dossier, self._findings
-        articles = () if self._task.hide_names else dossier.articles
-        unread = [article for article in articles if article.id not in findings]
-        read = await in_parallel(context, [partial(analyse, article) for article in unread])
-        findings |= {article.id: finding for article, finding in zip(unread, read, strict=True)}
-        news = [
-            (article, finding)
-            for article in articles
-            if (finding := findings[article.id]) and finding.kind == "nfl"
-            if NICKNAMES.get(finding.team) in dossier.match.teams
-        ]
+        dossier, findings, known = self._task.dossier, self._findings, set(self._findings)
+        news = [] if self._task.hide_names else await self._news(dossier.articles, context)
+        for team, spare in zip(dossier.match.teams, dossier.spare_articles, strict=False):
+            if not self._task.hide_names and all(NICKNAMES[finding.team] != team for _, finding in news):
+                news += [one for one in await self._news(spare, context) if one not in news]
         if news:
             context.note("articles", [{"headline": one.headline, "link": one.link} for one, _ in news])
         missing = [
-            f"The model could not read the article {one.id}." for one in unread if not findings[one.id]
+            f"The model could not read the article {one}."
+            for one in findings
+            if one not in known and not findings[one]
         ]
         try:
             said = await predict(dossier, news, self._task.hide_names, context)
@@ -89,6 +87,18 @@ class Llm(_Predictor):
         if missing:
             context.note("missing", missing)
         return decision
+
+    async def _news(self, articles: Sequence[Article], context: Context) -> list[tuple[Article, Finding]]:
+        """Those that are NFL news of one of the two teams."""
+        unread = [article for article in articles if article.id not in self._findings]
+        read = await in_parallel(context, [partial(analyse, article) for article in unread])
+        self._findings |= {article.id: finding for article, finding in zip(unread, read, strict=True)}
+        return [
+            (article, finding)
+            for article in articles
+            if (finding := self._findings[article.id]) and finding.kind == "nfl"
+            if NICKNAMES.get(finding.team) in self._task.dossier.match.teams
+        ]
 
 
 PREDICTORS = {kind.__name__.lower(): kind for kind in (Home, Record, Elo, Ratings, Market, Llm)}

@@ -22,6 +22,8 @@ class Dossier:
     statistics: tuple[Statistics | None, Statistics | None]
     injuries: tuple[Injury, ...] = ()
     articles: tuple[Article, ...] = ()
+    # For each team: older ones, in case the newest are not NFL news.
+    spare_articles: tuple[tuple[Article, ...], ...] = ()
 
 
 class Forecaster:

@@ -22,6 +22,7 @@ _INJURIES_A_TEAM = 6
 class Gathered:
     dossiers: list[Dossier]
     skipped: list[str]
+    byes: list[str]
     missing: list[str]
 
 
@@ -35,7 +36,12 @@ async def find_week(sources: Sources, named: Week | None) -> Schedule | None:
         raise HeadwayError(f"ESPN was asked for {named}, and gave {schedule.week}.")
     if named is None and schedule and schedule.matches and len(schedule.results) == len(schedule.matches):
         following = Week(schedule.week.season, schedule.week.number + 1)
-        later = await sources.schedule(following) if following.number <= following.last_regular + 4 else None
+        try:
+            later = (
+                await sources.schedule(following) if following.number <= following.last_regular + 4 else None
+            )
+        except Unavailable as error:
+            return await _from_history(sources, following, error)
         return later if later and later.week == following else None
     return schedule
 
@@ -56,6 +62,8 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         await sources.injuries("", now)
         dossiers = await asyncio.gather(*(_with_news(sources, one, now, articles) for one in dossiers))
     missing = sources.missing
+    if predictor == "market" and (unlined := sum(one.match.spread is None for one in dossiers)):
+        missing.append(f"The betting line of {unlined} of the {len(dossiers)} games.")
     latest = known[-1].match.week if known else None
     if latest and latest < (
         Week(week.season, week.number - 1) if week.number > 1 else Week(week.season - 1, 17)
@@ -68,7 +76,7 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         and not any("stat" in one for one in missing)
     ):
         missing.append("Team statistics: the latest games have only their scores.")
-    return Gathered(dossiers, list(schedule.skipped), missing)
+    return Gathered(dossiers, list(schedule.skipped), list(schedule.byes), missing)
 
 
 async def _from_history(sources: Sources, named: Week | None, cause: Unavailable) -> Schedule:
@@ -94,10 +102,12 @@ def _joined(match: Match, listed: Match | None) -> Match:
 
 
 async def _with_news(sources: Sources, dossier: Dossier, now: float, most: int) -> Dossier:
-    moment, injuries, articles = min(now, dossier.match.kickoff), [], dict[str, Article]()
+    moment, injuries, articles, spare = min(now, dossier.match.kickoff), [], list[Article](), []
     for team in dossier.match.teams:
-        listed = sorted(await sources.injuries(team, moment), key=lambda injury: -injury.reported)
+        listed = sorted(await sources.injuries(team, moment), key=lambda injury: -(injury.reported or now))
         listed.sort(key=lambda one: (one.position != "QB", _GRAVITY.get(one.status.lower(), len(_GRAVITY))))
         injuries += listed[:_INJURIES_A_TEAM]
-        articles |= {one.id: one for one in await sources.articles(team, moment, most)} if most else {}
-    return replace(dossier, injuries=tuple(injuries), articles=tuple(articles.values()))
+        newest = await sources.articles(team, moment, 2 * most) if most else []
+        articles += [one for one in newest[:most] if one not in articles]
+        spare.append(tuple(newest[most:]))
+    return replace(dossier, injuries=tuple(injuries), articles=tuple(articles), spare_articles=tuple(spare))

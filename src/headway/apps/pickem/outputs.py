@@ -76,7 +76,7 @@ def week_json(sheet: Sheet) -> dict[str, Any]:
         "predictor": sheet.predictor,
         "model": sheet.model,
         "picks": week_rows(sheet),
-        "byes": sheet.byes(),
+        "byes": sheet.byes,
         "skipped": sheet.skipped,
         "missing": sheet.missing,
     }
@@ -115,7 +115,7 @@ def score_json(score: Score) -> dict[str, Any]:
 
 
 def remarks(sheet: Sheet) -> list[str]:
-    late, byes = sum(pick.late for pick in sheet.picks), sheet.byes()
+    late, byes = sum(pick.late for pick in sheet.picks), sheet.byes
     return [
         *[f"Byes: {', '.join(byes)}."] * bool(byes),
         *(f"Not picked: {line}" for line in sheet.skipped),

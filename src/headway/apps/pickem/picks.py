@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headway.apps.pickem.data.entities import Week
-from headway.apps.pickem.data.teams import TEAMS
 from headway.store.runs import RunRow, Store
 
 _TASKS = "headway.apps.pickem.tasks:"
@@ -37,7 +36,8 @@ class Pick:
 
     @property
     def late(self) -> bool:
-        return self.made is not None and self.made >= self.kickoff
+        # A placeholder is the start of the game's day.
+        return self.made is not None and self.made >= self.kickoff + (0 if self.time_known else 12 * 3600)
 
 
 @dataclass(slots=True)
@@ -50,6 +50,7 @@ class Sheet:
     settings: dict[str, Any]
     picks: list[Pick] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    byes: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
 
     @property
@@ -60,13 +61,6 @@ class Sheet:
         """For a confidence pool: the surest pick gets the most points."""
         ordered = sorted(self.picks, key=lambda pick: (pick.probability, -pick.kickoff))
         return {pick.game_id: rank for rank, pick in enumerate(ordered, 1)}
-
-    def byes(self) -> list[str]:
-        playing = {team for pick in self.picks for team in (pick.home, pick.away)}
-        playing |= {word.strip(":") for line in self.skipped for word in line.split()}
-        resting = sorted(TEAMS.keys() - playing)
-        # With more, the list of games is only a part of the week.
-        return resting if len(resting) <= 8 and self.week.number <= self.week.last_regular else []
 
 
 def kind_of(settings: dict[str, Any]) -> str | None:
@@ -82,6 +76,7 @@ def read_sheet(store: Store, row: RunRow) -> Sheet:
         for step in store.record(row.id, episode, with_calls=False).past.steps:
             notes = step.notes or {}
             sheet.skipped += notes.get("week", {}).get("skipped", ())
+            sheet.byes += notes.get("week", {}).get("byes", ())
             sheet.missing += [*notes.get("week", {}).get("missing", ()), *notes.get("missing", ())]
             if "pick" in notes:
                 stored = {name: value for name, value in notes["pick"].items() if name != "format"}

@@ -94,7 +94,7 @@ class LiveWeek(_Picks):
 
     async def reset(self, seed: int, context: Context) -> str:
         gathered = _GATHERED.validate_python(await context.record_async("gather", self._gather))
-        context.note("week", {"skipped": gathered.skipped, "missing": gathered.missing})
+        context.note("week", {name: getattr(gathered, name) for name in ("skipped", "byes", "missing")})
         return self._begin(gathered.dossiers)
 
     async def step(self, action: str, context: Context) -> Feedback:
@@ -149,6 +149,14 @@ def _walk(
             known = history.results(week, schedule.matches[0].kickoff)
             weeks.append(forecaster.dossiers([result.match for result in played], known))
             margins |= {(week, result.match.teams): result.margin for result in played}
+    if (
+        len(files) > 1
+        and weeks
+        and not any(one and one.turnovers for week in weeks for game in week for one in game.statistics)
+    ):
+        raise UsageError(
+            f"No file in {files[1].parent} has statistics of those seasons, or of the one before."
+        )
     if not weeks:
         span = f"{history.weeks[0]} to {history.weeks[-1]}" if history.weeks else "no games"
         raise UsageError(f"{files[0]} has no finished regular-season game in that span. It holds {span}.")

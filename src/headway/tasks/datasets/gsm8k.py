@@ -32,8 +32,8 @@ class Gsm8k(CaseTask):
 
     def matches(self, given: str, expected: str) -> bool:
         """A sentence counts if it has only one number, so that a list of guesses does not."""
-        numbers = _NUMBER.findall(given := given.rpartition("####")[2])
-        scaled = re.search(r"\b(?:hundred|thousand|[mb]illion|not)\b", given, re.IGNORECASE)
+        numbers = _NUMBER.findall(given := given.rpartition("####")[2].replace("\u2212", "-"))
+        scaled = re.search(r"\b(?:hundred|thousand|[mb]illion|not|than|least|most)\b", given, re.IGNORECASE)
         return same_answer(given, expected) or (
             len(numbers) == 1 and not scaled and same_answer(numbers[0], expected)
         )

@@ -22,9 +22,11 @@ SOURCE = (
 _LETTERS = ("A", "B", "C", "D")
 _COLUMNS = ("question", "a", "b", "c", "d", "answer")
 _CHOICE = re.compile(
-    r"(?i:(?:the )?(?:answer|option|choice)(?: is)?:? )?[*(\[\"']*([A-Da-d])(?:[*)\].:\"']+(?: .*)?)?",
+    r"(?i:(?:the )?(?:correct |right |final )?(?:answer|option|choice)(?: is)?:? )?"
+    r"\W*(?:boxed\W)?([A-Da-d])(?:[^\w\s]+(?: (?P<rest>.*))?| - (?P<dashed>.*))?",
     re.DOTALL,
 )
+_SECOND_THOUGHT = re.compile(r"\b(?:or|and|wait|maybe|actually),? \(?[A-D]\b(?:[).]|$)|^\(?[A-D][).:]")
 
 
 class Mmlu(CaseTask):
@@ -38,13 +40,15 @@ class Mmlu(CaseTask):
         super().__init__(Path(data or files[0].parent), _read(files, tuple(map(stamp_of, files))))
 
     def matches(self, given: str, expected: str) -> bool:
-        found = _CHOICE.fullmatch(given.strip())
-        hedged = re.search(r"\b(?:or|and) \(?[A-D]\b[).]?$|^(?:\(?[A-D][).:] ?){2}", given.strip())
-        return found is not None and found[1].upper() == expected and not hedged
+        found = _CHOICE.fullmatch(given.replace("*", "").strip())
+        rest = (found["rest"] or found["dashed"] or "") if found else ""
+        return found is not None and found[1].upper() == expected and not _SECOND_THOUGHT.search(rest)
 
 
 def _files(data: Path | None, subject: str | None) -> list[Path]:
     if data and not data.is_dir():
+        if subject:
+            raise UsageError("The setting subject chooses among a folder's files, and data is one file.")
         return [data]
     if data:
         listed = sorted((data / "test" if (data / "test").is_dir() else data).glob("*.[cC][sS][vV]"))

@@ -54,12 +54,13 @@ class _Adventure:
         command = " ".join(action.lower().split())
         if not re.fullmatch(rf"[ -\[\]-~]{{1,{_LONGEST_COMMAND}}}", command) or _OUT_OF_GAME.search(command):
             return Feedback("That is not a command of this game.", valid=False)
-        before, now = self._now, self._engine.call("step", command)
+        as_listed = next((one for one in self._now["commands"] if one.lower() == command), command)
+        before, now = self._now, self._engine.call("step", as_listed)
         self._now = now
         if now["won"]:
             return Feedback(now["text"], solved=True)
         progress = max(1 - len(now["plan"]) / self._length, 0) if now["plan"] else 0.0
-        valid = command in before["commands"] or now["state"] != before["state"]
+        valid = command in map(str.lower, before["commands"]) or now["state"] != before["state"]
         return Feedback(now["text"], progress, valid, done=now["lost"])
 
     def solver(self) -> Callable[[Observation], str]:

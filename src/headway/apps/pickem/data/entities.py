@@ -98,7 +98,8 @@ class Injury:
     player: str
     position: str
     status: str
-    reported: float
+    # None if the list does not say.
+    reported: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,3 +122,4 @@ class Schedule:
     matches: tuple[Match, ...]
     results: tuple[Result, ...] = ()
     skipped: tuple[str, ...] = ()
+    byes: tuple[str, ...] = ()

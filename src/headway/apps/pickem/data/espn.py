@@ -6,6 +6,7 @@ import html
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
@@ -20,6 +21,7 @@ T = TypeVar("T")
 REGULAR_SEASON, POSTSEASON = 2, 3
 _PRO_BOWL, _SUPER_BOWL = 4, 5
 LONGEST_ARTICLE = 4000
+_WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class ChangedShape(HeadwayError):
@@ -40,7 +42,7 @@ def _reader(what: str) -> Callable[[Callable[[Any], T]], Callable[[Path], T]]:
         def read(file: Path) -> T:
             try:
                 return parse(json.loads(file.read_bytes()))
-            except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            except _WRONG_SHAPE as error:
                 cause = f"there is no {error}" if isinstance(error, KeyError) else excerpt(str(error), 100)
                 raise ChangedShape(
                     f"ESPN's {what} has a shape that Headway does not know ({cause})."
@@ -56,7 +58,9 @@ def read_scoreboard(payload: Any) -> Schedule | None:
     """None outside the season."""
     matches, results, skipped, week = [], [], [], None
     for event in _listed(payload["events"]):
-        season, number = event["season"], int(event["week"]["number"])
+        season, number = event["season"], int((event.get("week") or payload["week"])["number"])
+        if season["type"] not in range(1, 5):
+            raise ValueError(f"a season has the type {season['type']!r}")
         playoff = season["type"] == POSTSEASON
         if season["type"] not in (REGULAR_SEASON, POSTSEASON) or (playoff and number == _PRO_BOWL):
             continue
@@ -91,41 +95,55 @@ def read_scoreboard(payload: Any) -> Schedule | None:
             if status["completed"]:
                 results.append(Result(match, (int(sides["home"]["score"]), int(sides["away"]["score"]))))
     ordered = tuple(sorted(matches, key=lambda match: (match.kickoff, match.home)))
-    return week and Schedule(week, ordered, tuple(results), tuple(skipped))
+    byes = sorted(filter(None, map(_team, (payload.get("week") or {}).get("teamsOnBye", ()))))
+    return week and Schedule(week, ordered, tuple(results), tuple(skipped), tuple(byes))
 
 
 @_reader("list of injuries")
 def read_injuries(payload: Any) -> list[Injury]:
-    injuries = []
+    entries = []
     for group in _listed(payload["injuries"]):
         about = group.get("team", group)
         named = (team.code for team in TEAMS.values() if team.name == about.get("displayName"))
         team = by_espn_id(about.get("id")) or next(named, None) or _team(about) or ""
-        for entry in _listed(group["injuries"]):
-            athlete, status = entry["athlete"], excerpt(entry["status"], 30)
-            position = excerpt((athlete.get("position") or {}).get("abbreviation", ""), 5)
-            if status.lower() != "active":
-                player = excerpt(athlete["displayName"], 60)
-                injuries.append(Injury(team, player, position, status, _moment(entry["date"])))
-    return injuries
+        entries += [(team, entry) for entry in _listed(group["injuries"])]
+    return [injury for injury in _readable(entries, _injury) if injury.status.lower() != "active"]
 
 
 @_reader("news")
 def read_news(payload: Any) -> list[Article]:
-    return [
-        Article(
-            str(item.get("id") or item["headline"]),
-            excerpt(item["headline"]),
-            excerpt(item.get("description") or "", LONGEST_ARTICLE),
-            max(_moment(item["published"]), _moment(item.get("lastModified") or item["published"])),
-            _link(item.get("links", {}).get("web", {})),
-            tuple(filter(None, (by_espn_id(tag.get("teamId")) for tag in item.get("categories", ())))),
-            ""
-            if item.get("type") == "Media"
-            else _link(item.get("links", {}).get("api", {}).get("self", {})),
-        )
-        for item in _listed(payload["articles"])
-    ]
+    return _readable(_listed(payload["articles"]), _article)
+
+
+def _readable(items: list[Any], read: Callable[[Any], T]) -> list[T]:
+    """One odd item costs only itself. If none can be read, the shape has changed."""
+    found = []
+    for item in items:
+        with suppress(*_WRONG_SHAPE):
+            found.append(read(item))
+    return found or [read(item) for item in items[:1]]
+
+
+def _injury(listed: tuple[str, Any]) -> Injury:
+    team, entry = listed
+    position = excerpt((entry["athlete"].get("position") or {}).get("abbreviation", ""), 5)
+    reported = _moment(entry["date"]) if entry.get("date") else None
+    return Injury(
+        team, excerpt(entry["athlete"]["displayName"], 60), position, excerpt(entry["status"], 30), reported
+    )
+
+
+def _article(item: Any) -> Article:
+    links = item.get("links", {})
+    return Article(
+        str(item.get("id") or item["headline"]),
+        excerpt(item["headline"]),
+        excerpt(item.get("description") or "", LONGEST_ARTICLE),
+        max(_moment(item["published"]), _moment(item.get("lastModified") or item["published"])),
+        _link(links.get("web", {})),
+        tuple(filter(None, (by_espn_id(tag.get("teamId")) for tag in item.get("categories", ())))),
+        "" if item.get("type") == "Media" else _link(links.get("api", {}).get("self", {})),
+    )
 
 
 @_reader("article")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from datetime import datetime, time
 from pathlib import Path
@@ -25,7 +26,7 @@ Statistics = dict[tuple[Week, str], GameStatistics]
 def read_history(games: Path, statistics_files: Iterable[Path] = ()) -> History:
     statistics: Statistics = {}
     for file in statistics_files:
-        statistics |= _read_statistics(file)
+        statistics |= read_statistics(file)
     table = _table(games, "games file", _GAME_COLUMNS)
     day_first = is_day_first([cells.text("gameday") for cells in table])
     found: dict[tuple[Week, str, str], tuple[Match, tuple[float, float] | None]] = {}
@@ -63,11 +64,14 @@ def _week(cells: Cells) -> Week:
 
 
 def _match(cells: Cells, day_first: bool | None) -> Match:
-    week, clock, kind = _week(cells), cells.clock("gametime"), cells.text("game_type").upper() or "REG"
+    week, clock = _week(cells), cells.clock("gametime")
+    kind = cells.text("game_type").upper() or ("REG" if week.number <= week.last_regular else "POST")
     home, away = (cells.text(f"{side}_team", required=True).upper() for side in ("home", "away"))
     day, spread = cells.day("gameday", day_first), cells.number("spread_line")
     if kind not in _GAME_TYPES:
         raise cells.error(str(unknown_name("game_type", kind, _GAME_TYPES)))
+    if named := next((team for team in (home, away) if not re.fullmatch(r"\w{1,4}", team)), None):
+        raise cells.error(f"A team is written as its code, such as KC, not as {named!r:.40}.")
     if franchise(home) == franchise(away):
         raise cells.error(f"{home} cannot play itself.")
     if day.year - week.season not in (0, 1):
@@ -76,7 +80,7 @@ def _match(cells: Cells, day_first: bool | None) -> Match:
         raise cells.error(f"A spread_line of {spread:g} points cannot be right.")
 
     def quarterback(side: str) -> str:
-        return (cells.text(f"{side}_qb_name") or cells.text(f"{side}_qb_id")).title()
+        return " ".join((cells.text(f"{side}_qb_name") or cells.text(f"{side}_qb_id")).split()).title()
 
     return Match(
         cells.text("game_id") or f"{week.season}_{week.number:02}_{away}_{home}",
@@ -99,7 +103,7 @@ def _points(cells: Cells) -> tuple[float, float] | None:
     return cells.whole("home_score", 0, 200), cells.whole("away_score", 0, 200)
 
 
-def _read_statistics(path: Path) -> Statistics:
+def read_statistics(path: Path) -> Statistics:
     table = _table(path, "statistics file", _STATISTICS_COLUMNS)
     return {(_week(cells), franchise(cells.text("team"))): _game_statistics(cells) for cells in table}
 

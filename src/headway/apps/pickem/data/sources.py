@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import blake2b
@@ -15,7 +16,7 @@ from urllib.parse import urlsplit
 from headway.apps.pickem.data import espn
 from headway.apps.pickem.data.entities import Article, Injury, Schedule, Week
 from headway.apps.pickem.data.history import History
-from headway.apps.pickem.data.nflverse import read_history, statistics_files
+from headway.apps.pickem.data.nflverse import read_history, read_statistics, statistics_files
 from headway.apps.pickem.data.teams import TEAMS
 from headway.core.errors import UsageError
 from headway.core.threads import in_thread
@@ -76,12 +77,7 @@ class Sources:
     async def history(self, seasons: range) -> History:
         """With statistics for these seasons and a few before. It raises if there is no games file."""
         games, stats = await self.history_files(seasons)
-        try:
-            return await in_thread(partial(read_history, games, statistics_files(stats) if stats else ()))
-        except UsageError as error:
-            if self._places.games:
-                raise
-            raise espn.ChangedShape(f"A file of nflverse cannot be read. {error}") from None
+        return await in_thread(partial(read_history, games, statistics_files(stats) if stats else ()))
 
     async def history_files(self, seasons: range) -> tuple[Path, Path | None]:
         """The games file and the folder of statistics. Given a games file, nothing is downloaded."""
@@ -92,13 +88,13 @@ class Sources:
         source = blake2b(places.nflverse_url.encode(), digest_size=4).hexdigest()
         folder = cache_folder("nflverse") / f"{source}-{wanted.start}-{wanted.stop}"
 
-        async def copy(path: str) -> Path:
-            data = await self._downloads.read(self._nflverse(path), 6 * _HOUR, Path.read_bytes)
+        async def copy(path: str, check: Callable[[Path], object] = read_statistics) -> Path:
+            data = await self._downloads.read(self._nflverse(path), 6 * _HOUR, partial(_checked, check))
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / path, data)
             return folder / path
 
-        games = await copy("schedules/games.csv")
+        games = await copy("schedules/games.csv", read_history)
         found = await asyncio.gather(
             *(
                 self.or_missing(
@@ -113,7 +109,9 @@ class Sources:
         if self._injuries is None:
             reading = self._downloads.read(self._espn("injuries"), 15 * _MINUTE, espn.read_injuries)
             self._injuries = await self.or_missing(reading, "Injuries") or []
-        return [injury for injury in self._injuries if injury.team == team and injury.reported <= moment]
+        # One with no date is known only now.
+        undated = time.time() - _MINUTE * 15
+        return [one for one in self._injuries if one.team == team and (one.reported or undated) <= moment]
 
     async def articles(self, team: str, moment: float, most: int) -> list[Article]:
         """The newest that are tagged with the team, or with none, and their bodies."""
@@ -163,3 +161,12 @@ class Sources:
 
     def _nflverse(self, path: str) -> str:
         return f"{self._places.nflverse_url.rstrip('/')}/{path}"
+
+
+def _checked(check: Callable[[Path], object], file: Path) -> bytes:
+    try:
+        check(file)
+    except UsageError as error:
+        cause = str(error).replace(str(file), file.name.partition("-")[2])
+        raise espn.ChangedShape(f"A file of nflverse cannot be read. {cause}") from None
+    return file.read_bytes()

@@ -1,0 +1,65 @@
+"""Solved episodes as conversations, in the chat format that fine-tuning takes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from headway.core.journal import MODEL, Entry
+from headway.core.messages import Message
+from headway.core.records import briefing
+from headway.store.episodes import Record
+from headway.store.runs import Store
+
+
+def conversations(store: Store, run: int) -> Iterator[dict[str, Any]]:
+    """What each actor's model was asked and said. Judges' and nested agents' calls are left out."""
+    for episode in [episode for episode, _, tally in store.tallies(run) if tally.outcome == "solved"]:
+        record = store.record(run, episode)
+        actors = dict.fromkeys(step.actor for step in record.past.steps)
+        calls: dict[str, list[Entry]] = defaultdict(list)
+        for entry in record.past.entries.values():
+            if entry.kind == MODEL and entry.branch in actors and entry.answer.finish != "overflow":
+                calls[entry.branch].append(entry)
+        for own in calls.values():
+            yield from _as_asked(own)
+        if not calls and len(actors) == 1:
+            yield {"messages": list(_as_played(record))}
+
+
+def _as_asked(calls: list[Entry]) -> Iterator[dict[str, Any]]:
+    """A call that the next one goes on from is within that one."""
+    for call, following in zip(calls, [*calls[1:], None], strict=True):
+        asked = call.request.messages
+        later = following.request.messages if following else ()
+        if not (later[: len(asked)] == asked and len(later) > len(asked)):
+            tools = [
+                {"type": "function", "function": {name: getattr(tool, name) for name in tool.__slots__}}
+                for tool in call.request.wishes.tools
+            ]
+            messages = [_written(message) for message in (*asked, call.answer.message)]
+            yield {"messages": messages, **({"tools": tools} if tools else {})}
+
+
+def _as_played(record: Record) -> Iterator[dict[str, str]]:
+    """For a solver or a person: what they saw, and their actions."""
+    opening = record.past.opening
+    heard = briefing(opening.instructions, opening.text) if opening else ""
+    for step in record.past.steps:
+        yield {
+            "role": "user",
+            "content": "\n".join(filter(None, [heard, (step.notes or {}).get("observed")])),
+        }
+        yield {"role": "assistant", "content": step.action or ""}
+        heard = step.observation
+
+
+def _written(message: Message) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": message.text}
+    if message.tool_calls:
+        written["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in message.tool_calls
+        ]
+    return written | ({"tool_call_id": message.tool_call_id} if message.tool_call_id else {})

@@ -1,0 +1,68 @@
+"""Say why an episode was not solved, from its steps alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from rapidfuzz.fuzz import ratio
+
+from headway.core.records import Step
+
+Cause = Literal["looped", "unreadable", "lost_progress", "stalled", "climbing"]
+LABELS: dict[Cause, str] = {
+    "looped": "looped",
+    "unreadable": "unreadable replies",
+    "lost_progress": "lost progress",
+    "stalled": "stalled",
+    "climbing": "still climbing at the limit",
+}
+# Answers that differ only in a count of tries left are the same answer.
+_SAME_ANSWER = 97
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    cause: Cause
+    # The step that shows the cause, and the last that set a new best. 0 means that there is none.
+    step: int
+    last_gain: int
+
+
+def diagnose(steps: Sequence[Step], outcome: str, start: float) -> Finding:
+    best, gains = start, [0]
+    for step in steps:
+        if step.progress > best:
+            best = step.progress
+            gains.append(step.number)
+    last_gain, since = gains[-1], steps[gains[-1] :]
+    unread = [step.number for step in since if step.action is None]
+    again = [number for number in _repeats_in_vain(steps) if number > last_gain]
+    if outcome == "stuck":
+        return Finding("looped", again[0] if again else len(steps), last_gain)
+    # One slip at the very end explains nothing, unless it is all that happened.
+    if len(unread) * 2 >= len(since) and len(unread) >= min(2, len(steps)) and unread:
+        return Finding("unreadable", unread[0], last_gain)
+    if len(again) * 2 >= len(since) and len(again) >= 2:
+        return Finding("looped", again[0], last_gain)
+    if steps and steps[-1].progress < best:
+        return Finding("lost_progress", next(one.number for one in since if one.progress < best), last_gain)
+    longest_wait = max((after - before for before, after in pairwise(gains)), default=0)
+    if outcome != "failed" and last_gain and len(since) < max(min(longest_wait, len(steps) / 4), 1):
+        return Finding("climbing", last_gain, last_gain)
+    return Finding("stalled", min(last_gain + 1, len(steps)), last_gain)
+
+
+def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
+    """Those that did what their actor had done before, with the same in view, and were told the same."""
+    answers: dict[tuple[str, str, object], str] = {}
+    found = []
+    for step in steps:
+        if step.action is not None:
+            key = step.actor, step.action, step.notes and step.notes.get("observed")
+            if key in answers and ratio(answers[key], step.observation, score_cutoff=_SAME_ANSWER):
+                found.append(step.number)
+            answers[key] = step.observation
+    return found

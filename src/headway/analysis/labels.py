@@ -1,0 +1,29 @@
+"""Short names for the parts of a run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from headway.core.text import printable
+
+
+def short_name(name: str | dict[str, str] | None) -> str:
+    """A task, agent or model without the folders and makers that lengthen it."""
+    if isinstance(name, dict):
+        return " + ".join(dict.fromkeys(map(short_name, filter(None, name.values()))))
+    return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
+
+
+def model_label(summary: Mapping[str, Any]) -> str:
+    """An agent that could have asked the default model, and never did, is not that model's score."""
+    unused = summary["scored"] and not (summary["calls"] or summary["reused_calls"])
+    models = {"": summary["model"], **summary["settings"]["actor_models"]}
+    return "" if unused else short_name(models).replace("-Instruct", "")
+
+
+def run_label(summary: Mapping[str, Any]) -> str:
+    return " ".join(
+        filter(None, [f"run {summary['run']}:", short_name(summary["agent"]), model_label(summary)])
+    )

@@ -1,0 +1,192 @@
+"""What one pass over a run's steps shows: its curves, its diagnosis and a map of its episodes.
+
+Its size does not grow with the run. That of a large run is kept in the store when the run stops.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headway.analysis.diagnosis import LABELS, Finding, diagnose
+from headway.analysis.intervals import t_quantile
+from headway.analysis.results import measure
+from headway.analysis.reviews import contradicting, reviewer_of
+from headway.core.text import excerpt
+from headway.store.episodes import Record
+from headway.store.runs import RunRow, Store
+
+# Raise it when the content changes. A kept overview of another version is worked out again.
+VERSION = 1
+_COLUMNS, _ROWS = 120, 300
+Values = NDArray[np.float64]
+
+
+def overview(store: Store, row: RunRow) -> dict[str, Any]:
+    return store.kept_overview(row.id, VERSION) or _worked_out(store, row)
+
+
+def keep_overview(store: Store, row: RunRow) -> None:
+    store.keep_overview(row.id, VERSION, _worked_out(store, row))
+
+
+def _worked_out(store: Store, row: RunRow) -> dict[str, Any]:
+    numbers, longest = [], 0
+    for number, _, tally in store.tallies(row.id):
+        numbers.append(number)
+        longest = max(longest, tally.steps)
+    # An episode's own count is stored only when it stops.
+    longest = max(longest, store.longest_unfinished(row.id))
+    width, instances = -(-longest // _COLUMNS) or 1, row.settings["instances"]
+    columns = np.minimum(np.arange(width, longest + width, width), longest)
+    curves, causes, reviewer = _Curves(len(columns)), _Causes(), reviewer_of(row.settings)
+    chart, contradictions = _Map(numbers, columns, width), np.zeros(2, int)
+    numbers.sort(key=lambda number: number % instances)
+    for _, samples in groupby(numbers, lambda number: number % instances):
+        lines = []
+        for number in samples:
+            record = store.record(row.id, number, with_calls=False)
+            past, tally, finding = record.past, record.tally, None
+            if past.opening is None:
+                chart.add(number, np.zeros((2, 0)), tally.outcome, None)
+                continue
+            series = _series(record)
+            if tally.scored and tally.outcome != "solved":
+                finding = diagnose(past.steps, str(tally.outcome), past.opening.progress)
+                causes.add(number, record, finding, store.tokens_after(row.id, number, finding.last_gain))
+            if tally.scored and past.steps:
+                lines.append(series[:, np.minimum(columns, len(past.steps)) - 1])
+                contradictions += contradicting(reviewer, past.opening, past.steps) if reviewer else 0
+            chart.add(number, series, tally.outcome, finding)
+        if lines:
+            curves.add(np.mean(lines, axis=0))
+    return {
+        "summary": measure(store, row).summary(),
+        "steps": columns.tolist(),
+        **curves.bands(),
+        "diagnosis": causes.listed(),
+        "contradictions": dict(zip(("moves", "of"), contradictions.tolist(), strict=True))
+        if reviewer
+        else None,
+        "map": chart.rows(),
+    }
+
+
+def _series(record: Record) -> Values:
+    """Progress and repetition after each step."""
+    steps = record.past.steps
+    latest: dict[str, int] = {}
+    repeats = []
+    for step in steps:
+        latest[step.actor] = step.repeats
+        repeats.append(sum(latest.values()))
+    chances = max(len(steps) - len(latest), 1)
+    return np.array([[step.progress for step in steps], np.divide(repeats, chances)])
+
+
+class _Curves:
+    """One line for each instance. An episode that has ended keeps its last value."""
+
+    def __init__(self, columns: int) -> None:
+        self._count = 0
+        self._sums, self._squares = np.zeros((2, 2, columns))
+
+    def add(self, line: Values) -> None:
+        self._count += 1
+        self._sums += line
+        self._squares += line * line
+
+    def bands(self) -> dict[str, dict[str, list[float]] | None]:
+        count = self._count
+        if not count:
+            return {"progress": None, "repetition": None}
+        mean = self._sums / count
+        variance = np.maximum(self._squares - self._sums * mean, 0) / max(count - 1, 1)
+        reach = t_quantile(max(count - 1, 1)) * np.sqrt(variance / count)
+        parts = {"mean": mean, "low": mean - reach, "high": mean + reach}
+        return {
+            name: {part: values[place].clip(0, 1).round(4).tolist() for part, values in parts.items()}
+            for place, name in enumerate(("progress", "repetition"))
+        }
+
+
+class _Causes:
+    def __init__(self) -> None:
+        self._totals: dict[str, Counter[str]] = {cause: Counter() for cause in LABELS}
+        self._examples: dict[str, tuple[tuple[int, int], dict[str, Any]]] = {}
+
+    def add(self, episode: int, record: Record, finding: Finding, tokens: int) -> None:
+        """The example is the episode that wasted most."""
+        steps, cause = record.past.steps, finding.cause
+        wasted = tokens, len(steps) - finding.last_gain
+        self._totals[cause].update(episodes=1, tokens_after_last_gain=tokens, steps_after_last_gain=wasted[1])
+        if cause not in self._examples or wasted > self._examples[cause][0]:
+            step = steps[finding.step - 1] if finding.step else None
+            self._examples[cause] = (
+                wasted,
+                {
+                    "episode": episode,
+                    "step": finding.step,
+                    "action": step and step.action and excerpt(step.action),
+                    "observation": excerpt(step.observation) if step else "",
+                },
+            )
+
+    def listed(self) -> list[dict[str, Any]]:
+        found = [
+            {"cause": cause, "label": label, **self._totals[cause], "example": self._examples[cause][1]}
+            for cause, label in LABELS.items()
+            if cause in self._examples
+        ]
+        return sorted(found, key=lambda one: -self._totals[str(one["cause"])]["episodes"])
+
+
+class _Map:
+    """A row for each episode or, past 300, for several. A cell is one digit, in ninths."""
+
+    def __init__(self, numbers: Iterable[int], columns: NDArray[np.int64], width: int) -> None:
+        listed = list(numbers)
+        self._first = listed[0] if listed else 0
+        span = listed[-1] - self._first + 1 if listed else 0
+        self._each, self._columns, self._width = -(-span // _ROWS) or 1, columns, width
+        # For each row and column: episodes that got there, their progress, and those that repeated there.
+        self._cells = np.zeros((-(-span // self._each), 3, len(columns)))
+        self._endings: list[Counter[str]] = [Counter() for _ in self._cells]
+        self._causes: dict[int, str] = {}
+
+    def add(self, episode: int, series: Values, outcome: str | None, finding: Finding | None) -> None:
+        row, length = (episode - self._first) // self._each, series.shape[1]
+        self._endings[row][outcome or "unfinished"] += 1
+        if finding and self._each == 1:
+            self._causes[row] = LABELS[finding.cause]
+        reached = -(-length // self._width)
+        progress, repetition = series[:, np.minimum(self._columns[:reached], length) - 1]
+        self._cells[row, :, :reached] += [np.ones(reached), progress, np.diff(repetition, prepend=0) > 0]
+
+    def rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for row, ((count, progress, repeated), endings) in enumerate(
+            zip(self._cells, self._endings, strict=True)
+        ):
+            if endings:
+                reached = count > 0
+                rows.append(
+                    {
+                        "episode": self._first + row * self._each,
+                        "episodes": endings.total(),
+                        "outcomes": dict(endings),
+                        "cause": self._causes.get(row),
+                        "progress": _digits(progress[reached] / count[reached]),
+                        "repeats": _digits(repeated[reached] / count[reached]),
+                    }
+                )
+        return rows
+
+
+def _digits(shares: Values) -> str:
+    return "".join(map(str, np.minimum(np.ceil(shares * 9 - 1e-9), 9).astype(int)))

@@ -1,0 +1,60 @@
+"""A run's curves as a plot, and its figures for a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from headway.analysis.labels import run_label, short_name
+from headway.analysis.plotting import new_figure
+from headway.analysis.results import MEASURES
+
+Overview = Mapping[str, Any]
+
+
+def plot_runs(overviews: Sequence[Overview], path: Path) -> None:
+    tasks = dict.fromkeys(short_name(one["summary"]["task"]) for one in overviews)
+    last = max((one["steps"][-1] for one in overviews if one["progress"]), default=1)
+    with new_figure(path, (9, 3.8)) as figure:
+        for axes, name in zip(figure.subplots(1, 2, sharey=True), ("progress", "repetition"), strict=True):
+            for one in (one for one in overviews if one[name]):
+                steps = [*one["steps"], last]
+                mean, low, high = ([100 * y for y in (*own, own[-1])] for own in one[name].values())
+                (line,) = axes.plot(
+                    steps, mean, marker="o" if last == 1 else "", label=run_label(one["summary"])
+                )
+                axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+            axes.set(xlabel="step", ylim=(-2, 102))
+            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.set_title(f"{name} (%)", loc="left")
+        figure.suptitle(f"{', '.join(tasks)}: means with 95% bands", x=0.01, ha="left", fontweight="bold")
+        if axes.lines:
+            figure.legend(handles=axes.lines, loc="outside lower center", ncols=3, frameon=False)
+
+
+def notebook_html(overview: Overview) -> str:
+    summary = overview["summary"]
+
+    def figure(name: str) -> str:
+        form, own = ".1f" if name == "steps" else ".0%", summary[name]
+        return (
+            "-"
+            if own["mean"] is None
+            else f"<b>{own['mean']:{form}}</b> ({own['low']:{form}} to {own['high']:{form}})"
+        )
+
+    rows = [(name.replace("_", " "), figure(name)) for name in MEASURES]
+    rows += [(one["label"], f"{one['episodes']} unsolved") for one in overview["diagnosis"]]
+    scored = f"{summary['scored']} of {summary['episodes']} scored"
+    title = f"{short_name(summary['task'])}, {run_label(summary)}, {scored}"
+    curve = overview["progress"]["mean"] if overview["progress"] else []
+    points = " ".join(f"{300 * (x + 1) / len(curve):.0f},{62 - 60 * y:.0f}" for x, y in enumerate(curve))
+    return (
+        f"<div><b>{escape(title)}</b><table>"
+        + "".join(f"<tr><td>{name}</td><td>{value}</td></tr>" for name, value in rows)
+        + '</table><svg width="300" height="80" role="img"><path d="M0 0V62H300" fill="none" stroke="gray"/>'
+        f'<polyline points="{points}" fill="none" stroke="#2a9d8f" stroke-width="2"/>'
+        '<text y="77" font-size="11" fill="gray">progress by step</text></svg></div>'
+    )

@@ -1,0 +1,94 @@
+"""The command `compare`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from rich.text import Text
+
+from headway.analysis import comparison
+from headway.analysis.comparison import MEASURES, Comparison, Difference
+from headway.analysis.labels import run_label
+from headway.analysis.results import measure
+from headway.cli.output import console, count, print_json, say
+from headway.cli.tables import plain_table
+from headway.core.errors import UsageError, unknown_name
+from headway.store.runs import Store
+
+_FLIPS_SHOWN = 30
+_VERDICTS = {
+    "better": ("B is better", "bold green"),
+    "worse": ("B is worse", "bold red"),
+    "same": ("no pair differs", "dim"),
+    "unclear": ("cannot tell", "yellow"),
+    "unknown": ("no price is known", "dim"),
+}
+
+
+def compare(args: Namespace) -> int:
+    if args.measure not in MEASURES:
+        raise unknown_name("measure", args.measure, MEASURES)
+    with Store(args.baseline_db or args.db) as first, Store(args.db) as second:
+        rows = first.find(args.a), second.find(args.b)
+        found = comparison.compare((first, second), rows, args.any_settings)
+        labels = [
+            run_label(measure(store, row).summary()) for store, row in zip((first, second), rows, strict=True)
+        ]
+    gate = found.measures[args.measure]
+    if args.fail_if_worse and gate.verdict == "unknown":
+        raise UsageError("The cost of a run is unknown, so it cannot be a gate. Use --measure tokens.")
+    if args.json:
+        print_json(asdict(found))
+    else:
+        _print(found, labels)
+    if failed := args.fail_if_worse and gate.verdict == "worse":
+        say(f"Run {found.b} is worse than run {found.a} in {args.measure}.")
+    return int(failed)
+
+
+def _print(found: Comparison, labels: list[str]) -> None:
+    screen, table = console(), plain_table("", "A", "B", "B - A (95% interval)", "")
+    screen.print(Text.assemble(("A", "bold"), f" is {labels[0]}\n", ("B", "bold"), f" is {labels[1]}"))
+    shown = {
+        name: one
+        for name, one in found.measures.items()
+        if name not in ("tokens", "cost") or (one.a, one.b) != (0, 0)
+    }
+    for name, one in shown.items():
+        table.add_row(
+            name,
+            _amount(name, one.a),
+            _amount(name, one.b),
+            _change(name, one),
+            Text(*_VERDICTS[one.verdict]),
+        )
+    screen.print(table)
+    left_out = f" {found.unpaired:,} more have a score in only one run, and are left out." * bool(
+        found.unpaired
+    )
+    lines = [f"{count(found.pairs, 'instance')} paired.{left_out}"]
+    lines += [
+        f"About {one.needed:,} episodes would show a difference of {_amount(name, one.needed_for)} in {name}."
+        for name, one in shown.items()
+        if one.needed
+    ]
+    for heading, episodes in (("B gained", found.gained), ("B lost", found.lost)):
+        more = f" and {len(episodes) - _FLIPS_SHOWN:,} more" * (len(episodes) > _FLIPS_SHOWN)
+        lines += [f"{heading} episodes {', '.join(map(str, episodes[:_FLIPS_SHOWN]))}{more}."] * bool(
+            episodes
+        )
+    screen.print("\n".join(lines))
+
+
+def _amount(measure: str, value: float | None, sign: str = "") -> str:
+    if value is None:
+        return "-"
+    if measure == "cost":
+        return f"{value:{sign}.4f}" if sign else f"${value:.4f}"
+    return format(value, sign + {"steps": ".1f", "tokens": ",.0f"}.get(measure, ".1%"))
+
+
+def _change(measure: str, one: Difference) -> Text:
+    mean, low, high = (_amount(measure, value, "+") for value in asdict(one.difference).values())
+    return Text.assemble((mean, "bold"), (f" ({low} to {high})" * (one.difference.low is not None), "dim"))

@@ -1,0 +1,54 @@
+"""The command `view`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import secrets
+import sys
+import webbrowser
+from argparse import Namespace
+from contextlib import suppress
+
+from headway.apps.chat.home import Home
+from headway.cli.output import print_json, say
+from headway.core.checks import check_number
+from headway.core.errors import UsageError
+from headway.runner.background import wait_for
+from headway.store.runs import Store
+from headway.store.schema import store_path
+from headway.viewer.server import serving
+
+
+def view(args: Namespace) -> int:
+    check_number("port", args.port, 0, 65535, whole=True)
+    path, place = Home(args.user).runs if args.user else store_path(args.db), ""
+    if path.exists() or args.run:
+        with Store(path, read_only=True) as store:
+            place = f"#/runs/{store.find(args.run).id}" if args.run else ""
+    # Other users of this machine can reach its loopback address, and a chat is private.
+    token = (
+        (os.environ.get("HEADWAY_VIEW_TOKEN") or secrets.token_urlsafe(24))
+        if args.token or args.user
+        else None
+    )
+    if token and not re.fullmatch(r"[A-Za-z0-9_-]{16,200}", token):
+        raise UsageError("HEADWAY_VIEW_TOKEN must be at least 16 letters, digits, - or _.")
+
+    async def serve() -> None:
+        async with serving(path, args.host, args.port, token) as address:
+            if args.json:
+                print_json({"url": address + place})
+                sys.stdout.flush()
+            else:
+                say(f"The viewer is at {address}{place}  (Ctrl-C ends it)", to=sys.stdout)
+            # Without a screen, Python would start a text browser in this terminal.
+            has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+            if has_screen and sys.stdout.isatty() and not args.no_open:
+                await asyncio.to_thread(webbrowser.open, address + place)
+            await asyncio.Event().wait()
+
+    with suppress(KeyboardInterrupt):
+        wait_for(serve())
+    return 0

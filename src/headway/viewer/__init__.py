@@ -1,0 +1,1 @@
+"""Serve runs as pages. Its routes are private."""

@@ -1,0 +1,59 @@
+"""The one page, with its scripts and styles: as it is served, and as a file that holds a whole run."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from headway.core.text import to_json
+from headway.store.runs import RunRow, Store
+from headway.viewer.data import STEPS_A_PAGE, Data
+
+MOST_EXPORTED = 500
+# They share one scope, so that they work in a single file too.
+_SCRIPTS = ("dom", "format", "charts", "map", "board", "sprites", "world", "steps", "calls")
+_VIEWS = ("runs", "run", "episode", "compare", "app")
+_STATIC = Path(__file__).with_name("static")
+
+
+def page(embedded: dict[str, Any] | None = None) -> tuple[str, str]:
+    """The page, and a policy under which no script or style but its own can run."""
+    script = '"use strict";\n' + "\n".join(_read(f"{name}.js") for name in (*_SCRIPTS, *_VIEWS))
+    style = _read("style.css")
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    parts = {
+        "policy": policy,
+        "style": style,
+        "script": script,
+        "data": to_json(embedded).replace("<", "\\u003c"),
+    }
+    pieces = _read("index.html").split("$$")
+    return "".join(parts[piece] if place % 2 else piece for place, piece in enumerate(pieces)), policy
+
+
+def whole_run(store: Store, row: RunRow) -> tuple[str, int]:
+    """The file, and how many episodes it leaves out."""
+    data, base = Data(store, for_export=True), f"runs/{row.id}"
+    embedded: dict[str, Any] = {base: (run := data.run(row.id)), "runs": [run["summary"]]}
+    begun = [episode for episode, _, _ in store.tallies(row.id)]
+    for episode in sorted({*begun[:MOST_EXPORTED], *(one["example"]["episode"] for one in run["diagnosis"])}):
+        first, at = data.episode(row.id, episode, 0), f"{base}/episodes/{episode}"
+        embedded |= {f"{at}/pages/0": first, f"{at}/calls": data.calls(row.id, episode)}
+        for number in range(1, -(-first["length"] // STEPS_A_PAGE)):
+            embedded[f"{at}/pages/{number}"] = data.episode(row.id, episode, number)
+        if first["reviewed"] and first["opening"]:
+            embedded[f"{at}/review"] = data.review(row.id, episode)
+    return page(embedded)[0], max(len(begun) - MOST_EXPORTED, 0)
+
+
+def _read(name: str) -> str:
+    return (_STATIC / name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

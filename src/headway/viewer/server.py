@@ -1,0 +1,128 @@
+"""The viewer's web server. It only reads, and answers only to its own name or to its token."""
+
+from __future__ import annotations
+
+import ipaddress
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from time import monotonic
+
+from aiohttp import web
+
+from headway.core.errors import HeadwayError, UsageError
+from headway.core.text import to_json
+from headway.core.threads import in_thread
+from headway.store.runs import Store
+from headway.viewer.data import Data
+from headway.viewer.page import page
+
+DEFAULT_PORT = 7575
+_LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
+_N = r"\d{1,15}"
+_EPISODE = f"/api/runs/{{run:{_N}}}/episodes/{{episode:{_N}}}"
+_ROUTES = {
+    "/api/runs": "runs",
+    f"/api/runs/{{run:{_N}}}": "run",
+    f"/api/compare/{{a:{_N}}}/{{b:{_N}}}": "comparison",
+    f"{_EPISODE}/pages/{{page:{_N}}}": "episode",
+    f"{_EPISODE}/calls": "calls",
+    f"{_EPISODE}/review": "review",
+}
+_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+# An answer that took long is given again for this many times as long, so that watching a large run is cheap.
+_SLOW_SECONDS, _REUSED_FOR = 0.3, 5
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+@asynccontextmanager
+async def serving(path: Path, host: str, port: int | None, token: str | None) -> AsyncIterator[str]:
+    """It gives the address to open. With no port, it takes the usual one or else any that is free."""
+    if not (token or is_loopback(host)):
+        raise UsageError(f"To listen on {host}, the viewer needs a token. Add --token.")
+    runner = web.AppRunner(_Viewer(path, host, token).app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        for tried in (DEFAULT_PORT, 0) if port is None else (port,):
+            try:
+                await web.TCPSite(runner, host, tried).start()
+                break
+            except OSError as error:
+                if tried == port or not tried:
+                    raise UsageError(f"Cannot listen on {host}, port {tried}: {error.strerror}.") from None
+        name = f"[{host}]" if ":" in host else host
+        yield f"http://{name}:{runner.addresses[0][1]}/" + (f"?token={token}" if token else "")
+    finally:
+        await runner.cleanup()
+
+
+class _Viewer:
+    def __init__(self, path: Path, host: str, token: str | None) -> None:
+        self._path = path
+        self._names = (*_LOCAL_NAMES, host) if is_loopback(host) else None
+        self._token = token
+        self._page, policy = page()
+        self._headers = _HEADERS | {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
+        self._slow: dict[str, tuple[float, str]] = {}
+        self.app = web.Application(middlewares=[self._guard])
+        self.app.router.add_get("/", self._index)
+        for route, name in _ROUTES.items():
+            self.app.router.add_get(route, partial(self._answer, name))
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # Another site can point its own name at this address, and its pages would then be let in.
+        name = request.headers.get("Host", "").lower()
+        name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
+        if self._names and name not in self._names:
+            raise web.HTTPForbidden(text="The viewer answers only to its own address.")
+        if self._token:
+            # Browsers share cookies between the ports of one host.
+            cookie = f"headway-{request.headers.get('Host', '').rpartition(':')[2].strip('[]')}"
+            given = request.query.get("token") or request.cookies.get(cookie, "")
+            if not secrets.compare_digest(given.encode(errors="replace"), self._token.encode()):
+                raise web.HTTPUnauthorized(
+                    text="Open the address that `headway view` printed, with its token."
+                )
+            if "token" in request.query and request.path == "/":
+                moved = web.Response(status=303, headers={"Location": "/", **_HEADERS})
+                moved.set_cookie(cookie, self._token, httponly=True, samesite="Lax")
+                return moved
+        response = await handler(request)
+        response.headers.update(self._headers)
+        return response
+
+    async def _index(self, request: web.Request) -> web.Response:
+        return web.Response(text=self._page, content_type="text/html")
+
+    async def _answer(self, name: str, request: web.Request) -> web.Response:
+        began = monotonic()
+        self._slow = {path: kept for path, kept in self._slow.items() if kept[0] > began}
+        if request.path in self._slow:
+            return web.json_response(text=self._slow[request.path][1])
+        numbers = {key: int(value) for key, value in request.match_info.items()}
+        text = await in_thread(partial(self._read, name, numbers))
+        if (took := monotonic() - began) > _SLOW_SECONDS:
+            self._slow[request.path] = monotonic() + took * _REUSED_FOR, text
+        return web.json_response(text=text)
+
+    def _read(self, name: str, numbers: dict[str, int]) -> str:
+        if name == "runs" and not self._path.exists():
+            return "[]"
+        try:
+            with Store(self._path, read_only=True) as store:
+                return to_json(getattr(Data(store), name)(**numbers))
+        except HeadwayError as error:
+            return to_json({"problem": str(error)})

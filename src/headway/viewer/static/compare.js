@@ -1,0 +1,67 @@
+// Two runs side by side, and two episodes.
+
+const SIDES = [["A", "var(--first)"], ["B", "var(--accent)"]];
+const VERDICTS = { better: ["B is better", "good"], worse: ["B is worse", "bad"], same: ["no pair differs", ""], unclear: ["cannot tell", "warn"], unknown: ["no price is known", ""] };
+const sideLabel = (side) => h("b.side", { style: { "--own": SIDES[side][1] } }, SIDES[side][0]);
+
+function differences(found) {
+  const row = ([name, one]) => {
+    const { mean, low, high } = one.difference;
+    const signed = (value) => (value < 0 ? "−" : "+") + amount(name, Math.abs(value), 1);
+    const reach = 1.1 * Math.max(Math.abs(low ?? mean), Math.abs(high ?? mean)) || 1;
+    const [verdict, tone] = VERDICTS[one.verdict];
+    return h("tr", {}, h("th", {}, name), h("td", {}, amount(name, one.a, 1)), h("td", {}, amount(name, one.b, 1)),
+      h("td", {}, mean != null && h("b", {}, signed(mean)), low != null && h("small", {}, `${signed(low)} to ${signed(high)}`)),
+      h("td.wide", {}, intervalBar(one.difference, -reach, reach, tone)),
+      h("td", {}, badge(verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "episode")} would show ${amount(name, one.needed_for, 1)}`)));
+  };
+  const used = Object.entries(found.measures).filter(([name, one]) => !["tokens", "cost"].includes(name) || one.a || one.b);
+  const note = `${counted(found.pairs, "instance")} paired${found.unpaired ? `, ${whole(found.unpaired)} left out` : ""} · 95% intervals`;
+  const head = h("tr", {}, ["", "A", "B", "B − A"].map((text) => h("th", {}, text)), h("th.wide"), h("th"));
+  return card("Differences", note, h("div.scroll", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, used.map(row)))));
+}
+
+async function compareView(view, a, b) {
+  const [found, ...runs] = await Promise.all([api(`compare/${a}/${b}`), api(`runs/${a}`), api(`runs/${b}`)]);
+  const both = (episode) => `#/compare/${a}/${b}/episodes/${episode}/${episode}`;
+  const flips = (title, episodes, tone) =>
+    card(title, counted(episodes.length, "episode"), h("p.chips", {}, episodes.slice(0, 200).map((one) => h(`a.badge.${tone}`, { href: both(one) }, String(one))), !episodes.length && h("span.dim", {}, "None.")));
+  const chart = (title, measure) => curveChart(title, runs.map((run, side) => seriesOf(run, measure, SIDES[side][1], SIDES[side][0])));
+  const about = ({ summary: run }, side) => h("div", {}, h("p.line", {}, h("span", {}, sideLabel(side), h("a", { href: runLink(run.run) }, `Run ${run.run}`), ` ${run.task} · ${players(run)}`)), runFacts(run));
+  view.show(
+    [[`Runs ${a} and ${b}`]],
+    h("div.heading", {}, h("h1", {}, "Is B better than A?"), h("span.push", {}, h("a.button", { href: both(0) }, "Episodes side by side"), h("a.button", { href: `#/compare/${b}/${a}` }, "Swap"))),
+    h("div.pair", {}, runs.map(about)),
+    found.refused ? h("p.problem", {}, found.refused) : [differences(found), h("div.pair", {}, flips("B gained", found.gained, "good"), flips("B lost", found.lost, "bad"))],
+    h("div.pair", {}, chart("Progress", "progress"), chart("Repetition", "repetition")),
+    h("div.pair", {}, runs.map((run, side) => diagnosis(run, `Why ${SIDES[side][0]} did not solve`))),
+  );
+}
+
+async function twoEpisodesView(view, a, b, first, second) {
+  let current = Math.max(Math.floor(Number(view.query.get("step"))) || 0, 0);
+  const episodes = await Promise.all([loadEpisode(a, first, current), loadEpisode(b, second, current)]);
+  const numbers = [...new Set(episodes.flatMap((one) => one.steps.map((step) => step.number)))].sort((x, y) => x - y);
+  const at = (number) => episodes.map((one) => one.steps[number - numbers[0]]);
+  const parting = numbers.find((number) => at(number)[0]?.action !== at(number)[1]?.action);
+  const scenes = episodes.map(() => h("div"));
+  const cell = (step, side) => h(`ol.${episodes[side].kind}`, {}, step && stepItem(step, episodes[side], null, (number) => choose(number, false)));
+  const rows = h("div.card.twin", {}, numbers.map((number) => [number === parting && h("p.parting", {}, "They part here"), at(number).map(cell)]));
+  function choose(step, scroll = true) {
+    current = clamp(step, numbers[0] ?? 1, numbers.at(-1) ?? 1);
+    view.remember({ step: current });
+    episodes.forEach((one, side) => fill(scenes[side], sceneAfter(one, current)));
+    markStep(rows, current, scroll);
+  }
+  const other = (by) => () => {
+    const [x, y] = [Number(first) + by, Number(second) + by];
+    if ([x, y].every((one, side) => one >= episodes[side].range[0] && one <= episodes[side].range[1])) location.hash = `#/compare/${a}/${b}/episodes/${x}/${y}`;
+  };
+  view.keys = { j: () => choose(current + 1), k: () => choose(current - 1), "[": other(-1), "]": other(1) };
+  const column = (one, side) =>
+    h("section.card.stage", {}, h("div.heading", {}, h("span", {}, sideLabel(side), h("a", { href: episodeLink(one.run, one.episode) }, `Run ${one.run}, episode ${one.episode}`), ` ${one.agent}`),
+      episodeHeading(one, (step) => episodeLink(one.run, one.episode, step))), scenes[side]);
+  const turn = h("span.push", {}, h("button", { onclick: other(-1) }, "← Previous"), h("button", { onclick: other(1) }, "Next →"));
+  view.show([[`Runs ${a} and ${b}`, `#/compare/${a}/${b}`], ["Episodes"]], h("div.heading", {}, h("h1", {}, "Side by side"), turn), h("div.pair", {}, episodes.map(column)), rows);
+  choose(current || numbers.at(-1), Boolean(current));
+}

@@ -1,0 +1,64 @@
+// One run: its figures, its curves, why episodes failed, and the map.
+
+const seriesOf = (overview, measure, colour, label = "") => ({ label, colour, steps: overview.steps, band: overview[measure] });
+
+function runFacts(run) {
+  const { seed, max_steps: limit, guard, repeats, parent } = run.settings;
+  const facts = [...taskSettings(run), `seed ${seed}`, `at most ${counted(limit, "step")}`, `guard ${guard}`, repeats > 1 && `${repeats} of each instance`, run.model_judged && "scores are model-judged"];
+  const from = parent && h("a", { href: episodeLink(parent.run, parent.episode, parent.step) }, ` · forked from run ${parent.run}`);
+  return h("p.dim.facts", {}, run.kind === "chat" ? moment(run.created) : facts.filter(Boolean).join(" · "), from);
+}
+
+function figures({ summary: run, contradictions }) {
+  const tile = (name, value, detail, bar) => h("div.tile", {}, h("h2", {}, name), h("b", {}, value), h("small", {}, detail), bar);
+  const measured = (name, one = run[name]) =>
+    tile(name, amount(name, one.mean), one.mean == null ? "" : `${amount(name, one.low)} to ${amount(name, one.high)}`, name !== "steps" && intervalBar(one));
+  return h(
+    "div.tiles",
+    {},
+    run.kind === "task" && [
+      measured("success"),
+      Object.entries(run.pass_at).map(([k, one]) => measured(`pass@${k}`, one)),
+      ["progress", "repetition", "invalid"].map((name) => measured(name)),
+    ],
+    measured("steps"),
+    contradictions?.of > 0 && tile("contradicting", percent(contradictions.moves / contradictions.of), `of ${counted(contradictions.of, "move")}`),
+    run.calls > 0 && tile("cost", dollars(run.cost), `${whole(run.tokens.input + run.tokens.output)} tokens`),
+  );
+}
+
+function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes were not solved") {
+  if (!causes.length) return card(title, null, h("p.empty", {}, run.scored ? "Every scored episode was solved." : "No episode is scored yet."));
+  const unsolved = causes.reduce((sum, one) => sum + one.episodes, 0);
+  const row = ({ label, episodes, example, tokens_after_last_gain: tokens, steps_after_last_gain: steps }) =>
+    h(
+      "li",
+      {},
+      h("div.line", {}, h("b", {}, label), h("span", {}, counted(episodes, "episode"))),
+      h("i.meter", { style: { "--share": percent(episodes / unsolved) } }),
+      h("p.dim", {}, `${counted(steps, "step")}${tokens ? ` and ${counted(tokens, "token")}` : ""} after the last gain`),
+      h("a.example", { href: episodeLink(run.run, example.episode, example.step) }, `Episode ${example.episode}, step ${example.step}`,
+        h("span.dim", {}, ": ", h("code", {}, example.action ?? "no action"), ` → ${example.observation}`)),
+    );
+  return card(title, `${whole(unsolved)} of ${whole(run.scored)}`, h("ul.causes", {}, causes.map(row)));
+}
+
+async function runView(view, id) {
+  const first = await api(`runs/${id}`);
+  // A chat or a week has nothing to show but its one episode.
+  if (first.summary.kind !== "task" && first.summary.episodes === 1) return location.replace(episodeLink(id, 0));
+  const draw = (overview) => {
+    const run = overview.summary;
+    view.show(
+      [[`Run ${id}`]],
+      h("div.heading", {}, h("h1", {}, run.task, h("span.dim", {}, ` ${players(run)}`)), outcomeBadge(run.status), h("span.dim", {}, `${whole(run.scored)} of ${counted(run.episodes, "episode")} scored`)),
+      runFacts(run),
+      run.problems.slice(0, 5).map((problem) => h("p.problem", {}, problem)),
+      figures(overview),
+      run.kind === "task" && h("div.pair", {}, curveChart("Progress", [seriesOf(overview, "progress", "var(--accent)")]), curveChart("Repetition", [seriesOf(overview, "repetition", "var(--repeat)")])),
+      h("div.pair.uneven", {}, episodeMap(overview, (episode, step) => (location.hash = episodeLink(id, episode, step))), run.kind === "task" && diagnosis(overview)),
+    );
+  };
+  draw(first);
+  if (first.summary.status !== "finished") view.watch(() => api(`runs/${id}`), first, draw);
+}

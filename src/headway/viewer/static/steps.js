@@ -1,0 +1,97 @@
+// One step of a timeline: a move, a turn of a chat, or a pick.
+
+const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "refused", "tools", "warning", "imposed"]);
+
+function stepBody(step, episode, remark) {
+  if (episode.kind === "chat") return chatTurn(step);
+  return episode.kind === "picks" && step.notes.pick ? pickCard(step) : move(step, episode.actors, remark);
+}
+
+const refusals = (notes) =>
+  listOf(notes.refused).map((one) => h("p.refused", {}, badge("refused", "warn"), h("s.mono", {}, asText(one?.action)), h("span.dim", {}, asText(one?.reason))));
+
+function move(step, actors, remark) {
+  const { notes } = step;
+  const others = Object.entries(notes).filter(([name]) => !DRAWN_NOTES.has(name));
+  const named = actors.length > 1 || Boolean(step.branch);
+  return [
+    refusals(notes),
+    step.thought && h("p.thought", {}, step.thought),
+    h(
+      "p.action",
+      {},
+      named && h("b.actor", { style: { "--own": step.branch ? "var(--dim)" : actorColour(step.actor, actors) } }, step.actor),
+      step.action == null ? h("i.dim", {}, "no action could be read") : h("code", {}, step.action),
+      listOf(notes.tools).map((tool) => badge(`tool ${tool?.name}`, tool?.ok ? "live" : "bad")),
+      !step.valid && badge("invalid", "bad"),
+      step.repeat && badge("repeat", "repeat"),
+      notes.imposed && badge("imposed"),
+    ),
+    listOf(step.nested).length > 0 && h("div.nested", {}, step.nested.map((one) => h("div", {}, move(one, actors)))),
+    step.observation && h("p.observation", {}, step.observation),
+    notes.warning && h("p.warning", {}, asText(notes.warning)),
+    remark && reviewLine(remark),
+    others.map(([name, value]) => h("p.note", {}, h("b", {}, name), " ", asText(value))),
+  ];
+}
+
+function reviewLine(remark) {
+  const bits = (value) => (value == null ? "" : ` (${value.toFixed(2)} bits)`);
+  return h(
+    "p.review",
+    {},
+    h("span", {}, `${remark.estimated ? "about " : ""}${whole(remark.left)} left${bits(remark.bits)}`),
+    h("span", {}, "solver: ", h("code", {}, remark.solver), bits(remark.solver_bits)),
+    remark.contradicts && h("span.against", {}, `contradicts ${remark.contradicts}`),
+  );
+}
+
+function chatTurn({ actor, action, notes }) {
+  return h(
+    `div.turn.${actor === "user" ? "own" : ""}`,
+    {},
+    h("p.said", {}, action || h("i", {}, "left the chat")),
+    notes.interrupted && badge("interrupted", "warn"),
+    notes.error && h("p.warning", {}, asText(notes.error)),
+    listOf(notes.facts).map((fact) => badge(asText(fact), "good")),
+    listOf(notes.recalled).map((line) => h("p.note", {}, h("b", {}, "recalled"), " ", asText(line))),
+  );
+}
+
+function pickCard({ notes, thought }) {
+  const { pick, home, away, neutral, margin, kickoff, home_win_probability: chance } = notes.pick;
+  const result = margin == null ? null : margin === 0 ? ["tie", ""] : margin > 0 === (pick === home) ? ["right", "good"] : ["wrong", "bad"];
+  const link = ({ headline, link }) => (/^https?:\/\//.test(link) ? h("a", { href: link, rel: "noreferrer" }, headline) : headline);
+  return [
+    [...listOf(notes.week?.skipped), ...listOf(notes.week?.missing), ...listOf(notes.missing)].map((line) => h("p.warning", {}, line)),
+    h("p.action", {}, h("b.winner", {}, pick), h("b", {}, percent(Math.max(chance, 1 - chance))), h("span.dim", {}, `${away} ${neutral ? "v" : "at"} ${home} · ${moment(kickoff)}`), result && badge(...result)),
+    thought && h("p.observation", {}, thought),
+    listOf(notes.articles).map((article) => h("p.note", {}, link(article))),
+  ];
+}
+
+// `pick` hears a click on the step.
+function stepItem(step, episode, remark, pick) {
+  const bar = episode.kind === "task" && h("span.gain", { title: "Progress" }, percent(step.progress), h("i", { style: { "--share": percent(step.progress) } }));
+  const number = h("button.number", { "aria-label": `Step ${step.number}` }, String(step.number));
+  return h("li.step", { "data-step": step.number, onclick: () => pick(step.number) }, number, h("div.body", {}, stepBody(step, episode, remark)), bar);
+}
+
+function sceneAfter(episode, number) {
+  const steps = [...episode.earlier, ...episode.steps.filter((step) => step.number <= number)];
+  if (!steps.length) return null;
+  if (isLevel(steps[0].notes.level)) return drawWorld(steps[0].notes.level, steps);
+  const [board, { notes }] = [boardAfter(steps), steps.at(-1)];
+  const parts = [
+    board ? drawBoard(board) : episode.kind === "task" && notes.observed != null && h("pre", {}, asText(notes.observed)),
+    notes.plan != null && [h("h4", {}, "Plan"), h("ol.mono", {}, [notes.plan].flat().map((task) => h("li", {}, asText(task))))],
+  ].filter(Boolean);
+  return parts.length ? parts : null;
+}
+
+async function loadEpisode(run, number, step) {
+  const at = `runs/${run}/episodes/${number}`;
+  const episode = await api(`${at}/pages/${Math.floor((Math.max(step, 1) - 1) / 500)}`);
+  const actors = Object.keys((episode.earlier[0] ?? episode.steps[0])?.notes.level?.start ?? {});
+  return { ...episode, at, actors: actors.length ? actors : [...new Set(episode.steps.map((one) => one.actor))] };
+}

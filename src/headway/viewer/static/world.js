@@ -1,0 +1,90 @@
+// The tile world after any step, with its walks animated and what each agent plans and knows.
+
+const CHARACTER_COLOURS = { red: "#e0483e", blue: "#3b78e7", green: "#2e9e5b", yellow: "#e5b021", purple: "#9256d9", orange: "#ec7a23", pink: "#e05fa5", grey: "#77808f" };
+const WINDOW = [21, 13];
+
+function actorColour(name, actors) {
+  const spare = Object.values(CHARACTER_COLOURS);
+  return Object.hasOwn(CHARACTER_COLOURS, name) ? CHARACTER_COLOURS[name] : spare[Math.max(actors.indexOf(name), 0) % spare.length];
+}
+
+const isLevel = (level) => Array.isArray(level?.floor) && level.things && level.start;
+
+function drawWorld(level, steps) {
+  const actors = Object.keys(level.start);
+  const start = { tiles: Object.values(level.start), holders: {}, done: [] };
+  const stateAfter = (some) => some.findLast((step) => step.notes.world)?.notes.world ?? start;
+  const [before, now, step] = [stateAfter(steps.slice(0, -1)), stateAfter(steps), steps.at(-1)];
+  const size = [0, 1].map((axis) => level.floor.reduce((most, tile) => Math.max(most, tile[axis]), 0) + 2);
+  const span = size.map((length, axis) => Math.min(length, WINDOW[axis]));
+  const focus = now.tiles[Math.max(actors.indexOf(step.actor), 0)];
+  const corner = span.map((length, axis) => clamp(focus[axis] - (length >> 1), 0, size[axis] - length));
+  const inView = (tile) => tile.every((place, axis) => place >= corner[axis] && place < corner[axis] + span[axis]);
+  const shift = ([x, y]) => `translate(${x * TILE}px, ${y * TILE}px)`;
+  const over = (tile) => ({ left: `${(100 * (tile[0] - corner[0] + 0.5)) / span[0]}%`, top: `${(100 * (tile[1] - corner[1])) / span[1]}%` });
+
+  const things = Object.entries(level.things).filter(([name, [, tile]]) => tile && !Object.hasOwn(now.holders, name));
+  const shown = things.filter(([, [, tile]]) => inView(tile));
+  const blocked = things.filter(([name, [kind]]) => kind !== "plate" && !(["door", "gate"].includes(kind) && before.done.includes(name)));
+  const characters = actors.map((name, place) => {
+    const drawn = sprite("character", { class: "character", style: { transform: shift(now.tiles[place]) } }, actorColour(name, actors));
+    const way = route(level.floor, blocked.map(([, [, tile]]) => tile), before.tiles[place], now.tiles[place]);
+    if (way.length > 1 && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
+      drawn.animate(way.map((tile) => ({ transform: shift(tile) })), Math.min(way.length * 90, 700));
+    }
+    return drawn;
+  });
+  const pattern = (name) => svg("pattern", { id: name, width: TILE, height: TILE, patternUnits: "userSpaceOnUse" }, sprite(name));
+  const picture = svg(
+    "svg",
+    { viewBox: [...corner, ...span].map((tiles) => tiles * TILE).join(" "), role: "img", "aria-label": "The world's map" },
+    svg("defs", {}, pattern("wall"), pattern("floor")),
+    svg("rect", { width: size[0] * TILE, height: size[1] * TILE, fill: "url(#wall)" }),
+    svg("path", { fill: "url(#floor)", d: level.floor.filter(inView).map(([x, y]) => `M${x * TILE} ${y * TILE}h${TILE}v${TILE}h-${TILE}z`).join("") }),
+    shown.map(([name, [kind, tile]]) => {
+      const art = [now.done.includes(name) && `${kind} done`, kind === "item" && name.includes("key") && "key", kind, "scenery"];
+      const drawn = sprite(art.find((one) => Object.hasOwn(SPRITES, one)), { style: { transform: shift(tile) } });
+      drawn.append(svg("title", {}, name));
+      return drawn;
+    }),
+    characters,
+  );
+  const names = shown.length <= 14 && shown.map(([name, [, [x, y]]]) => h("span.name", { style: over([x, y + 1]) }, name));
+  const bubbles = actors.map((name, place) => {
+    const last = steps.findLast((one) => one.actor === name);
+    const said = last?.valid && /^\s*say\s*\([^,]*,(.*)\)/is.exec(last.action ?? "");
+    const side = (now.tiles[place][0] - corner[0]) / span[0] > 0.5 ? "leftward" : "";
+    return Boolean(said) && inView(now.tiles[place]) && h(`span.bubble.${side}`, { style: over(now.tiles[place]) }, said[1].trim());
+  });
+  return [h("div.world", {}, picture, names, bubbles), h("div.minds", {}, actors.map((name) => mind(name, actors, steps, now)))];
+}
+
+function mind(name, actors, steps, now) {
+  const latest = (note) => steps.findLast((step) => step.actor === name && step.notes[note] != null)?.notes[note];
+  const carried = Object.keys(now.holders).filter((item) => now.holders[item] === name);
+  const [plan, facts] = [latest("plan"), asText(latest("observed") ?? "").split("\n").slice(1)];
+  const list = (tag, lines) => h(tag, {}, lines.map((line) => h("li", {}, asText(line))));
+  return h(
+    "div.mind",
+    { style: { "--own": actorColour(name, actors) } },
+    h("h3", {}, name, carried.length > 0 && h("span.dim", {}, ` carries ${carried.join(", ")}`)),
+    plan != null && [h("h4", {}, "Plan"), list("ol.mono", Array.isArray(plan) ? plan : [plan])],
+    facts.length > 0 && [h("h4", {}, "Retrieved facts"), list("ul", facts)],
+  );
+}
+
+// The tiles of a shortest walk. Only its ends are on record.
+function route(floor, blocked, from, to) {
+  if (String(from) === String(to)) return [to];
+  const open = new Set(floor.map(String));
+  for (const tile of blocked) open.delete(String(tile));
+  const ways = new Map([[String(from), [from]]]);
+  for (const way of ways.values()) {
+    const [x, y] = way.at(-1);
+    for (const next of [[x + 1, y], [x - 1, y], [x, y + 1], [x, y - 1]]) {
+      if (String(next) === String(to)) return [...way, to];
+      if (open.has(String(next)) && !ways.has(String(next))) ways.set(String(next), [...way, next]);
+    }
+  }
+  return [from, to];
+}

@@ -1,0 +1,76 @@
+import pytest
+
+import headway
+from headway.store.runs import Store
+from support.calling import call
+
+
+class Ladder:
+    """Say a rung, from 0 to 100. Anything else is only talk."""
+
+    max_steps = 12
+
+    def reset(self, seed):
+        return "Climb."
+
+    def step(self, action):
+        return headway.Feedback(f"You said {action}.", int(action) / 100 if action.isdigit() else None)
+
+
+TALK = [f"talk {letter * 9}" for letter in "abcdefghijkl"]
+AGENTS = {
+    "looped": (["10", "20", *["left", "right"] * 5], 5, 2),
+    "unreadable": (["10", *[None] * 11], 2, 1),
+    "lost_progress": (["10", "60", "30", *TALK[:9]], 3, 2),
+    "stalled": (["10", "20", "30", *TALK[:9]], 4, 3),
+    "climbing": ([f"{rung}" for rung in range(5, 65, 5)], 12, 12),
+}
+
+
+def play(actions, **options):
+    def reply(request):
+        action = actions[request.index]
+        return headway.Reply(
+            headway.Message("assistant", f"ACTION: {action}" if action else "Hm."), headway.Usage(7, 3)
+        )
+
+    return headway.run(Ladder, model=headway.ScriptedModel(reply), **{"episodes": 2, **options})
+
+
+@pytest.mark.parametrize("cause", AGENTS)
+def test_each_way_to_fail(cause):
+    actions, step, last_gain = AGENTS[cause]
+    play(actions)
+    (found,) = call("report", "--json").json["diagnosis"]
+    assert (found["cause"], found["episodes"], found["example"]["step"]) == (cause, 2, step)
+    assert found["tokens_after_last_gain"] == 2 * 10 * (12 - last_gain)
+    assert found["label"] in call("report").out
+
+
+def test_an_episode_that_the_guard_ended_has_looped():
+    play(["left"] * 12, guard="block")
+    assert call("report", "--json").json["diagnosis"][0]["cause"] == "looped"
+
+
+def test_a_guess_made_again_is_a_loop_though_its_count_of_tries_differs():
+    headway.run("wordle", agent=lambda _: "speed", episodes=2)
+    report = call("report", "--json").json
+    assert (report["diagnosis"][0]["cause"], report["contradictions"]) == ("looped", {"moves": 10, "of": 12})
+
+
+def test_the_same_move_on_another_board_is_no_loop():
+    headway.run("2048", agent="solver", episodes=2, max_steps=40)
+    assert {one["cause"] for one in call("report", "--json").json["diagnosis"]} <= {"stalled", "climbing"}
+
+
+def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):
+    def kept():
+        with Store() as store:
+            return store.kept_overview(1, 1)
+
+    monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 100)
+    headway.run("mastermind", agent="random", episodes=700, max_steps=2)
+    assert (len(kept()["map"]), sum(row["episodes"] for row in kept()["map"])) == (234, 700)
+    monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 10**6)
+    headway.resume(restart=[0])
+    assert kept() is None

@@ -1,0 +1,204 @@
+"""Every view, in Chromium, against the real command."""
+
+import json
+import os
+import shutil
+import threading
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import headway
+from support import command, need, start
+from support.calling import call
+from support.showcase import fill_store
+
+TRAP = "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
+VIEWS = {
+    "#/": "pickem backtest",
+    "#/runs/1": "looped",
+    "#/runs/1/episodes/0?step=2": "headway fork 1",
+    "#/runs/3/episodes/0?step=2": "Retrieved facts",
+    "#/runs/4": "dog_name: Rex",
+    "#/runs/5": "Episodes",
+    "#/runs/5/episodes/1": "61%",
+    "#/runs/6": "ended in error",
+    "#/runs/6/episodes/0": "tool HELPER",
+    "#/runs/6/episodes/1": "ValueError",
+    "#/compare/1/2": "B is better",
+    "#/compare/1/3": "differ in their task",
+    "#/compare/1/2/episodes/0/0": "They part here",
+    "#/runs/99": "There is no run",
+    "#/nowhere": "no such page",
+}
+
+
+@contextmanager
+def viewing(*flags):
+    process = start("view", "--port", 0, "--json", *flags)
+    try:
+        yield json.loads(process.stdout.readline() or pytest.fail(process.stderr.read()))["url"]
+    finally:
+        process.terminate()
+        assert process.communicate()[1] == ""
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("viewer")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("HEADWAY_HOME", str(folder))
+        return fill_store(TRAP)
+
+
+@pytest.fixture(scope="module")
+def url(db):
+    with viewing("--db", db) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("HEADWAY_TEST_CHROMIUM") or shutil.which("chromium")
+    need(program, "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, complaints, addresses = context.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: addresses.append(request.url))
+        yield page
+        assert (complaints, page.evaluate("window.hit")) == ([], None)
+        assert all(one.startswith(("http://127.0.0.1:", "file:")) for one in addresses)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (380, "dark")])
+def test_every_view_draws_text_as_text_and_fits(page, url, width, scheme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    trapped = 0
+    for place, wanted in VIEWS.items():
+        page.goto(url + place)
+        expect(page.locator("main")).to_contain_text(wanted)
+        assert page.locator("main script, main img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, place
+        trapped += "<script>" in page.locator("main").text_content()
+    assert (trapped >= 8, page.evaluate("document.documentElement.dataset.theme")) == (True, scheme)
+
+
+def test_by_keyboard_from_the_list_to_a_steps_prompt_and_to_a_comparison(page, url):
+    def press(*keys, then):
+        for key in keys:
+            page.keyboard.press(key)
+        expect(page.locator("main")).to_contain_text(then)
+
+    page.goto(url)
+    press(then="mastermind")
+    press("/", *"solver", then="solver")
+    assert (page.locator("tbody tr").count(), page.url.endswith("filter=solver")) == (1, True)
+    page.goto(url + "#/?sort=run")
+    expect(page.locator("tbody tr")).to_have_count(6)
+    page.locator("#run-1").focus()
+    press("x", "j", "x", "c", then="Is B better")
+    page.go_back()
+    page.locator("#run-1").press("Enter")
+    page.locator("#map").focus()
+    press("ArrowDown", "ArrowRight", "Enter", then="Episode 1")
+    press("j", then="--episode 1 --step 3")
+    assert page.url.endswith("/runs/1/episodes/1?step=3")
+    row = next(
+        one
+        for one in headway.load(1, db=page.locator(".command code").text_content().split()[4]).rows()
+        if (one["episode"], one["step"]) == (1, 3)
+    )
+    expect(page.locator(".message.reply pre")).to_have_text(row["reply"])
+    expect(page.locator(".message")).to_have_count(7)
+    expect(page.locator(".review").first).to_contain_text("solver: 0123")
+    press("]", then="Episode 2")
+    press("t", "u", then="Why episodes were not solved")
+    assert page.evaluate("document.documentElement.dataset.theme") == "dark"
+
+
+def test_the_world_plays_with_its_speech_and_plans(page, url):
+    page.goto(url + "#/runs/3/episodes/0")
+    expect(page.locator(".bubble")).to_contain_text("The word is marmalade. <script>")
+    blue = page.locator(".character").nth(1)
+    before = blue.get_attribute("style")
+    page.keyboard.press("p")
+    expect(page.locator(".mind").nth(1)).to_contain_text("walk(door)")
+    assert blue.get_attribute("style") != before
+
+
+def test_a_live_run(page):
+    gate = threading.Semaphore(0)
+
+    def agent(observation):
+        gate.acquire()
+        return "1234"
+
+    runner = threading.Thread(target=lambda: headway.run("mastermind", agent=agent, episodes=1, max_steps=3))
+    with viewing() as address:
+        page.goto(address)
+        expect(page.locator("main")).to_contain_text("no runs yet")
+        runner.start()
+        try:
+            expect(page.locator("tbody")).to_contain_text("running")
+            gate.release()
+            page.locator("#run-1").click()
+            page.locator(".readout a").click()
+            expect(page.locator(".step")).to_have_count(1)
+        finally:
+            gate.release(3)
+            runner.join()
+        expect(page.locator(".step")).to_have_count(3)
+        expect(page.locator(".heading")).to_contain_text("out of steps")
+        page.goto("about:blank")
+
+
+def test_an_exported_file_stands_alone(page, db):
+    assert call("export", 1, "--db", db, "-o", "run.html").status == 0
+    assert str(db.parent) not in Path("run.html").read_text()
+    page.goto(Path("run.html").resolve().as_uri())
+    page.locator(".example").first.click()
+    expect(page.locator(".message.reply")).to_contain_text("<script>")
+    expect(page.locator(".review").first).to_be_visible()
+
+
+def status(address, method="GET", **headers):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        return direct.open(urllib.request.Request(address, headers=headers, method=method)).status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def test_it_only_reads_and_refuses_a_foreign_host(url, db):
+    before = db.read_bytes()
+    assert [status(f"{url}api/runs", Host=host) for host in ("localhost:1", "evil.example")] == [200, 403]
+    assert (status(f"{url}api/runs", "POST"), status(f"{url}api/runs/1"), db.read_bytes()) == (
+        405,
+        200,
+        before,
+    )
+
+
+def test_listening_elsewhere_takes_a_token(page, db):
+    refused = command("view", "--host", "0.0.0.0")
+    assert (refused.status, "--token" in refused.err) == (2, True)
+    with viewing("--db", db, "--token") as address:
+        bare = address.partition("?")[0]
+        assert [status(f"{bare}api/runs{query}") for query in ("", "?token=wrong")] == [401, 401]
+        page.goto(address)
+        expect(page.locator("tbody tr")).to_have_count(6)
+        assert "token" not in page.url
+        page.goto("about:blank")
