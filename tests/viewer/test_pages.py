@@ -113,7 +113,7 @@ def test_by_keyboard_from_the_list_to_a_steps_prompt_and_to_a_comparison(page, u
     page.go_back()
     page.locator("#run-1").press("Enter")
     page.locator("#map").focus()
-    press("ArrowDown", "ArrowRight", "Enter", then="Episode 1")
+    press("ArrowDown", "ArrowRight", "Enter", then="Fork from here")
     press("j", then="--episode 1 --step 3")
     assert page.url.endswith("/runs/1/episodes/1?step=3")
     row = next(
