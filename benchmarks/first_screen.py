@@ -40,13 +40,14 @@ def seconds_to_draw(browser: Browser, address: str) -> float:
         return time.perf_counter() - began
 
 
-def median_seconds(browser: Browser, db: Path) -> float:
+def cold_seconds(browser: Browser, db: Path) -> float:
+    """With a new server, which has no answer to give again."""
     command = [sys.executable, "-m", "headway", "view", "1", "--no-open", "--port=0", f"--db={db}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
             assert server.stdout
             address = next(word for word in server.stdout.readline().split() if word.startswith("http"))
-            return statistics.median(seconds_to_draw(browser, address) for _ in range(ROUNDS))
+            return seconds_to_draw(browser, address)
         finally:
             server.terminate()
 
@@ -59,7 +60,8 @@ def main() -> int:
             assert (run.scored, run.steps.mean) == (episodes, STEPS), run.problems
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            small, large = (median_seconds(browser, db) for db in stores)
+            rounds = [[cold_seconds(browser, db) for db in stores] for _ in range(ROUNDS)]
+    small, large = map(statistics.median, zip(*rounds, strict=True))
     for episodes, seconds in zip(EPISODES, (small, large), strict=True):
         print(f"{episodes * STEPS:>9,} steps  {seconds * 1000:.0f} ms")
     print(f"{large / small:.2f} times (at most {MOST_RATIO})")

@@ -44,8 +44,10 @@ def repeated(rate: float, count: int) -> bool:
 
 
 def paired(rate: float, count: int) -> bool:
-    better = min(rate + 0.1, 1)
-    return holds(difference("success", wins(rate, count), wins(better, count)).difference, better - rate)
+    """Instances differ in difficulty, which A and B both feel. B also solves a fifth of the rest."""
+    own = [random.betavariate(rate, 1 - rate) for _ in range(count)]
+    a, b = ([float(random.random() < one + gain * (1 - one)) for one in own] for gain in (0, 0.2))
+    return holds(difference("success", a, b).difference, 0.2 * (1 - rate))
 
 
 def fails_an_equal(rate: float, count: int) -> bool:
@@ -61,12 +63,14 @@ def main() -> int:
             for trial in (plain, repeated, paired, fails_an_equal)
         }
         print(f"  success: {', '.join(f'{name} {share:.1%}' for name, share in shares.items())}")
-        missed |= shares["plain"] < LEAST_COVERAGE or shares["fails_an_equal"] > MOST_FALSE_FAILS
+        missed |= shares.pop("fails_an_equal") > MOST_FALSE_FAILS or min(shares.values()) < LEAST_COVERAGE
         for measure, shape, draw, truth, highest in SHAPES:
             pairs = [[[draw() for _ in range(count)] for _ in "ab"] for _ in range(10 * TRIALS)]
             found = [difference(measure, a, b) for a, b in pairs]
             alone = fmean(holds(estimate_of(a, 0, highest), truth) for a, _ in pairs)
-            both = fmean(holds(one.difference, 0) for one in found)
+            # B's values are halved, so that the differences are skewed too.
+            halved = [difference(measure, a, [value / 2 for value in b]) for a, b in pairs]
+            both = fmean(holds(one.difference, -truth / 2) for one in halved)
             fails = fmean(one.verdict == "worse" for one in found)
             print(f"  {measure}, {shape}: plain {alone:.1%}, paired {both:.1%}, fails_an_equal {fails:.1%}")
             missed |= fails > MOST_FALSE_FAILS

@@ -1,105 +1,89 @@
-"""Headway's CPU per step against a bare aiohttp loop's, and the bytes that it stores per step.
-
-Both run as whole processes, start-up included, in turns against one loopback server. Needs a Unix.
-"""
+"""Headway beside a bare aiohttp loop and its peers, each installed apart, on one workload and one server."""
 
 import argparse
-import json
-import os
-import socket
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
-import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager
+import venv
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
+from statistics import median
 
-HERE = Path(__file__).resolve().parent
-MOST_CPU_RATIO = 3
-MOST_BYTES = 600
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+from measuring import HERE, Cost, Workload, cost_of, held_to, size_of, stub_server
 
-
-def paid_calls(origin: str) -> int:
-    with _DIRECT.open(f"{origin}/stats") as reply:
-        return json.load(reply).get("paid", 0)
-
-
-@contextmanager
-def stub_server() -> Iterator[str]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    origin = f"http://127.0.0.1:{port}"
-    with subprocess.Popen([sys.executable, HERE / "stub_server.py", "--port", str(port)]) as server:
-        try:
-            for _ in range(200):
-                try:
-                    paid_calls(origin)
-                    break
-                except OSError:
-                    time.sleep(0.05)
-            yield origin
-        finally:
-            server.terminate()
+# For each peer: what to install, its script, and what stands for its start-up.
+PEERS = {
+    "openai": (["openai"], "run_openai.py", ["python", "-c", "import openai"]),
+    "openai-agents": (["openai-agents"], "run_openai_agents.py", ["python", "-c", "import agents"]),
+    "pydantic-ai": (["pydantic-ai-slim[openai]"], "run_pydantic_ai.py", ["python", "-c", "import pydantic_ai"]),
+    "inspect-ai": (["inspect-ai", "openai"], "run_inspect.py", ["inspect", "--help"]),
+}
+ROUNDS = 5
 
 
-def cpu_seconds(command: list[str], origin: str, calls: int, folder: Path) -> float:
-    """User and system time of the process, which must make exactly this many calls."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    before = paid_calls(origin)
-    process = subprocess.Popen(
-        [sys.executable, *command], cwd=folder, env=environment, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    made = paid_calls(origin) - before
-    if status or made != calls:
-        sys.exit(f"{command[:2]} ended with status {status} after {made} of {calls} calls.")
-    return usage.ru_utime + usage.ru_stime
+def installed(folder: Path, wanted: Sequence[str]) -> Path:
+    if not folder.exists():
+        venv.create(folder, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--quiet"]
+    subprocess.run([*pip, *wanted], check=True)
+    return folder
 
 
-def one_round(args: argparse.Namespace, origin: str) -> tuple[float, float, float]:
-    """Per step: the floor's milliseconds, Headway's milliseconds, and Headway's bytes."""
-    steps = args.episodes * args.steps
-    shared = [f"--base-url={origin}/v1", f"--episodes={args.episodes}", f"--concurrency={args.concurrency}"]
-    floor = [str(HERE / "run_floor.py"), f"--steps={args.steps}", *shared]
-    headway = ["-m", "headway", "run", f"{HERE / 'endless.py'}:Endless", "--model=openai/stub-model"]
-    headway += [f"--max-steps={args.steps}", "--db=store/runs.db", "--json", *shared]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        seconds = [cpu_seconds(command, origin, steps, folder) for command in (floor, headway)]
-        stored = sum(file.stat().st_size for file in (folder / "store").rglob("*") if file.is_file())
-        export = subprocess.check_output(
-            [sys.executable, "-m", "headway", "export", "--db=store/runs.db"], cwd=folder
-        )
-    if sum(bool(row["reply"] and row["thought"]) for row in map(json.loads, export.splitlines())) != steps:
-        sys.exit("Headway did not record every step.")
-    return seconds[0] * 1000 / steps, seconds[1] * 1000 / steps, stored / steps
+def middle(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(median, zip(*map(astuple, costs), strict=True)))
+
+
+def start_up(folder: Path, command: Sequence[str]) -> float:
+    return median(cost_of([folder / "bin" / command[0], *command[1:]]).cpu_seconds for _ in range(ROUNDS))
+
+
+def packages(folder: Path) -> list[str]:
+    return [found.name.removesuffix(".dist-info") for found in folder.glob("lib/*/site-packages/*.dist-info")]
+
+
+def show(name: str, cost: Cost, calls: int, folder: Path | None = None, seconds: float = 0) -> None:
+    version = [one for one in packages(folder) if one.startswith(name.replace("-", "_"))] if folder else []
+    line = f"{min(version, key=len, default=name):24}{cost.cpu_seconds * 1000 / calls:10.3f}"
+    line += f"{cost.peak_megabytes:9.0f}{cost.stored_bytes / calls:12.0f}"
+    more = f"{seconds:12.3f}{len(packages(folder)):10}{size_of(folder) / 2**20:12.0f}" if folder else ""
+    print(line + more, flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=200)
-    parser.add_argument("--steps", type=int, default=30)
-    parser.add_argument("--concurrency", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=5, help="the medians are reported")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all")
+    parser.add_argument("--installs", type=Path, default=HERE.parent / ".venv-benchmarks")
     args = parser.parse_args()
+    own = installed(args.installs.resolve() / "headway", [str(HERE.parent)])
+    folders = {name: installed(own.parent / name, PEERS[name][0]) for name in args.peers}
+    python = own / "bin/python"
+    print(f"{'':24}CPU ms/step peak MB  bytes/step  start-up s  packages  install MB")
     with stub_server() as origin:
-        # The first round only fills the bytecode and file caches.
-        rounds = [one_round(args, origin) for _ in range(args.rounds + 1)][1:]
-    floor, headway, stored = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"{args.episodes} episodes of {args.steps} steps, {args.concurrency} at once, median of {args.rounds}"
-    )
-    print(f"bare loop  {floor:.3f} ms of CPU a step")
-    print(
-        f"Headway    {headway:.3f} ms of CPU a step: {headway / floor:.2f} times (at most {MOST_CPU_RATIO})"
-    )
-    print(f"stored     {stored:.0f} bytes a step (at most {MOST_BYTES})")
-    return int(headway > MOST_CPU_RATIO * floor or stored > MOST_BYTES)
+        work = Workload(origin)
+        # In turns, so that both feel the same machine. The first round only fills the caches.
+        rounds = [(work.of_script(python, "run_floor.py"), work.of_headway(python)) for _ in range(ROUNDS + 1)]
+        floor, headway = map(middle, zip(*rounds[1:], strict=True))
+        helping = start_up(own, ["headway", "--help"])
+        show("bare loop", floor, work.calls)
+        show("headway", headway, work.calls, own, helping)
+        longer = replace(work, steps=300).of_headway(python)
+        targets = [
+            ("CPU against the bare loop", headway.cpu_seconds / floor.cpu_seconds, 2),
+            ("bytes a step, 300 steps against 30", longer.stored_bytes / 10 / headway.stored_bytes, 1),
+            ("packages", len(packages(own)), 25),
+        ]
+        for name, folder in folders.items():
+            _, script, first_command = PEERS[name]
+            seconds, cost = start_up(folder, first_command), work.of_script(folder / "bin/python", script)
+            show(name, cost, work.calls, folder, seconds)
+            if name == "inspect-ai":
+                targets += [
+                    ("CPU against Inspect", headway.cpu_seconds / cost.cpu_seconds, 1 / 15),
+                    ("memory against Inspect", headway.peak_megabytes / cost.peak_megabytes, 1 / 3),
+                    ("bytes against Inspect", headway.stored_bytes / cost.stored_bytes, 2),
+                    ("--help against Inspect", helping / seconds, 1 / 10),
+                ]
+    return held_to(targets)
 
 
 if __name__ == "__main__":

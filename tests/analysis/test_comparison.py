@@ -147,3 +147,24 @@ def test_a_plot_and_a_notebooks_view():
     assert call("report", "--plot", "curves.png").status == 0
     assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
     assert "<b>100%</b>" in run._repr_html_()
+
+
+def test_the_gate_passes_neither_an_agent_that_crashes_nor_too_few_instances():
+    bid(1), headway.run(Coin, agent=lambda _, context: "1" if context.episode < 9 else "x", episodes=40)
+    crashed = call("compare", 1, 2, "--fail-if-worse")
+    assert (crashed.status, "31 episodes in error" in crashed.err) == (1, True)
+    bid(0, episodes=4, max_steps=3)
+    assert call("compare", 1, 3, "--fail-if-worse").status == 2
+    assert "max_steps 3" in call("compare", 1, 3).out
+
+
+def test_mistakes_are_not_for_a_model_to_learn():
+    against_5918(saying("1234", "12", "1234", "1234", "5918"), guard="block")
+    (line,) = call("export", "--format", "chat").lines
+    assert [one.get("weight") for one in line["messages"] if one["role"] == "assistant"] == [
+        None,
+        0,
+        0,
+        0,
+        None,
+    ]

@@ -74,3 +74,20 @@ def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):
     monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 10**6)
     headway.resume(restart=[0])
     assert kept() is None
+
+
+def test_a_short_answer_with_a_count_is_the_same_answer():
+    class Tries(Ladder):
+        left = 13
+
+        def step(self, action):
+            self.left -= 1
+            return headway.Feedback(f"Wrong. {self.left} {'try' if self.left == 1 else 'tries'} left.")
+
+    headway.run(Tries, agent=lambda _: "x", episodes=1)
+    assert call("report", "--json").json["diagnosis"][0]["cause"] == "looped"
+
+
+def test_one_step_without_a_gain_is_still_climbing():
+    play([*AGENTS["climbing"][0][:11], "talk"])
+    assert call("report", "--json").json["diagnosis"][0]["cause"] == "climbing"

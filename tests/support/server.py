@@ -51,7 +51,8 @@ async def stream(call, events):
 class FakeProvider:
     """`respond` takes a Call and gives text, an Answer or a whole response. It may be async."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
+        self._host = host
         self.respond = guess
         self.latency = 0.0
         self.calls = []
@@ -99,8 +100,8 @@ class FakeProvider:
         app.router.add_get("/v1/models", self._models)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, self._host, 0, backlog=1024).start()
+        self.url = f"http://{self._host}:{self._runner.addresses[0][1]}/v1"
 
     async def _models(self, request):
         return web.json_response({"data": [{"id": "test-7b"}]})

@@ -20,7 +20,7 @@ Verdict = Literal["better", "worse", "same", "unclear", "unknown"]
 MEASURES = {"success": 1, "progress": 1, "repetition": -1, "steps": -1, "tokens": -1, "cost": -1}
 _SHARES = ("success", "progress", "repetition")
 # With fewer changed instances, even all falling one way happens by chance more than once in twenty.
-_FEWEST_CHANGED = 5
+FEWEST_CHANGED = 5
 # The normal quantiles of 97.5% and 80%, added: a difference this many errors wide shows four times in five.
 _POWER = 2.8
 _WORTH_FINDING = 0.1
@@ -85,12 +85,12 @@ def difference(measure: str, first: Sequence[float], second: Sequence[float]) ->
     centre, reach = fmean(padded), t_quantile(len(padded) - 1) * spread / math.sqrt(len(padded))
     low, high = max(min(centre - reach, b - a), -limit), min(max(centre + reach, b - a), limit)
     estimate = Estimate(b - a, low, high)
-    if changed >= _FEWEST_CHANGED and not low <= 0 <= high:
+    if changed >= FEWEST_CHANGED and not low <= 0 <= high:
         return Difference(a, b, estimate, "better" if (b - a) * MEASURES[measure] > 0 else "worse")
     if not changed:
         return Difference(a, b, estimate, "same")
     size = abs(b - a) if abs(b - a) > 1e-9 else _WORTH_FINDING * (1 if measure in _SHARES else a)
-    needed = max((_POWER * spread / size) ** 2, _FEWEST_CHANGED * len(changes) / changed, len(changes) + 1)
+    needed = max((_POWER * spread / size) ** 2, FEWEST_CHANGED * len(changes) / changed, len(changes) + 1)
     return Difference(a, b, estimate, "unclear", math.ceil(needed), size)
 
 

@@ -23,15 +23,29 @@ def conversations(store: Store, run: int) -> Iterator[dict[str, Any]]:
             if entry.kind == MODEL and entry.branch in actors and entry.answer.finish != "overflow":
                 calls[entry.branch].append(entry)
         for own in calls.values():
-            yield from _as_asked(own)
+            yield from _as_asked(own, _mistakes(own, record))
         if not calls and len(actors) == 1:
             yield {"messages": list(_as_played(record))}
 
 
-def _as_asked(calls: list[Entry]) -> Iterator[dict[str, Any]]:
+def _mistakes(calls: list[Entry], record: Record) -> set[int]:
+    """The numbers of the calls whose replies were unreadable, not accepted, or refused by the guard."""
+    steps = {step.number: step for step in record.past.steps}
+    last = {call.step: call.number for call in calls}
+    return {
+        call.number
+        for call in calls
+        if (step := steps.get(call.step))
+        and (not step.valid or ("refused" in (step.notes or {}) and call.number != last[call.step]))
+    }
+
+
+def _as_asked(calls: list[Entry], mistakes: set[int]) -> Iterator[dict[str, Any]]:
     """A call that the next one goes on from is within that one."""
+    not_to_learn: list[int] = []
     for call, following in zip(calls, [*calls[1:], None], strict=True):
         asked = call.request.messages
+        not_to_learn += [len(asked)] * (call.number in mistakes)
         later = following.request.messages if following else ()
         if not (later[: len(asked)] == asked and len(later) > len(asked)):
             tools = [
@@ -39,6 +53,10 @@ def _as_asked(calls: list[Entry]) -> Iterator[dict[str, Any]]:
                 for tool in call.request.wishes.tools
             ]
             messages = [_written(message) for message in (*asked, call.answer.message)]
+            for place in not_to_learn:
+                if messages[place]["role"] == "assistant":
+                    messages[place]["weight"] = 0
+            not_to_learn = []
             yield {"messages": messages, **({"tools": tools} if tools else {})}
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
-
-from rapidfuzz.fuzz import ratio
 
 from headway.core.records import Step
 
@@ -19,8 +18,7 @@ LABELS: dict[Cause, str] = {
     "stalled": "stalled",
     "climbing": "still climbing at the limit",
 }
-# Answers that differ only in a count of tries left are the same answer.
-_SAME_ANSWER = 97
+_COUNT = re.compile(r"(\d+(?: \w+)?)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +48,7 @@ def diagnose(steps: Sequence[Step], outcome: str, start: float) -> Finding:
     if steps and steps[-1].progress < best:
         return Finding("lost_progress", next(one.number for one in since if one.progress < best), last_gain)
     longest_wait = max((after - before for before, after in pairwise(gains)), default=0)
-    if outcome != "failed" and last_gain and len(since) < max(min(longest_wait, len(steps) / 4), 1):
+    if outcome != "failed" and last_gain and len(since) <= max(min(longest_wait, len(steps) / 4), 1):
         return Finding("climbing", last_gain, last_gain)
     return Finding("stalled", min(last_gain + 1, len(steps)), last_gain)
 
@@ -62,7 +60,14 @@ def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
     for step in steps:
         if step.action is not None:
             key = step.actor, step.action, step.notes and step.notes.get("observed")
-            if key in answers and ratio(answers[key], step.observation, score_cutoff=_SAME_ANSWER):
+            if key in answers and _same_answer(answers[key], step.observation):
                 found.append(step.number)
             answers[key] = step.observation
     return found
+
+
+def _same_answer(first: str, second: str) -> bool:
+    """One number may differ, as a count of tries does, and with it the word that it counts."""
+    before, after = (_COUNT.split(text) for text in (first, second))
+    changed = sum(old != new for old, new in zip(before[1::2], after[1::2], strict=False))
+    return before[::2] == after[::2] and changed <= 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from headway.analysis.plotting import new_figure
 from headway.analysis.results import MEASURES
 
 Overview = Mapping[str, Any]
+# So that a line still shows where it lies on another.
+_DASHES = ("-", "--", "-.", ":")
 
 
 def plot_runs(overviews: Sequence[Overview], path: Path) -> None:
@@ -19,11 +22,11 @@ def plot_runs(overviews: Sequence[Overview], path: Path) -> None:
     last = max((one["steps"][-1] for one in overviews if one["progress"]), default=1)
     with new_figure(path, (9, 3.8)) as figure:
         for axes, name in zip(figure.subplots(1, 2, sharey=True), ("progress", "repetition"), strict=True):
-            for one in (one for one in overviews if one[name]):
+            for one, dashes in zip((one for one in overviews if one[name]), cycle(_DASHES)):
                 steps = [*one["steps"], last]
                 mean, low, high = ([100 * y for y in (*own, own[-1])] for own in one[name].values())
                 (line,) = axes.plot(
-                    steps, mean, marker="o" if last == 1 else "", label=run_label(one["summary"])
+                    steps, mean, dashes, marker="o" if last == 1 else "", label=run_label(one["summary"])
                 )
                 axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
             axes.set(xlabel="step", ylim=(-2, 102))

@@ -71,6 +71,7 @@ def _run(parser: Parser) -> None:
     flags.scoring(parser)
     flags.tools(parser)
     flags.watching(parser)
+    flags.spreading(parser)
     flags.asking(parser)
     flags.paying(parser)
     flags.connecting(parser)
@@ -113,6 +114,7 @@ def _resume(parser: Parser) -> None:
     parser.add_argument("-q", "--quiet", action="store_true", help="do not print a question's steps")
     flags.code(parser)
     flags.watching(parser)
+    flags.spreading(parser)
     flags.paying(parser)
     flags.connecting(parser)
 

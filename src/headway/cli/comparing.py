@@ -10,13 +10,14 @@ from rich.text import Text
 from headway.analysis import comparison
 from headway.analysis.comparison import MEASURES, Comparison, Difference
 from headway.analysis.labels import run_label
-from headway.analysis.results import measure
+from headway.analysis.results import Run, measure
 from headway.cli.output import console, count, print_json, say
 from headway.cli.tables import plain_table
 from headway.core.errors import UsageError, unknown_name
 from headway.store.runs import Store
 
 _FLIPS_SHOWN = 30
+_RULES = ("max_steps", "guard", "theta", "max_tokens_episode")
 _VERDICTS = {
     "better": ("B is better", "bold green"),
     "worse": ("B is worse", "bold red"),
@@ -32,22 +33,34 @@ def compare(args: Namespace) -> int:
     with Store(args.baseline_db or args.db) as first, Store(args.db) as second:
         rows = first.find(args.a), second.find(args.b)
         found = comparison.compare((first, second), rows, args.any_settings)
-        labels = [
-            run_label(measure(store, row).summary()) for store, row in zip((first, second), rows, strict=True)
-        ]
+        runs = [measure(store, row) for store, row in zip((first, second), rows, strict=True)]
     gate = found.measures[args.measure]
     if args.fail_if_worse and gate.verdict == "unknown":
         raise UsageError("The cost of a run is unknown, so it cannot be a gate. Use --measure tokens.")
+    unscored = runs[1].episodes - runs[1].scored
+    if args.fail_if_worse and found.pairs < comparison.FEWEST_CHANGED and not unscored:
+        raise UsageError(
+            f"With {count(found.pairs, 'instance')} the gate could never fail. Play more --episodes."
+        )
     if args.json:
         print_json(asdict(found))
     else:
-        _print(found, labels)
+        _print(found, runs)
+    if args.fail_if_worse and unscored:
+        say(f"Run {found.b} has {count(unscored, 'episode')} in error or unfinished, so it does not pass.")
+        return 1
     if failed := args.fail_if_worse and gate.verdict == "worse":
         say(f"Run {found.b} is worse than run {found.a} in {args.measure}.")
     return int(failed)
 
 
-def _print(found: Comparison, labels: list[str]) -> None:
+def _print(found: Comparison, runs: list[Run]) -> None:
+    differing = [name for name in _RULES if runs[0].settings[name] != runs[1].settings[name]]
+    labels = [
+        ", ".join([run_label(run.summary()), *(f"{name} {run.settings[name]}" for name in differing)])
+        for run in runs
+    ]
+    unit = "instances" if any(run.settings["repeats"] > 1 for run in runs) else "episodes"
     screen, table = console(), plain_table("", "A", "B", "B - A (95% interval)", "")
     screen.print(Text.assemble(("A", "bold"), f" is {labels[0]}\n", ("B", "bold"), f" is {labels[1]}"))
     shown = {
@@ -69,10 +82,14 @@ def _print(found: Comparison, labels: list[str]) -> None:
     )
     lines = [f"{count(found.pairs, 'instance')} paired.{left_out}"]
     lines += [
-        f"About {one.needed:,} episodes would show a difference of {_amount(name, one.needed_for)} in {name}."
+        f"About {one.needed:,} {unit} would show a difference of {_amount(name, one.needed_for)} in {name}."
         for name, one in shown.items()
         if one.needed
     ]
+    if any(
+        one.needed and (one.difference.low or 0) * (one.difference.high or 0) > 0 for one in shown.values()
+    ):
+        lines.append(f"A verdict needs at least {comparison.FEWEST_CHANGED} instances that differ.")
     for heading, episodes in (("B gained", found.gained), ("B lost", found.lost)):
         more = f" and {len(episodes) - _FLIPS_SHOWN:,} more" * (len(episodes) > _FLIPS_SHOWN)
         lines += [f"{heading} episodes {', '.join(map(str, episodes[:_FLIPS_SHOWN]))}{more}."] * bool(

@@ -12,6 +12,7 @@ from headway.analysis.conversations import conversations
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.cli.options import check_output
 from headway.cli.output import count, json_line, say
+from headway.core.errors import UsageError
 from headway.files.spreadsheets import write_csv
 from headway.store.runs import RunRow, Store
 
@@ -20,6 +21,12 @@ _BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html"}
 
 def export(args: Namespace) -> int:
     kind = args.format or _BY_SUFFIX.get(args.out.suffix.lower() if args.out else "", "jsonl")
+    if (
+        not args.format
+        and args.out
+        and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".pdf")
+    ):
+        raise UsageError(f"Headway writes no {args.out.suffix} file. End its name in .csv, .jsonl or .html.")
     with Store(args.db) as store, ExitStack() as held:
         row, file = store.find(args.run), sys.stdout
         if args.out:

@@ -72,6 +72,12 @@ def watching(parser: Parser) -> None:
     )
 
 
+def spreading(parser: Parser) -> None:
+    flag = parser.add_argument_group("more cores and machines (the extra `cluster`)").add_argument
+    flag("--workers", type=int, metavar="N", help="play in this many processes here; 0 plays in this one")
+    flag("--cluster", metavar="ADDRESS", help="play on the workers of this Dask scheduler")
+
+
 def asking(parser: Parser) -> None:
     flag = parser.add_argument_group("what the model is asked").add_argument
     flag("--system-prompt", dest="prompt_file", metavar="FILE", help="replace the agent's system prompt")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 from headway.core.control import Control
 from headway.core.messages import Usage
@@ -27,6 +28,16 @@ class Amount:
 class Reservation:
     bound: Usage
     amount: Amount
+
+
+class Purse(Protocol):
+    """A budget, which may be kept in another process."""
+
+    async def reserve(self, bound: Usage, price: Price | None) -> Reservation: ...
+
+    def likely(self, reservation: Reservation) -> Usage: ...
+
+    def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None: ...
 
 
 class Budget:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from headway.core.errors import UsageError
@@ -13,6 +14,8 @@ from headway.files.text import read_text
 
 # Variables that a settings file has said where to find. They come before all others.
 _appointed: dict[str, str] = {}
+# True while a model is only being checked, for workers that have keys of their own.
+keys_are_elsewhere = ContextVar("headway_keys_are_elsewhere", default=False)
 
 
 def take_key_from(file: Path, name: str) -> None:

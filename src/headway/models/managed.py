@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from hashlib import blake2b
@@ -12,7 +13,7 @@ from headway.core.errors import AccessDenied, ContextOverflow, Paused, UsageErro
 from headway.core.messages import NO_USAGE, Message, Model, Reply, Request, Usage
 from headway.core.parts import takes
 from headway.core.text import clean, to_json
-from headway.models.budget import Budget, Reservation
+from headway.models.budget import Purse, Reservation
 from headway.models.prices import Price
 from headway.models.settings import ModelSettings
 from headway.models.sizes import guess_tokens, request_bytes
@@ -50,7 +51,13 @@ class ManagedModel:
     """The model is opened by the first call that needs it, so a run with all its answers loads nothing."""
 
     def __init__(
-        self, hired: Hired, control: Control, ledger: Ledger | None, budget: Budget | None, concurrency: int
+        self,
+        hired: Hired,
+        control: Control,
+        ledger: Ledger | None,
+        budget: Purse | None,
+        concurrency: int,
+        pace: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self._hired = hired
         self._control = control
@@ -59,6 +66,7 @@ class ManagedModel:
         self._concurrency = concurrency
         settings = hired.settings
         self._retrier = Retrier(control, settings.retries, settings.rpm)
+        self._pace = pace or self._retrier.pace
         self._context_tokens: int | None = getattr(hired.model, "context_tokens", settings.context_tokens)
         self._output_cap: int = getattr(hired.model, "output_cap", settings.output_cap)
         self._opening = asyncio.Lock()
@@ -110,7 +118,7 @@ class ManagedModel:
             reservation = await self._budget.reserve(Usage(request_bytes(request), cap), self._hired.price)
         usage, cost, reply = NO_USAGE, None, None
         try:
-            await self._retrier.pace()
+            await self._pace()
             reply = await self._ask(request, cap, empty_replies)
             usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
         except Fault as fault:

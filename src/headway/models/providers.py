@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from headway.core.errors import UsageError
-from headway.models.keys import find_key, find_variable
+from headway.models.keys import find_key, find_variable, keys_are_elsewhere
 from headway.models.quirks import PROVIDERS, Quirks, quirks_of
 from headway.models.settings import ModelSettings, checked_url, origin
 
@@ -41,6 +41,9 @@ def _address(provider: str, quirks: Quirks, settings: ModelSettings) -> str:
 
 
 def _key(provider: str, quirks: Quirks, settings: ModelSettings, elsewhere: bool) -> str | None:
+    # A key that was given in place of its variable's name is still refused, or it would be stored.
+    if keys_are_elsewhere.get() and re.fullmatch(r"[A-Z_][A-Z_\d]*|", settings.api_key_env or ""):
+        return None
     if settings.api_key_env is not None:
         # Not echoed: the likeliest mistake is to give the key itself.
         if not re.fullmatch(r"[A-Za-z_]\w*", settings.api_key_env) or not (

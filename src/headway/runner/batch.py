@@ -47,10 +47,14 @@ class Batch:
             await self._play(watcher)
         finally:
             for job in self.jobs:
-                for source in job.agents.sources:
-                    await source.close()
+                await job.close()
 
     async def _play(self, watcher: Watcher) -> None:
+        for job in self.jobs:
+            if job.spec.is_spread:
+                from headway.runner.cluster.luggage import check_can_travel
+
+                check_can_travel(job)
         if not self.runs:
             if self.path.exists():
                 Store(self.path, create=True).close()  # A wrong file is refused before any download.
@@ -87,10 +91,7 @@ class Batch:
             for job in self.jobs:
                 for notice in getattr(job.task.example, "notices", ()):
                     watcher.notice(notice)
-                models = [hired.model for hired in [*[job.hired] * job.needs_model, *job.others]]
-                for part in [*job.agents.sources, *models]:
-                    if prepare := getattr(part, "prepare", None):
-                        await prepare()
-                job.agents.check_tool_names(job.spec.tool_terms)
+                if not job.spec.cluster:
+                    await job.prepare()
         finally:
             active_control.reset(token)

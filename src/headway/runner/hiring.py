@@ -9,6 +9,7 @@ from typing import Any
 
 from headway.core.errors import AccessDenied, UsageError
 from headway.core.messages import Model, Reply, Request
+from headway.models.keys import keys_are_elsewhere
 from headway.models.managed import Hired
 from headway.models.pool import hire_other
 from headway.models.prices import find_price, unknown_price
@@ -44,6 +45,14 @@ def hire(given: str | Model | None, settings: ModelSettings) -> Hired:
 
 
 def with_models(job: Job, given: str | Model | None) -> Job:
+    token = keys_are_elsewhere.set(bool(job.spec.cluster))
+    try:
+        return _with_models(job, given)
+    finally:
+        keys_are_elsewhere.reset(token)
+
+
+def _with_models(job: Job, given: str | Model | None) -> Job:
     spec, budgeted = job.spec, job.spec.budget is not None
     if job.agents.uses_model is False and not job.needs_model:
         spec, hired = (

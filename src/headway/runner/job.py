@@ -48,6 +48,18 @@ class Job:
     def asks_a_person(self) -> bool:
         return self.agents.interactive or any(source.asks_a_person for source in self.agents.sources)
 
+    async def prepare(self) -> None:
+        """Fetch the models and start the tools."""
+        models = [hired.model for hired in [*[self.hired] * self.needs_model, *self.others]]
+        for part in [*self.agents.sources, *models]:
+            if prepare := getattr(part, "prepare", None):
+                await prepare()
+        self.agents.check_tool_names(self.spec.tool_terms)
+
+    async def close(self) -> None:
+        for source in self.agents.sources:
+            await source.close()
+
     def episode(
         self, number: int, journal: Journal, model: Model, on_step: Callable[[Step], object] | None = None
     ) -> Episode:

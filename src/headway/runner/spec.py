@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict
 
 from headway.core.checks import check_number
-from headway.core.errors import unknown_name
+from headway.core.errors import UsageError, unknown_name
 from headway.core.guard import GUARD_MODES, GuardMode
 from headway.core.loop import Rules
 from headway.core.seeds import derive_seed
@@ -15,6 +15,7 @@ from headway.models.settings import MODEL_OPTIONS, ModelSettings
 
 _MOST_EPISODES = 10_000_000
 _MOST_AT_ONCE = 10_000
+_MOST_WORKERS = 256
 
 
 class Options(TypedDict, total=False):
@@ -25,6 +26,8 @@ class Options(TypedDict, total=False):
     seed: int
     max_steps: int | None
     concurrency: int | None
+    workers: int | None
+    cluster: str | None
     guard: GuardMode
     theta: float
     system_prompt: str | None
@@ -73,6 +76,9 @@ class RunSpec:
     seed: int = 0
     max_steps: int = 50
     concurrency: int = 8
+    # Processes to start here, or else the address of a Dask scheduler.
+    workers: int = 0
+    cluster: str | None = None
     guard: GuardMode = "off"
     theta: float = 1.0
     budget: float | None = None
@@ -96,6 +102,7 @@ class RunSpec:
         check_number("seed", self.seed, -(2**63), 2**63 - 1, whole=True)
         check_number("max_steps", self.max_steps, 1, 10**9, whole=True)
         check_number("concurrency", self.concurrency, 1, _MOST_AT_ONCE, whole=True)
+        check_number("workers", self.workers, 0, _MOST_WORKERS, whole=True)
         check_number("theta", self.theta, 0, 1)
         check_number("budget", self.budget, 0)
         check_number("max_tokens_total", self.max_tokens_total, 0, whole=True)
@@ -107,6 +114,10 @@ class RunSpec:
     def episode_numbers(self) -> range:
         first = self.parent["episode"] if self.parent else 0
         return range(first, first + self.episodes)
+
+    @property
+    def is_spread(self) -> bool:
+        return bool(self.workers or self.cluster)
 
     def seed_of(self, episode: int) -> int:
         return derive_seed(self.seed, episode % self.instances)
@@ -131,6 +142,10 @@ class RunSpec:
         for name in options.keys() - Options.__optional_keys__:
             raise unknown_name("option", name, Options.__optional_keys__)
         given = {name: value for name, value in options.items() if value is not None}
+        if given.get("workers") and given.get("cluster"):
+            raise UsageError("Give --workers to start a cluster here, or --cluster to join one. Not both.")
+        if given.keys() & {"workers", "cluster"}:
+            given = {"workers": 0, "cluster": None, **given}
         for_model = {name: given.pop(name) for name in given.keys() & MODEL_OPTIONS}
         if (variable := for_model.get("api_key_env")) and variable not in self.key_variables:
             given["key_variables"] = [*self.key_variables, variable]

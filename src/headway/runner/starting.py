@@ -29,6 +29,8 @@ RESUME_OPTIONS = frozenset(
         "budget",
         "max_tokens_total",
         "concurrency",
+        "workers",
+        "cluster",
         "base_url",
         "api_key_env",
         "timeout",
@@ -142,7 +144,7 @@ def forked_run(
     imposed = {at: earlier for at, earlier in spec.imposed.items() if int(at) < step}
     if action is not None:
         imposed[str(step)] = clean(action)
-    spec = spec.for_model(given.model).with_options(options)
+    spec = replace(spec, workers=0, cluster=None).for_model(given.model).with_options(options)
     spec = replace(
         spec,
         episodes=1,

@@ -10,19 +10,25 @@ function differences(found) {
     const signed = (value) => (value < 0 ? "−" : "+") + amount(name, Math.abs(value), 1);
     const reach = 1.1 * Math.max(Math.abs(low ?? mean), Math.abs(high ?? mean)) || 1;
     const [verdict, tone] = VERDICTS[one.verdict];
-    return h("tr", {}, h("th", {}, name), h("td", {}, amount(name, one.a, 1)), h("td", {}, amount(name, one.b, 1)),
+    return h("tr", {}, h("th", {}, name), h("td.own", {}, amount(name, one.a, 1)), h("td.own", {}, amount(name, one.b, 1)),
       h("td", {}, mean != null && h("b", {}, signed(mean)), low != null && h("small", {}, `${signed(low)} to ${signed(high)}`)),
       h("td.wide", {}, intervalBar(one.difference, -reach, reach, tone)),
-      h("td", {}, badge(verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "episode")} would show ${amount(name, one.needed_for, 1)}`)));
+      h("td.verdict", {}, badge(verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "instance")} would show ${amount(name, one.needed_for, 1)}`)));
   };
-  const used = Object.entries(found.measures).filter(([name, one]) => !["tokens", "cost"].includes(name) || one.a || one.b);
+  const used = Object.entries(found.measures).filter(([name, one]) => !["tokens", "cost"].includes(name) || one.a !== 0 || one.b !== 0);
   const note = `${counted(found.pairs, "instance")} paired${found.unpaired ? `, ${whole(found.unpaired)} left out` : ""} · 95% intervals`;
-  const head = h("tr", {}, ["", "A", "B", "B − A"].map((text) => h("th", {}, text)), h("th.wide"), h("th"));
+  const head = h("tr", {}, h("th"), h("th.own", {}, "A"), h("th.own", {}, "B"), h("th", {}, "B − A"), h("th.wide"), h("th"));
   return card("Differences", note, h("div.scroll", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, used.map(row)))));
 }
 
 async function compareView(view, a, b) {
-  const [found, ...runs] = await Promise.all([api(`compare/${a}/${b}`), api(`runs/${a}`), api(`runs/${b}`)]);
+  const load = () => Promise.all([api(`compare/${a}/${b}`), api(`runs/${a}`), api(`runs/${b}`)]);
+  const first = await load();
+  drawComparison(view, a, b, first);
+  if (first.some((one) => one.summary?.status === "running")) view.watch(load, first, (fresh) => drawComparison(view, a, b, fresh));
+}
+
+function drawComparison(view, a, b, [found, ...runs]) {
   const both = (episode) => `#/compare/${a}/${b}/episodes/${episode}/${episode}`;
   const flips = (title, episodes, tone) =>
     card(title, counted(episodes.length, "episode"), h("p.chips", {}, episodes.slice(0, 200).map((one) => h(`a.badge.${tone}`, { href: both(one) }, String(one))), !episodes.length && h("span.dim", {}, "None.")));

@@ -15,7 +15,7 @@ function forkCommand(episode, step) {
     getSelection().selectAllChildren(command);
     await navigator.clipboard?.writeText(command.textContent).then(() => (event.target.textContent = "Copied"), () => {});
   };
-  return card("Fork from here", null, h("div.command", {}, command, h("button", { onclick }, "Copy")));
+  return card("Fork from here", null, h("div.command", {}, command, h("button", { id: "copy", onclick }, "Copy")));
 }
 
 function markStep(list, number, scroll) {
@@ -29,7 +29,7 @@ function markStep(list, number, scroll) {
 async function episodeView(view, run, number) {
   let current = Math.max(Math.floor(Number(view.query.get("step"))) || 1, 1);
   let episode = await loadEpisode(run, number, current);
-  let [calls, review, timer] = [null, new Map(), null];
+  let [calls, review, timer, drawn] = [null, new Map(), null, null];
   const [heading, timeline, scene, details] = [h("div.heading"), h("div.card.timeline"), h("div"), h("div.stack")];
   const slider = h("input", { type: "range", min: 1, "aria-label": "Step", oninput: () => choose(Number(slider.value)) });
   const [playButton, position] = [h("button", { id: "play", onclick: play }, "Play"), h("span.position")];
@@ -61,8 +61,11 @@ async function episodeView(view, run, number) {
   }
 
   function drawDetails() {
+    // A live episode's updates must not fold up a prompt that is being read.
+    const wanted = JSON.stringify([current, episode.length > 0, calls?.calls.filter((call) => call.step === current).length]);
+    if (drawn === (drawn = wanted)) return;
     const said = calls ? callsOfStep(calls, current) : h("p.empty", {}, "Loading…");
-    fill(details, episode.length > 0 && [card("Prompt and reply", `step ${current}`, said), episode.fork && forkCommand(episode, current)]);
+    keepingFocus(() => fill(details, episode.length > 0 && [card("Prompt and reply", `step ${current}`, said), episode.fork && forkCommand(episode, current)]));
   }
 
   function choose(step, scroll = true) {

@@ -1,5 +1,6 @@
 // One run: its figures, its curves, why episodes failed, and the map.
 
+const MOST_WEEKS = 200;
 const seriesOf = (overview, measure, colour, label = "") => ({ label, colour, steps: overview.steps, band: overview[measure] });
 
 function runFacts(run) {
@@ -43,10 +44,19 @@ function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes we
   return card(title, `${whole(unsolved)} of ${whole(run.scored)}`, h("ul.causes", {}, causes.map(row)));
 }
 
+async function weekList(run, count) {
+  const weeks = await Promise.all(Array.from({ length: Math.min(count, MOST_WEEKS) }, (_, week) => loadEpisode(run, week, 1)));
+  const graded = (week) => week.steps.map((step) => step.notes.pick).filter((one) => one?.margin);
+  const record = (picks) => (picks.length ? `${picks.filter((one) => one.margin > 0 === (one.pick === one.home)).length} of ${picks.length} right` : "");
+  const row = (week) => h("tr", {}, h("th", {}, h("a", { href: episodeLink(run, week.episode) }, week.opening?.text.split(":")[0] ?? `Week ${week.episode + 1}`)), h("td", {}, record(graded(week))));
+  return card(count > MOST_WEEKS ? `The first ${MOST_WEEKS} weeks` : "Weeks", record(weeks.flatMap(graded)), h("table", {}, h("tbody", {}, weeks.map(row))));
+}
+
 async function runView(view, id) {
   const first = await api(`runs/${id}`);
   // A chat or a week has nothing to show but its one episode.
   if (first.summary.kind !== "task" && first.summary.episodes === 1) return location.replace(episodeLink(id, 0));
+  const weeks = first.summary.kind === "picks" && (await weekList(id, first.summary.episodes));
   const draw = (overview) => {
     const run = overview.summary;
     view.show(
@@ -56,7 +66,7 @@ async function runView(view, id) {
       run.problems.slice(0, 5).map((problem) => h("p.problem", {}, problem)),
       figures(overview),
       run.kind === "task" && h("div.pair", {}, curveChart("Progress", [seriesOf(overview, "progress", "var(--accent)")]), curveChart("Repetition", [seriesOf(overview, "repetition", "var(--repeat)")])),
-      h("div.pair.uneven", {}, episodeMap(overview, (episode, step) => (location.hash = episodeLink(id, episode, step))), run.kind === "task" && diagnosis(overview)),
+      run.kind === "picks" ? weeks : h("div.pair.uneven", {}, episodeMap(overview, (episode, step) => (location.hash = episodeLink(id, episode, step))), run.kind === "task" && diagnosis(overview)),
     );
   };
   draw(first);

@@ -1,0 +1,121 @@
+"""A run's side of the store while it is played: the episodes that are left, its writer and its budget."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import partial
+from itertools import takewhile
+
+from headway.core.control import Control
+from headway.core.journal import MODEL
+from headway.core.threads import Worker
+from headway.models.budget import Amount, Budget
+from headway.models.managed import Hired
+from headway.runner.job import Job
+from headway.store.episodes import Record
+from headway.store.runs import Store
+from headway.store.writer import Writer
+
+
+class StoredBooks:
+    """Episodes in `restart` begin again; None means any that changed."""
+
+    def __init__(
+        self, store: Store, run: int, job: Job, control: Control, restart: Collection[int | None]
+    ) -> None:
+        self.run = run
+        # For each episode that no longer matches its journal, where.
+        self.changed: dict[int, str] = {}
+        self._store = store
+        self._job = job
+        self._control = control
+        self._restart = restart
+        self._reader = Worker()
+        scored, self._begun = self._take_stock()
+        self._waiting = (number for number in job.spec.episode_numbers if number not in scored)
+        self._given_back: list[int] = []
+        self.untaken = job.spec.episodes - len(scored)
+        self.budget = self._budget()
+        self.sink = Writer(store.path, control.stop)
+
+    async def take(self) -> tuple[int, Record] | None:
+        await self.sink.keep_up()
+        while self._given_back:
+            number = self._given_back.pop()
+            self.untaken -= 1
+            await self.sink.committed()
+            if not (record := await self._record(number)).tally.scored:
+                return number, record if self._job.task.deterministic else await self._wiped(number)
+        if (following := next(self._waiting, None)) is None:
+            return None
+        self.untaken -= 1
+        return following, await self._record(following) if following in self._begun else Record()
+
+    def give_back(self, numbers: Collection[int]) -> None:
+        """Their player is gone, so they go on from what is stored."""
+        self._given_back += numbers
+        self.untaken += len(numbers)
+
+    async def starts_again(self, number: int, difference: str) -> bool:
+        if None not in self._restart:
+            self.changed[number] = difference
+            return False
+        self._control.notice(f"Episode {number} changed at {difference}. It starts again.")
+        await self._wiped(number)
+        return True
+
+    async def cached_reply(self, key: bytes) -> str | None:
+        return await self._reader.call(partial(self._store.cached_reply, key))
+
+    def pacer(self, hired: Hired) -> None:
+        return None
+
+    async def close(self) -> None:
+        self._reader.close()
+        await self.sink.close()
+
+    async def _record(self, number: int) -> Record:
+        return await self._reader.call(partial(self._store.record, self.run, number))
+
+    async def _wiped(self, number: int) -> Record:
+        await self.sink.committed()
+        await self._reader.call(partial(self._store.restart, self.run, number))
+        return Record()
+
+    def _take_stock(self) -> tuple[set[int], set[int]]:
+        """The episodes that are scored, and those that go on from their journal."""
+        store, run = self._store, self.run
+        store.set_stopped(run, None)
+        store.drop_overview(run)
+        replays = self._job.task.deterministic
+        scored, begun = set(), set()
+        for number, _, tally in list(store.tallies(run)):
+            if number in self._restart or not (tally.scored or replays):
+                store.restart(run, number)
+            elif tally.scored:
+                scored.add(number)
+            else:
+                begun.add(number)
+                if tally.outcome == "error":
+                    self._forget_overflows(number)
+        return scored, begun
+
+    def _forget_overflows(self, number: int) -> None:
+        """An episode that ended because nothing fitted must ask again, or a larger context could not help."""
+        past = self._store.record(self.run, number).past
+        entries = takewhile(lambda entry: entry.step > len(past.steps), reversed(past.entries.values()))
+        overflows = takewhile(
+            lambda entry: entry.kind == MODEL and entry.answer.finish == "overflow", entries
+        )
+        if count := len(list(overflows)):
+            self._store.forget_last_calls(self.run, number, count)
+
+    def _budget(self) -> Budget | None:
+        spec, price = self._job.spec, self._job.hired.price
+        if spec.budget is None and spec.max_tokens_total is None:
+            return None
+        paid = self._store.spending(self.run)
+        # Calls made before any price was known are charged at the present one.
+        dollars = paid.priced + (price(paid.unpriced) if price else 0)
+        spent = Amount(dollars + paid.presumed_dollars, paid.input + paid.output + paid.presumed_tokens)
+        return Budget(self._control, spec.budget, spec.max_tokens_total, spent)

@@ -1,0 +1,194 @@
+"""The driver's part: it hands out episodes, stores what the shards send, and keeps the run's limits."""
+
+from __future__ import annotations
+
+import asyncio
+import pickle
+from collections.abc import Awaitable, Collection
+from functools import cache
+from itertools import count
+from typing import Any
+
+from distributed import Client, Queue
+
+from headway.core.control import Control
+from headway.core.errors import Paused, StoreError
+from headway.core.messages import NO_USAGE, Usage
+from headway.core.records import Tally
+from headway.models.budget import Reservation
+from headway.models.prices import Price
+from headway.net.throttle import Throttle
+from headway.runner.books import StoredBooks
+from headway.runner.cluster.mail import Outbox, collect, open_queue
+from headway.runner.watcher import Watcher
+from headway.store.episodes import Record
+from headway.store.ledger import Ledger
+
+_BEATS_UNTIL_A_SHARD_IS_LOST = 60
+
+
+class Hub:
+    def __init__(
+        self, client: Client, books: StoredBooks, control: Control, watcher: Watcher, tasks: asyncio.TaskGroup
+    ) -> None:
+        self.books, self.control, self.watcher, self.tasks = books, control, watcher, tasks
+        self.members: dict[str, _Member] = {}
+        self.episodes_ended = 0
+        self.throttle = cache(lambda model, rpm: Throttle(control, rpm))
+        self.price = cache(pickle.loads)
+        self._client = client
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(member.is_busy for member in self.members.values())
+
+    async def listen(self, inbox: Queue) -> None:
+        while True:
+            for name, number, kind, *values in await collect(inbox):
+                if kind == "join":
+                    await self._admit(name, *values)
+                # Whatever a dismissed shard still sends is dropped, as if it had crashed.
+                elif (member := self.members[name]).is_present:
+                    member.hear(number, kind, values)
+
+    async def beat(self) -> None:
+        present = [member for member in self.members.values() if member.is_present]
+        for member in present:
+            member.silent_beats += 1
+            member.outbox.post("stop" if self.control.reason else "beat", None, self.control.reason)
+        if silent := [member for member in present if member.silent_beats > 1]:
+            workers = await self._client.nthreads()
+            for member in silent:
+                if member.worker not in workers or member.silent_beats > _BEATS_UNTIL_A_SHARD_IS_LOST:
+                    member.lose()
+
+    def dismiss_all(self) -> None:
+        for member in self.members.values():
+            member.dismiss()
+
+    async def _admit(self, name: str, shard: int, worker: str) -> None:
+        for earlier in self.members.values():
+            if earlier.shard == shard:
+                earlier.lose()
+        outbox = Outbox(await open_queue(self._client, name))
+        self.members[name] = _Member(self, outbox, shard, worker)
+        self.tasks.create_task(outbox.deliver())
+
+
+class _Member:
+    """One attempt at one shard. Each kind of message has the method `on_` and its name."""
+
+    def __init__(self, hub: Hub, outbox: Outbox, shard: int, worker: str) -> None:
+        self.outbox, self.shard, self.worker = outbox, shard, worker
+        self.is_present = True
+        self.silent_beats = 0
+        self._hub, self._books = hub, hub.books
+        self._playing: set[int] = set()
+        self._answering = 0
+        self._reserved: dict[int, tuple[Reservation, Price | None]] = {}
+        self._numbers = count()
+
+    @property
+    def is_busy(self) -> bool:
+        return self.is_present or bool(self._answering)
+
+    def hear(self, number: int | None, kind: str, values: Collection[Any]) -> None:
+        self.silent_beats = 0
+        answer = getattr(self, f"on_{kind}")(*values)
+        if number is not None:
+            self._answering += 1
+            self._hub.tasks.create_task(self._answer(number, answer))
+
+    def lose(self) -> None:
+        if self.is_present:
+            self._hub.control.notice(f"The worker at {self.worker} was lost. Its episodes go on elsewhere.")
+            self.dismiss()
+
+    def dismiss(self) -> None:
+        if self.is_present:
+            self.outbox.post("dismissed", None, None)
+            self.on_leave()
+
+    def on_leave(self) -> None:
+        self.is_present = False
+        self.outbox.close()
+        self._books.give_back(self._playing)
+        ledger = Ledger(self._books.sink, self._books.run, self._books.cached_reply)
+        for number, (reservation, price) in [*self._reserved.items()]:
+            assert self._books.budget
+            usage = self._books.budget.likely(reservation)
+            cost = price(usage) if price else None
+            ledger.charge(usage, cost, presumed=True)
+            self.on_settle(number, usage, cost, answered=False)
+
+    def on_beat(self) -> None:
+        pass
+
+    def on_stop(self, reason: str) -> None:
+        self._hub.control.stop(reason)
+
+    def on_watch(self, event: str, *values: Any) -> None:
+        getattr(self._hub.watcher, event)(*values)
+
+    def on_ended(self, episode: int, tally: Tally) -> None:
+        self._playing.discard(episode)
+        self._hub.episodes_ended += 1
+        self._hub.watcher.episode_ended(episode, tally)
+
+    def on_add(self, table: str, row: tuple[Any, ...]) -> None:
+        self._books.sink.add(table, row)
+
+    def on_committed(self) -> Awaitable[None]:
+        return self._books.sink.committed()
+
+    def on_cached_reply(self, key: bytes) -> Awaitable[str | None]:
+        return self._books.cached_reply(key)
+
+    def on_pace(self, model: str, rpm: float) -> Awaitable[None]:
+        return self._hub.throttle(model, rpm).pace()
+
+    async def on_take(self) -> tuple[int, Record] | None:
+        self._hub.control.check()
+        if taken := await self._books.take():
+            self._hold(taken[0])
+        return taken
+
+    async def on_starts_again(self, episode: int, difference: str) -> bool:
+        # Meanwhile it is nobody's, so that it is not handed out before it has been wiped.
+        self._playing.discard(episode)
+        if not await self._books.starts_again(episode, difference):
+            return False
+        self._hold(episode)
+        return True
+
+    async def on_reserve(self, bound: Usage, pickled_price: bytes) -> tuple[Reservation, int, Usage]:
+        budget, price = self._books.budget, self._hub.price(pickled_price)
+        assert budget
+        reservation, number = await budget.reserve(bound, price), next(self._numbers)
+        self._reserved[number] = reservation, price
+        if not self.is_present:
+            self.on_settle(number, NO_USAGE, None, answered=False)
+        return reservation, number, budget.likely(reservation)
+
+    def on_settle(self, number: int, usage: Usage, cost: float | None, answered: bool) -> None:
+        assert self._books.budget
+        self._books.budget.settle(self._reserved.pop(number)[0], usage, cost, answered)
+
+    def _hold(self, episode: int) -> None:
+        if self.is_present:
+            self._playing.add(episode)
+        else:
+            self._books.give_back([episode])
+
+    async def _answer(self, number: int, answer: Awaitable[Any]) -> None:
+        control = self._hub.control
+        try:
+            value = await answer
+            if control.reason:  # Before the answer, so that no further call is begun on it.
+                self.outbox.post("stop", None, control.reason)
+            self.outbox.post("answer", number, value)
+        except (Paused, StoreError) as reason:
+            control.stop(str(reason))
+            self.outbox.post("stop", number, str(reason))
+        finally:
+            self._answering -= 1

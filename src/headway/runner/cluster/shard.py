@@ -1,0 +1,223 @@
+"""A worker's part: one Dask task that plays episodes on an event loop of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+from distributed import Client, Queue, get_worker
+
+from headway import __version__
+from headway.core.control import Control, active_control
+from headway.core.errors import HeadwayError, Paused, UsageError
+from headway.core.messages import Usage
+from headway.core.records import Step, Tally
+from headway.core.text import clean, to_json
+from headway.models.budget import Reservation
+from headway.models.managed import Hired
+from headway.models.prices import Price
+from headway.runner.cluster.luggage import Files, unpacked
+from headway.runner.cluster.mail import SECONDS_A_BEAT, Outbox, collect, open_queue
+from headway.runner.job import Given, Job
+from headway.runner.planning import revive
+from headway.runner.player import Player
+from headway.runner.spec import RunSpec
+from headway.runner.watcher import Watcher
+from headway.store.episodes import Record
+
+_BEATS_UNTIL_THE_DRIVER_IS_GONE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """It holds nothing that changes, since Dask reruns a lost shard from the same arguments."""
+
+    version: str
+    inbox: str
+    run: int
+    spec: RunSpec
+    files: Files
+
+
+class _Dismissed(Exception):
+    """The driver is gone, or has given this shard's episodes to another."""
+
+
+def play_shard(order: Order, shard: int, at_once: int) -> str | None:
+    """It gives what kept it from playing, if anything did."""
+    worker = get_worker()
+    try:
+        if order.version != __version__:
+            raise UsageError(f"It has Headway {__version__}. Install {order.version}, which the driver has.")
+        with unpacked(order.files, order.spec.folder) as folder:
+            job = revive(replace(order.spec, workers=0, cluster=None), Given(), folder / "store")
+            asyncio.run(_play(worker, order, job, shard, at_once))
+    except HeadwayError as error:
+        return clean(f"The worker at {worker.address} cannot play: {error}")
+    return None
+
+
+async def _play(worker: Any, order: Order, job: Job, shard: int, at_once: int) -> None:
+    name = f"{order.inbox}-{uuid4().hex}"
+    address, security = worker.scheduler.address, worker.security
+    async with Client(address, security=security, asynchronous=True, set_as_default=False) as client:
+        inbox, outbox = await open_queue(client, name), Outbox(await open_queue(client, order.inbox))
+        link = _Link(name, outbox)
+        link.tell("join", shard, worker.address)
+        try:
+            async with asyncio.TaskGroup() as group:
+                listening = group.create_task(link.listen(inbox)), group.create_task(link.beat())
+                delivering = group.create_task(outbox.deliver())
+                problem = await _play_episodes(job, _Books(link, order), link, at_once)
+                link.tell("leave")
+                outbox.close()
+                await delivering
+                for task in listening:
+                    task.cancel()
+        except* (_Dismissed, OSError):
+            problem = None
+        finally:
+            await job.close()
+    if problem:
+        raise problem
+
+
+async def _play_episodes(job: Job, books: _Books, link: _Link, at_once: int) -> HeadwayError | None:
+    active_control.set(link.control)
+    try:
+        await job.prepare()
+    except HeadwayError as error:
+        return error
+    await Player(job, books, link.control, _Reporter(link), at_once).play()
+    return None
+
+
+class _Link:
+    def __init__(self, name: str, outbox: Outbox) -> None:
+        self.tell = partial(outbox.post, name, None)
+        self.control = _SharedControl(self)
+        self._post = partial(outbox.post, name)
+        self._numbers = count()
+        self._asked: dict[int, asyncio.Future[Any]] = {}
+        self._silent_beats = 0
+
+    def ask(self, *message: Any) -> asyncio.Future[Any]:
+        number = next(self._numbers)
+        self._asked[number] = future = asyncio.get_running_loop().create_future()
+        self._post(number, *message)
+        return future
+
+    async def listen(self, inbox: Queue) -> None:
+        while True:
+            for kind, number, value in await collect(inbox):
+                self._silent_beats = 0
+                if kind == "dismissed":
+                    raise _Dismissed
+                if kind == "stop":
+                    Control.stop(self.control, value)
+                if (future := self._asked.pop(number, None)) and not future.done():
+                    if kind == "stop":
+                        future.set_exception(Paused(value))
+                    else:
+                        future.set_result(value)
+
+    async def beat(self) -> None:
+        # Beats are counted, not seconds, so that a stall of this process is not blamed on the driver.
+        while self._silent_beats < _BEATS_UNTIL_THE_DRIVER_IS_GONE:
+            await asyncio.sleep(SECONDS_A_BEAT)
+            self._silent_beats += 1
+            self.tell("beat")
+        raise _Dismissed
+
+
+class _SharedControl(Control):
+    """What stops one shard stops the run."""
+
+    def __init__(self, link: _Link) -> None:
+        super().__init__(_Reporter(link))
+        self._link = link
+
+    def stop(self, reason: str) -> None:
+        if self.reason is None:
+            self._link.tell("stop", reason)
+        super().stop(reason)
+
+
+class _Reporter(Watcher):
+    def __init__(self, link: _Link) -> None:
+        self._tell = link.tell
+
+    def notice(self, text: str) -> None:
+        self._tell("watch", "notice", clean(text))
+
+    def waiting(self, text: str, seconds: float) -> None:
+        self._tell("watch", "waiting", clean(text), seconds)
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        self._tell("watch", "step", episode, step, replace(tally))
+
+    def raised(self, episode: int, error: BaseException) -> None:
+        # The driver may not have the exception's class, nor know this worker's keys.
+        written = clean("".join(traceback.format_exception(error)))
+        self._tell("watch", "raised", episode, HeadwayError(f"On a worker:\n{written}"))
+
+    def episode_ended(self, episode: int, tally: Tally) -> None:
+        self._tell("ended", episode, tally)
+
+
+class _Books:
+    """The driver's books, from afar. It is also their sink."""
+
+    def __init__(self, link: _Link, order: Order) -> None:
+        self.run = order.run
+        self.sink = self
+        has_limit = order.spec.budget is not None or order.spec.max_tokens_total is not None
+        self.budget = _Purse(link) if has_limit else None
+        self._link = link
+
+    def add(self, table: str, row: tuple[Any, ...]) -> None:
+        self._link.tell("add", table, row)
+
+    def committed(self) -> Awaitable[None]:
+        return self._link.ask("committed")
+
+    async def take(self) -> tuple[int, Record] | None:
+        taken: tuple[int, Record] | None = await self._link.ask("take")
+        return taken
+
+    async def starts_again(self, number: int, difference: str) -> bool:
+        return bool(await self._link.ask("starts_again", number, clean(difference)))
+
+    async def cached_reply(self, key: bytes) -> str | None:
+        reply: str | None = await self._link.ask("cached_reply", key)
+        return reply
+
+    def pacer(self, hired: Hired) -> Callable[[], Awaitable[None]] | None:
+        model, rpm = to_json([hired.name, hired.settings.base_url]), hired.settings.rpm
+        return partial(self._link.ask, "pace", model, rpm) if rpm else None
+
+
+class _Purse:
+    def __init__(self, link: _Link) -> None:
+        self._link = link
+        self._open: dict[Reservation, tuple[int, Usage]] = {}
+        self._pickled = cache(cloudpickle.dumps)
+
+    async def reserve(self, bound: Usage, price: Price | None) -> Reservation:
+        granted: tuple[Reservation, int, Usage] = await self._link.ask("reserve", bound, self._pickled(price))
+        reservation, number, likely = granted
+        self._open[reservation] = number, likely
+        return reservation
+
+    def likely(self, reservation: Reservation) -> Usage:
+        return self._open[reservation][1]
+
+    def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None:
+        self._link.tell("settle", self._open.pop(reservation)[0], usage, cost, answered)

@@ -1,0 +1,156 @@
+"""Start or join a Dask cluster, and keep its workers in shards until the run has ended."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from time import monotonic
+from uuid import uuid4
+
+from distributed import Client, Future, KilledWorker, LocalCluster
+
+from headway import __version__
+from headway.core.control import Control
+from headway.core.errors import HeadwayError, Paused, UsageError, first_cause
+from headway.models.local.engine import thread_count
+from headway.plugins.failures import describe
+from headway.runner.books import StoredBooks
+from headway.runner.cluster.hub import Hub
+from headway.runner.cluster.luggage import pack
+from headway.runner.cluster.mail import SECONDS_A_BEAT, open_queue
+from headway.runner.cluster.shard import Order, play_shard
+from headway.runner.job import Job
+from headway.runner.spec import RunSpec
+from headway.runner.watcher import Watcher
+
+_SECONDS_TO_CONNECT, _SECONDS_FOR_LATECOMERS, _SECONDS_A_LOOK = 10, 10, 0.05
+# Ctrl-C reaches the whole process group, but only the driver may act on it. Prints are not results.
+_IN_EACH_LOCAL_WORKER = "import os, signal\nsignal.signal(signal.SIGINT, lambda *_: None)\nos.dup2(2, 1)\n"
+_GO_ON = "Resume with --cluster ADDRESS, or here with --workers 0."
+
+
+class _Ended(Exception):
+    """Leaves a task group, whose tasks then end too."""
+
+
+async def spread(job: Job, books: StoredBooks, control: Control, watcher: Watcher) -> None:
+    spec = job.spec
+    order = Order(__version__, f"headway-{uuid4().hex}", books.run, spec, pack(job) if spec.cluster else {})
+    try:
+        async with _connected(spec, min(spec.concurrency, books.untaken)) as client:
+            await _conduct(client, order, books, control, watcher)
+    except* _Ended:
+        pass
+    except* (HeadwayError, Paused) as errors:
+        control.stop(str(first_cause(errors)))
+    except* OSError as errors:
+        control.stop(f"The cluster was lost: {describe(first_cause(errors))}. {_GO_ON}")
+
+
+@asynccontextmanager
+async def _connected(spec: RunSpec, most_workers: int) -> AsyncIterator[Client]:
+    async with AsyncExitStack() as held:
+        where = spec.cluster or await held.enter_async_context(_local(min(spec.workers, most_workers)))
+        try:
+            client = await Client(where, asynchronous=True, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise UsageError(f"Cannot join the cluster at {spec.cluster}: {error}. {_GO_ON}") from None
+        held.push_async_callback(client.close)
+        yield client
+
+
+def _local(workers: int) -> LocalCluster:
+    threads = os.environ.get("HEADWAY_THREADS") or str(max(thread_count() // workers, 1))
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        # With keys made for this run. Otherwise any user of this machine could have a worker run code.
+        security=True,
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=None,
+        silence_logs=logging.CRITICAL,
+        preload=[_IN_EACH_LOCAL_WORKER],
+        env={"HEADWAY_THREADS": threads},
+        asynchronous=True,
+    )
+
+
+async def _conduct(
+    client: Client, order: Order, books: StoredBooks, control: Control, watcher: Watcher
+) -> None:
+    inbox = await open_queue(client, order.inbox)
+    async with asyncio.TaskGroup() as tasks:
+        hub = Hub(client, books, control, watcher, tasks)
+        tasks.create_task(hub.listen(inbox))
+        tasks.create_task(_beat(hub))
+        try:
+            while books.untaken and not control.reason:
+                before = hub.episodes_ended, books.untaken
+                await _follow(await _send_shards(client, order, hub), hub)
+                if before == (hub.episodes_ended, books.untaken):
+                    control.stop(f"The cluster's workers finished no episode. {_GO_ON}")
+        finally:
+            hub.dismiss_all()
+        raise _Ended
+
+
+async def _beat(hub: Hub) -> None:
+    while True:
+        await asyncio.sleep(SECONDS_A_BEAT)
+        await hub.beat()
+
+
+async def _send_shards(client: Client, order: Order, hub: Hub) -> list[Future]:
+    """One for each worker, since a second in the same process would only share its core."""
+    if not await client.nthreads():
+        hub.control.notice("The cluster has no worker yet. Waiting for one.")
+    while not (workers := sorted(await client.nthreads())):
+        await hub.control.sleep(SECONDS_A_BEAT)
+    at_once = min(order.spec.concurrency, hub.books.untaken)
+    workers = workers[:at_once]
+    return [
+        client.submit(
+            play_shard,
+            order,
+            shard,
+            len(range(shard, at_once, len(workers))),
+            workers=[worker],
+            allow_other_workers=True,
+            pure=False,
+        )
+        for shard, worker in enumerate(workers)
+    ]
+
+
+async def _follow(shards: list[Future], hub: Hub) -> None:
+    deadline = None
+    while shards or not hub.is_idle:
+        await asyncio.sleep(_SECONDS_A_LOOK)
+        for shard in [shard for shard in shards if shard.done()]:
+            shards.remove(shard)
+            if problem := await _problem_of(shard):
+                hub.control.stop(problem)
+        # A shard that is only starting is heard out. One that waits behind other work is not needed.
+        is_over = hub.is_idle and (hub.control.reason or not hub.books.untaken)
+        deadline = (deadline or monotonic() + _SECONDS_FOR_LATECOMERS) if is_over else None
+        if deadline and monotonic() > deadline:
+            return  # Dask drops a task once its future is let go.
+
+
+async def _problem_of(shard: Future) -> str | None:
+    if shard.status == "cancelled":
+        return f"The cluster was lost. {_GO_ON}"
+    try:
+        problem: str | None = await shard.result()
+    except KilledWorker:
+        return f"Several workers died in turn, perhaps for lack of memory. {_GO_ON}"
+    except Exception as error:
+        return f"A worker failed: {describe(error)}. Each needs the same Headway as the driver. {_GO_ON}"
+    return problem

@@ -1,0 +1,144 @@
+"""Runs on a real Dask cluster, with its workers and its driver killed."""
+
+import os
+import signal
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+import pytest
+
+import headway
+from support import command, comparable, start, wait_until
+from support.calling import call
+from support.cluster import HOST, KEY, Cluster
+from support.server import FakeProvider
+
+TASK = """
+from pathlib import Path
+import headway
+from neighbour import GREETING
+
+class Count:
+    def __init__(self, text: Path):
+        self.text = text.read_text()
+
+    def reset(self, seed):
+        return f"{GREETING} {self.text} {seed}"
+
+    def step(self, action):
+        return headway.Feedback(f"You said {action}.")
+"""
+AT_ONCE = 8
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    cluster = Cluster(hidden=tmp_path_factory.getbasetemp())
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(scheduler):
+    scheduler.fill()
+    return scheduler
+
+
+@pytest.fixture
+def server(scheduler):
+    with FakeProvider(HOST) as provider:
+        yield provider
+
+
+@pytest.fixture
+def words(server):
+    Path("task.py").write_text(TASK)
+    Path("neighbour.py").write_text("GREETING = 'Hello.'")
+    Path("text.txt").write_text("Say a number.")
+    sizes = ["--episodes=20", "--max-steps=8", f"--concurrency={AT_ONCE}"]
+    return ["run", "task.py:Count", "--set=text=text.txt", *server.flags(), *sizes, "--json"]
+
+
+@pytest.fixture
+def local(server, words):
+    assert command(*words, "--db=local.db").status == 0
+    server.paid.clear()
+    server.calls.clear()
+    server.tokens = 0
+    return comparable(headway.load(db="local.db"))
+
+
+def test_it_gives_the_local_export_with_the_users_files_and_the_workers_keys(cluster, server, words, local):
+    ran = command(*words, "--cluster", cluster.address, "--api-key-env=WORKER_KEY")
+    assert (ran.status, server.repeated, comparable(headway.load())) == (0, 0, local)
+    assert {one.request.headers["Authorization"] for one in server.calls} == {f"Bearer {KEY}"}
+    Path("neighbour.py").write_text("GREETING = __file__")
+    assert command(*words, "--cluster", cluster.address, "--episodes=1", "--max-steps=1").status == 0
+    assert "neighbour.py" in server.calls[-1].conversation
+    assert f'"{Path.cwd()}' not in server.calls[-1].conversation
+
+
+def test_a_killed_worker_repeats_only_its_calls_in_flight(cluster, server, words, local):
+    server.latency = 0.05
+    with start(*words, "--cluster", cluster.address, "--max-tokens-total=1000000") as driver:
+        wait_until(lambda: len(server.calls) > 60)
+        cluster.workers[0].kill()
+        _, err = driver.communicate(timeout=60)
+    assert (driver.returncode, "was lost" in err, comparable(headway.load())) == (0, True, local)
+    assert server.repeated <= AT_ONCE / 2
+
+
+def test_the_budget_and_the_rate_limit_hold_for_the_whole_run(cluster, server, words):
+    limits = ["--max-tokens-total=6000", "--max-tokens=20", "--rpm=1200"]
+    ran = command(*words, "--cluster", cluster.address, *limits)
+    assert (ran.status, "budget of 6,000 tokens is spent" in ran.json["problems"][0]) == (1, True)
+    assert 6000 <= server.tokens < 6000 + len(server.calls[-1].conversation) / 4 + 200
+    gaps = [after.time - before.time for before, after in pairwise(server.calls)]
+    assert sum(gaps) / len(gaps) > 0.04
+
+
+def test_what_a_worker_lacks_is_named(cluster, words):
+    ran = command(*words, "--cluster", cluster.address, "--api-key-env=NOBODYS_KEY")
+    assert (ran.status, "cannot play: The variable" in ran.json["problems"][0]) == (1, True)
+    assert command("resume", "--workers=0", "--api-key-env=PATH").status == 0
+
+
+def test_with_the_driver_killed_the_shards_stop_and_resume_finishes(cluster, server, words, local):
+    server.latency = 0.05
+    with start(*words, "--cluster", cluster.address) as driver:
+        wait_until(lambda: len(server.calls) > 60)
+        driver.kill()
+    sent = len(server.calls)
+    wait_until(cluster.is_idle)
+    assert len(server.calls) <= sent + AT_ONCE
+    assert (command("resume").status, comparable(headway.load())) == (0, local)
+    assert server.repeated <= AT_ONCE
+
+
+def test_local_workers_listen_on_loopback_alone_and_ctrl_c_repeats_nothing(server, words, local):
+    server.latency = 0.1
+    with start(*words, "--workers=2", start_new_session=True) as driver:
+        wait_until(lambda: len(server.calls) > 20)
+        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+        listening = [
+            [one for one in process.net_connections() if one.status == "LISTEN"] for process in family
+        ]
+        os.killpg(driver.pid, signal.SIGINT)
+        _, err = driver.communicate(timeout=60)
+    assert sum(map(bool, listening)) == 3
+    assert {one.laddr.ip for own in listening for one in own} == {"127.0.0.1"}
+    assert (driver.returncode, "Traceback" in err) == (130, False)
+    server.latency = 0
+    assert (command("resume", "--workers=0").status, server.repeated) == (0, 0)
+    assert comparable(headway.load()) == local
+
+
+def test_what_cannot_travel_is_refused_before_anything_is_stored(words, monkeypatch):
+    with pytest.raises(headway.HeadwayError, match="agent by name"):
+        headway.run("mastermind", agent=lambda _: "1234", workers=2)
+    assert "Not both" in call("run", "mastermind", "--workers=2", "--cluster=tcp://127.0.0.1:1").err
+    monkeypatch.setenv("SOME_API_KEY", "sk-left-in-a-file-0123")
+    Path("text.txt").write_text("sk-left-in-a-file-0123")
+    assert "text.txt holds a key" in command(*words, "--cluster=tcp://127.0.0.1:1").err
+    assert not Path(".headway/runs.db").exists()
