@@ -15,7 +15,11 @@ from measuring import HERE, Cost, Workload, cost_of, held_to, size_of, stub_serv
 PEERS = {
     "openai": (["openai"], "run_openai.py", ["python", "-c", "import openai"]),
     "openai-agents": (["openai-agents"], "run_openai_agents.py", ["python", "-c", "import agents"]),
-    "pydantic-ai": (["pydantic-ai-slim[openai]"], "run_pydantic_ai.py", ["python", "-c", "import pydantic_ai"]),
+    "pydantic-ai": (
+        ["pydantic-ai-slim[openai]"],
+        "run_pydantic_ai.py",
+        ["python", "-c", "import pydantic_ai"],
+    ),
     "inspect-ai": (["inspect-ai", "openai"], "run_inspect.py", ["inspect", "--help"]),
 }
 ROUNDS = 5
@@ -61,7 +65,9 @@ def main() -> int:
     with stub_server() as origin:
         work = Workload(origin)
         # In turns, so that both feel the same machine. The first round only fills the caches.
-        rounds = [(work.of_script(python, "run_floor.py"), work.of_headway(python)) for _ in range(ROUNDS + 1)]
+        rounds = [
+            (work.of_script(python, "run_floor.py"), work.of_headway(python)) for _ in range(ROUNDS + 1)
+        ]
         floor, headway = map(middle, zip(*rounds[1:], strict=True))
         helping = start_up(own, ["headway", "--help"])
         show("bare loop", floor, work.calls)

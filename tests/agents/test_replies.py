@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headway import Form
-from headway.agents.replies import read_reply
+from headway.agents.replies import _read_dressed, read_reply
 
 DIGITS = Form("[0-9]{4}")
 
@@ -175,3 +175,14 @@ def test_the_start_of_a_wrong_action_is_not_taken_for_a_right_one(form, written)
 def test_an_observation_invented_before_the_action_is_not_kept():
     reply = "THOUGHT: x\nOBSERVATION: 3 in place\nTHOUGHT: great\nACTION: 0123"
     assert read_reply(reply, DIGITS).kept == "THOUGHT: x\nTHOUGHT: great\nACTION: 0123"
+
+
+PIECES = st.lists(st.sampled_from([*"a1 .*_-#>\r\t\uff1a{", "ACTION", "Thought", "0123"]), max_size=6).map(
+    "".join
+)
+
+
+@given(PIECES, PIECES, st.sampled_from([None, DIGITS]))
+def test_the_quick_way_reads_what_the_thorough_way_does(thought, action, form):
+    reply = f"THOUGHT: a{thought}\nACTION: 0123{action}"
+    assert read_reply(reply, form) == _read_dressed(reply, form, cut_off=False)

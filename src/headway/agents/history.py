@@ -16,7 +16,7 @@ _SHOWN_OF_ACTION = 80
 _SHOWN_OF_ANSWER = 120
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Exchange:
     messages: tuple[Message, ...]
     action: str | None

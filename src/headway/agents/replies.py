@@ -25,12 +25,14 @@ _INLINE_LABEL = re.compile(r"[ \t][*_]{0,3}(?:THOUGHT|ACTION|OBSERVATION)[*_]{0,
 _INLINE_OBSERVATION = re.compile(r"[ \t][*_]{0,3}OBSERVATION[*_]{0,3}:")
 _FENCE = re.compile(r"```[\w+-]{0,20}[ \t\r]{0,8}\n")
 _LIST_MARK = re.compile(r"^(?:[*•]|-(?= +[^\d ]| +\d.*\n- )|\d{1,2}[.)]) +")
+# Most replies are just as asked, with nothing in them that could be a label, a tag or emphasis.
+_PLAIN = re.compile(r"THOUGHT: (\w[^\n:<\[◁`]*(?<!\s))\nACTION: ([A-Za-z0-9][^\n:<\[◁`*]*(?<!\s))")
 _MOST_LABELS = 200
 _HOW = "Write THOUGHT: and your reasoning, then on a new line ACTION: and one action."
 Label = re.Match[str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reading:
     thought: str | None
     action: str | None
@@ -41,6 +43,13 @@ class Reading:
 
 
 def read_reply(reply: str, form: Form | None = None, cut_off: bool = False) -> Reading:
+    plain = _PLAIN.fullmatch(reply)
+    if plain and not cut_off and (form is None or form.fits(plain[2])):
+        return Reading(plain[1], plain[2], reply)
+    return _read_dressed(reply, form, cut_off)
+
+
+def _read_dressed(reply: str, form: Form | None, cut_off: bool) -> Reading:
     text, reasoning = split_reasoning(reply.removeprefix("\ufeff"))
     labels = [label for label, _ in zip(_LABEL.finditer(text), range(_MOST_LABELS), strict=False)]
     if not labels and "{" in text and (reading := _read_json(text, form)):

@@ -20,7 +20,7 @@ T = TypeVar("T")
 MODEL = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """One call. A model's holds a `Request` and a `Reply`; any other holds JSON values."""
 

@@ -92,7 +92,7 @@ def briefing(instructions: str, first_observation: str) -> str:
     return f"{instructions}\n\n{first_observation}".strip()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step:
     number: int
     actor: str

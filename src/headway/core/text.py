@@ -54,4 +54,7 @@ def to_json(value: Any) -> str:
 
 def as_stored(value: Any) -> Any:
     """The value as it will read back, so that a first run and a resumed one see the same."""
-    return json.loads(to_json(value))
+    try:
+        return orjson.loads(clean(orjson.dumps(value).decode()))
+    except TypeError:
+        return json.loads(to_json(value))

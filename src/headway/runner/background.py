@@ -52,6 +52,9 @@ class BackgroundLoop:
             self._thread.join()
 
     def _serve(self) -> None:
+        # asyncio takes 256 kB for every read, and glibc would hand that back to the system each time. It
+        # stops doing so once it has seen a larger block freed, which saves a tenth of a step's CPU.
+        bytes(4 << 20)
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._closing.wait())
 

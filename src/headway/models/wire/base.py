@@ -108,7 +108,7 @@ class Wire(ABC):
 
 def count(counts: Mapping[str, Any] | None, field: str) -> int:
     value = counts.get(field) if counts else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < _LARGEST_COUNT else 0
+    return int(value) if value and isinstance(value, (int, float)) and 0 <= value < _LARGEST_COUNT else 0
 
 
 def tool_call(call_id: str | None, name: str, arguments: object, place: int) -> ToolCall:

@@ -136,6 +136,8 @@ def _usage(counts: Json | None) -> Usage:
 
 def _to_echo(message: Json, calls: Any) -> Json | None:
     """OpenRouter's reasoning details and Gemini's thought signatures."""
+    if not (calls or "reasoning_details" in message or "extra_content" in message):
+        return None
     own = {field: message[field] for field in ("reasoning_details", "extra_content") if message.get(field)}
     signed = {
         str(place): {"extra_content": call["extra_content"]}
