@@ -19,8 +19,7 @@ class _Parser(Parser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+def make_parser() -> Parser:
     parser = _Parser(prog="headway", description="Run LLM agents, and see whether they make headway.")
     parser.add_argument("--version", action="version", version=f"headway {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
@@ -30,9 +29,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         add_flags(command)
         if name not in _WITHOUT_OUTPUT_FLAGS:
             flags.output(command, has_store=name not in _WITHOUT_STORE)
+    return parser
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if not words[0].startswith("-") and words[0] not in _COMMANDS:
         raise unknown_name("command", words[0], _COMMANDS)
-    args, unknown = parser.parse_known_args(words)
+    args, unknown = make_parser().parse_known_args(words)
     if hasattr(args, "words"):  # argparse stops taking them at the first flag.
         args.words += [word for word in unknown if not word.startswith("--")]
         unknown = [word for word in unknown if word.startswith("--")]
@@ -201,7 +205,12 @@ def _list(parser: Parser) -> None:
     )
 
 
-_WITHOUT_OUTPUT_FLAGS = ("chat", "pickem")
+def _completion(parser: Parser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+    parser.add_argument("--of", help=argparse.SUPPRESS)
+
+
+_WITHOUT_OUTPUT_FLAGS = ("chat", "pickem", "completion")
 _WITHOUT_STORE = ("list", "profile", "check")
 _COMMANDS: dict[str, tuple[str, str, Any]] = {
     "run": ("playing.run", "Run agents on a task, and measure them.", _run),
@@ -226,4 +235,10 @@ _COMMANDS: dict[str, tuple[str, str, Any]] = {
     ),
     "pickem": ("", "Pick a week of NFL games, grade the picks, or backtest a predictor.", app_flags.pickem),
     "list": ("listing.list_names", "List the tasks, agents, model providers and tools.", _list),
+    "doctor": ("doctor.doctor", "Say which extras, keys and devices are found.", lambda _: None),
+    "completion": (
+        "completion.completion",
+        "Print the script that lets a shell complete commands.",
+        _completion,
+    ),
 }

@@ -175,3 +175,18 @@ def test_a_correction_replaces(key, old, words, new):
 
 def test_a_sign_makes_another_value():
     assert after({"languages": ["C"]}, "I write C++.", {"languages": "C++"}) == {"languages": ["C", "C++"]}
+
+
+def test_small_talk_that_a_model_took_for_facts_is_left_out():
+    words = "I queued for ten minutes and my back is sore, so no tennis."
+    assert after({}, words, {"queue": "ten minutes", "back_sore": "yes", "sport": "tennis"}) == {}
+
+
+def test_a_correction_replaces_and_a_thing_takes_its_details_along():
+    assert after({"son_name": "Jo"}, "He is Joe, not Jo.", {"son_name": "Joe"}) == {"son_name": "Joe"}
+    assert after({"car": "Fiat", "car_colour": "red"}, "I sold the car.", {"car": None}) == {}
+
+
+def test_an_ending_is_noticed_beside_a_new_fact_or_behind_a_pronoun():
+    assert after(DOG, "Rex died. I am 70.", {"age": 70}, still_true=False) == NO_DOG | {"age": 70}
+    assert after(DOG, "I had to give him away.", {}, still_true=False, question="How is Rex?") == NO_DOG

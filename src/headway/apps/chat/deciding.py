@@ -18,6 +18,10 @@ _HAS_ONE_VALUE = re.compile(
 )
 _GATHERS = re.compile(r"(?<![su])s$|^(?:pet|hobby|allergy|language|children|sport|instrument)$")
 _PASSING = re.compile(r"(?:^|_)(?:mood|feeling|today|tonight|weather|question|request|greeting|topic)(?:_|$)")
+_A_WHILE = re.compile(r"\b(?:minutes?|hours?|yesterday|today|tonight|this (?:morning|afternoon|evening))\b")
+_A_PROPERTY = re.compile(
+    r"^(?:has|have|is|owns?|likes?|loves?|can|plays?|uses?|wears?|lives?)_|_free$|allerg"
+)
 _FOR = re.compile(r"^(?:likes?|loves?|enjoys?|favou?rite|hobb)")
 _AGAINST = re.compile(r"^(?:dislike|hate)")
 _NEGATIONS = gist("not non no ex former never")
@@ -36,8 +40,7 @@ async def decide(
     for key, value in pairs:
         if not is_deletion(value):
             await turn.put(key, value)
-    if not turn.edits:
-        await turn.check_endings()
+    await turn.check_endings()
     return turn.edits
 
 
@@ -50,6 +53,7 @@ class _Turn:
         self._lower = sentences.plain(words)
         self._said = gist(sentences.statements(words))
         self._asked = gist(question) if question else frozenset()
+        self._denied = [gist(one) for one in sentences.denied(words)]
         self._judge = still_true
 
     @property
@@ -76,10 +80,14 @@ class _Turn:
     async def check_endings(self) -> None:
         """A small model overlooks them, so it is asked about each known thing that may have ended."""
         ending = [gist(clause) for clause in sentences.clauses(self._words) if sentences.ENDS.search(clause)]
+        if ending and sentences.PRONOUN.search(self._lower):
+            ending.append(self._asked)
+        now, touched = _pairs(self._facts), {edit.key for edit in self.edits}
         suspects = [
             (key, value)
             for key, value in _pairs(self._before)
-            if not _is_number(value) and any(gist(value) <= said or gist(key) <= said for said in ending)
+            if (key, value) in now and key not in touched and not _is_number(value)
+            if any(gist(value) <= said or gist(key) <= said for said in ending)
         ]
         for key, value in suspects[:_MOST_SUSPECTS]:
             if not await self._judge(key, value, self._words):
@@ -89,7 +97,7 @@ class _Turn:
         facts, new = self._facts, gist(value)
         key = key_meant(self._owned(written, new), facts)
         bears = self._mentions(key) if new in _BARE else self._mentions(value)
-        if not bears or _PASSING.search(key):
+        if not bears or self._is_noise(key, value):
             return
         held = values_of(facts.get(key))
         if any(new == gist(one) for one in held):
@@ -109,6 +117,18 @@ class _Turn:
                 elif _is_rewording(other, key, self._said):
                     return
         await self._place(key, value, held)
+
+    def _is_noise(self, key: str, value: Any) -> bool:
+        """What a small model makes of small talk."""
+        new, known = gist(value), {gist(one) for _, one in _pairs(self._before)}
+        ended = any(new <= gist(one) for one in sentences.clauses(self._words) if sentences.ENDS.search(one))
+        return bool(
+            _PASSING.search(key)
+            or (key not in self._before and _A_WHILE.search(shown(value).lower()))
+            or (new in _BARE and "_" in key and not _A_PROPERTY.search(key))
+            or (new in known and ended and key.endswith("_name"))
+            or (new in self._denied and not _AGAINST.search(key) and "allerg" not in key)
+        )
 
     async def _is_outdated_by_less(self, key: str, old: Any, new: frozenset[str]) -> bool:
         """ "Manager" may restate "sales manager", or end "assistant manager"."""
@@ -145,7 +165,9 @@ class _Turn:
             and not (replaces or sentences.PREFERS.search(f"{self._lower} {self._question}"))
         ):
             return  # What was had for lunch is not a new favourite.
-        if not held or (
+        if corrected := [one for one in held if gist(one) in self._denied]:
+            outdated = corrected
+        elif not held or (
             sentences.ADDS.search(self._clause_of(value)) and not (_is_number(value) or replaces)
         ):
             outdated = []
@@ -163,6 +185,8 @@ class _Turn:
         self.edits.append(Edit("drop", key, value))
         facts = self._facts
         bearer_gone = key.endswith("_name") and key not in facts and not self._said & gist("name call")
+        if key not in facts and "_" not in key and self._ending_of(key):  # The car goes, and `car_colour`.
+            self.edits += [Edit("drop", other) for other in facts if other.startswith(f"{key}_")]
         if not (bearer_gone or _GATHERS.search(key)):
             return
         thing = _subject(key) if bearer_gone else gist(value)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from headway.apps.chat import sentences
 from headway.apps.chat.deciding import decide
 from headway.apps.chat.extraction import Reader
 from headway.apps.chat.history import COMPANION, Change, History, Turn
@@ -16,7 +17,7 @@ from headway.core.context import Context
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.threads import in_thread
 
-# A longer turn stands by itself, and a question beside it only misleads a small model.
+# A longer turn mostly stands by itself, and a question beside it only misleads a small model.
 _WORDS_OF_A_BARE_ANSWER = 4
 
 
@@ -57,7 +58,7 @@ async def _learn(history: History, profile: Profile, turn: Turn, reader: Reader,
 
 
 def _question_before(before: Turn | None, turn: Turn) -> str:
-    if before is None or before.speaker != COMPANION or len(turn.text.split()) > _WORDS_OF_A_BARE_ANSWER:
-        return ""
-    found = re.search(r"[^.!?]{1,200}\?$", before.text)
-    return found[0].strip() if found else ""
+    found = before and before.speaker == COMPANION and re.search(r"[^.!?]{1,200}\?$", before.text)
+    words = sentences.plain(turn.text)
+    leans_on_it = len(words.split()) <= _WORDS_OF_A_BARE_ANSWER or sentences.leans_on_question(words)
+    return found[0].strip() if found and leans_on_it else ""

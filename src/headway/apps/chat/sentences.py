@@ -10,7 +10,8 @@ import re
 # Surely the end of something, and then anything that may be.
 ENDS = re.compile(
     r"\b(?:no longer|no more|any ?more|sold|died|passed away|put down|put to sleep|quit|stopped|gave|given"
-    r"|rid of|used to|broke up|split up|divorc\w+|retired|rehomed|outgr\w+)\b"
+    r"|rid of|used to|broke up|split up|divorc\w+|retired|rehomed|outgr\w+|give (?:\w+ ){0,2}(?:away|up)"
+    r"|(?:came|come|took me|taken me|i'm) off|done with|cancell?ed|dumped)\b"
 )
 MAY_END = re.compile(
     ENDS.pattern + r"|n't\b|\b(?:no|not|never|away|dead|passed|left|lost|forget|ex|over|ended|dropped|gone)\b"
@@ -20,6 +21,7 @@ REPLACES = re.compile(
     r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed|promoted)\b"
 )
 PREFERS = re.compile(r"favou?rite|\b(?:prefer|best|love|like|most|these days|now)")
+PRONOUN = re.compile(r"\b(?:he|him|she|her|it|them|they)\b")
 _SPEAKER = re.compile(r"\b(?:i|we)\b")
 _OWNER = re.compile(r"\b(?:i|we|my|our|mine)\b")
 _RELATION = re.compile(
@@ -42,6 +44,16 @@ def statements(words: str) -> str:
 def clauses(words: str) -> list[str]:
     joints = r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
     return re.split(joints, plain(words))
+
+
+def leans_on_question(words: str) -> bool:
+    """Its speaker is not in it, or it ends something that it does not name."""
+    return not _OWNER.search(words) or bool(ENDS.search(words) and PRONOUN.search(words))
+
+
+def denied(words: str) -> list[str]:
+    """What follows a bare "no" or "not", as in "Joy, not Jo"."""
+    return re.findall(r"(?:,|\bso|\band) (?:no|not) ((?:a |an )?\w+)", plain(words))
 
 
 def other_person(clause: str, words: str) -> str | None:

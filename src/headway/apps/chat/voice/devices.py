@@ -43,7 +43,7 @@ class Speaker(Protocol):
     def close(self) -> None: ...
 
 
-def _find(device: str | int | None, kind: str) -> tuple[Any, float]:
+def find_device(device: str | int | None, kind: str) -> tuple[Any, float]:
     """The library, and the device's own rate."""
     try:
         import sounddevice
@@ -59,7 +59,7 @@ class DeviceMicrophone:
     live = True
 
     def __init__(self, settings: RecogniserSettings) -> None:
-        library, own_rate = _find(settings.device, "input")
+        library, own_rate = find_device(settings.device, "input")
         self._rate = settings.rate or own_rate
         self._blocks: SimpleQueue[Samples | None] = SimpleQueue()
         try:
@@ -93,7 +93,7 @@ class DeviceMicrophone:
 class DeviceSpeaker:
     def __init__(self, device: str | int | None) -> None:
         self._device = device
-        self._library, self._rate = _find(device, "output")
+        self._library, self._rate = find_device(device, "output")
 
     def play(self, samples: Samples, rate: int, stop: threading.Event) -> None:
         samples = resampled(samples, rate, self._rate)

@@ -1,0 +1,109 @@
+"""The command `doctor`: what this installation can do. It asks no server, and shows no key."""
+
+from __future__ import annotations
+
+import platform
+import re
+import shutil
+import sqlite3
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.metadata import PackageNotFoundError, requires, version
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from headway import __version__
+from headway.cli.output import console, count, print_json
+from headway.cli.tables import plain_table
+from headway.core.errors import HeadwayError
+from headway.core.text import printable
+from headway.models.keys import find_key
+from headway.models.local.engine import thread_count
+from headway.models.quirks import PROVIDERS
+from headway.store.runs import Store
+from headway.store.schema import store_path
+
+_FOR_DEVELOPERS = ("test", "lint")
+
+
+class Finding(NamedTuple):
+    kind: str
+    name: str
+    found: bool
+    detail: str
+
+
+def doctor(args: Namespace) -> int:
+    from rich.text import Text
+
+    findings = [*_basics(args.db), *_extras(), *_keys(), *_devices()]
+    if args.json:
+        for finding in findings:
+            print_json(finding._asdict())
+        return 0
+    table, previous = plain_table("", "", "found", ""), None
+    for kind, name, found, detail in findings:
+        mark = Text("yes", "green") if found else Text("no", "yellow")
+        table.add_row("" if kind == previous else kind, name, mark, Text(printable(detail), "dim"))
+        previous = kind
+    console().print(table)
+    return 0
+
+
+def _basics(db: str | None) -> Iterator[Finding]:
+    yield Finding("base", "headway", True, f"{__version__} on Python {platform.python_version()}")
+    with closing(sqlite3.connect(":memory:")) as probe:
+        searches = ("ENABLE_FTS5",) in probe.execute("PRAGMA compile_options")
+    lack = "" if searches else ", without the FTS5 that memory needs"
+    yield Finding("base", "sqlite", searches, sqlite3.sqlite_version + lack)
+    try:
+        with Store(db, read_only=True) as store:
+            yield Finding("base", "store", True, f"{count(len(store.runs()), 'run')} in {store_path(db)}")
+    except HeadwayError as error:
+        yield Finding("base", "store", False, str(error))
+
+
+def _extras() -> Iterator[Finding]:
+    missing: dict[str, list[str]] = {}
+    for line in requires("headway") or ():
+        wanted = re.match(r"([\w.-]+).*extra == .([\w-]+).", line)
+        if wanted and wanted[2] not in _FOR_DEVELOPERS:
+            missing.setdefault(wanted[2], []).extend([wanted[1]] * (not _is_installed(wanted[1])))
+    for extra, lacking in missing.items():
+        yield Finding("extra", extra, not lacking, f'pip install ".[{extra}]"' if lacking else "")
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        return bool(version(package))
+    except PackageNotFoundError:
+        return False
+
+
+def _keys() -> Iterator[Finding]:
+    for provider, quirks in PROVIDERS.items():
+        if quirks.needs_key and quirks.key_variables:
+            try:
+                yield Finding("key", provider, bool(find_key(quirks.key_variables)), quirks.key_variables[0])
+            except HeadwayError as error:
+                yield Finding("key", provider, False, str(error))
+
+
+def _devices() -> Iterator[Finding]:
+    yield Finding("device", "processor", True, f"{count(thread_count(), 'thread')} for a local model")
+    for name, kind in (("microphone", "input"), ("speaker", "output")):
+        yield Finding("device", name, *_sound(kind))
+    program = shutil.which("espeak-ng")
+    yield Finding("device", "espeak-ng", bool(program), program or "Piper voices need this program")
+
+
+def _sound(kind: str) -> tuple[bool, str]:
+    if not find_spec("sounddevice"):
+        return False, "it takes the extra voice to look"
+    from headway.apps.chat.voice.devices import NoDevice, find_device
+
+    try:
+        return True, f"{find_device(None, kind)[1]:,.0f} Hz"
+    except NoDevice as reason:
+        return False, str(reason)
