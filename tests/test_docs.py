@@ -45,7 +45,7 @@ def test_an_example_runs_from_the_command():
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         file = page.parent / (target or page.name)
-        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if file.is_file() else []
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else []
         assert file.exists()
         assert not anchor or anchor in [
             re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings

@@ -9,6 +9,9 @@ import psutil
 import pytest
 
 import headway
+from headway.runner.cluster.luggage import pack
+from headway.runner.job import Given
+from headway.runner.planning import plan
 from support import command, comparable, start, wait_until
 from support.calling import call
 from support.cluster import HOST, KEY, Cluster
@@ -137,8 +140,24 @@ def test_local_workers_listen_on_loopback_alone_and_ctrl_c_repeats_nothing(serve
 def test_what_cannot_travel_is_refused_before_anything_is_stored(words, monkeypatch):
     with pytest.raises(headway.HeadwayError, match="agent by name"):
         headway.run("mastermind", agent=lambda _: "1234", workers=2)
+    assert "HOST:PORT" in call("run", "sudoku", "--agent=solver", "--cluster=foo://here").err
     assert "Not both" in call("run", "mastermind", "--workers=2", "--cluster=tcp://127.0.0.1:1").err
     monkeypatch.setenv("SOME_API_KEY", "sk-left-in-a-file-0123")
     Path("text.txt").write_text("sk-left-in-a-file-0123")
     assert "text.txt holds a key" in command(*words, "--cluster=tcp://127.0.0.1:1").err
     assert not Path(".headway/runs.db").exists()
+
+
+def test_a_named_folder_is_sent_without_its_hidden_files():
+    Path("data/inner").mkdir(parents=True)
+    for name in ("data/inner/a.txt", "data/.secret", "other.txt"):
+        Path(name).write_text("text")
+    job = plan(Given("sudoku", agent="solver", tools=["files:data"]), {}, Path("runs.db").resolve())
+    assert [parts[-1] for parts in pack(job)] == ["a.txt"]
+
+
+def test_the_only_worker_is_killed_and_its_successor_goes_on():
+    dying = "import os\nif not os.path.exists('died'):\n    os.mkdir('died')\n    os._exit(3)"
+    Path("agent.py").write_text(f"def act(observation):\n    exec({dying!r})\n    return '1234'")
+    ran = command("run", "mastermind", "--agent=agent.py:act", "--workers=1", "--max-steps=2", "--json")
+    assert (ran.json["scored"], "was lost" in ran.err) == (10, True)

@@ -152,3 +152,12 @@ def test_ctrl_c_still_keeps_the_calls_when_it_also_ends_the_reader_of_the_output
         process.send_signal(signal.SIGINT)
     run = headway.load()
     assert (process.returncode, run.errors, run.calls) == (130, 0, len(server.calls))
+
+
+def test_more_episodes_at_once_than_the_shell_allows_files(server):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    server.latency = 0.3
+    ran = command(*words(server, 100, 1), "--concurrency=100", "--retries=0", preexec_fn=few_files)
+    assert ran.json["scored"] == 100

@@ -43,7 +43,8 @@ def _offers(before: list[str], begun: str) -> Iterable[str]:
         return _values(flag)
     if begun.startswith("-"):
         return [name for name, flag in flags.items() if flag.help != argparse.SUPPRESS]
-    return [value for action in parser._actions if not action.option_strings for value in _values(action)]
+    values = [value for action in parser._actions if not action.option_strings for value in _values(action)]
+    return () if set(before) & set(values) else values
 
 
 def _commands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
@@ -58,5 +59,5 @@ def _values(action: argparse.Action) -> Iterable[str]:
     if action.dest == "model":
         return [f"{provider}/" for provider in registered("provider")]
     if action.dest in ("task", "agent", "tool"):
-        return registered(action.dest)  # type: ignore[arg-type]
+        return registered(action.dest)
     return action.metavar.split("|") if isinstance(action.metavar, str) and "|" in action.metavar else ()

@@ -36,6 +36,8 @@ def view(args: Namespace) -> int:
     if token and not re.fullmatch(r"[A-Za-z0-9_-]{16,200}", token):
         raise UsageError("HEADWAY_VIEW_TOKEN must be at least 16 letters, digits, - or _.")
 
+    ended = asyncio.Event()
+
     async def serve() -> None:
         async with serving(path, args.host, args.port, token) as address:
             if args.json:
@@ -47,8 +49,8 @@ def view(args: Namespace) -> int:
             has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
             if has_screen and sys.stdout.isatty() and not args.no_open:
                 await asyncio.to_thread(webbrowser.open, address + place)
-            await asyncio.Event().wait()
+            await ended.wait()
 
     with suppress(KeyboardInterrupt):
-        wait_for(serve())
+        wait_for(serve(), ended.set)
     return 0

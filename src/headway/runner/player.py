@@ -15,6 +15,7 @@ from headway.core.records import Tally
 from headway.models.budget import Purse
 from headway.models.managed import Hired, ManagedModel
 from headway.models.pool import ModelPool
+from headway.net.sockets import make_room_for
 from headway.plugins.failures import describe
 from headway.runner.job import Job
 from headway.runner.watcher import Watcher
@@ -65,6 +66,7 @@ class Player:
         )
 
     async def play(self) -> None:
+        make_room_for(self._at_once)
         token = active_control.set(self._control)
         try:
             async with asyncio.TaskGroup() as group:

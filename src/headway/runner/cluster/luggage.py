@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -19,6 +21,7 @@ from headway.runner.job import Job
 # By the parts of its path below the root: a file's mode and content.
 Files = dict[tuple[str, ...], tuple[int, bytes]]
 MOST_BYTES = 100 * MEGABYTE
+_MOST_FILES = 10_000
 _KEY_FILES = (".env", ".token")
 
 
@@ -33,7 +36,17 @@ def check_can_travel(job: Job) -> None:
             "a file of its own, and give the class or function, or path/to/file.py:Name."
         )
     if job.spec.cluster:
+        _check_address(job.spec.cluster)
         pack(job)
+
+
+def _check_address(address: str) -> None:
+    from distributed.security import Security
+
+    if not re.fullmatch(r"((tcp|tls|wss?)://)?[\w.:\[\]-]+:\d{1,5}/?", address):
+        raise UsageError("Write the scheduler's address as tls://HOST:PORT or tcp://HOST:PORT.")
+    if address.startswith("tls:") and not Security().tls_ca_file:
+        raise UsageError("A tls:// address needs certificates in Dask's configuration. See docs/cluster.md.")
 
 
 def pack(job: Job) -> Files:
@@ -46,7 +59,7 @@ def pack(job: Job) -> Files:
     installed.append(Path(__file__).parents[2])
     paths = [
         path
-        for path in sorted(named | beside)
+        for path in sorted(named | beside | _within(named))
         if path.is_file() and path.name not in _KEY_FILES and not any(map(path.is_relative_to, installed))
     ]
     if sum(path.stat().st_size for path in paths) > MOST_BYTES:
@@ -86,10 +99,22 @@ def _paths(stored: Any) -> Iterator[Path]:
         for value in stored.values() if isinstance(stored, dict) else stored:
             yield from _paths(value)
     elif isinstance(stored, str):
-        path = Path(stored.rpartition(":")[0] if ".py:" in stored else stored)
+        path = Path(stored.rpartition(":")[0] if ".py:" in stored else stored.removeprefix("files:"))
         with suppress(OSError, ValueError):
             if path.is_absolute() and path.exists():
                 yield path
+
+
+def _within(named: set[Path]) -> set[Path]:
+    """All in the named folders that is neither hidden nor a link, which could lead anywhere."""
+    found: set[Path] = set()
+    for folder in filter(Path.is_dir, named):
+        for place, folders, files in os.walk(folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            found.update(Path(place, name) for name in files if not name.startswith("."))
+            if len(found) > _MOST_FILES:
+                raise UsageError(f"{folder} has more than the {_MOST_FILES:,} files that workers are sent.")
+    return {path for path in found if not path.is_symlink()}
 
 
 def _module_files() -> dict[str, Path]:

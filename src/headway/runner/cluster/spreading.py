@@ -53,6 +53,10 @@ async def spread(job: Job, books: StoredBooks, control: Control, watcher: Watche
 @asynccontextmanager
 async def _connected(spec: RunSpec, most_workers: int) -> AsyncIterator[Client]:
     async with AsyncExitStack() as held:
+        # Dask logs tracebacks for what is told here in a line.
+        log = logging.getLogger("distributed.client")
+        held.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         where = spec.cluster or await held.enter_async_context(_local(min(spec.workers, most_workers)))
         try:
             client = await Client(where, asynchronous=True, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
@@ -111,21 +115,14 @@ async def _send_shards(client: Client, order: Order, hub: Hub) -> list[Future]:
     """One for each worker, since a second in the same process would only share its core."""
     if not await client.nthreads():
         hub.control.notice("The cluster has no worker yet. Waiting for one.")
-    while not (workers := sorted(await client.nthreads())):
+    while not (workers := await client.nthreads()):
         await hub.control.sleep(SECONDS_A_BEAT)
     at_once = min(order.spec.concurrency, hub.books.untaken)
-    workers = workers[:at_once]
+    count = min(len(workers), at_once)
+    # None is tied to a worker: Dask would not give it to one that starts after all the others have died.
     return [
-        client.submit(
-            play_shard,
-            order,
-            shard,
-            len(range(shard, at_once, len(workers))),
-            workers=[worker],
-            allow_other_workers=True,
-            pure=False,
-        )
-        for shard, worker in enumerate(workers)
+        client.submit(play_shard, order, shard, len(range(shard, at_once, count)), pure=False)
+        for shard in range(count)
     ]
 
 
