@@ -19,7 +19,7 @@ import headway
 from headway.models.local import engine
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
-STEPS, ROUNDS = 8, 5
+STEPS, ROUNDS = 8, 15
 # Seconds, and tokens written.
 Timed = tuple[float, int]
 

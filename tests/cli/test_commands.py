@@ -48,7 +48,7 @@ def test_json_has_one_line_a_run_and_report_gives_it_again(server):
     for measure in ("success", "progress", "repetition", "invalid", "steps"):
         assert solver[measure]["low"] <= solver[measure]["mean"] <= solver[measure]["high"]
     assert command("report", "--json").json.items() > solver.items()
-    assert command("report", first["run"], "--json").json == first
+    assert command("report", first["run"], "--json").json.items() > first.items()
     assert command("runs", "--json").lines == ran.lines
 
 

@@ -46,7 +46,7 @@ def test_a_budget_is_overshot_by_at_most_one_call_at_concurrency_64(server, limi
         sizes.append(answer.sent + answer.made)
         return answer
 
-    server.respond, server.latency = respond, 0.02
+    server.respond, server.latency = respond, 0.06
     run = headway.run(
         Echo, **server.options(), **limit, max_tokens=max_tokens, episodes=200, max_steps=30, concurrency=64
     )

@@ -190,3 +190,7 @@ def test_a_correction_replaces_and_a_thing_takes_its_details_along():
 def test_an_ending_is_noticed_beside_a_new_fact_or_behind_a_pronoun():
     assert after(DOG, "Rex died. I am 70.", {"age": 70}, still_true=False) == NO_DOG | {"age": 70}
     assert after(DOG, "I had to give him away.", {}, still_true=False, question="How is Rex?") == NO_DOG
+
+
+def test_where_she_lives_is_not_where_the_user_does():
+    assert after({"city": "Oslo"}, "One sister, Ada. She lives in Rome.", {"city": "Rome"})["city"] == "Oslo"

@@ -62,4 +62,4 @@ def other_person(clause: str, words: str) -> str | None:
         return None
     earlier = "" if _OWNER.search(clause) else plain(words).partition(clause)[0]
     found = _RELATION.search(clause) or _RELATION.search(earlier)
-    return found[1] if found else None
+    return found[1] if found else "someone" if re.match(r"(?:he|she)\b", clause) else None
