@@ -45,11 +45,12 @@ function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes we
 }
 
 async function weekList(run, count) {
-  const weeks = await Promise.all(Array.from({ length: Math.min(count, MOST_WEEKS) }, (_, week) => loadEpisode(run, week, 1)));
+  const loaded = await Promise.allSettled(Array.from({ length: Math.min(count, MOST_WEEKS) }, (_, week) => loadEpisode(run, week, 1)));
+  const weeks = loaded.map((one) => one.value).filter(Boolean); // An exported file may not have them all.
   const graded = (week) => week.steps.map((step) => step.notes.pick).filter((one) => one?.margin);
   const record = (picks) => (picks.length ? `${picks.filter((one) => one.margin > 0 === (one.pick === one.home)).length} of ${picks.length} right` : "");
   const row = (week) => h("tr", {}, h("th", {}, h("a", { href: episodeLink(run, week.episode) }, week.opening?.text.split(":")[0] ?? `Week ${week.episode + 1}`)), h("td", {}, record(graded(week))));
-  return card(count > MOST_WEEKS ? `The first ${MOST_WEEKS} weeks` : "Weeks", record(weeks.flatMap(graded)), h("table", {}, h("tbody", {}, weeks.map(row))));
+  return card(count > weeks.length ? `The first ${weeks.length} weeks` : "Weeks", record(weeks.flatMap(graded)), h("table", {}, h("tbody", {}, weeks.map(row))));
 }
 
 async function runView(view, id) {
