@@ -9,7 +9,7 @@ from random import Random
 from aiohttp import web
 
 from headway.apps.pickem.data.teams import TEAMS
-from headway.runner.background import BackgroundLoop
+from support.server import Served
 
 CODES = ["KC", "BUF", "DAL", "PHI", "LV", "LA"]
 STRENGTH = dict(zip(CODES, (9, 5, 2, -2, -5, -9), strict=True))
@@ -97,21 +97,12 @@ def article(number, headline, team="KC", days=-1):
     return {"id": number, "headline": headline, "published": stamp(days), "links": links, "categories": tags}
 
 
-class Site:
+class Site(Served):
     """`pages` maps the end of a path to JSON, a file or a whole response. Any other is not found."""
 
     def __init__(self):
         self.pages = {}
         self.requests = []
-
-    def __enter__(self):
-        self._loop = BackgroundLoop()
-        self._loop.wait(self._start())
-        return self
-
-    def __exit__(self, *_):
-        self._loop.wait(self._runner.cleanup())
-        self._loop.close()
 
     def flags(self):
         return ["--espn-url", f"{self.url}/nfl", "--nflverse-url", f"{self.url}/files"]

@@ -48,7 +48,20 @@ async def stream(call, events):
     return response
 
 
-class FakeProvider:
+class Served:
+    """It serves for the length of a `with`. `_start` sets `_runner` going."""
+
+    def __enter__(self):
+        self._loop = BackgroundLoop()
+        self._loop.wait(self._start())
+        return self
+
+    def __exit__(self, *_):
+        self._loop.wait(self._runner.cleanup())
+        self._loop.close()
+
+
+class FakeProvider(Served):
     """`respond` takes a Call and gives text, an Answer or a whole response. It may be async."""
 
     def __init__(self, host="127.0.0.1"):
@@ -60,15 +73,6 @@ class FakeProvider:
         self.paid = Counter()
         self.tokens = 0
         self.in_flight = 0
-
-    def __enter__(self):
-        self._loop = BackgroundLoop()
-        self._loop.wait(self._start())
-        return self
-
-    def __exit__(self, *_):
-        self._loop.wait(self._runner.cleanup())
-        self._loop.close()
 
     @property
     def bodies(self):

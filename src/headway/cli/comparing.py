@@ -77,10 +77,9 @@ def _print(found: Comparison, runs: list[Run]) -> None:
             Text(*_VERDICTS[one.verdict]),
         )
     screen.print(table)
-    left_out = f" {found.unpaired:,} more have a score in only one run, and are left out." * bool(
-        found.unpaired
-    )
-    lines = [f"{count(found.pairs, 'instance')} paired.{left_out}"]
+    lines = [f"{count(found.pairs, 'instance')} paired."]
+    if found.unpaired:
+        lines[0] += f" {found.unpaired:,} more have a score in only one run, and are left out."
     lines += [
         f"About {one.needed:,} {unit} would show a difference of {_amount(name, one.needed_for)} in {name}."
         for name, one in shown.items()
@@ -92,9 +91,8 @@ def _print(found: Comparison, runs: list[Run]) -> None:
         lines.append(f"A verdict needs at least {comparison.FEWEST_CHANGED} instances that differ.")
     for heading, episodes in (("B gained", found.gained), ("B lost", found.lost)):
         more = f" and {len(episodes) - _FLIPS_SHOWN:,} more" * (len(episodes) > _FLIPS_SHOWN)
-        lines += [f"{heading} episodes {', '.join(map(str, episodes[:_FLIPS_SHOWN]))}{more}."] * bool(
-            episodes
-        )
+        if episodes:
+            lines.append(f"{heading} episodes {', '.join(map(str, episodes[:_FLIPS_SHOWN]))}{more}.")
     screen.print("\n".join(lines))
 
 

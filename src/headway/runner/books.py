@@ -112,7 +112,7 @@ class StoredBooks:
 
     def _budget(self) -> Budget | None:
         spec, price = self._job.spec, self._job.hired.price
-        if spec.budget is None and spec.max_tokens_total is None:
+        if not spec.has_budget:
             return None
         paid = self._store.spending(self.run)
         # Calls made before any price was known are charged at the present one.

@@ -116,6 +116,10 @@ class RunSpec:
         return range(first, first + self.episodes)
 
     @property
+    def has_budget(self) -> bool:
+        return self.budget is not None or self.max_tokens_total is not None
+
+    @property
     def is_spread(self) -> bool:
         return bool(self.workers or self.cluster)
 

@@ -178,8 +178,7 @@ class _Books:
     def __init__(self, link: _Link, order: Order) -> None:
         self.run = order.run
         self.sink = self
-        has_limit = order.spec.budget is not None or order.spec.max_tokens_total is not None
-        self.budget = _Purse(link) if has_limit else None
+        self.budget = _Purse(link) if order.spec.has_budget else None
         self._link = link
 
     def add(self, table: str, row: tuple[Any, ...]) -> None:
