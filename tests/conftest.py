@@ -20,11 +20,13 @@ def own_folder(tmp_path, monkeypatch):
             "HEADWAY_MODEL",
             "AZURE_OPENAI_ENDPOINT",
             "FORCE_COLOR",
+            "PYTHONDONTWRITEBYTECODE",  # Hundreds of commands would each compile the package again.
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HEADWAY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("COLUMNS", "100")
-    monkeypatch.setenv("HEADWAY_THREADS", "1")  # The tests run two at a time.
+    for name in ("HEADWAY_THREADS", "OPENBLAS_NUM_THREADS"):  # The tests run two at a time.
+        monkeypatch.setenv(name, "1")
 
 
 @pytest.fixture

@@ -39,8 +39,9 @@ def voice():
 
 @pytest.fixture(scope="module")
 def user(voice):
-    """Another voice than the companion's."""
+    """Another voice than the companion's, without its noise, which slurs one sentence in twenty."""
     john = PiperVoice(VoiceSettings("en_US-john-medium"))
+    john._scales *= (0, 1, 0)
     return lambda text: resampled(john.speak(text), john.rate, RATE)
 
 
@@ -137,6 +138,11 @@ def test_with_no_device_it_says_so_and_goes_on_in_text(server):
     Home().settings.write_text(f'{WORDS_ONLY}[voice]\ndevice = "absent"\n[recogniser]\ndevice = "absent"')
     ran = command("chat", *server.flags(), stdin="Hello.\n")
     assert ("no microphone" in ran.err, "no speaker" in ran.err, "Noted." in ran.out) == (True, True, True)
+
+
+def test_a_voice_begins_the_same_way_every_time(voice):
+    first, second = (PiperVoice(VoiceSettings()).speak("Hello.") for _ in range(2))
+    assert np.array_equal(first, second)
 
 
 def test_the_systems_voice_is_the_fallback(voice):

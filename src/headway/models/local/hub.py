@@ -27,6 +27,7 @@ def hub_file(repository: str, file: str) -> Path:
 def onnx_session(weights: Path) -> Any:
     import onnxruntime
 
+    onnxruntime.set_seed(0)  # A voice draws noise, and the same words should give the same sound.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # It usually shares the cores with a language model.
     options.log_severity_level = 3

@@ -60,13 +60,18 @@ def best_guess(length: int, clues: Clues) -> str:
 
 def _candidates(length: int, clues: Clues) -> Codes:
     if length == 4:
-        return fitting(_every_four_digits(), clues)
+        return _four_digits_fitting(clues)
     found: list[Codes] = []
     for codes in fitting_by_bag(length, clues):
         found.append(codes[:: len(codes) // _FROM_EACH_BAG + 1])
         if sum(map(len, found)) >= _SAMPLE:
             break
     return np.concatenate(found)
+
+
+@lru_cache(maxsize=256)
+def _four_digits_fitting(clues: Clues) -> Codes:
+    return fitting(_four_digits_fitting(clues[:-1]), clues[-1:]) if clues else _every_four_digits()
 
 
 def fitting_by_bag(length: int, clues: Clues) -> Iterator[Codes]:
@@ -96,14 +101,15 @@ def answers_to(guesses: Codes, codes: Codes) -> Codes:
 def _doubt(guesses: Codes, candidates: Codes) -> NDArray[np.int64]:
     """For each guess, the sum of n log n over the groups into which it splits the candidates."""
     length = guesses.shape[1]
-    answers = answers_to(guesses, candidates)
+    # The answer is the same either way round, and numpy is quicker with the many guesses along a row.
+    answers = answers_to(candidates, guesses)
     sizes = np.arange(len(candidates) + 1)
     # Whole numbers, so that ties fall the same way on every machine.
     weight = np.rint(sizes * np.log2(np.maximum(sizes, 1)) * 1000).astype(np.int64)
     doubt = np.zeros(len(guesses), np.int64)
     for in_place in range(length):
         for shared in range(in_place, length + 1):
-            doubt += weight[(answers == in_place * (length + 1) + shared).sum(axis=1, dtype=np.uint16)]
+            doubt += weight[(answers == in_place * (length + 1) + shared).sum(axis=0, dtype=np.uint16)]
     return doubt
 
 
