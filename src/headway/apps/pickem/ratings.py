@@ -1,12 +1,14 @@
 """Rate offences, defences and quarterbacks with a Kalman filter. It uses no betting line.
 
 A side's points are taken to be the league's level, plus its offence and its quarterback, less the other
-defence, plus half the edge from home field and rest, plus noise.
+defence, plus half the edge from home field and rest, plus noise. A stand-in quarterback plays below his
+rating, and the home field is worth less between rivals, who are teams that met twice in the season before.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -30,25 +32,28 @@ class Constants:
     """In points. A spread, a drift and a noise are standard deviations."""
 
     noise: float = 9.5
-    offence_spread: float = 2.74
-    offence_weekly_drift: float = 0.443
-    offence_carried_over: float = 0.594
-    defence_spread: float = 2.94
-    defence_weekly_drift: float = 0.384
-    defence_carried_over: float = 0.574
-    quarterback_spread: float = 2.83
-    quarterback_yearly_drift: float = 1.21
-    newcomer_deficit: float = 2.16
-    home_edge: float = 2.59
+    offence_spread: float = 2.63
+    offence_weekly_drift: float = 0.407
+    offence_carried_over: float = 0.617
+    defence_spread: float = 2.82
+    defence_weekly_drift: float = 0.391
+    defence_carried_over: float = 0.592
+    quarterback_spread: float = 2.1
+    quarterback_yearly_drift: float = 1.05
+    newcomer_deficit: float = 1.27
+    second_year_gain: float = 0.939
+    stand_in_cost: float = 3.1
+    home_edge: float = 2.81
+    home_edge_lost_to_rivals: float = 1.09
     home_edge_yearly_drift: float = 0.205
-    per_day_of_rest: float = 0.146
+    per_day_of_rest: float = 0.145
     # Where a game has statistics, they correct its points for luck.
-    weight_of_points: float = 0.729
-    per_yard: float = 0.0193
-    per_first_down: float = 0.215
-    per_expected_point: float = 0.0939
-    noise_with_statistics: float = 9.42
-    forecast_spread: float = 12.5
+    weight_of_points: float = 0.741
+    per_yard: float = 0.0197
+    per_first_down: float = 0.212
+    per_expected_point: float = 0.0934
+    noise_with_statistics: float = 9.63
+    forecast_spread: float = 12.2
 
 
 class Ratings:
@@ -60,6 +65,9 @@ class Ratings:
         self._week: Week | None = None
         self._starters: dict[str, Name] = {}
         self._last_seen: dict[Name, int] = {}
+        self._debuts: dict[Name, int] = {}
+        self._starts: defaultdict[tuple[int, str], Counter[Name]] = defaultdict(Counter)
+        self._meetings: Counter[tuple[int, frozenset[str]]] = Counter()
 
     def learn(self, result: Result) -> None:
         match, constants = result.match, self._constants
@@ -73,15 +81,18 @@ class Ratings:
             places, signs = [self._places[name] for name in terms], np.array(list(terms.values()))
             shared = signs @ self._covariance[places]
             gain = shared / (shared[places] @ signs + noise**2)
-            expected = self._mean[places] @ signs + self._rest(match, side)
+            expected = self._mean[places] @ signs + self._circumstances(match, side)
             self._mean += gain * (self._deserved(result, side) - expected)
             self._covariance -= gain[:, None] * shared
+            self._debuts.setdefault(quarterback, match.week.season)
+            self._starts[match.week.season, team][quarterback] += 1
+        self._meetings[match.week.season, frozenset(match.teams)] += not match.playoff
 
     def margin(self, match: Match) -> float:
         """By how much the home team is expected to win. It changes nothing that was learnt."""
         seasons = match.week.season - self._week.season if self._week else 0
         home, away = (
-            self._rest(match, side)
+            self._circumstances(match, side)
             + sum(
                 sign * self._rating(name) * self._kept(name[0], seasons)
                 for name, sign in self._terms(match, side).items()
@@ -96,7 +107,7 @@ class Ratings:
         for side, team in enumerate(match.teams):
             quarterback = self._quarterback(match, side)
             if (before := self._starters.get(team, quarterback)) != quarterback:
-                change = self._rating(quarterback) - self._rating(before)
+                change = self._worth(quarterback, match, team) - self._worth(before, match, team)
                 reasons.append(f"{team} changes its quarterback, worth {change:+.1f}.")
             if (more := match.rest[side] - match.rest[1 - side]) >= 3:
                 reasons.append(f"{team} has {more:g} more days of rest.")
@@ -124,8 +135,28 @@ class Ratings:
         starters = [self._places[one] for one in self._starters.values()]
         return float(self._mean[starters].mean()) - self._constants.newcomer_deficit
 
-    def _rest(self, match: Match, side: int) -> float:
-        return self._constants.per_day_of_rest * max(min(match.rest[side] - match.rest[1 - side], 7), -7) / 2
+    def _circumstances(self, match: Match, side: int) -> float:
+        """The points that come from no rating."""
+        constants = self._constants
+        more_rest = max(min(match.rest[side] - match.rest[1 - side], 7), -7)
+        visits_a_rival = (
+            not match.neutral and self._meetings[match.week.season - 1, frozenset(match.teams)] > 1
+        )
+        return (
+            constants.per_day_of_rest * more_rest / 2
+            - constants.home_edge_lost_to_rivals * visits_a_rival * (0.5 - side)
+            + self._form(self._quarterback(match, side), match.week.season, match.teams[side])
+        )
+
+    def _form(self, quarterback: Name, season: int, team: str) -> float:
+        """He gains for good after his first season, and loses by the share of games that others started."""
+        starts = self._starts.get((season, team))
+        missed = 1 - starts[quarterback] / starts.total() if starts else 0
+        has_grown = season > self._debuts.get(quarterback, season)
+        return self._constants.second_year_gain * has_grown - self._constants.stand_in_cost * missed
+
+    def _worth(self, quarterback: Name, match: Match, team: str) -> float:
+        return self._rating(quarterback) + self._form(quarterback, match.week.season, team)
 
     def _deserved(self, result: Result, side: int) -> float:
         if result.statistics is None:
