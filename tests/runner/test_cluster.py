@@ -1,5 +1,6 @@
 """Runs on a real Dask cluster, with its workers and its driver killed."""
 
+import asyncio
 import os
 import signal
 from itertools import pairwise
@@ -10,6 +11,7 @@ import pytest
 
 import headway
 from headway.runner.cluster.luggage import pack
+from headway.runner.cluster.seats import Seats
 from headway.runner.job import Given
 from headway.runner.planning import plan
 from support import command, comparable, start, wait_until
@@ -92,6 +94,41 @@ def test_a_killed_worker_repeats_only_its_calls_in_flight(cluster, server, words
     assert server.repeated <= AT_ONCE / 2
 
 
+def test_a_worker_that_joins_gets_its_share(scheduler, server, words, local):
+    scheduler.fill(1)
+    server.latency = 0.1
+    with start(*words, "--cluster", scheduler.address, "--api-key-env=WORKER_KEY") as driver:
+        wait_until(lambda: server.calls)
+        server.latency = 1
+        scheduler.fill(2)
+        wait_until(lambda: scheduler.busy_workers() == 2)
+        server.latency = 0.05
+        driver.communicate(timeout=60)
+    assert (driver.returncode, server.repeated, comparable(headway.load())) == (0, 0, local)
+    assert server.most_in_flight <= AT_ONCE
+
+
+def test_seats_are_shared_evenly_as_workers_come_and_go():
+    async def play():
+        seats, asked = Seats(7), {}
+
+        def held():
+            return [sum(one.done() and one.result() for one in own) for own in asked.values()]
+
+        asked["a"] = [seats.ask("a") for _ in range(20)]
+        seats.share_among(3)
+        asked |= {name: [seats.ask(name) for _ in range(20)] for name in "bc"}
+        assert held() == [7, 0, 0]
+        for _ in range(4):
+            seats.free("a")
+        assert held() == [7, 2, 2]
+        seats.leave("a")
+        seats.share_among(2)
+        assert (held()[0], sorted(held()[1:]), asked["a"][-1].result()) == (7, [3, 4], False)
+
+    asyncio.run(play())
+
+
 def test_the_budget_and_the_rate_limit_hold_for_the_whole_run(cluster, server, words):
     limits = ["--max-tokens-total=6000", "--max-tokens=20", "--rpm=1200"]
     ran = command(*words, "--cluster", cluster.address, *limits)
@@ -113,7 +150,7 @@ def test_with_the_driver_killed_the_shards_stop_and_resume_finishes(cluster, ser
         wait_until(lambda: len(server.calls) > 60)
         driver.kill()
     sent = len(server.calls)
-    wait_until(cluster.is_idle)
+    wait_until(lambda: not cluster.busy_workers())
     assert len(server.calls) <= sent + AT_ONCE
     assert (command("resume").status, comparable(headway.load())) == (0, local)
     assert server.repeated <= AT_ONCE
@@ -154,6 +191,20 @@ def test_a_named_folder_is_sent_without_its_hidden_files():
         Path(name).write_text("text")
     job = plan(Given("sudoku", agent="solver", tools=["files:data"]), {}, Path("runs.db").resolve())
     assert [parts[-1] for parts in pack(job)] == ["a.txt"]
+
+
+def test_a_default_file_is_sent_and_text_that_reads_like_a_path_is_not(words):
+    Path("private").mkdir()
+    Path("private/diary.txt").write_text("text")
+    Path("task.py").write_text(TASK.replace("text: Path", "text: Path = Path('text.txt'), topic: str = ''"))
+    given = Given("task.py:Count", {"topic": str(Path("private").resolve())}, agent="react", model="openai/m")
+    job = plan(given, {"base_url": "http://127.0.0.1:1"}, Path("runs.db").resolve())
+    assert (
+        {"task.py", "text.txt"}
+        <= {parts[-1] for parts in pack(job)}
+        <= {"task.py", "text.txt", "neighbour.py"}
+    )
+    assert job.spec.task_settings["text"] == str(Path("text.txt").resolve())
 
 
 def test_the_only_worker_is_killed_and_its_successor_goes_on():

@@ -38,13 +38,16 @@ class Cluster:
 
     def fill(self, size=2):
         self.workers = [worker for worker in self.workers if worker.poll() is None]
+        while len(self.workers) > size:
+            with self.workers.pop() as spare:
+                spare.kill()
         self.workers += [self._worker() for _ in range(size - len(self.workers))]
         with Client(self.address, set_as_default=False) as client:
             wait_until(lambda: len(client.nthreads()) == size)
 
-    def is_idle(self):
+    def busy_workers(self):
         with Client(self.address, set_as_default=False) as client:
-            return not any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values())
+            return sum(client.run(lambda dask_worker: len(dask_worker.active_keys)).values())
 
     def close(self):
         for process in [*self.workers, self._scheduler]:

@@ -72,7 +72,7 @@ class FakeProvider(Served):
         # How often each conversation was answered, and so paid for.
         self.paid = Counter()
         self.tokens = 0
-        self.in_flight = 0
+        self.in_flight = self.most_in_flight = 0
 
     @property
     def bodies(self):
@@ -112,6 +112,7 @@ class FakeProvider(Served):
 
     async def _handle(self, request):
         self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             return await self._answer(Call(request, json.loads(await request.read()), monotonic()))
         except ConnectionError:  # The client was killed, or gave up.

@@ -62,14 +62,26 @@ class TaskCast:
         else:
             raise UsageError(f"{found.name} is not a task: it needs reset(seed) and step(action).")
         chosen = {name.replace("-", "_") for name in settings}
+        files = [name for name, value in arguments.items() if isinstance(value, Path) and value.is_file()]
+        # These are stored whole, so that the run resumes from any folder.
+        relative = {name for name in files if not arguments[name].is_absolute()}
         self.settings = {
-            name: _storable(value) for name, value in arguments.items() if name in chosen or _plain(value)
+            name: _storable(value)
+            for name, value in arguments.items()
+            if name in chosen | relative or _plain(value)
         }
-        for name in chosen:  # So that the run resumes from any folder.
+        # The files and folders that its settings name.
+        self.paths = [
+            _storable(value)
+            for name, value in arguments.items()
+            if isinstance(value, Path) and name in {*chosen, *files}
+        ]
+        for name in chosen:
             if isinstance(self.settings[name], str) and re.fullmatch(
                 r".+\.(?:py:[\w.]+|toml)", self.settings[name]
             ):
                 self.settings[name] = registry.absolute(self.settings[name])
+                self.paths.append(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = example = self._make_example()
         self.version: int | str | None = getattr(example, "version", None)

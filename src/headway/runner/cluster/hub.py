@@ -20,6 +20,7 @@ from headway.models.prices import Price
 from headway.net.throttle import Throttle
 from headway.runner.books import StoredBooks
 from headway.runner.cluster.mail import Outbox, collect, open_queue
+from headway.runner.cluster.seats import Seats
 from headway.runner.watcher import Watcher
 from headway.store.episodes import Record
 from headway.store.ledger import Ledger
@@ -29,8 +30,15 @@ _BEATS_UNTIL_A_SHARD_IS_LOST = 60
 
 class Hub:
     def __init__(
-        self, client: Client, books: StoredBooks, control: Control, watcher: Watcher, tasks: asyncio.TaskGroup
+        self,
+        client: Client,
+        books: StoredBooks,
+        seats: Seats,
+        control: Control,
+        watcher: Watcher,
+        tasks: asyncio.TaskGroup,
     ) -> None:
+        self.seats = seats
         self.books, self.control, self.watcher, self.tasks = books, control, watcher, tasks
         self.members: dict[str, _Member] = {}
         self.episodes_ended = 0
@@ -56,11 +64,11 @@ class Hub:
         for member in present:
             member.silent_beats += 1
             member.outbox.post("stop" if self.control.reason else "beat", None, self.control.reason)
-        if silent := [member for member in present if member.silent_beats > 1]:
-            workers = await self._client.nthreads()
-            for member in silent:
-                if member.worker not in workers or member.silent_beats > _BEATS_UNTIL_A_SHARD_IS_LOST:
-                    member.lose()
+        workers = await self._client.nthreads()
+        for member in present:
+            if member.silent_beats > (_BEATS_UNTIL_A_SHARD_IS_LOST if member.worker in workers else 1):
+                member.lose()
+        self.seats.share_among(len(workers))
 
     def dismiss_all(self) -> None:
         for member in self.members.values():
@@ -113,6 +121,7 @@ class _Member:
         self.is_present = False
         self.outbox.close()
         self._books.give_back(self._playing)
+        self._hub.seats.leave(self)
         ledger = Ledger(self._books.sink, self._books.run, self._books.cached_reply)
         for number, (reservation, price) in [*self._reserved.items()]:
             assert self._books.budget
@@ -132,6 +141,7 @@ class _Member:
 
     def on_ended(self, episode: int, tally: Tally) -> None:
         self._playing.discard(episode)
+        self._hub.seats.free(self)
         self._hub.episodes_ended += 1
         self._hub.watcher.episode_ended(episode, tally)
 
@@ -148,15 +158,20 @@ class _Member:
         return self._hub.throttle(model, rpm).pace()
 
     async def on_take(self) -> tuple[int, Record] | None:
+        if not (self.is_present and await self._hub.seats.ask(self)):
+            return None
         self._hub.control.check()
         if taken := await self._books.take():
             self._hold(taken[0])
+        else:
+            self._hub.seats.free(self)
         return taken
 
     async def on_starts_again(self, episode: int, difference: str) -> bool:
         # Meanwhile it is nobody's, so that it is not handed out before it has been wiped.
         self._playing.discard(episode)
         if not await self._books.starts_again(episode, difference):
+            self._hub.seats.free(self)
             return False
         self._hold(episode)
         return True

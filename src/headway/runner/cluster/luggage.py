@@ -52,7 +52,9 @@ def _check_address(address: str) -> None:
 def pack(job: Job) -> Files:
     """The files that the run names, and those beside them that were read or imported."""
     spec = job.spec
-    named = set(_paths([spec.task, spec.agent, spec.model, spec.task_settings, spec.tools]))
+    named = set(_paths([spec.task, spec.agent, spec.model, spec.tools, job.task.paths]))
+    # Any other text is a path only if the task read it as one: the secret "/home" names no folder.
+    named.update(FILES_READ.intersection(_paths(spec.task_settings)))
     folders = {path if path.is_dir() else path.parent for path in named}
     beside = {path for path in {*FILES_READ, *_module_files().values()} if folders & set(path.parents)}
     installed = [Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib")]
@@ -72,12 +74,12 @@ def pack(job: Job) -> Files:
 
 
 @contextmanager
-def unpacked(files: Files, folder: str) -> Iterator[Path]:
-    """It gives the place that `folder` has among the copies."""
+def unpacked(files: Files, folder: str, scratch: str) -> Iterator[Path]:
+    """It gives the place that `folder` has among the copies. Dask clears the `scratch` of a dead worker."""
     if not files:
         yield Path(folder)
         return
-    with TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True) as name:
+    with TemporaryDirectory(prefix="headway-", dir=scratch, ignore_cleanup_errors=True) as name:
         root = Path(name).resolve()
         for parts, (mode, content) in files.items():
             path = root.joinpath(*parts)

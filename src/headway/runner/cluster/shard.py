@@ -33,6 +33,7 @@ from headway.runner.watcher import Watcher
 from headway.store.episodes import Record
 
 _BEATS_UNTIL_THE_DRIVER_IS_GONE = 10
+_MOST_TAKES_WAITING = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +52,12 @@ class _Dismissed(Exception):
 
 
 def play_shard(order: Order, shard: int, at_once: int) -> str | None:
-    """It gives what kept it from playing, if anything did."""
+    """`at_once` is the whole run's, and the driver grants a share. It gives what kept it from playing."""
     worker = get_worker()
     try:
         if order.version != __version__:
             raise UsageError(f"It has Headway {__version__}. Install {order.version}, which the driver has.")
-        with unpacked(order.files, order.spec.folder) as folder:
+        with unpacked(order.files, order.spec.folder, worker.local_directory) as folder:
             job = revive(replace(order.spec, workers=0, cluster=None), Given(), folder / "store")
             asyncio.run(_play(worker, order, job, shard, at_once))
     except HeadwayError as error:
@@ -180,6 +181,8 @@ class _Books:
         self.sink = self
         self.budget = _Purse(link) if order.spec.has_budget else None
         self._link = link
+        self._takers = asyncio.Semaphore(_MOST_TAKES_WAITING)
+        self._none_left = False
 
     def add(self, table: str, row: tuple[Any, ...]) -> None:
         self._link.tell("add", table, row)
@@ -188,8 +191,12 @@ class _Books:
         return self._link.ask("committed")
 
     async def take(self) -> tuple[int, Record] | None:
-        taken: tuple[int, Record] | None = await self._link.ask("take")
-        return taken
+        async with self._takers:
+            if self._none_left or self._link.control.reason:
+                return None
+            taken: tuple[int, Record] | None = await self._link.control.unless_stopped(self._link.ask("take"))
+            self._none_left |= taken is None
+            return taken
 
     async def starts_again(self, number: int, difference: str) -> bool:
         return bool(await self._link.ask("starts_again", number, clean(difference)))

@@ -21,6 +21,7 @@ from headway.runner.books import StoredBooks
 from headway.runner.cluster.hub import Hub
 from headway.runner.cluster.luggage import pack
 from headway.runner.cluster.mail import SECONDS_A_BEAT, open_queue
+from headway.runner.cluster.seats import Seats
 from headway.runner.cluster.shard import Order, play_shard
 from headway.runner.job import Job
 from headway.runner.spec import RunSpec
@@ -91,13 +92,14 @@ async def _conduct(
 ) -> None:
     inbox = await open_queue(client, order.inbox)
     async with asyncio.TaskGroup() as tasks:
-        hub = Hub(client, books, control, watcher, tasks)
+        hub = Hub(client, books, Seats(min(order.spec.concurrency, books.untaken)), control, watcher, tasks)
         tasks.create_task(hub.listen(inbox))
         tasks.create_task(_beat(hub))
         try:
             while books.untaken and not control.reason:
                 before = hub.episodes_ended, books.untaken
-                await _follow(await _send_shards(client, order, hub), hub)
+                await _wait_for_a_worker(client, hub)
+                await _follow(client, order, hub)
                 if before == (hub.episodes_ended, books.untaken):
                     control.stop(f"The cluster's workers finished no episode. {_GO_ON}")
         finally:
@@ -111,24 +113,23 @@ async def _beat(hub: Hub) -> None:
         await hub.beat()
 
 
-async def _send_shards(client: Client, order: Order, hub: Hub) -> list[Future]:
-    """One for each worker, since a second in the same process would only share its core."""
+async def _wait_for_a_worker(client: Client, hub: Hub) -> None:
     if not await client.nthreads():
         hub.control.notice("The cluster has no worker yet. Waiting for one.")
     while not (workers := await client.nthreads()):
         await hub.control.sleep(SECONDS_A_BEAT)
-    at_once = min(order.spec.concurrency, hub.books.untaken)
-    count = min(len(workers), at_once)
-    # None is tied to a worker: Dask would not give it to one that starts after all the others have died.
-    return [
-        client.submit(play_shard, order, shard, len(range(shard, at_once, count)), pure=False)
-        for shard in range(count)
-    ]
+    hub.seats.share_among(len(workers))
 
 
-async def _follow(shards: list[Future], hub: Hub) -> None:
-    deadline = None
-    while shards or not hub.is_idle:
+async def _follow(client: Client, order: Order, hub: Hub) -> None:
+    """Send one shard for each worker, since a second in the same process would only share its core."""
+    shards: list[Future] = []
+    sent, deadline = 0, None
+    while not sent or shards or not hub.is_idle:
+        while not sent or (sent < hub.seats.shards and hub.books.untaken and not hub.control.reason):
+            # None is tied to a worker: Dask would not give it to one that starts after the others have died.
+            shards.append(client.submit(play_shard, order, sent, hub.seats.total, pure=False))
+            sent += 1
         await asyncio.sleep(_SECONDS_A_LOOK)
         for shard in [shard for shard in shards if shard.done()]:
             shards.remove(shard)
