@@ -29,6 +29,7 @@ def test_doctor_finds_a_key_and_does_not_show_it():
         ("headway run ma", "mastermind"),
         ("headway run wordle --guard ", "off warn block"),
         ("headway run wordle --agent s", "solver"),
+        ("headway run wordle --guard=b", "block"),
         ("headway pickem backtest --seas", "--seasons"),
         ("headway run wordle --db ", ""),
     ],

@@ -139,7 +139,8 @@ def test_the_world_plays_with_its_speech_and_plans(page, url):
     assert blue.get_attribute("style") != before
 
 
-def test_a_live_run(page):
+@pytest.mark.parametrize("side_by_side", [False, True])
+def test_a_live_run(page, side_by_side):
     gate = threading.Semaphore(0)
 
     def agent(observation):
@@ -157,11 +158,14 @@ def test_a_live_run(page):
             page.locator("#run-1").click()
             page.locator(".readout a").click()
             expect(page.locator(".step")).to_have_count(1)
+            if side_by_side:
+                page.goto(f"{address}#/compare/1/1/episodes/0/0")
+                expect(page.locator(".step")).to_have_count(2)
         finally:
             gate.release(3)
             runner.join()
-        expect(page.locator(".step")).to_have_count(3)
-        expect(page.locator(".heading")).to_contain_text("out of steps")
+        expect(page.locator(".step")).to_have_count(6 if side_by_side else 3)
+        expect(page.locator(".heading").last).to_contain_text("out of steps")
         page.goto("about:blank")
 
 

@@ -28,9 +28,13 @@ def completion(args: argparse.Namespace) -> int:
         print(_SCRIPTS[args.shell])
         return 0
     *before, begun = re.split(r"\s+", args.of.lstrip())
+    lead = ""
+    if joined := re.fullmatch(r"(--[\w-]+)=(.*)", begun):
+        before, begun = [*before, joined[1]], joined[2]
+        lead = "" if args.shell == "bash" else f"{joined[1]}="  # Only bash begins a new word at the sign.
     for offer in _offers(before[1:], begun):
         if offer.startswith(begun) and re.fullmatch(r"[\w./-]+", offer):
-            print(offer)
+            print(lead + offer)
     return 0
 
 

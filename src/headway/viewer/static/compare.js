@@ -45,8 +45,22 @@ function drawComparison(view, a, b, [found, ...runs]) {
 }
 
 async function twoEpisodesView(view, a, b, first, second) {
-  let current = Math.max(Math.floor(Number(view.query.get("step"))) || 0, 0);
-  const episodes = await Promise.all([loadEpisode(a, first, current), loadEpisode(b, second, current)]);
+  const chosen = () => Math.max(Math.floor(Number(view.query.get("step"))) || 0, 0);
+  const load = () => Promise.all([loadEpisode(a, first, chosen()), loadEpisode(b, second, chosen())]);
+  const last = (episodes) => Math.max(...episodes.map((one) => one.steps.at(-1)?.number ?? 0));
+  let shown = await load();
+  drawTwoEpisodes(view, shown, chosen(), Boolean(chosen()));
+  if (shown.some((one) => !one.outcome)) {
+    view.watch(load, shown, (fresh) => {
+      const following = chosen() >= last(shown);
+      drawTwoEpisodes(view, (shown = fresh), following ? 0 : chosen(), false);
+    });
+  }
+}
+
+// With no `current` step, the last is chosen.
+function drawTwoEpisodes(view, episodes, current, scrollToIt) {
+  const [[a, first], [b, second]] = episodes.map((one) => [one.run, one.episode]);
   const numbers = [...new Set(episodes.flatMap((one) => one.steps.map((step) => step.number)))].sort((x, y) => x - y);
   const at = (number) => episodes.map((one) => one.steps[number - numbers[0]]);
   const parting = numbers.find((number) => at(number)[0]?.action !== at(number)[1]?.action);
@@ -60,14 +74,14 @@ async function twoEpisodesView(view, a, b, first, second) {
     markStep(rows, current, scroll);
   }
   const other = (by) => () => {
-    const [x, y] = [Number(first) + by, Number(second) + by];
+    const [x, y] = [first + by, second + by];
     if ([x, y].every((one, side) => one >= episodes[side].range[0] && one <= episodes[side].range[1])) location.hash = `#/compare/${a}/${b}/episodes/${x}/${y}`;
   };
   view.keys = { j: () => choose(current + 1), k: () => choose(current - 1), "[": other(-1), "]": other(1) };
   const column = (one, side) =>
     h("section.card.stage", {}, h("div.heading", {}, h("span", {}, sideLabel(side), h("a", { href: episodeLink(one.run, one.episode) }, `Run ${one.run}, episode ${one.episode}`), ` ${one.agent}`),
       episodeHeading(one, (step) => episodeLink(one.run, one.episode, step))), scenes[side]);
-  const turn = h("span.push", {}, h("button", { onclick: other(-1) }, "← Previous"), h("button", { onclick: other(1) }, "Next →"));
+  const turn = h("span.push", {}, h("button", { id: "previous", onclick: other(-1) }, "← Previous"), h("button", { id: "next", onclick: other(1) }, "Next →"));
   view.show([[`Runs ${a} and ${b}`, `#/compare/${a}/${b}`], ["Episodes"]], h("div.heading", {}, h("h1", {}, "Side by side"), turn), h("div.pair", {}, episodes.map(column)), rows);
-  choose(current || numbers.at(-1), Boolean(current));
+  choose(current || (numbers.at(-1) ?? 1), scrollToIt);
 }
