@@ -122,3 +122,20 @@ def test_a_fork_puts_its_action_in_the_books():
 def test_a_real_model_is_held_to_actions():
     run = headway.run("mastermind", agent="planner", model=SMALL_MODEL, episodes=1, max_steps=3)
     assert (run.invalid.mean, run.repetition.mean) == (0, 0)
+
+
+def test_a_finished_task_is_not_issued_from_behind_one_that_failed():
+    reopen = "interact(key, door)"
+    run, _ = plan_with([f"{KEY}\n{DOOR}\ninteract(hand, flag)\n{reopen}", *[reopen] * 9], max_steps=6)
+    assert column(run, "action")[4:] == ["interact(hand, flag)", None]
+
+
+def test_a_failed_action_waits_for_a_change_through_steps_with_no_action():
+    run, asked = plan_with(lambda request: "walk(flag)", max_steps=4)
+    assert column(run, "action") == ["walk(flag)", None, None, None]
+    assert "walk(flag) failed: You cannot reach" in asked[-1]
+
+
+def test_an_action_is_read_from_among_a_few_words():
+    run, _ = plan_with([f"First, walk(key)\n2. interact(hand, key) to pick it up\nThen {DOOR}\n{FLAG}"])
+    assert (run.success.mean, run.steps.mean) == (1, 6)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support import script
 from support.calling import call
 
 TASK = """
@@ -67,6 +68,13 @@ def test_a_suite_crosses_tasks_agents_and_models(server):
     ] == [3, 3]
 
 
+def test_a_suite_finds_a_named_tool_beside_itself(server):
+    Path("inner").mkdir()
+    script("inner/hello.sh", "echo Hello")
+    Path("inner/suite.toml").write_text('tools = ["HI=hello.sh"]\nepisodes = 1\ntasks = ["mastermind"]')
+    assert call("run", "inner/suite.toml", *server.flags(), "--max-steps=1", "--json").json["scored"] == 1
+
+
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
@@ -74,6 +82,7 @@ def test_a_suite_crosses_tasks_agents_and_models(server):
         ("digits = 5", "digits = 50", "line 12: The setting digits"),
         ("episodes = 1", "episodes = 0", "line 14: episodes must be"),
         ("episodes = 1", "episods = 1", "line 14: Unknown key"),
+        ('"solver"', '"red=solver"', "line 1: ACTOR=NAME"),
         ('"solver"', '"solvr"', "line 1: Unknown agent"),
     ],
 )

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import psutil
 import pytest
 
 import headway
-from headway.runner.cluster.luggage import pack
+from headway.runner.cluster.luggage import pack, unpacked
 from headway.runner.cluster.seats import Seats
 from headway.runner.job import Given
 from headway.runner.planning import plan
@@ -205,6 +206,21 @@ def test_a_default_file_is_sent_and_text_that_reads_like_a_path_is_not(words):
         <= {"task.py", "text.txt", "neighbour.py"}
     )
     assert job.spec.task_settings["text"] == str(Path("text.txt").resolve())
+
+
+def test_a_worker_holds_one_runs_files_at_a_time(tmp_path):
+    entered = []
+
+    def second():
+        with unpacked({("helper.py",): (0o600, b"B")}, "/", tmp_path) as root:
+            entered.append((root / "helper.py").read_text())
+
+    with unpacked({("helper.py",): (0o600, b"A")}, "/", tmp_path):
+        (waiting := threading.Thread(target=second)).start()
+        waiting.join(0.2)
+        assert not entered
+    waiting.join()
+    assert entered == ["B"]
 
 
 def test_the_only_worker_is_killed_and_its_successor_goes_on():

@@ -260,3 +260,25 @@ def test_another_goal_is_turned_into_conditions_that_code_checks(caplog, goal, c
 def test_a_goal_that_cannot_be_won_is_refused():
     with pytest.raises(headway.HeadwayError, match="cannot be won"):
         headway.run("world", settings={"level": "split_items", "goal": "red is beside flag"}, agent="solver")
+
+
+def test_no_amount_of_speech_pushes_the_facts_out():
+    chatter = [one for number in range(40) for one in ("wait()", f"say(red, red and blue {number})")]
+    _, before = play("split_items", "wait()", "wait()")
+    _, after = play("split_items", "wait()", "say(red, the key is mine)", *chatter)
+    assert set(before.splitlines()[1:]) <= set(after.splitlines())
+    assert ("the key is mine" in after, "blue 39" in after, after.count("said to you") <= 16) == (True,) * 3
+
+
+def test_a_levels_own_sentences_are_shown_though_they_name_nothing():
+    level = 'rules = ["Mind the step."]\n' + (SHIPPED / "pickup_and_open.toml").read_text()
+    Path("own.toml").write_text(level)
+    assert "Mind the step." in play("own.toml", "wait()")[1]
+
+
+@pytest.mark.parametrize(
+    ("setting", "hint"), [({"memory": "postgres"}, "postgres://"), ({"goal": "green has key."}, "green")]
+)
+def test_a_slip_in_a_setting_is_refused(setting, hint):
+    with pytest.raises(headway.HeadwayError, match=hint):
+        headway.run("world", settings=setting, agent="solver")

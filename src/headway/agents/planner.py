@@ -20,6 +20,7 @@ _MOST_TASKS = 20
 _MOST_DONE_SHOWN = 60
 _HOW_TO_REPEAT = f' If one must really be done once more, write "{AGAIN}" before it.'
 _CALL = re.compile(r"\w+\(.*\)\.?")
+_LEADING_CALL = re.compile(r"(?:(?:first|then|next|now|finally) )?`?(\w+\([^()]*\))", re.IGNORECASE)
 _TALK = re.compile(r"(?:sure|okay|certainly|here is|here's|my plan)\b", re.IGNORECASE)
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]\s|\d{1,2}[.)]\s|(?:plan|action|task ?\d*):)\s*", re.IGNORECASE)
 
@@ -42,14 +43,14 @@ class Planner:
     async def act(self, observation: Observation, context: Context) -> Decision:
         plan, self._thought = self._plan, None
         failure = self._hear(observation)
-        # Only at the front: a walk that is done now may be needed again after the tasks before it.
-        for items in (plan.waiting, plan.aside):
-            while items and await self._is_finished(items[0], context):
-                plan.finish(items[0])
-        if failure or not plan.waiting:
+        await self._drop_finished(context)
+        if failure or not plan.can_go_on:
+            if not failure and plan.waiting:
+                failure = f"{plan.waiting[0].action} failed: {plan.failed[plan.waiting[0]]}"
             proposed = await self._replan(observation, context, failure)
             plan.put_first(proposed or [item for item in plan.waiting if item not in plan.failed])
-            if not proposed and all(item in plan.failed for item in plan.waiting):
+            await self._drop_finished(context)
+            if not plan.can_go_on:
                 context.note("plan", plan.actions())
                 return Decision(None, self._thought, "The plan had no task that is still to be done.")
         self._issued = plan.waiting[0]
@@ -76,6 +77,12 @@ class Planner:
             return None
         self._plan.fail(item, answer)
         return f"{item.action} failed: {answer}"
+
+    async def _drop_finished(self, context: Context) -> None:
+        """Only at the front: a walk that is done now may be needed again after the tasks before it."""
+        for items in (self._plan.waiting, self._plan.aside):
+            while items and await self._is_finished(items[0], context):
+                self._plan.finish(items[0])
 
     async def _is_finished(self, item: Item, context: Context) -> bool:
         told = await is_done(context, item.action)
@@ -154,10 +161,14 @@ class Planner:
 
 
 def _parts(line: str, form: Form | None) -> list[str]:
-    """Several actions on one line, where the form shows that they are that."""
+    """Several actions on one line, or one with a few words around it, where the form shows that."""
     parts = re.split(r"\s*(?:[,;](?: then)?|->| then )\s*(?![^()]*\))", line[:2000])
-    several = form and not form.fits(line) and all(form.fits(tidy(part, form)) for part in parts)
-    return parts if several else [line]
+    if form is None or form.fits(line):
+        return [line]
+    if all(form.fits(tidy(part, form)) for part in parts):
+        return parts
+    calls = [found[1] for part in parts if (found := _LEADING_CALL.match(part)) and form.fits(found[1])]
+    return calls or [line]
 
 
 def _without(form: Form | None, unwanted: list[str]) -> Form | None:

@@ -36,6 +36,10 @@ class Plan:
         self.failed: dict[Item, str] = {}
         self._failures: set[tuple[Item, str]] = set()
 
+    @property
+    def can_go_on(self) -> bool:
+        return bool(self.waiting) and self.waiting[0] not in self.failed
+
     def put_first(self, items: list[Item]) -> None:
         self.waiting = items + [item for item in self.waiting if item not in items]
         self.aside = [item for item in self.aside if item not in items]

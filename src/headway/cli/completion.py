@@ -19,7 +19,10 @@ complete -o default -F _headway headway""",
     (( $#offers )) && compadd -a offers || _files
 }
 compdef _headway headway""",
-    "fish": "complete -c headway -a '(headway completion fish --of (commandline -cp) 2>/dev/null)'",
+    "fish": """function _headway
+    headway completion fish --of (commandline -cp) 2>/dev/null
+end
+complete -c headway -f -n 'count (_headway) >/dev/null' -a '(_headway)'""",
 }
 
 

@@ -43,7 +43,7 @@ class Diverged(Interruption):
     """The episode no longer does what its journal says that it did."""
 
     def __init__(self, step: int, difference: str) -> None:
-        super().__init__(f"step {step}: {difference}" if step else f"before step 1: {difference}")
+        super().__init__(f"step {step}: {difference}" if step else f"the start: {difference}")
         self.step = step
         self.difference = difference
 

@@ -62,9 +62,9 @@ class TaskCast:
         else:
             raise UsageError(f"{found.name} is not a task: it needs reset(seed) and step(action).")
         chosen = {name.replace("-", "_") for name in settings}
-        files = [name for name, value in arguments.items() if isinstance(value, Path) and value.is_file()]
+        data = [name for name, value in arguments.items() if _is_data(value)]
         # These are stored whole, so that the run resumes from any folder.
-        relative = {name for name in files if not arguments[name].is_absolute()}
+        relative = {name for name in data if not arguments[name].is_absolute()}
         self.settings = {
             name: _storable(value)
             for name, value in arguments.items()
@@ -74,7 +74,7 @@ class TaskCast:
         self.paths = [
             _storable(value)
             for name, value in arguments.items()
-            if isinstance(value, Path) and name in {*chosen, *files}
+            if isinstance(value, Path) and name in {*chosen, *data}
         ]
         for name in chosen:
             if isinstance(self.settings[name], str) and re.fullmatch(
@@ -255,6 +255,15 @@ def _copier(instance: Any) -> Factory:
             ) from None
 
     return make
+
+
+def _is_data(value: Any) -> bool:
+    """A file or a folder, but no place as wide as `.` or the home folder."""
+    return (
+        isinstance(value, Path)
+        and value.exists()
+        and not any(wide.is_relative_to(value.resolve()) for wide in (Path.cwd(), Path.home()))
+    )
 
 
 def _plain(value: Any) -> bool:

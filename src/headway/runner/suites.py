@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -88,7 +89,10 @@ def _names(file: TomlFile, kind: str, written: Any) -> list[str]:
     names = [written] if isinstance(written, str) else written
     if not all(isinstance(name, str) for name in names):
         raise file.error(kind, f"{kind} must be a list of names in quotes.")
-    return [_beside(file, model_beside(file, name)) for name in names]
+    parts = [re.split(r"^([\w-]+=)", name)[-2:] for name in names]  # As in TOOL=SCRIPT.
+    if kind != "tools" and any(lead for *lead, _ in parts):
+        raise file.error(kind, f"ACTOR=NAME does not go in a suite. Give it with --{kind.removesuffix('s')}.")
+    return ["".join(lead) + _beside(file, model_beside(file, name)) for *lead, name in parts]
 
 
 def _beside(file: TomlFile, name: str) -> str:

@@ -14,7 +14,16 @@ from headway.core.records import Tally
 from headway.core.text import to_json
 from headway.store.calls import PAID, PRESUMED, REUSED
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
-from headway.store.schema import NO_EPISODE, RUN_TABLES, Location, connect, explained, store_path, transaction
+from headway.store.schema import (
+    NO_EPISODE,
+    RUN_TABLES,
+    UNSTATED_SETTINGS,
+    Location,
+    connect,
+    explained,
+    store_path,
+    transaction,
+)
 from headway.store.writer import Rows, insert_rows
 
 _LISTED_WHEN_UNKNOWN = 5
@@ -233,7 +242,7 @@ class Store:
     def _runs(self, clause: str, *values: object) -> list[RunRow]:
         rows = self._rows(f"SELECT id, batch, created, settings, stopped FROM runs {clause}", *values)
         return [
-            RunRow(run, batch, created, json.loads(text), stopped)
+            RunRow(run, batch, created, UNSTATED_SETTINGS | json.loads(text), stopped)
             for run, batch, created, text, stopped in rows
         ]
 

@@ -43,11 +43,20 @@ CREATE TABLE steps (
     thought, action, observation, valid INTEGER NOT NULL, progress REAL NOT NULL,
     repeats INTEGER NOT NULL, notes, branch TEXT NOT NULL, parent INTEGER);
 CREATE TABLE replies (key BLOB PRIMARY KEY, run INTEGER NOT NULL, reply TEXT NOT NULL);
-CREATE TABLE overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX texts_by_episode ON texts (run, episode);
 CREATE INDEX calls_by_episode ON calls (run, episode);
 CREATE INDEX steps_by_episode ON steps (run, episode)
 """
+# It holds only what can be worked out again, and a store need not have it.
+_OVERVIEWS = "overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL)"
+# What a run's settings mean by leaving these out.
+UNSTATED_SETTINGS = {
+    "model_judged": False,
+    "instances": 10_000_000,
+    "repeats": 1,
+    "workers": 0,
+    "cluster": None,
+}
 # The tables whose rows belong to a run.
 RUN_TABLES = ("texts", "calls", "steps", "episodes", "replies")
 # The episode of calls that were paid for, but are no part of any episode's record.
@@ -96,6 +105,8 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
                 _create(db, path)
             if create:
                 _use_wal(db)
+            if not db.execute("SELECT name FROM sqlite_master WHERE name = 'overviews'").fetchall():
+                db.execute(f"CREATE {'' if create else 'TEMP'} TABLE IF NOT EXISTS {_OVERVIEWS}")
             db.execute("PRAGMA synchronous = FULL")
         except BaseException:
             db.close()
@@ -153,7 +164,7 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
 def _create(db: sqlite3.Connection, path: Path) -> None:
     with transaction(db):
         if _is_blank(db, path):  # Another process may have been quicker.
-            for statement in _TABLES.split(";"):
+            for statement in [*_TABLES.split(";"), f"CREATE TABLE {_OVERVIEWS}"]:
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from headway.core.errors import unknown_name
+from headway.core.errors import UsageError, unknown_name
 from headway.core.text import keep_secret
 from headway.memory.stores.base import MemoryStore
 from headway.memory.stores.postgres import PostgresStore
@@ -27,6 +27,8 @@ def store_at(url: str) -> Callable[[], MemoryStore]:
     """What connects to that store. A plain path is an SQLite file."""
     scheme, separator, rest = url.partition("://")
     scheme = scheme.lower()
+    if not separator and scheme in ("sqlite", *_SERVERS):
+        raise UsageError(f"Give the memory's whole URL, which begins with {scheme}://")
     if not separator or scheme == "sqlite":
         path = rest.removeprefix("/") if separator else url
         return partial(SqliteStore, None if path in ("", ":memory:") else Path(path).expanduser().resolve())

@@ -41,6 +41,7 @@ class Hub:
         self.seats = seats
         self.books, self.control, self.watcher, self.tasks = books, control, watcher, tasks
         self.members: dict[str, _Member] = {}
+        self.workers: Collection[str] = ()
         self.episodes_ended = 0
         self.throttle = cache(lambda model, rpm: Throttle(control, rpm))
         self.price = cache(pickle.loads)
@@ -49,6 +50,10 @@ class Hub:
     @property
     def is_idle(self) -> bool:
         return not any(member.is_busy for member in self.members.values())
+
+    @property
+    def joined(self) -> set[str]:
+        return {member.worker for member in self.members.values() if member.is_present}
 
     async def listen(self, inbox: Queue) -> None:
         while True:
@@ -64,30 +69,29 @@ class Hub:
         for member in present:
             member.silent_beats += 1
             member.outbox.post("stop" if self.control.reason else "beat", None, self.control.reason)
-        workers = await self._client.nthreads()
+        self.workers = await self._client.nthreads()
         for member in present:
-            if member.silent_beats > (_BEATS_UNTIL_A_SHARD_IS_LOST if member.worker in workers else 1):
+            if member.silent_beats > (_BEATS_UNTIL_A_SHARD_IS_LOST if member.worker in self.workers else 1):
                 member.lose()
-        self.seats.share_among(len(workers))
 
     def dismiss_all(self) -> None:
         for member in self.members.values():
             member.dismiss()
 
-    async def _admit(self, name: str, shard: int, worker: str) -> None:
+    async def _admit(self, name: str, worker: str) -> None:
         for earlier in self.members.values():
-            if earlier.shard == shard:
+            if earlier.worker == worker:
                 earlier.lose()
         outbox = Outbox(await open_queue(self._client, name))
-        self.members[name] = _Member(self, outbox, shard, worker)
+        self.members[name] = _Member(self, outbox, worker)
         self.tasks.create_task(outbox.deliver())
 
 
 class _Member:
     """One attempt at one shard. Each kind of message has the method `on_` and its name."""
 
-    def __init__(self, hub: Hub, outbox: Outbox, shard: int, worker: str) -> None:
-        self.outbox, self.shard, self.worker = outbox, shard, worker
+    def __init__(self, hub: Hub, outbox: Outbox, worker: str) -> None:
+        self.outbox, self.worker = outbox, worker
         self.is_present = True
         self.silent_beats = 0
         self._hub, self._books = hub, hub.books

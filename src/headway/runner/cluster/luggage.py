@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import sysconfig
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -22,6 +23,8 @@ from headway.runner.job import Job
 Files = dict[tuple[str, ...], tuple[int, bytes]]
 MOST_BYTES = 100 * MEGABYTE
 _MOST_FILES = 10_000
+# A process has one table of modules, and two runs may each bring their own `helper.py`.
+_ONE_RUNS_MODULES = threading.Lock()
 _KEY_FILES = (".env", ".token")
 
 
@@ -79,7 +82,10 @@ def unpacked(files: Files, folder: str, scratch: str) -> Iterator[Path]:
     if not files:
         yield Path(folder)
         return
-    with TemporaryDirectory(prefix="headway-", dir=scratch, ignore_cleanup_errors=True) as name:
+    with (
+        _ONE_RUNS_MODULES,
+        TemporaryDirectory(prefix="headway-", dir=scratch, ignore_cleanup_errors=True) as name,
+    ):
         root = Path(name).resolve()
         for parts, (mode, content) in files.items():
             path = root.joinpath(*parts)

@@ -12,12 +12,12 @@ class Seats:
 
     def __init__(self, total: int) -> None:
         self.total = total
-        self.shards = 1
+        self._shards = 1
         self._held: Counter[Hashable] = Counter()
         self._waiting: defaultdict[Hashable, deque[asyncio.Future[bool]]] = defaultdict(deque)
 
-    def share_among(self, workers: int) -> None:
-        self.shards = min(max(workers, 1), self.total)
+    def share_among(self, shards: int) -> None:
+        self._shards = min(max(shards, 1), self.total)
         self._grant()
 
     def ask(self, shard: Hashable) -> asyncio.Future[bool]:
@@ -39,7 +39,7 @@ class Seats:
         self._grant()
 
     def _grant(self) -> None:
-        share, spare = divmod(self.total, self.shards)
+        share, spare = divmod(self.total, self._shards)
         spare -= sum(held > share for held in self._held.values())
         free = self.total - self._held.total()
         for shard, waiting in self._waiting.items():

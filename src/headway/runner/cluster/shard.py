@@ -38,7 +38,7 @@ _MOST_TAKES_WAITING = 64
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """It holds nothing that changes, since Dask reruns a lost shard from the same arguments."""
+    """It holds nothing that changes, so a shard that replaces a lost one gets the same."""
 
     version: str
     inbox: str
@@ -51,7 +51,7 @@ class _Dismissed(Exception):
     """The driver is gone, or has given this shard's episodes to another."""
 
 
-def play_shard(order: Order, shard: int, at_once: int) -> str | None:
+def play_shard(order: Order, at_once: int) -> str | None:
     """`at_once` is the whole run's, and the driver grants a share. It gives what kept it from playing."""
     worker = get_worker()
     try:
@@ -59,19 +59,19 @@ def play_shard(order: Order, shard: int, at_once: int) -> str | None:
             raise UsageError(f"It has Headway {__version__}. Install {order.version}, which the driver has.")
         with unpacked(order.files, order.spec.folder, worker.local_directory) as folder:
             job = revive(replace(order.spec, workers=0, cluster=None), Given(), folder / "store")
-            asyncio.run(_play(worker, order, job, shard, at_once))
+            asyncio.run(_play(worker, order, job, at_once))
     except HeadwayError as error:
         return clean(f"The worker at {worker.address} cannot play: {error}")
     return None
 
 
-async def _play(worker: Any, order: Order, job: Job, shard: int, at_once: int) -> None:
+async def _play(worker: Any, order: Order, job: Job, at_once: int) -> None:
     name = f"{order.inbox}-{uuid4().hex}"
     address, security = worker.scheduler.address, worker.security
     async with Client(address, security=security, asynchronous=True, set_as_default=False) as client:
         inbox, outbox = await open_queue(client, name), Outbox(await open_queue(client, order.inbox))
         link = _Link(name, outbox)
-        link.tell("join", shard, worker.address)
+        link.tell("join", worker.address)
         try:
             async with asyncio.TaskGroup() as group:
                 listening = group.create_task(link.listen(inbox)), group.create_task(link.beat())

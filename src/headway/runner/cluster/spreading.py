@@ -1,4 +1,4 @@
-"""Start or join a Dask cluster, and keep its workers in shards until the run has ended."""
+"""Start or join a Dask cluster, and play a run on it."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from time import monotonic
 from uuid import uuid4
 
-from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed import Client, LocalCluster
 
 from headway import __version__
 from headway.core.control import Control
@@ -18,19 +17,19 @@ from headway.core.errors import HeadwayError, Paused, UsageError, first_cause
 from headway.models.local.engine import thread_count
 from headway.plugins.failures import describe
 from headway.runner.books import StoredBooks
+from headway.runner.cluster.crew import GO_ON, Crew
 from headway.runner.cluster.hub import Hub
 from headway.runner.cluster.luggage import pack
 from headway.runner.cluster.mail import SECONDS_A_BEAT, open_queue
 from headway.runner.cluster.seats import Seats
-from headway.runner.cluster.shard import Order, play_shard
+from headway.runner.cluster.shard import Order
 from headway.runner.job import Job
 from headway.runner.spec import RunSpec
 from headway.runner.watcher import Watcher
 
-_SECONDS_TO_CONNECT, _SECONDS_FOR_LATECOMERS, _SECONDS_A_LOOK = 10, 10, 0.05
+_SECONDS_TO_CONNECT = 10
 # Ctrl-C reaches the whole process group, but only the driver may act on it. Prints are not results.
 _IN_EACH_LOCAL_WORKER = "import os, signal\nsignal.signal(signal.SIGINT, lambda *_: None)\nos.dup2(2, 1)\n"
-_GO_ON = "Resume with --cluster ADDRESS, or here with --workers 0."
 
 
 class _Ended(Exception):
@@ -48,7 +47,7 @@ async def spread(job: Job, books: StoredBooks, control: Control, watcher: Watche
     except* (HeadwayError, Paused) as errors:
         control.stop(str(first_cause(errors)))
     except* OSError as errors:
-        control.stop(f"The cluster was lost: {describe(first_cause(errors))}. {_GO_ON}")
+        control.stop(f"The cluster was lost: {describe(first_cause(errors))}. {GO_ON}")
 
 
 @asynccontextmanager
@@ -62,7 +61,7 @@ async def _connected(spec: RunSpec, most_workers: int) -> AsyncIterator[Client]:
         try:
             client = await Client(where, asynchronous=True, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise UsageError(f"Cannot join the cluster at {spec.cluster}: {error}. {_GO_ON}") from None
+            raise UsageError(f"Cannot join the cluster at {spec.cluster}: {error}. {GO_ON}") from None
         held.push_async_callback(client.close)
         yield client
 
@@ -96,12 +95,7 @@ async def _conduct(
         tasks.create_task(hub.listen(inbox))
         tasks.create_task(_beat(hub))
         try:
-            while books.untaken and not control.reason:
-                before = hub.episodes_ended, books.untaken
-                await _wait_for_a_worker(client, hub)
-                await _follow(client, order, hub)
-                if before == (hub.episodes_ended, books.untaken):
-                    control.stop(f"The cluster's workers finished no episode. {_GO_ON}")
+            await Crew(client, order, hub).follow()
         finally:
             hub.dismiss_all()
         raise _Ended
@@ -111,44 +105,3 @@ async def _beat(hub: Hub) -> None:
     while True:
         await asyncio.sleep(SECONDS_A_BEAT)
         await hub.beat()
-
-
-async def _wait_for_a_worker(client: Client, hub: Hub) -> None:
-    if not await client.nthreads():
-        hub.control.notice("The cluster has no worker yet. Waiting for one.")
-    while not (workers := await client.nthreads()):
-        await hub.control.sleep(SECONDS_A_BEAT)
-    hub.seats.share_among(len(workers))
-
-
-async def _follow(client: Client, order: Order, hub: Hub) -> None:
-    """Send one shard for each worker, since a second in the same process would only share its core."""
-    shards: list[Future] = []
-    sent, deadline = 0, None
-    while not sent or shards or not hub.is_idle:
-        while not sent or (sent < hub.seats.shards and hub.books.untaken and not hub.control.reason):
-            # None is tied to a worker: Dask would not give it to one that starts after the others have died.
-            shards.append(client.submit(play_shard, order, sent, hub.seats.total, pure=False))
-            sent += 1
-        await asyncio.sleep(_SECONDS_A_LOOK)
-        for shard in [shard for shard in shards if shard.done()]:
-            shards.remove(shard)
-            if problem := await _problem_of(shard):
-                hub.control.stop(problem)
-        # A shard that is only starting is heard out. One that waits behind other work is not needed.
-        is_over = hub.is_idle and (hub.control.reason or not hub.books.untaken)
-        deadline = (deadline or monotonic() + _SECONDS_FOR_LATECOMERS) if is_over else None
-        if deadline and monotonic() > deadline:
-            return  # Dask drops a task once its future is let go.
-
-
-async def _problem_of(shard: Future) -> str | None:
-    if shard.status == "cancelled":
-        return f"The cluster was lost. {_GO_ON}"
-    try:
-        problem: str | None = await shard.result()
-    except KilledWorker:
-        return f"Several workers died in turn, perhaps for lack of memory. {_GO_ON}"
-    except Exception as error:
-        return f"A worker failed: {describe(error)}. Each needs the same Headway as the driver. {_GO_ON}"
-    return problem

@@ -8,6 +8,8 @@ from headway.tasks.world.level import HAND, Level, State, Thing, distance
 
 # The scope of what everybody knows. No character can have this name.
 EVERYBODY = "*"
+# How the id of something that was said begins.
+HEARD = "/heard/"
 # A speaker, a hearer and what was said.
 Speech = tuple[str, str, str]
 Facts = dict[str, dict[str, str]]
@@ -31,7 +33,7 @@ def true_facts(level: Level, state: State, speeches: Sequence[Speech] = ()) -> F
         facts[character.name] |= {f"/knows/{place}": text for place, text in enumerate(character.knows)}
     facts[EVERYBODY] |= {f"/rule/{place}": text for place, text in enumerate(level.rules)}
     for place, (speaker, hearer, text) in enumerate(speeches):
-        facts[hearer][f"/heard/{place:05}"] = heard(speaker, text)
+        facts[hearer][f"{HEARD}{place:05}"] = heard(speaker, text)
     return facts
 
 

@@ -21,11 +21,11 @@ _VERBS: dict[str, Any] = {"door": "is open", "gate": "is open", "goal": "is touc
 
 def as_conditions(goal: str, level: Level) -> tuple[Condition, ...] | None:
     """The goal, if it is already written as conditions and needs no model."""
-    parts = re.split(r"[;,]| and ", goal)
+    parts = re.split(r"[;,]| and ", goal.strip().removesuffix("."))
     try:
         return tuple(read_condition(part, level) for part in parts)
-    except UsageError as error:
-        if "Did you mean" in str(error) and all(_CONDITION.fullmatch(part.strip()) for part in parts):
+    except UsageError:
+        if all(_CONDITION.fullmatch(part.strip()) for part in parts):
             raise  # A slip of the pen, which a model would turn into some other goal.
         return None
 

@@ -7,10 +7,11 @@ import secrets
 from collections.abc import Iterable
 
 from headway.memory.index import Memory
-from headway.tasks.world.facts import EVERYBODY, Facts
+from headway.tasks.world.facts import EVERYBODY, HEARD, Facts
 from headway.tasks.world.level import Level
 
 MOST_RETRIEVED = 30
+_MOST_HEARD, _HEARD_ABOUT_A_NAME = 15, 4
 # Many names share a word, and a short sentence about another can outrank a long one about this.
 _HITS_FOR_A_NAME = 50
 _HITS_FOR_THE_QUESTION = 6
@@ -55,21 +56,34 @@ class Recall:
         }
         names = self.names_in([question, *found.values()])
         for name in names:
-            if len(found) >= MOST_RETRIEVED:
+            if sum(not key.startswith(HEARD) for key in found) >= MOST_RETRIEVED:
                 break
-            hits = await self._memory.search(scopes, name, _HITS_FOR_A_NAME)
+            hits = await self._memory.search(scopes, name, _HITS_FOR_A_NAME + self._count_heard(actor))
             about = {
                 hit.id: hit.text
                 for hit in sorted(hits, key=lambda hit: hit.id)
                 if self._is_about(hit.id, hit.text, name)
             }
+            for key in [key for key in about if key.startswith(HEARD)][:-_HEARD_ABOUT_A_NAME]:
+                del about[key]
             found |= about
             names += [other for other in self.names_in(about.values()) if other not in names]
-        return list(found.values())[:MOST_RETRIEVED]
+        # A level's own sentences take the places that are left.
+        known = self._stored[EVERYBODY] | self._stored[actor]
+        found |= {
+            key: text for key, text in known.items() if key.startswith("/") and not key.startswith(HEARD)
+        }
+        # Speech has places of its own, so that no amount of it pushes the world out.
+        heard = [key for key in found if key.startswith(HEARD)]
+        kept = {*heard[:_MOST_HEARD], *[key for key in found if key not in heard][:MOST_RETRIEVED]}
+        return [text for key, text in found.items() if key in kept]
 
     def names_in(self, texts: Iterable[str]) -> list[str]:
         words = dict.fromkeys(word for text in texts for word in re.findall(r"\w+", text.lower()))
         return [word for word in words if word in self._level.things or word in self._level.actors]
+
+    def _count_heard(self, actor: str) -> int:
+        return sum(key.startswith(HEARD) for key in self._stored[actor])
 
     def _is_about(self, key: str, text: str, name: str) -> bool:
         return key.startswith(f"{name}/") or (key.startswith("/") and name in self.names_in([text]))

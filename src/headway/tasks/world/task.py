@@ -60,7 +60,7 @@ class World:
             self._fixed, self._goal = with_goal(self._fixed, conditions), None
         # None stands for the run's own model, which reads a goal in words.
         self.models = [None] if self._goal else []
-        self._memory = None if memory == "all" else Memory(memory or "sqlite://", embedder)
+        self._memory = None if str(memory).lower() == "all" else Memory(memory or "sqlite://", embedder)
         self._recall: Recall | None = None
         self._held = AsyncExitStack()
         self.actors = self._fixed.actors if self._fixed else ("red",)
