@@ -161,12 +161,33 @@ def test_a_live_run(page, side_by_side):
             if side_by_side:
                 page.goto(f"{address}#/compare/1/1/episodes/0/0")
                 expect(page.locator(".step")).to_have_count(2)
+                page.locator("#step-1-1").focus()
         finally:
             gate.release(3)
             runner.join()
         expect(page.locator(".step")).to_have_count(6 if side_by_side else 3)
         expect(page.locator(".heading").last).to_contain_text("out of steps")
+        assert not side_by_side or page.evaluate("document.activeElement.id") == "step-1-1"
         page.goto("about:blank")
+
+
+def test_two_long_episodes_turn_their_pages(page):
+    class Long:
+        blocking = False
+
+        def reset(self, seed):
+            return "Go."
+
+        def step(self, action):
+            return headway.Feedback("On.")
+
+    headway.run(Long, agent=lambda observation: "go", episodes=2, max_steps=502)
+    with viewing() as address:
+        page.goto(f"{address}#/compare/1/1/episodes/0/1")
+        expect(page.locator(".step")).to_have_count(1000)
+        page.keyboard.press("j")
+        expect(page.locator(".step")).to_have_count(4)
+        expect(page.locator(".more")).to_have_text("Earlier steps")
 
 
 def test_an_exported_file_stands_alone(page, db):

@@ -131,7 +131,7 @@ def _check_comparable(a: RunRow, b: RunRow, any_settings: bool) -> None:
     own, other = a.settings["task_settings"], b.settings["task_settings"]
     for name in () if any_settings else sorted(own.keys() | other.keys()):
         if _place_aside(own.get(name)) != _place_aside(other.get(name)):
-            fix = "If that leaves the instances the same, add --any-settings."
+            fix = "If that leaves the instances the same, use headway compare with --any-settings."
             raise refuse(f"setting {name}", own.get(name), other.get(name), fix)
 
 

@@ -8,12 +8,24 @@ from typing import Any
 
 from headway.core.text import printable
 
+_KINDS = {"headway.apps.chat.": "chat", "headway.apps.pickem.": "picks"}
+_APP_TASKS = {"Conversation": "chat", "LiveWeek": "pickem week", "Backtest": "pickem backtest"}
+
 
 def short_name(name: str | dict[str, str] | None) -> str:
     """A task, agent or model without the folders and makers that lengthen it."""
     if isinstance(name, dict):
         return " + ".join(dict.fromkeys(map(short_name, filter(None, name.values()))))
     return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
+
+
+def names_of(settings: Mapping[str, Any]) -> dict[str, str]:
+    """A run's `task` and `agent`, and its `kind`: task, chat or picks."""
+    task, agent = short_name(settings["task"]), short_name(settings["agent"])
+    kind = next((kind for start, kind in _KINDS.items() if settings["task"].startswith(start)), "task")
+    if kind != "task":  # Their classes' names mean nothing to a user.
+        task, agent = _APP_TASKS.get(task, task), agent.lower().removesuffix(" + user")
+    return {"kind": kind, "task": task, "agent": agent}
 
 
 def model_label(summary: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.intervals import Estimate
-from headway.analysis.labels import model_label, run_label, short_name
+from headway.analysis.labels import model_label, names_of, run_label, short_name
 from headway.analysis.results import MEASURES, Run
 from headway.cli.output import console, count
 from headway.core.text import excerpt, printable
@@ -55,14 +55,15 @@ def print_run_list(runs: Sequence[Run]) -> None:
             justify="right" if heading in ("scored", "success") else "left",
         )
     for run in runs:
+        named = names_of(run.settings)
         table.add_row(
             run.id,
             f"{datetime.fromtimestamp(run.created):%m-%d %H:%M}",
-            short_name(run.settings["task"]),
-            short_name(run.settings["agent"]),
+            named["task"],
+            named["agent"],
             _model(run),
             f"{run.scored}/{run.episodes}",
-            "-" if run.success.mean is None else f"{run.success.mean:.0%}",
+            "-" if run.success.mean is None or named["kind"] != "task" else f"{run.success.mean:.0%}",
             Text(run.status, _STATUS_STYLES[run.status]),
         )
     console().print(table)
@@ -138,8 +139,8 @@ def _model(run: Run) -> str:
 
 def print_findings(overview: Mapping[str, Any]) -> None:
     out, name = console(), run_label(overview["summary"])
-    if moves := overview["contradictions"]:
-        share = f"{moves['moves'] / max(moves['of'], 1):.0%} of {count(moves['of'], 'move')}"
+    if (moves := overview["contradictions"]) and moves["of"]:
+        share = f"{moves['moves'] / moves['of']:.0%} of {count(moves['of'], 'move')}"
         out.print(Text.assemble("\n", (name, "bold"), f" · {share} contradicted what it had been told"))
     elif overview["diagnosis"]:
         out.print(Text.assemble("\n", (name, "bold")))

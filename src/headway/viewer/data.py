@@ -8,7 +8,7 @@ from typing import Any
 
 from headway.analysis import comparison, reviews
 from headway.analysis.diagnosis import LABELS, diagnose
-from headway.analysis.labels import model_label, short_name
+from headway.analysis.labels import model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
 from headway.analysis.results import measure
 from headway.core.errors import UsageError
@@ -20,8 +20,6 @@ from headway.store.runs import RunRow, Store
 from headway.store.schema import DEFAULT_PATH
 
 STEPS_A_PAGE = 500
-_KINDS = {"headway.apps.chat.": "chat", "headway.apps.pickem.": "picks"}
-_APP_TASKS = {"Conversation": "chat", "LiveWeek": "pickem week", "Backtest": "pickem backtest"}
 _SHOWN_SETTINGS = ("seed", "max_steps", "guard", "repeats", "parent")
 
 
@@ -113,11 +111,7 @@ class Data:
 
 
 def _names(row: RunRow) -> dict[str, Any]:
-    task, agent = short_name(row.settings["task"]), short_name(row.settings["agent"])
-    kind = next((kind for start, kind in _KINDS.items() if row.settings["task"].startswith(start)), "task")
-    if kind != "task":  # Their classes' names mean nothing to a user.
-        task, agent = _APP_TASKS.get(task, task), agent.lower().removesuffix(" + user")
-    return {"run": str(row.id), "kind": kind, "task": task, "agent": agent}
+    return {"run": str(row.id), **names_of(row.settings)}
 
 
 def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:

@@ -40,3 +40,9 @@ def test_the_home_field_is_worth_less_between_teams_that_met_twice_last_season()
     assert above_home_edge([first, replace(second, playoff=True)], game(2021, 1)) == pytest.approx(
         0, abs=1e-3
     )
+
+
+@pytest.mark.parametrize(("week", "cost"), [(16, 3), (17, 1)])
+def test_with_none_named_a_rest_in_the_last_week_is_no_change_of_quarterback(week, cost):
+    past = [game(2020, 1), game(2020, 2), game(2020, 3), game(2020, week, starter="second")]
+    assert above_home_edge(past, game(2020, week + 1, starter="")) == pytest.approx(-cost, abs=1e-3)

@@ -64,6 +64,9 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
     missing = sources.missing
     if predictor == "market" and (unlined := sum(one.match.spread is None for one in dossiers)):
         missing.append(f"The betting line of {unlined} of the {len(dossiers)} games.")
+    unnamed = sum(not name for one in dossiers for name in one.match.quarterbacks)
+    if known and unnamed and predictor in ("ratings", "llm"):
+        missing.append(f"The starting quarterback of {unnamed} teams, so recent starters were assumed.")
     latest = known[-1].match.week if known else None
     if latest and latest < (
         Week(week.season, week.number - 1) if week.number > 1 else Week(week.season - 1, 17)

@@ -65,6 +65,7 @@ class Ratings:
         self._week: Week | None = None
         self._starters: dict[str, Name] = {}
         self._last_seen: dict[Name, int] = {}
+        self._last_played: dict[str, Week] = {}
         self._debuts: dict[Name, int] = {}
         self._starts: defaultdict[tuple[int, str], Counter[Name]] = defaultdict(Counter)
         self._meetings: Counter[tuple[int, frozenset[str]]] = Counter()
@@ -84,6 +85,7 @@ class Ratings:
             expected = self._mean[places] @ signs + self._circumstances(match, side)
             self._mean += gain * (self._deserved(result, side) - expected)
             self._covariance -= gain[:, None] * shared
+            self._last_played[team] = match.week
             self._debuts.setdefault(quarterback, match.week.season)
             self._starts[match.week.season, team][quarterback] += 1
         self._meetings[match.week.season, frozenset(match.teams)] += not match.playoff
@@ -106,7 +108,7 @@ class Ratings:
         reasons = [f"Ratings favour {match.teams[margin < 0]} by {abs(margin):.1f} points."]
         for side, team in enumerate(match.teams):
             quarterback = self._quarterback(match, side)
-            if (before := self._starters.get(team, quarterback)) != quarterback:
+            if team in self._starters and (before := self._likely_starter(team)) != quarterback:
                 change = self._worth(quarterback, match, team) - self._worth(before, match, team)
                 reasons.append(f"{team} changes its quarterback, worth {change:+.1f}.")
             if (more := match.rest[side] - match.rest[1 - side]) >= 3:
@@ -114,9 +116,15 @@ class Ratings:
         return Forecast(NormalDist().cdf(margin / self._constants.forecast_spread), tuple(reasons))
 
     def _quarterback(self, match: Match, side: int) -> Name:
-        """Where none is named, the team's last starter."""
         team, named = match.teams[side], match.quarterbacks[side]
-        return ("quarterback", named) if named else self._starters.get(team, ("quarterback", team))
+        return ("quarterback", named) if named else self._likely_starter(team)
+
+    def _likely_starter(self, team: str) -> Name:
+        """Its last one. But a regular season's last game is often a rest, so after that, its usual one."""
+        week = self._last_played.get(team)
+        if week and week.number == week.last_regular:
+            return self._starts[week.season, team].most_common(1)[0][0]
+        return self._starters.get(team, ("quarterback", team))
 
     def _terms(self, match: Match, side: int) -> dict[Name, float]:
         return {

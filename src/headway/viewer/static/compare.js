@@ -53,7 +53,7 @@ async function twoEpisodesView(view, a, b, first, second) {
   if (shown.some((one) => !one.outcome)) {
     view.watch(load, shown, (fresh) => {
       const following = chosen() >= last(shown);
-      drawTwoEpisodes(view, (shown = fresh), following ? 0 : chosen(), false);
+      drawTwoEpisodes(view, (shown = fresh), following ? 0 : chosen(), following);
     });
   }
 }
@@ -62,13 +62,19 @@ async function twoEpisodesView(view, a, b, first, second) {
 function drawTwoEpisodes(view, episodes, current, scrollToIt) {
   const [[a, first], [b, second]] = episodes.map((one) => [one.run, one.episode]);
   const numbers = [...new Set(episodes.flatMap((one) => one.steps.map((step) => step.number)))].sort((x, y) => x - y);
+  const length = Math.max(...episodes.map((one) => one.length), 1);
   const at = (number) => episodes.map((one) => one.steps[number - numbers[0]]);
-  const parting = numbers.find((number) => at(number)[0]?.action !== at(number)[1]?.action);
+  const isPlayed = (number) => at(number).every((step, side) => step || episodes[side].outcome);
+  const parting = numbers.find((number) => isPlayed(number) && at(number)[0]?.action !== at(number)[1]?.action);
   const scenes = episodes.map(() => h("div"));
-  const cell = (step, side) => h(`ol.${episodes[side].kind}`, {}, step && stepItem(step, episodes[side], null, (number) => choose(number, false)));
-  const rows = h("div.card.twin", {}, numbers.map((number) => [number === parting && h("p.parting", {}, "They part here"), at(number).map(cell)]));
+  const cell = (step, side) => h(`ol.${episodes[side].kind}`, {}, step && stepItem(step, episodes[side], null, (number) => choose(number, false), side));
+  const linkTo = (step) => `#/compare/${a}/${b}/episodes/${first}/${second}?step=${step}`;
+  const page = (step, text) => step >= 1 && step <= length && h("a.more", { href: linkTo(step) }, text);
+  const rows = h("div.card.twin", {}, episodes.map((one, side) => h("p.opening", {}, sideLabel(side), one.agent)), page(numbers[0] - 1, "Earlier steps"),
+    numbers.map((number) => [number === parting && h("p.parting", {}, "They part here"), at(number).map(cell)]), page(numbers.at(-1) + 1, "Later steps"));
   function choose(step, scroll = true) {
-    current = clamp(step, numbers[0] ?? 1, numbers.at(-1) ?? 1);
+    current = clamp(step, 1, length);
+    if (numbers.length && !numbers.includes(current)) return (location.hash = linkTo(current));
     view.remember({ step: current });
     episodes.forEach((one, side) => fill(scenes[side], sceneAfter(one, current)));
     markStep(rows, current, scroll);
@@ -79,9 +85,10 @@ function drawTwoEpisodes(view, episodes, current, scrollToIt) {
   };
   view.keys = { j: () => choose(current + 1), k: () => choose(current - 1), "[": other(-1), "]": other(1) };
   const column = (one, side) =>
-    h("section.card.stage", {}, h("div.heading", {}, h("span", {}, sideLabel(side), h("a", { href: episodeLink(one.run, one.episode) }, `Run ${one.run}, episode ${one.episode}`), ` ${one.agent}`),
+    h("section.card.stage", {}, h("div.heading", {}, h("span", {}, sideLabel(side), h("a", { id: `side-${side}`, href: episodeLink(one.run, one.episode) }, `Run ${one.run}, episode ${one.episode}`), ` ${one.agent}`),
       episodeHeading(one, (step) => episodeLink(one.run, one.episode, step))), scenes[side]);
   const turn = h("span.push", {}, h("button", { id: "previous", onclick: other(-1) }, "← Previous"), h("button", { id: "next", onclick: other(1) }, "Next →"));
-  view.show([[`Runs ${a} and ${b}`, `#/compare/${a}/${b}`], ["Episodes"]], h("div.heading", {}, h("h1", {}, "Side by side"), turn), h("div.pair", {}, episodes.map(column)), rows);
+  view.show([[`Runs ${a} and ${b}`, `#/compare/${a}/${b}`], ["Episodes"]], h("div.heading", {}, h("h1", {}, "Side by side"), turn), 
+    h("div.episode.twins", {}, rows, h("aside.stack", {}, episodes.map(column))));
   choose(current || (numbers.at(-1) ?? 1), scrollToIt);
 }

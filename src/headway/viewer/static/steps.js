@@ -71,9 +71,9 @@ function pickCard({ notes, thought }) {
 }
 
 // `pick` hears a click on the step.
-function stepItem(step, episode, remark, pick) {
+function stepItem(step, episode, remark, pick, side = 0) {
   const bar = episode.kind === "task" && h("span.gain", { title: "Progress" }, percent(step.progress), h("i", { style: { "--share": percent(step.progress) } }));
-  const number = h("button.number", { "aria-label": `Step ${step.number}` }, String(step.number));
+  const number = h("button.number", { id: `step-${side}-${step.number}`, "aria-label": `Step ${step.number}` }, String(step.number));
   return h("li.step", { "data-step": step.number, onclick: () => pick(step.number) }, number, h("div.body", {}, stepBody(step, episode, remark)), bar);
 }
 
