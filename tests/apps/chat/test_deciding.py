@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from headway.apps.chat.deciding import decide
-from headway.apps.chat.facts import edited
+from headway.apps.chat.facts import edited, pairs_of
 
 DOG = {"pets": ["cat", "dog"], "dog_name": "Rex", "dog_age": 3, "cat_name": "Tom", "city": "Oslo"}
 NO_DOG = {"pets": ["cat"], "cat_name": "Tom", "city": "Oslo"}
@@ -194,3 +194,76 @@ def test_an_ending_is_noticed_beside_a_new_fact_or_behind_a_pronoun():
 
 def test_where_she_lives_is_not_where_the_user_does():
     assert after({"city": "Oslo"}, "One sister, Ada. She lives in Rome.", {"city": "Rome"})["city"] == "Oslo"
+
+
+LIFE = {
+    "hobbies": ["tennis", "painting"],
+    "medications": ["aspirin", "statins"],
+    "allergies": ["peanuts"],
+    "girlfriend_name": "Jade",
+    "girlfriend_job": "vet",
+    "dog_name": "Rex",
+    "car": "Fiat",
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "words", "gone"),
+    [
+        ("", "Well, Jade and I broke up.", {"Jade", "vet"}),
+        ("", "Poor Rex died on Sunday.", {"Rex"}),
+        ("How is Rex?", "I had to give him away.", {"Rex"}),
+        ("", "She took me off the aspirin.", {"aspirin"}),
+        ("", "I gave up tennis for painting.", {"tennis"}),
+        ("", "I don't play tennis any more.", {"tennis"}),
+        ("", "I sold the Fiat last week.", {"Fiat"}),
+        ("", "Rex nearly died.", set()),
+        ("", "Rex's vet died.", set()),
+        ("", "My neighbour's dog died.", set()),
+        ("", "My sister gave up tennis.", set()),
+        ("", "My brother sold the car.", set()),
+        ("", "I haven't given up tennis.", set()),
+        ("", "Should I quit tennis?", set()),
+        ("", "I sold my painting.", set()),
+        ("", "I stopped the car.", set()),
+        ("", "I don't walk Rex any more.", set()),
+        ("", "I don't eat peanuts any more.", set()),
+        ("How is Rex?", "He is fine. I had a hamster but I gave him away.", set()),
+    ],
+)
+def test_a_plain_ending_needs_no_model_and_its_lookalikes_end_nothing(question, words, gone):
+    lost = set(pairs_of(LIFE)) - set(pairs_of(after(LIFE, words, {}, question=question)))
+    assert {value for _, value in lost} == gone
+
+
+@pytest.mark.parametrize(
+    ("words", "proposed", "is_kept"),
+    [
+        ("We went bowling with friends.", {"outing": "bowling"}, False),
+        ("If I were rich I would live in Monaco.", {"city": "Monaco"}, False),
+        ("A seagull had my sandwich.", {"pets": "seagull"}, False),
+        ("I can hardly see the end of the street.", {"street_name": "end of the street"}, False),
+        ("I'll heat up some soup.", {"favourite_meal": "soup"}, False),
+        ("I served in the navy for ten years.", {"service": "navy"}, True),
+        ("Remember that my appointment is on Friday.", {"appointment": "Friday"}, True),
+        ("My locker is 17, if I ever forget.", {"locker": 17}, True),
+        ("I keep bees.", {"livestock": "bees"}, True),
+        ("I'm left-handed.", {"left_handed": "yes"}, True),
+        ("We got a kitten today.", {"pets": "kitten"}, True),
+        ("Ich sammle Briefmarken.", {"sammlung": "Briefmarken"}, True),
+    ],
+)
+def test_an_event_is_no_fact_but_an_unusual_fact_is_one(words, proposed, is_kept):
+    assert after({}, words, proposed) == (proposed if is_kept else {})
+
+
+def test_a_count_goes_to_the_key_that_counts():
+    words, proposed = "That makes four grandchildren.", {"grandchildren": 4}
+    assert after({"number_of_grandchildren": 3}, words, proposed) == {"number_of_grandchildren": 4}
+    named = {"grandchildren": "Ava"}
+    assert after(named, words, proposed) == named | {"number_of_grandchildren": 4}
+
+
+def test_several_values_in_one_are_parted():
+    now = after({"languages": ["Urdu"]}, "I speak French and Italian too.", {"languages": "French, Italian"})
+    assert now == {"languages": ["Urdu", "French", "Italian"]}

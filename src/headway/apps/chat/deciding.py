@@ -6,26 +6,30 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any
 
-from headway.apps.chat import sentences
-from headway.apps.chat.facts import Edit, edited, gist, is_deletion, key_meant, plain_key, shown, values_of
+from headway.apps.chat import sentences, topics
+from headway.apps.chat.endings import has_surely_ended
+from headway.apps.chat.facts import (
+    Edit,
+    alike,
+    edited,
+    gist,
+    is_bare,
+    is_deletion,
+    key_meant,
+    pairs_of,
+    plain_key,
+    shown,
+    subject_of,
+    usual_key,
+    values_of,
+)
+from headway.apps.chat.noise import is_noise
 
 StillTrue = Callable[[str, Any, str], Awaitable[bool]]
 _MOST_PROPOSED, _MOST_SUSPECTS, _LONGEST_KEY, _LONGEST_VALUE = 20, 3, 60, 300
-_ONES_OWN = ("name", "age", "job", "employer", "city", "birthday")
-_HAS_ONE_VALUE = re.compile(
-    r"^(?:name|nickname|city|country|job|employer|diet|address|email|phone|salary|blood_type)$|favou?rite"
-    r"|(?:^|_)(?:age|birthday|number|count|status|height|weight)(?:_|$)"
-)
-_GATHERS = re.compile(r"(?<![su])s$|^(?:pet|hobby|allergy|language|children|sport|instrument)$")
-_PASSING = re.compile(r"(?:^|_)(?:mood|feeling|today|tonight|weather|question|request|greeting|topic)(?:_|$)")
-_A_WHILE = re.compile(r"\b(?:minutes?|hours?|yesterday|today|tonight|this (?:morning|afternoon|evening))\b")
-_A_PROPERTY = re.compile(
-    r"^(?:has|have|is|owns?|likes?|loves?|can|plays?|uses?|wears?|lives?)_|_free$|allerg"
-)
-_FOR = re.compile(r"^(?:likes?|loves?|enjoys?|favou?rite|hobb)")
-_AGAINST = re.compile(r"^(?:dislike|hate)")
+_ONES_OWN = dict.fromkeys(("name", "age", "job", "employer", "city", "birthday"))
 _NEGATIONS = gist("not non no ex former never")
-_BARE = (gist("yes"), gist("true"), gist("no"), gist("false"))
+_COUNTING = gist("number num count total")
 
 
 async def decide(
@@ -33,6 +37,7 @@ async def decide(
 ) -> list[Edit]:
     """Deletions come first, so that one which goes with a new value cannot take that value too."""
     turn = _Turn(facts, question, words, still_true)
+    turn.drop_what_has_surely_ended()
     pairs = list(_flat(proposed))[:_MOST_PROPOSED]
     for key, value in pairs:
         if is_deletion(value):
@@ -54,25 +59,43 @@ class _Turn:
         self._said = gist(sentences.statements(words))
         self._asked = gist(question) if question else frozenset()
         self._denied = [gist(one) for one in sentences.denied(words)]
+        self._ended: list[Any] = []
         self._judge = still_true
 
     @property
     def _facts(self) -> dict[str, Any]:
         return edited(self._before, self.edits)
 
+    def drop_what_has_surely_ended(self) -> None:
+        for key, value in pairs_of(self._before):
+            is_alone = len(values_of(self._before[key])) == 1
+            if value in values_of(self._facts.get(key)) and has_surely_ended(
+                key, value, is_alone, self._words, self._question
+            ):
+                self._ended.append(value)
+                self._drop(key, value)
+
     async def delete(self, written: str) -> None:
         """`written` is a key, the thing that several keys are about, or a value."""
         facts, thing = self._facts, gist(written)
         key = key_meant(written, facts)
         own = [(key, one) for one in values_of(facts.get(key))]
-        about = [(other, one) for other, one in _pairs(facts) if thing in (_subject(other), gist(one))]
+        about = [(other, one) for other, one in pairs_of(facts) if thing in (subject_of(other), gist(one))]
         # "Tennis" may mean "playing tennis", but only where it means nothing else.
-        vague = [(other, one) for other, one in _pairs(facts) if thing < gist(one)]
+        vague = [(other, one) for other, one in pairs_of(facts) if thing < gist(one)]
         named = [(other, one) for other, one in own if self._ending_of(one)]
         for other, value in named or own or about or vague:
-            signs = (value, written, _subject(other))
+            signs = (value, written, subject_of(other))
             # A list is not emptied on the word of its key alone.
-            certain = any(map(self._ending_of, signs[: 1 if len(own) > 1 else 3])) and (own or about)
+            is_named = bool(own or about) and any(map(self._ending_of, signs[: 1 if len(own) > 1 else 3]))
+            # A model that picks out one value has not merely copied the keys.
+            is_named = is_named or (
+                not own and gist(value) == thing and bool(sentences.ENDS.search(self._lower))
+            )
+            # The day of the volunteering goes with its place.
+            certain = is_named or (
+                len(own) == 1 and any(_is_detail(other, one.key, facts) for one in self.edits)
+            )
             possible = any(map(self._mentions, signs)) or sentences.MAY_END.search(self._lower)
             if certain or (possible and not await self._judge(other, value, self._words)):
                 self._drop(other, value)
@@ -82,10 +105,10 @@ class _Turn:
         ending = [gist(clause) for clause in sentences.clauses(self._words) if sentences.ENDS.search(clause)]
         if ending and sentences.PRONOUN.search(self._lower):
             ending.append(self._asked)
-        now, touched = _pairs(self._facts), {edit.key for edit in self.edits}
+        now, touched = pairs_of(self._facts), {edit.key for edit in self.edits}
         suspects = [
             (key, value)
-            for key, value in _pairs(self._before)
+            for key, value in pairs_of(self._before)
             if (key, value) in now and key not in touched and not _is_number(value)
             if any(gist(value) <= said or gist(key) <= said for said in ending)
         ]
@@ -95,9 +118,14 @@ class _Turn:
 
     async def put(self, written: str, value: Any) -> None:
         facts, new = self._facts, gist(value)
-        key = key_meant(self._owned(written, new), facts)
-        bears = self._mentions(key) if new in _BARE else self._mentions(value)
-        if not bears or self._is_noise(key, value):
+        key = self._key_for(written, value)
+        if len(parts := _listed(key, value, values_of(facts.get(key)))) > 1:
+            for part in parts:
+                await self.put(written, part)
+            return
+        bears = self._mentions(key if is_bare(value) else new - _NEGATIONS or new)
+        has_ended = any(new == gist(one) or gist(one) < gist(key) for one in self._ended)
+        if has_ended or not bears or is_noise(self._before, key, value, self._question, self._words):
             return
         held = values_of(facts.get(key))
         if any(new == gist(one) for one in held):
@@ -110,7 +138,7 @@ class _Turn:
                 if len(held) == 1 and await self._is_outdated_by_less(key, one, new):
                     self.edits.append(Edit("set", key, value, old=one))
                 return
-        for other, one in _pairs(facts):
+        for other, one in pairs_of(facts):
             if other != key and gist(one) == new:
                 if _are_opposites(other, key):
                     self.edits.append(Edit("drop", other, one))
@@ -118,57 +146,46 @@ class _Turn:
                     return
         await self._place(key, value, held)
 
-    def _is_noise(self, key: str, value: Any) -> bool:
-        """What a small model makes of small talk."""
-        new, known = gist(value), {gist(one) for _, one in _pairs(self._before)}
-        ended = any(new <= gist(one) for one in sentences.clauses(self._words) if sentences.ENDS.search(one))
-        return bool(
-            _PASSING.search(key)
-            or (key not in self._before and _A_WHILE.search(shown(value).lower()))
-            or (new in _BARE and "_" in key and not _A_PROPERTY.search(key))
-            or (new in known and ended and key.endswith("_name"))
-            or (new in self._denied and not _AGAINST.search(key) and "allerg" not in key)
-        )
-
     async def _is_outdated_by_less(self, key: str, old: Any, new: frozenset[str]) -> bool:
         """ "Manager" may restate "sales manager", or end "assistant manager"."""
         if (gist(old) - new) & _NEGATIONS or sentences.REPLACES.search(self._lower):
             return True
         return not gist(old) <= self._said and not await self._judge(key, old, self._words)
 
-    def _clause_of(self, thing: Any) -> str:
-        terms = thing if isinstance(thing, frozenset) else gist(thing)
-        return next((one for one in sentences.clauses(self._words) if terms & gist(one)), "")
-
     def _ending_of(self, thing: Any) -> bool:
         """Whether one clause both names the thing and may end it."""
         terms = thing if isinstance(thing, frozenset) else gist(thing)
         ending = [gist(one) for one in sentences.clauses(self._words) if sentences.MAY_END.search(one)]
-        return any(_alike(term, said) for term in terms for clause in ending for said in clause)
+        return any(alike(term, said) for term in terms for clause in ending for said in clause)
 
-    def _owned(self, key: str, value: frozenset[str]) -> str:
-        """A daughter's age must not replace the user's."""
-        own = key_meant(key, dict.fromkeys(_ONES_OWN))
-        person = own in _ONES_OWN and sentences.other_person(self._clause_of(value), self._words)
-        return f"{person}_{own}" if person else key
+    def _key_for(self, written: str, value: Any) -> str:
+        """A daughter's age must not replace the user's, nor a count of children their names."""
+        facts, own = self._facts, key_meant(written, _ONES_OWN)
+        is_personal = own in _ONES_OWN or (topics.TRAIT.fullmatch(own) and not topics.BEING.search(own))
+        if person := is_personal and sentences.other_person(
+            sentences.clause_of(gist(value), self._words), self._words
+        ):
+            return key_meant(f"{person}_{own}", facts)
+        key = key_meant(written, facts)
+        if not _is_number(value) or _is_number(facts.get(key, "none")):
+            return key
+        counted = gist(key) - _COUNTING
+        counts = (other for other in facts if gist(other) - _COUNTING == counted and _is_number(facts[other]))
+        return next(counts, f"number_of_{key}" if key in facts and topics.BEING.fullmatch(key) else key)
 
     async def _place(self, key: str, value: Any, held: list[Any]) -> None:
         # Two values from one sentence stand together.
         held = [one for one in held if one in values_of(self._before.get(key))]
-        single = _is_number(value) or _HAS_ONE_VALUE.search(
-            plain_key(key_meant(key, dict.fromkeys(_ONES_OWN)))
+        single = _is_number(value) or is_bare(value) or topics.has_one_value(usual_key(key))
+        gathers, replaces = (
+            len(held) > 1 or topics.GATHERS.search(key),
+            sentences.REPLACES.search(self._lower),
         )
-        gathers, replaces = len(held) > 1 or _GATHERS.search(key), sentences.REPLACES.search(self._lower)
-        if (
-            held
-            and "favo" in key
-            and not (replaces or sentences.PREFERS.search(f"{self._lower} {self._question}"))
-        ):
-            return  # What was had for lunch is not a new favourite.
         if corrected := [one for one in held if gist(one) in self._denied]:
             outdated = corrected
         elif not held or (
-            sentences.ADDS.search(self._clause_of(value)) and not (_is_number(value) or replaces)
+            sentences.ADDS.search(sentences.clause_of(gist(value), self._words))
+            and not (_is_number(value) or replaces)
         ):
             outdated = []
         elif len(held) == 1 and (single or (replaces and not gathers)):
@@ -185,19 +202,20 @@ class _Turn:
         self.edits.append(Edit("drop", key, value))
         facts = self._facts
         bearer_gone = key.endswith("_name") and key not in facts and not self._said & gist("name call")
-        if key not in facts and "_" not in key and self._ending_of(key):  # The car goes, and `car_colour`.
+        # The car goes, and `car_colour`.
+        if key not in facts and "_" not in key and (self._ending_of(key) or topics.BEING.search(key)):
             self.edits += [Edit("drop", other) for other in facts if other.startswith(f"{key}_")]
-        if not (bearer_gone or _GATHERS.search(key)):
+        if not (bearer_gone or topics.GATHERS.search(key)):
             return
-        thing = _subject(key) if bearer_gone else gist(value)
-        for other, one in _pairs(facts):
+        thing = subject_of(key) if bearer_gone else gist(value)
+        for other, one in pairs_of(facts):
             is_listed = bearer_gone and gist(one) == thing and other.lower().startswith("pet")
-            if is_listed or (_subject(other) == thing and (bearer_gone or gist(other) != thing)):
+            if is_listed or (subject_of(other) == thing and (bearer_gone or gist(other) != thing)):
                 self.edits.append(Edit("drop", other, one))
 
     def _mentions(self, thing: Any) -> bool:
         terms = thing if isinstance(thing, frozenset) else gist(thing)
-        return any(_alike(term, said) for term in terms for said in self._said | self._asked)
+        return any(alike(term, said) for term in terms for said in self._said | self._asked)
 
 
 def _flat(proposed: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -214,31 +232,31 @@ def _flat(proposed: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
                 )
 
 
-def _pairs(facts: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return [(key, one) for key, value in facts.items() for one in values_of(value)]
+def _listed(key: str, value: Any, held: list[Any]) -> list[Any]:
+    """Two languages in one value are parted, but not "Paris, Texas" or "fish and chips"."""
+    if not (isinstance(value, str) and topics.GATHERS.search(key)):
+        return [value]
+    parts = re.split(r", (?:and )?| and ", value)
+    return parts if ", " in value or set(map(gist, parts)) & set(map(gist, held)) else [value]
 
 
 def _are_opposites(first: str, second: str) -> bool:
     return any(
-        _FOR.search(one) and _AGAINST.search(other) for one, other in ((first, second), (second, first))
+        topics.FOR.search(one) and topics.AGAINST.search(other)
+        for one, other in ((first, second), (second, first))
     )
+
+
+def _is_detail(key: str, dropped: str, facts: Mapping[str, Any]) -> bool:
+    are_kin = key.startswith(f"{dropped}_") or (subject_of(key) == subject_of(dropped) and "favo" not in key)
+    return are_kin and dropped not in facts
 
 
 def _is_rewording(old_key: str, new_key: str, said: frozenset[str]) -> bool:
     """Whether a new key for a value that is known says nothing new. "My son is Max too" would."""
     old, new = gist(old_key), gist(new_key)
-    alike = bool(old & new) or all(_FOR.search(key) for key in (old_key, new_key))
-    return alike and not (new - old) & said
-
-
-def _subject(key: str) -> frozenset[str]:
-    """What a key is about: the dog, for `dog_name`."""
-    return gist(plain_key(key).rpartition("_")[0] or key)
-
-
-def _alike(first: str, second: str) -> bool:
-    shorter, longer = sorted((first, second), key=len)
-    return first == second or (len(shorter) >= 4 and longer.startswith(shorter[:5]) and shorter.isalpha())
+    related = bool(old & new) or all(topics.FOR.search(key) for key in (old_key, new_key))
+    return related and not (new - old) & said
 
 
 def _signed(value: Any) -> frozenset[str]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from headway.apps.chat.facts import shown
+from headway.apps.chat.facts import shown, values_of
 from headway.apps.chat.prompting import PROMPTS, relevant_facts
 from headway.core.context import Context
 from headway.core.forms import Form
@@ -56,10 +56,19 @@ def _messages(name: str, question: str) -> list[Message]:
     ]
 
 
+def _gathered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is written twice has both values."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        found[key] = [*values_of(found[key]), *values_of(value)] if key in found else value
+    return found
+
+
 def _object_in(reply: str) -> dict[str, Any] | None:
     text = split_reasoning(reply)[0]
     try:
-        found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+        decoder = json.JSONDecoder(strict=False, object_pairs_hook=_gathered)
+        found: dict[str, Any] = decoder.raw_decode(text, text.index("{"))[0]
     except (ValueError, RecursionError):
         return None
     return found

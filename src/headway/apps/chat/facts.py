@@ -32,6 +32,11 @@ _SYNONYMS = {
         "dislikes hates",
         "birthday date_of_birth birthdate",
         "children kids",
+        "medications medicine meds pills prescriptions",
+        "health_conditions conditions medical_conditions health_issues illness",
+        "hometown birthplace home_town",
+        "car vehicle",
+        "doctor gp physician",
     )
     for key in keys.split()
 }
@@ -71,6 +76,15 @@ def values_of(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list) else [value]
 
 
+def pairs_of(facts: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(key, one) for key, value in facts.items() for one in values_of(value)]
+
+
+def is_bare(value: Any) -> bool:
+    """Its key says it all."""
+    return shown(value).strip().lower() in ("yes", "no", "true", "false")
+
+
 def is_deletion(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null"))
 
@@ -107,12 +121,27 @@ def gist(value: Any) -> frozenset[str]:
     return frozenset([*terms_of(text), *exact]) - _FILLERS or frozenset([text.strip()])
 
 
+def subject_of(key: str) -> frozenset[str]:
+    """What a key is about: the dog, for `dog_name`."""
+    return gist(plain_key(key).rpartition("_")[0] or key)
+
+
+def alike(first: str, second: str) -> bool:
+    """Of two terms of a gist."""
+    shorter, longer = sorted((first, second), key=len)
+    return first == second or (len(shorter) >= 4 and longer.startswith(shorter[:5]) and shorter.isalpha())
+
+
 def spelt_out(number: int) -> str | None:
     names = {digits: word for word, digits in _NUMBERS.items()}
     tens, ones = (names.get(str(part)) for part in (number // 10 * 10, number % 10))
     return names.get(str(number)) or (f"{tens} {ones}" if tens else None)
 
 
-def _meaning(key: str) -> frozenset[str]:
+def usual_key(key: str) -> str:
     plain = plain_key(key)
-    return gist(_SYNONYMS.get(plain) or _SYNONYMS.get(f"{plain}s") or plain)
+    return _SYNONYMS.get(plain) or _SYNONYMS.get(f"{plain}s") or plain
+
+
+def _meaning(key: str) -> frozenset[str]:
+    return gist(usual_key(key))

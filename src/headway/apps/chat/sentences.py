@@ -7,6 +7,9 @@ from __future__ import annotations
 
 import re
 
+from headway.apps.chat.facts import gist
+from headway.apps.chat.topics import PEOPLE
+
 # Surely the end of something, and then anything that may be.
 ENDS = re.compile(
     r"\b(?:no longer|no more|any ?more|sold|died|passed away|put down|put to sleep|quit|stopped|gave|given"
@@ -18,17 +21,20 @@ MAY_END = re.compile(
 )
 ADDS = re.compile(r"\b(?:also|too\W*$|another|as well|second|third|besides|in addition|on top of)")
 REPLACES = re.compile(
-    r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed|promoted)\b"
+    r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed|promoted|from now on)\b"
 )
-PREFERS = re.compile(r"favou?rite|\b(?:prefer|best|love|like|most|these days|now)")
+PREFERS = re.compile(
+    r"favou?rite|\b(?:prefer|best|love|like|most|these days|now|adore|fan|support|beats?|go-to|top)"
+)
 PRONOUN = re.compile(r"\b(?:he|him|she|her|it|them|they)\b")
-_SPEAKER = re.compile(r"\b(?:i|we)\b")
+_SPEAKER = re.compile(r"\b(?:i|we|(?:put|got|gave|took|taken|made|started) (?:me|us))\b")
 _OWNER = re.compile(r"\b(?:i|we|my|our|mine)\b")
-_RELATION = re.compile(
-    r"\b(?:my|our) (?:\w+ )?((?:grand)?(?:son|daughter|mother|father|child|ma|pa)|wife|husband|partner"
-    r"|brother|sister|mum|mom|dad|aunt|uncle|cousin|niece|nephew|\w*friend|neighbou?r|boss|colleague|dog|cat"
-    r"|baby)\b"
+_RELATION = re.compile(rf"\b(?:my|our) (?:\w+ )?({'|'.join(PEOPLE.split())}|dog|cat)\b")
+_JOINT = re.compile(
+    r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
 )
+# In "Jade and I broke up", "and" joins no clauses.
+_A_PAIR = re.compile(rf"(?:(?:^|[,.;!?] )(?:my \w+ )?\w+|\bmy (?:{'|'.join(PEOPLE.split())})) (?=and i\b)")
 
 
 def plain(words: str) -> str:
@@ -41,9 +47,24 @@ def statements(words: str) -> str:
     return "".join(one for one in sentences if "?" not in one or "," in one or _OWNER.search(plain(one)))
 
 
+def without_questions(words: str) -> str:
+    return re.sub(r"[^.!?]*\?", "", words)
+
+
 def clauses(words: str) -> list[str]:
-    joints = r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
-    return re.split(joints, plain(words))
+    tied = _A_PAIR.sub(lambda pair: f"{pair[0][:-1]}\0", plain(words))
+    return [clause.replace("\0", " ") for clause in _JOINT.split(tied)]
+
+
+def clause_of(terms: frozenset[str], words: str) -> str:
+    """The first that has the most of them."""
+    best = max(clauses(words), key=lambda clause: len(terms & gist(clause)))
+    return best if terms & gist(best) else ""
+
+
+def is_owned(words: str) -> bool:
+    """Whether the user speaks of themselves or of what is theirs."""
+    return bool(_OWNER.search(plain(words)))
 
 
 def leans_on_question(words: str) -> bool:
