@@ -23,7 +23,7 @@ import headway
 from headway.apps.chat.facts import shown, values_of
 from headway.apps.chat.history import COMPANION, USER, History
 from headway.apps.chat.home import Home
-from headway.apps.chat.learning import learn_pending
+from headway.apps.chat.learning import Standing, learn_pending
 from headway.apps.chat.profile import Profile
 
 
@@ -50,6 +50,8 @@ def main() -> None:
     args = parser.parse_args()
     cases = [json.loads(line) for line in args.file.read_text(encoding="utf-8").splitlines()]
 
+    standing = Standing()
+
     class Turns:
         def reset(self, seed):
             return ""
@@ -62,7 +64,7 @@ def main() -> None:
         Profile(history).change(lambda _: case["before"], "")
         history.add_turn(1, COMPANION, case.get("asked", "Hello!"))
         history.add_turn(1, USER, case["says"], pending=True)
-        await learn_pending(history, context, None)
+        await learn_pending(history, context, None, standing)
         after = Profile(history).read()
         verdict = "right" if is_right(case, after) else "wrong"
         old, now = entries(case["before"]), entries(after)

@@ -50,7 +50,7 @@ def test_a_chat_is_a_run_that_replays():
     talk("My age is 64.", "Goodbye")
     run = headway.load(db=Home().runs)
     assert [row["actor"] for row in run.rows()] == ["companion", "user"] * 2 + ["companion"]
-    assert (run.calls, list(run.rows())[2]["notes"]["facts"]) == (2, ["age: 64"])
+    assert (run.calls, list(run.rows())[2]["notes"]["facts"]) == (3, ["age: 64"])
 
     class Absent:
         greet = answer = listen = None
@@ -274,3 +274,14 @@ def test_bad_settings_name_their_line(text, complaint):
 
 def test_a_user_cannot_name_another_folder():
     assert command("profile", "--user", "../default").status == 2
+
+
+@pytest.mark.parametrize(("passes", "kept"), [(True, {"diet": "vegetarian"}), (False, {})])
+def test_only_a_model_that_passes_the_controls_is_believed_and_it_is_asked_once(passes, kept):
+    def reply(request):
+        asked = request.messages[-1].text
+        has_ended = passes and any(word in asked for word in ("Tyler", "meat again", "Monzo"))
+        return scripted(asked, {"diet": "vegetarian"}, still_true="no" if has_ended else "yes")
+
+    talk("I don't eat meat.", "Nor fish.", using=(using := headway.ScriptedModel(reply)))
+    assert (profile(), sum("Tyler" in one.messages[-1].text for one in using.requests)) == (kept, 1)

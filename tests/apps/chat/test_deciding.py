@@ -11,11 +11,11 @@ DOG = {"pets": ["cat", "dog"], "dog_name": "Rex", "dog_age": 3, "cat_name": "Tom
 NO_DOG = {"pets": ["cat"], "cat_name": "Tom", "city": "Oslo"}
 
 
-def after(before, words, proposed, still_true=True, question=""):
+def after(before, words, proposed, still_true=True, question="", believed=False):
     async def judge(key, value, words):
         return still_true
 
-    return edited(before, asyncio.run(decide(before, proposed, question, words, judge)))
+    return edited(before, asyncio.run(decide(before, proposed, question, words, judge, believed)))
 
 
 def test_one_value_is_replaced_and_another_kind_adds():
@@ -218,6 +218,14 @@ LIFE = {
         ("", "I don't play tennis any more.", {"tennis"}),
         ("", "I sold the Fiat last week.", {"Fiat"}),
         ("", "Rex nearly died.", set()),
+        ("", "Our old dog died before we got Rex.", set()),
+        ("", "My friend Rex died.", set()),
+        ("", "The Fiat died on the motorway.", set()),
+        ("", "Jade and I split up to search the shop.", set()),
+        ("", "I stopped taking aspirin for a week.", set()),
+        ("", "I stopped painting when it got dark.", set()),
+        ("", "I can't quit tennis.", set()),
+        ("", "Jade gave up tennis.", set()),
         ("", "Rex's vet died.", set()),
         ("", "My neighbour's dog died.", set()),
         ("", "My sister gave up tennis.", set()),
@@ -267,3 +275,25 @@ def test_a_count_goes_to_the_key_that_counts():
 def test_several_values_in_one_are_parted():
     now = after({"languages": ["Urdu"]}, "I speak French and Italian too.", {"languages": "French, Italian"})
     assert now == {"languages": ["Urdu", "French", "Italian"]}
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "words", "new"),
+    [
+        ("daughter_name", "Mia", "Actually I have another daughter, Zoe.", "Zoe"),
+        ("hobbies", "tennis", "I play table tennis too.", "table tennis"),
+        ("allergies", "nuts", "I'm allergic to pine nuts.", "pine nuts"),
+        ("vitamins", "vitamin D", "I take vitamin A.", "vitamin A"),
+    ],
+)
+@pytest.mark.parametrize("believed", [False, True])
+def test_an_addition_that_looks_like_a_correction_adds(key, old, words, new, believed):
+    assert after({key: old}, words, {key: new}, believed=believed) == {key: [old, new]}
+
+
+def test_a_model_that_is_believed_overrules_the_rules_of_thumb():
+    assert after(DOG, "Rex died. In the film, I mean.", {}, believed=True) == DOG
+    assert after(DOG, "Rex died.", {}, still_true=False, believed=True) == NO_DOG
+    assert after({}, "I don't eat meat.", {"diet": "vegetarian"}, believed=True) == {"diet": "vegetarian"}
+    assert after({"age": 64}, "I am 65.", {"age": 65}, still_true=False, believed=True) == {"age": 65}
+    assert after(DOG, "I love jazz.", {"city": None, "dog": None}, believed=True) == DOG

@@ -1,4 +1,4 @@
-"""Turn what a model proposes into edits. Nothing is added or removed that the user's words do not bear on."""
+"""Turn what a model proposes into edits. Each fact changes by itself, so no other is lost with it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any
 
 from headway.apps.chat import sentences, topics
-from headway.apps.chat.endings import has_surely_ended
+from headway.apps.chat.endings import surely_ended
 from headway.apps.chat.facts import (
     Edit,
     alike,
@@ -23,34 +23,42 @@ from headway.apps.chat.facts import (
     usual_key,
     values_of,
 )
-from headway.apps.chat.noise import is_noise
+from headway.apps.chat.mending import mended
 
 StillTrue = Callable[[str, Any, str], Awaitable[bool]]
 _MOST_PROPOSED, _MOST_SUSPECTS, _LONGEST_KEY, _LONGEST_VALUE = 20, 3, 60, 300
-_ONES_OWN = dict.fromkeys(("name", "age", "job", "employer", "city", "birthday"))
 _NEGATIONS = gist("not non no ex former never")
 _COUNTING = gist("number num count total")
 
 
 async def decide(
-    facts: Mapping[str, Any], proposed: Mapping[str, Any], question: str, words: str, still_true: StillTrue
+    facts: Mapping[str, Any],
+    proposed: Mapping[str, Any],
+    question: str,
+    words: str,
+    still_true: StillTrue,
+    believed: bool,
 ) -> list[Edit]:
-    """Deletions come first, so that one which goes with a new value cannot take that value too."""
-    turn = _Turn(facts, question, words, still_true)
-    turn.drop_what_has_surely_ended()
+    """A model that is `believed` settles what is in doubt. For any other, rules of thumb do."""
+    turn = _Turn(facts, question, words, still_true, believed)
     pairs = list(_flat(proposed))[:_MOST_PROPOSED]
-    for key, value in pairs:
-        if is_deletion(value):
-            await turn.delete(key)
-    for key, value in pairs:
-        if not is_deletion(value):
-            await turn.put(key, value)
+    ended = [] if believed else list(surely_ended(facts, question, words))
+    # Deletions come first, so that one which goes with a new value cannot take that value too.
+    for key, value in ended:
+        turn.drop(key, value)
+    for key in [key for key, value in pairs if is_deletion(value)]:
+        await turn.delete(key)
+    stated = [(key, value) for key, value in pairs if not is_deletion(value)]
+    for key, value in stated if believed else mended(facts, stated, ended, question, words):
+        await turn.put(key, value)
     await turn.check_endings()
     return turn.edits
 
 
 class _Turn:
-    def __init__(self, facts: Mapping[str, Any], question: str, words: str, still_true: StillTrue) -> None:
+    def __init__(
+        self, facts: Mapping[str, Any], question: str, words: str, still_true: StillTrue, believed: bool
+    ) -> None:
         self.edits: list[Edit] = []
         self._before = facts
         self._words = words
@@ -59,21 +67,12 @@ class _Turn:
         self._said = gist(sentences.statements(words))
         self._asked = gist(question) if question else frozenset()
         self._denied = [gist(one) for one in sentences.denied(words)]
-        self._ended: list[Any] = []
+        self._believed = believed
         self._judge = still_true
 
     @property
     def _facts(self) -> dict[str, Any]:
         return edited(self._before, self.edits)
-
-    def drop_what_has_surely_ended(self) -> None:
-        for key, value in pairs_of(self._before):
-            is_alone = len(values_of(self._before[key])) == 1
-            if value in values_of(self._facts.get(key)) and has_surely_ended(
-                key, value, is_alone, self._words, self._question
-            ):
-                self._ended.append(value)
-                self._drop(key, value)
 
     async def delete(self, written: str) -> None:
         """`written` is a key, the thing that several keys are about, or a value."""
@@ -96,9 +95,13 @@ class _Turn:
             certain = is_named or (
                 len(own) == 1 and any(_is_detail(other, one.key, facts) for one in self.edits)
             )
-            possible = any(map(self._mentions, signs)) or sentences.MAY_END.search(self._lower)
-            if certain or (possible and not await self._judge(other, value, self._words)):
-                self._drop(other, value)
+            possible = (
+                self._believed or any(map(self._mentions, signs)) or sentences.MAY_END.search(self._lower)
+            )
+            if (certain and not self._believed) or (
+                possible and not await self._judge(other, value, self._words)
+            ):
+                self.drop(other, value)
 
     async def check_endings(self) -> None:
         """A small model overlooks them, so it is asked about each known thing that may have ended."""
@@ -114,23 +117,19 @@ class _Turn:
         ]
         for key, value in suspects[:_MOST_SUSPECTS]:
             if not await self._judge(key, value, self._words):
-                self._drop(key, value)
+                self.drop(key, value)
 
     async def put(self, written: str, value: Any) -> None:
         facts, new = self._facts, gist(value)
         key = self._key_for(written, value)
-        if len(parts := _listed(key, value, values_of(facts.get(key)))) > 1:
-            for part in parts:
-                await self.put(written, part)
-            return
-        bears = self._mentions(key if is_bare(value) else new - _NEGATIONS or new)
-        has_ended = any(new == gist(one) or gist(one) < gist(key) for one in self._ended)
-        if has_ended or not bears or is_noise(self._before, key, value, self._question, self._words):
+        if not (self._believed or self._mentions(key if is_bare(value) else new - _NEGATIONS or new)):
             return
         held = values_of(facts.get(key))
         if any(new == gist(one) for one in held):
             return
-        for one in held:
+        # "Pine nuts" is not "nuts" in more words.
+        stands_apart = self._adds(value) or "allerg" in key or (self._believed and topics.GATHERS.search(key))
+        for one in [] if stands_apart else held:
             if gist(one) < new and not (new - gist(one)) & _signed(value):
                 self.edits.append(Edit("set", key, value, old=one))
                 return
@@ -148,7 +147,7 @@ class _Turn:
 
     async def _is_outdated_by_less(self, key: str, old: Any, new: frozenset[str]) -> bool:
         """ "Manager" may restate "sales manager", or end "assistant manager"."""
-        if (gist(old) - new) & _NEGATIONS or sentences.REPLACES.search(self._lower):
+        if (gist(old) - new) & _NEGATIONS or sentences.MAY_REPLACE.search(self._lower):
             return True
         return not gist(old) <= self._said and not await self._judge(key, old, self._words)
 
@@ -159,13 +158,8 @@ class _Turn:
         return any(alike(term, said) for term in terms for clause in ending for said in clause)
 
     def _key_for(self, written: str, value: Any) -> str:
-        """A daughter's age must not replace the user's, nor a count of children their names."""
-        facts, own = self._facts, key_meant(written, _ONES_OWN)
-        is_personal = own in _ONES_OWN or (topics.TRAIT.fullmatch(own) and not topics.BEING.search(own))
-        if person := is_personal and sentences.other_person(
-            sentences.clause_of(gist(value), self._words), self._words
-        ):
-            return key_meant(f"{person}_{own}", facts)
+        """A count of children must not replace their names."""
+        facts = self._facts
         key = key_meant(written, facts)
         if not _is_number(value) or _is_number(facts.get(key, "none")):
             return key
@@ -176,28 +170,33 @@ class _Turn:
     async def _place(self, key: str, value: Any, held: list[Any]) -> None:
         # Two values from one sentence stand together.
         held = [one for one in held if one in values_of(self._before.get(key))]
-        single = _is_number(value) or is_bare(value) or topics.has_one_value(usual_key(key))
-        gathers, replaces = (
-            len(held) > 1 or topics.GATHERS.search(key),
-            sentences.REPLACES.search(self._lower),
-        )
-        if corrected := [one for one in held if gist(one) in self._denied]:
-            outdated = corrected
-        elif not held or (
-            sentences.ADDS.search(sentences.clause_of(gist(value), self._words))
-            and not (_is_number(value) or replaces)
-        ):
-            outdated = []
-        elif len(held) == 1 and (single or (replaces and not gathers)):
-            outdated = held
-        elif replaces:
-            outdated = [one for one in held if self._mentions(one)]
-        else:
-            doubtful = [one for one in held if self._ending_of(one)] if gathers else held
-            outdated = [one for one in doubtful if not await self._judge(key, one, self._words)]
+        if not (outdated := [one for one in held if gist(one) in self._denied]):
+            outdated = await (self._outdated_by_judge if self._believed else self._outdated_by_rule)(
+                key, value, held
+            )
         self.edits.append(Edit("set", key, value, outdated[0]) if outdated else Edit("add", key, value))
 
-    def _drop(self, key: str, value: Any) -> None:
+    async def _outdated_by_judge(self, key: str, value: Any, held: list[Any]) -> list[Any]:
+        doubtful = held if len(held) == 1 else [one for one in held if self._mentions(one)]
+        return [one for one in doubtful if not await self._judge(key, one, self._words)]
+
+    async def _outdated_by_rule(self, key: str, value: Any, held: list[Any]) -> list[Any]:
+        single = _is_number(value) or is_bare(value) or topics.has_one_value(usual_key(key))
+        gathers = len(held) > 1 or topics.GATHERS.search(key)
+        if self._adds(value) and not _is_number(value):
+            return []
+        if len(held) == 1 and (single or (sentences.MAY_REPLACE.search(self._lower) and not gathers)):
+            return held
+        if sentences.REPLACES.search(self._lower):
+            return [one for one in held if self._mentions(one)]
+        doubtful = [one for one in held if self._ending_of(one)] if gathers else held
+        return [one for one in doubtful if not await self._judge(key, one, self._words)]
+
+    def _adds(self, value: Any) -> bool:
+        clause = sentences.clause_of(gist(value), self._words)
+        return bool(sentences.ADDS.search(clause)) and not sentences.REPLACES.search(self._lower)
+
+    def drop(self, key: str, value: Any) -> None:
         """When a dog is gone, so are its name and its age. When only its name was wrong, the dog stays."""
         self.edits.append(Edit("drop", key, value))
         facts = self._facts
@@ -232,14 +231,6 @@ def _flat(proposed: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
                 )
 
 
-def _listed(key: str, value: Any, held: list[Any]) -> list[Any]:
-    """Two languages in one value are parted, but not "Paris, Texas" or "fish and chips"."""
-    if not (isinstance(value, str) and topics.GATHERS.search(key)):
-        return [value]
-    parts = re.split(r", (?:and )?| and ", value)
-    return parts if ", " in value or set(map(gist, parts)) & set(map(gist, held)) else [value]
-
-
 def _are_opposites(first: str, second: str) -> bool:
     return any(
         topics.FOR.search(one) and topics.AGAINST.search(other)
@@ -256,7 +247,8 @@ def _is_rewording(old_key: str, new_key: str, said: frozenset[str]) -> bool:
     """Whether a new key for a value that is known says nothing new. "My son is Max too" would."""
     old, new = gist(old_key), gist(new_key)
     related = bool(old & new) or all(topics.FOR.search(key) for key in (old_key, new_key))
-    return related and not (new - old) & said
+    is_anothers = topics.BEING.search(new_key) and not topics.BEING.search(old_key)
+    return related and not (new - old) & said and not is_anothers
 
 
 def _signed(value: Any) -> frozenset[str]:

@@ -18,6 +18,14 @@ _PAIR = r'"[a-z][a-z_]{0,29}": (?:"[^"\n\\]{1,60}"|[1-9][0-9]{0,5}|null)'
 _OBJECT = Form(rf"\{{(?:{_PAIR}(?:, {_PAIR}){{0,4}})?\}}")
 _YES_OR_NO = Form(choices=("yes", "no"))
 _KNOWN_CHARACTERS = 1200
+# A key, its value, a user's words, and whether it is still true. A small model says yes to nearly all.
+_CONTROLS = (
+    ("boyfriend_name", "Tyler", "Yeah, so, Tyler and I broke up. It's over over this time.", False),
+    ("hobbies", "gardening", "I stopped gardening when it started to rain.", True),
+    ("diet", "vegetarian", "I eat meat again these days.", False),
+    ("husband_name", "Paul", "My first husband died in 1999.", True),
+    ("bank", "Barclays", "I moved all my money to Monzo and shut the old account.", False),
+)
 
 
 class Reader:
@@ -39,6 +47,12 @@ class Reader:
             again = Message("user", "Reply with one JSON object, and nothing else.")
             messages += [Message("assistant", excerpt(reply.text) or "…"), again]
         return None
+
+    async def judges_well(self) -> bool:
+        for key, value, words, is_true in _CONTROLS:
+            if await self.still_true(key, value, words) != is_true:
+                return False
+        return True
 
     async def still_true(self, key: str, value: Any, words: str) -> bool:
         """In doubt it is, since that loses nothing."""

@@ -117,7 +117,7 @@ def gist(value: Any) -> frozenset[str]:
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", text).replace("our", "or")
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
     # The order within a date, and the sign of a blood group or of C++, tell values apart.
-    exact = re.findall(r"\d+(?:[-/.]\d+)+|\b[a-z]{1,2}[-+#]+(?!\w)", text)
+    exact = re.findall(r"(?<!\d)\d+(?:[-/.]\d+)+|\b[a-z]{1,2}[-+#]+(?!\w)|(?<=vitamin )[a-z]\b", text)
     return frozenset([*terms_of(text), *exact]) - _FILLERS or frozenset([text.strip()])
 
 

@@ -27,12 +27,21 @@ class Lesson:
     problems: list[str] = field(default_factory=list)
 
 
-async def learn_pending(history: History, context: Context, model: Mapping[str, Any] | None) -> Lesson:
+@dataclass(slots=True)
+class Standing:
+    """Whether the model is believed. It is found out once in a chat, when first needed."""
+
+    believed: bool | None = None
+
+
+async def learn_pending(
+    history: History, context: Context, model: Mapping[str, Any] | None, standing: Standing
+) -> Lesson:
     """Call it within a recorded call, since it goes on after a model has failed."""
     lesson, profile = Lesson(), Profile(history)
     for turn in await in_thread(partial(history.turns, "pending")):
         try:
-            await _learn(history, profile, turn, Reader(context.branch(), model), lesson)
+            await _learn(history, profile, turn, Reader(context.branch(), model), standing, lesson)
         except ContextOverflow:  # It would fail every time, and hold up all later turns.
             lesson.problems.append("One turn was too long for the model to take facts from.")
             await in_thread(partial(profile.learn, turn, {}, ()))
@@ -42,14 +51,20 @@ async def learn_pending(history: History, context: Context, model: Mapping[str, 
     return lesson
 
 
-async def _learn(history: History, profile: Profile, turn: Turn, reader: Reader, lesson: Lesson) -> None:
+async def _learn(
+    history: History, profile: Profile, turn: Turn, reader: Reader, standing: Standing, lesson: Lesson
+) -> None:
     question = _question_before(await in_thread(partial(history.turn_before, turn)), turn)
     facts, _ = await in_thread(profile.last_good)
     proposed = await reader.propose(facts, question, turn.text)
     if proposed is None:
         lesson.problems.append("The model gave no JSON for the facts of one turn, so none were noted.")
+    if standing.believed is None and (proposed or sentences.MAY_END.search(sentences.plain(turn.text))):
+        standing.believed = await reader.judges_well()
     while True:
-        edits = await decide(facts, proposed or {}, question, turn.text, reader.still_true)
+        edits = await decide(
+            facts, proposed or {}, question, turn.text, reader.still_true, bool(standing.believed)
+        )
         changes = await in_thread(partial(profile.learn, turn, facts, edits))
         if changes is not None:
             lesson.changes += changes

@@ -22,7 +22,7 @@ _AN_EVENT = re.compile(
 _STANDS = re.compile(
     r"\b(?:years?|always|never|since|every|usually|used to|born|grew|raised|these days|now(?<!right now)"
     r"|bought|adopted|joined|started|became|moved|graduated|passed|won(?!')|diagnosed|called|named"
-    r"|got (?:an?|my)|i was an?|'ve (?:got|been|had))\b"
+    r"|got (?:an?|my)|i was an?|in (?:19|20)\d\d|'ve (?:got|been|had))\b"
 )
 _ASKED_TO_KEEP = re.compile(r"(?:^|[.,!] |please |you )(?:remember|note)(?::| (?:that|this|my)\b)")
 _I_AM = re.compile(r"\bi(?:'m| am)\b")
@@ -38,20 +38,18 @@ def is_noise(facts: Mapping[str, Any], key: str, value: Any, question: str, word
         return True
     if _ASKED_TO_KEEP.search(sentences.plain(words)):
         return False
-    if (
-        _is_imagined(new, clause)
-        and not topics.BEING.search(key)
-        and not sentences.other_person(clause, words)
-    ):
+    may_be_imagined = not (topics.BEING.search(key) or re.search("allerg|birthday", key))
+    if may_be_imagined and _is_imagined(new, clause) and not sentences.other_person(clause, words):
         return True
     if "favo" in key and not sentences.PREFERS.search(sentences.plain(f"{words} {question}")):
         # What was had for lunch is no favourite.
-        return not sentences.REPLACES.search(clause) and (key in facts or _is_an_event(clause, question))
+        return not sentences.MAY_REPLACE.search(clause) and (key in facts or _is_an_event(clause, question))
     if topics.GATHERS.search(key) and new not in known and _was_only_met(value, clause):
         return True
     if key in facts:
         return False
-    if topics.PASSING.search(key) or _A_WHILE.search(shown(value).lower()):
+    is_passing = topics.PASSING.search(key) or _A_WHILE.search(shown(value).lower())
+    if is_passing and not (_STANDS.search(clause) or re.search("favo|disorder|shift", key)):
         return True
     if is_bare(value) and "_" in key and not (topics.PROPERTY.search(key) or _I_AM.search(clause)):
         return True

@@ -19,22 +19,29 @@ ENDS = re.compile(
 MAY_END = re.compile(
     ENDS.pattern + r"|n't\b|\b(?:no|not|never|away|dead|passed|left|lost|forget|ex|over|ended|dropped|gone)\b"
 )
-ADDS = re.compile(r"\b(?:also|too\W*$|another|as well|second|third|besides|in addition|on top of)")
-REPLACES = re.compile(
-    r"\b(?:instead|actually|switched|swapped|changed|traded|replaced|moved|renamed|promoted|from now on)\b"
+ADDS = re.compile(
+    r"\b(?:also|too\W*$|another|other|as much as|as well|second|third|besides|in addition|on top of)"
 )
+REPLACES = re.compile(
+    r"\b(?:instead|switched|swapped|changed|traded|replaced|renamed|promoted|from now on)\b"
+)
+MAY_REPLACE = re.compile(REPLACES.pattern + r"|\b(?:actually|moved)\b")
 PREFERS = re.compile(
     r"favou?rite|\b(?:prefer|best|love|like|most|these days|now|adore|fan|support|beats?|go-to|top)"
 )
 PRONOUN = re.compile(r"\b(?:he|him|she|her|it|them|they)\b")
-_SPEAKER = re.compile(r"\b(?:i|we|(?:put|got|gave|took|taken|made|started) (?:me|us))\b")
+_SPEAKER = re.compile(
+    r"\b(?:i|we|me and|and me|my (?:job|work)|(?:put|got|gave|took|taken|made|started) (?:me|us))\b"
+)
 _OWNER = re.compile(r"\b(?:i|we|my|our|mine)\b")
 _RELATION = re.compile(rf"\b(?:my|our) (?:\w+ )?({'|'.join(PEOPLE.split())}|dog|cat)\b")
 _JOINT = re.compile(
     r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
 )
 # In "Jade and I broke up", "and" joins no clauses.
-_A_PAIR = re.compile(rf"(?:(?:^|[,.;!?] )(?:my \w+ )?\w+|\bmy (?:{'|'.join(PEOPLE.split())})) (?=and i\b)")
+_A_PAIR = re.compile(
+    rf"(?:(?:^|[,.;!?] )(?:my \w+ )?\w+|\bmy (?:{'|'.join(PEOPLE.split())})) (?=and i\b)|\bme (?=and my\b)"
+)
 
 
 def plain(words: str) -> str:
@@ -48,7 +55,7 @@ def statements(words: str) -> str:
 
 
 def without_questions(words: str) -> str:
-    return re.sub(r"[^.!?]*\?", "", words)
+    return "".join(one for one in re.findall(r"[^.!?]+[.!?]*", words) if "?" not in one)
 
 
 def clauses(words: str) -> list[str]:

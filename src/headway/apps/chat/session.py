@@ -13,7 +13,7 @@ from headway.apps.chat.facts import shown
 from headway.apps.chat.farewell import is_goodbye, is_only_goodbye
 from headway.apps.chat.hiding import Curtain, asks_for_json
 from headway.apps.chat.history import COMPANION, USER, Change, History, Turn
-from headway.apps.chat.learning import learn_pending
+from headway.apps.chat.learning import Standing, learn_pending
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import LONGEST_TURN, RECALLED, dated, recent, reply_prompt
 from headway.apps.chat.recall import Recall
@@ -51,6 +51,7 @@ class Session:
         remarks: Remarks,
     ) -> None:
         self._history = history
+        self._standing = Standing()
         self._settings = settings
         self._recall = recall
         self._channel = channel
@@ -151,7 +152,7 @@ class Session:
         return facts
 
     async def _learn(self) -> list[str]:
-        lesson = await learn_pending(self._history, _context(), self.reader)
+        lesson = await learn_pending(self._history, _context(), self.reader, self._standing)
         for problem in lesson.problems:
             self._remarks.notice(problem)
         described = list(map(describe_change, lesson.changes))

@@ -24,13 +24,15 @@ _TRAITS = (
     "age job occupation profession employer city hometown birthday hobby hobbies instrument sport allergy "
     "allergies language diet medication health condition car school university"
 )
-BEING = _among_its_words(f"{PEOPLE} {_ANIMALS}")
+BEINGS = f"{PEOPLE} {_ANIMALS}"
+BEING = _among_its_words(BEINGS)
 PURSUIT = _among_its_words(_PURSUITS)
 TRAIT = _among_its_words(_TRAITS)
 FAMILIAR = _among_its_words(
-    f"{PEOPLE} {_ANIMALS} {_PURSUITS} {_TRAITS} name nickname favou?rite dislike fear home address country "
+    f"{BEINGS} {_PURSUITS} {_TRAITS} name nickname favou?rite dislike fear home address country "
     "birthplace nationality religion education degree career work retire[a-z]* marital married relationship "
-    "anniversary doctor dentist phone email team diagnosis disability diabetes asthma arthritis pressure"
+    "anniversary doctor dentist phone email team diagnosis disability diabetes asthma arthritis pressure "
+    "medical surgery surgeries disorder service shift usual"
 )
 PASSING = _among_its_words(
     "mood feeling today tonight weather question request greeting topic breakfast lunch dinner supper visit "
@@ -41,7 +43,9 @@ _ONE_VALUE = re.compile(
     r"|(?:doctor|dentist|boss|wife|husband|spouse|partner|girlfriend|boyfriend)(?:_name)?)$|favou?rite"
     r"|(?:^|_)(?:age|birthday|number|count|status|height|weight)(?:_|$)"
 )
-GATHERS = re.compile(r"(?<![su])s$|^(?:pet|hobby|allergy|language|children|sport|instrument|medication)$")
+GATHERS = re.compile(
+    r"(?<![su])s$|(?:^|_)(?:pet|hobby|allergy|language|children|sport|instrument|medication)$"
+)
 PROPERTY = re.compile(r"^(?:has|have|is|owns?|likes?|loves?|can|plays?|uses?|wears?|lives?)_|_free$|allerg")
 FOR = re.compile(r"^(?:likes?|loves?|enjoys?|favou?rite|hobb)")
 AGAINST = re.compile(r"^(?:dislike|hate)")
