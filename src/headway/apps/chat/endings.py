@@ -36,7 +36,8 @@ _CEASED = [
     r"\b(?:i|we) (?:don't|do not) (?P<thing>(?:\w+ ){1,6})any ?more",
 ]
 _NOT_FOR_GOOD = re.compile(
-    r"\b(?:watching|might|should|could|would|if|dreamt?|dreamed|before|after \w+ any|when|while|until|today|tonight"
+    r"\b(?:watching|might|should|could|would|if|dreamt?|dreamed|before|after \w+ any|when|while|until"
+    r"|today|tonight"
     r"|for (?:a|now|lent|the)|in (?:19|20)\d\d|years ago)\b"
 )
 # In "I gave up tennis for golf", golf goes on.
