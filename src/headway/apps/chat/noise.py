@@ -11,7 +11,8 @@ from headway.apps.chat.facts import alike, gist, is_bare, pairs_of, shown, usual
 
 _A_WHILE = re.compile(r"\b(?:minutes?|hours?|yesterday|today|tonight|this (?:morning|afternoon|evening))\b")
 _IMAGINED = re.compile(
-    r"\b(?:if (?:i|we)|i wish|imagine|i wonder|how (?:do|would) \w+ say)\b"
+    r"\b(?:if (?:i|we|some\w+)|i wish|imagine|suppos(?:e|ing) (?:i|we) were"
+    r"|i wonder|how (?:do|would) \w+ say)\b"
     r"|\b(?:i|we)(?:'ll|'m gonna| might)\b"
 )
 _AN_EVENT = re.compile(
@@ -25,7 +26,7 @@ _STANDS = re.compile(
     r"|got (?:an?|my)|i was an?|in (?:19|20)\d\d|'ve (?:got|been|had))\b"
 )
 _ASKED_TO_KEEP = re.compile(r"(?:^|[.,!] |please |you )(?:remember|note)(?::| (?:that|this|my)\b)")
-_I_AM = re.compile(r"\bi(?:'m| am)\b")
+_I_AM = re.compile(r"\bi(?:'m| am| have)\b")
 _A_REMARK = re.compile(r"\bso (?:it|that|what|there|nothing|not)\b")
 
 
@@ -38,7 +39,8 @@ def is_noise(facts: Mapping[str, Any], key: str, value: Any, question: str, word
         return True
     if _ASKED_TO_KEEP.search(sentences.plain(words)):
         return False
-    may_be_imagined = not (topics.BEING.search(key) or re.search("allerg|birthday", key))
+    is_told_by_a_case = re.search("allerg|birthday", key) and sentences.is_owned(clause)
+    may_be_imagined = not (topics.BEING.search(key) or is_told_by_a_case)
     if may_be_imagined and _is_imagined(new, clause) and not sentences.other_person(clause, words):
         return True
     if "favo" in key and not sentences.PREFERS.search(sentences.plain(f"{words} {question}")):
