@@ -10,6 +10,21 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+# One of these at the end would leave the other process with nothing to do.
+SLOWEST = (
+    "test_voice",
+    "test_cluster",
+    "test_interruptions",
+    "test_installation",
+    "test_local",
+    "test_pages",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     """Every test has its own working folder and store, and none of the machine's keys."""

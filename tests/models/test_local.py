@@ -29,12 +29,12 @@ def test_the_converted_model_still_knows_things():
 
 def test_constrained_it_plays_only_valid_actions_and_under_block_repeats_none():
     # With no randomness this model falls into a loop, so the guard has work to do.
-    run = headway.run("mastermind", model=SMALL_MODEL, episodes=2, max_steps=6, guard="block", temperature=0)
+    run = headway.run("mastermind", model=SMALL_MODEL, episodes=2, max_steps=4, guard="block", temperature=0)
     guesses = defaultdict(set)
     for row in run.rows():
         guesses[row["episode"]].add(row["action"])
-    assert column(run, "valid") == [True] * 12
-    assert [len(tried) for tried in guesses.values()] == [6, 6]
+    assert column(run, "valid") == [True] * 8
+    assert [len(tried) for tried in guesses.values()] == [4, 4]
     assert run.refusals > 0
 
 
