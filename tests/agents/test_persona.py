@@ -8,6 +8,7 @@ import headway
 from headway import Message, Persona, Reply, ToolCall, ToolSpec, Usage
 from headway.agents.keywords import read_keyword
 from support import ROOT, SMALL_MODEL, against_5918, column, command, comparable, responses_to, script
+from support.calling import call
 from support.sdk_types import request_errors
 from support.server import error
 from support.wires import Answer
@@ -55,7 +56,7 @@ def test_ask_with_an_existing_persona(server):
     Path("persona.txt").write_text(OWN_WORDS)
     script("pantry.sh", 'printf "eggs\\nham"')
     server.script("PANTRY Any eggs?\nRESPONSE None at all", "Hm.", "STOP Yes, we can.")
-    ran = command(
+    ran = call(
         "ask",
         "An omelette?",
         "--persona",
@@ -197,7 +198,7 @@ def test_an_agent_file_sets_everything_and_a_nested_one_may_have_its_own_model(s
 base_url = "{server.url}"\n[tools.HELP]\nsource = "helper.toml"\ndescription = "Knows things."\n"""
     Path("agents/lead.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     server.script("HELP Why?", "STOP Because.", "STOP Because, it says.")
-    ran = command("ask", "Why?", "--agent", "agents/lead.toml", "--json")
+    ran = call("ask", "Why?", "--agent", "agents/lead.toml", "--json")
     assert (ran.json["answer"], ran.json["settings"]["max_steps"], ran.json["settings"]["guard"]) == (
         "Because, it says.",
         3,
@@ -269,8 +270,8 @@ def test_flags_override_the_tools_of_an_agent_file(server):
     )
     server.script("SLOW a", "SUM 1 + 1", "SEND b", "STOP over")
     flags = ["--agent", "a.toml", "--tool-timeout", 0.5, "--tool", "SUM=calculator", *server.flags()]
-    assert "Did you mean SEND?" in command("ask", "Go.", *flags, "--approve", "sned").err
-    ran = command("ask", "Go.", *flags, "--approve", "send")
+    assert "Did you mean SEND?" in call("ask", "Go.", *flags, "--approve", "sned").err
+    ran = call("ask", "Go.", *flags, "--approve", "send")
     assert all(part in ran.err for part in ("within 0.5 s", "RESPONSE 2", "did not get it"))
 
 
@@ -281,5 +282,5 @@ def test_the_log_never_overwrites_an_input(server, log):
     Path(".token").write_text("sk-0123456789")
     Path("a.toml").write_text('persona_file = "persona.txt"\n[tools]\nT = "./tool.sh"')
     before = Path(log).read_text()
-    assert command("ask", "Go.", "--agent", "a.toml", "--log", log, *server.flags()).status == 2
+    assert call("ask", "Go.", "--agent", "a.toml", "--log", log, *server.flags()).status == 2
     assert Path(log).read_text() == before

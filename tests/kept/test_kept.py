@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from headway.memory.index import Memory
-from support import chats, command
+from support import chats
 from support.calling import call
 from support.league import Site, event
 
@@ -43,7 +43,7 @@ def test_runs_read_replay_and_resume(kept, server):
 def test_picks_are_graded(kept):
     with Site() as site:
         site.pages["scoreboard"] = {"events": [event("BUF", "KC", scores=("3", "10"), days=3650)]}
-        assert command("pickem", "score", *site.flags(), "--json").json["correct"] == 1
+        assert call("pickem", "score", *site.flags(), "--json").json["correct"] == 1
 
 
 @unpacking(WITH_APPS)

@@ -6,7 +6,8 @@ import pytest
 
 import headway
 from headway.store.schema import RUN_TABLES
-from support import against_5918, command, comparable
+from support import against_5918, comparable
+from support.calling import call
 
 
 def other_database(path):
@@ -33,7 +34,7 @@ def test_a_file_that_is_not_ours_to_open_is_left_untouched(tmp_path, make, hint)
     make(Path("file.db"))
     before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
     for words in (["run", "mastermind", "--agent", "random"], ["resume"], ["delete", 1]):
-        ran = command(*words, "--db", "file.db")
+        ran = call(*words, "--db", "file.db")
         assert (ran.status, hint in ran.err) == (2, True)
     assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
 
@@ -41,7 +42,7 @@ def test_a_file_that_is_not_ours_to_open_is_left_untouched(tmp_path, make, hint)
 def test_a_damaged_store_is_one_line():
     headway.run("mastermind", agent="random", db="file.db")
     Path("file.db").write_bytes(Path("file.db").read_bytes()[:20_000])
-    ran = command("export", "--db", "file.db")
+    ran = call("export", "--db", "file.db")
     assert (ran.status, ran.err.count("\n")) == (1, 1)
 
 
@@ -50,8 +51,8 @@ def test_delete_removes_one_run_wholly_and_its_number_is_not_used_again(server):
     before = comparable(kept)
     server.script("THOUGHT: A rare phrase.\nACTION: 5918")
     against_5918(**server.options(), cache=True)
-    assert command("delete", 2, 7).status == 2
-    assert command("delete", 2).status == 0
+    assert call("delete", 2, 7).status == 2
+    assert call("delete", 2).status == 0
     with closing(sqlite3.connect(kept.db)) as db:
         assert [
             db.execute(f"SELECT count(*) FROM {table} WHERE run = 2").fetchone() for table in RUN_TABLES
@@ -67,5 +68,5 @@ def test_another_programs_unfinished_log_is_left_alone():
         files = {f"crashed.db{end}": Path(f"live.db{end}").read_bytes() for end in ("", "-wal")}
     for name, content in files.items():
         Path(name).write_bytes(content)
-    assert command("report", "--db", "crashed.db").status == 2
+    assert call("report", "--db", "crashed.db").status == 2
     assert {name: Path(name).read_bytes() for name in files} == files

@@ -19,6 +19,7 @@ from headway.tasks.world.reading import SHIPPED, read_level, shipped_levels
 from headway.tasks.world.search import Verdict, shortest_win
 from headway.tasks.world.task import World
 from support import column, command, comparable
+from support.calling import call
 
 SHORTEST = {
     "touch_goal": 2,
@@ -192,11 +193,11 @@ def test_a_level_too_large_to_search_says_so(monkeypatch, caplog):
 
 def test_from_the_command():
     assert (
-        command("run", "world", "--set", "level=shops", "--agent", "solver", "--json").json["success"]["mean"]
+        call("run", "world", "--set", "level=shops", "--agent", "solver", "--json").json["success"]["mean"]
         == 1
     )
-    assert "Did you mean shops?" in command("run", "world", "--set", "level=shop", "--agent", "solver").err
-    assert "leave the password out" in command("run", "world", "--set", "memory=postgresql://a:b@c/d").err
+    assert "Did you mean shops?" in call("run", "world", "--set", "level=shop", "--agent", "solver").err
+    assert "leave the password out" in call("run", "world", "--set", "memory=postgresql://a:b@c/d").err
 
 
 def test_each_character_can_have_its_own_agent_and_model(server):
@@ -236,7 +237,7 @@ def test_a_person_can_play_one_character():
 
 
 def test_watching_shows_the_map_and_what_is_said():
-    ran = command(
+    ran = call(
         "run", "world", "--set", "level=split_knowledge", "--agent", "solver", "--episodes", 1, "--watch"
     )
     assert all(

@@ -17,6 +17,7 @@ from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
 from headway.apps.chat.settings import Settings, read_settings
 from support import command, start
+from support.calling import call
 from support.chats import Typed, model, profile, prompts, scripted, serve, set_profile, talk
 from support.server import error, stream
 
@@ -37,8 +38,8 @@ def test_a_fact_from_one_chat_is_in_the_prompt_of_the_next(server):
     assert ("- dog_name: Rex" in system, second.out[:22]) == (True, "Companion: Hello, Ann!")
     assert f'On {time.strftime("%A %d %B %Y")} the user said: "My name is Ann.' in last
     assert "[recalled] On" in second.err
-    assert command("profile", "--json").json == {"name": "Ann", "dog_name": "Rex"}
-    assert command("profile", "--json", "--user", "bob").json == {}
+    assert call("profile", "--json").json == {"name": "Ann", "dog_name": "Rex"}
+    assert call("profile", "--json", "--user", "bob").json == {}
     transcripts = sorted(Home().transcripts.iterdir())
     assert [bool(re.match(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", one.name)) for one in transcripts] == [True] * 2
     assert "You: My name is Ann." in transcripts[0].read_text()
@@ -164,7 +165,7 @@ def test_a_crash_between_the_history_and_the_file_loses_neither_side(monkeypatch
 
 def test_the_history_has_each_change_with_its_words_and_can_restore_it():
     talk("My age is 64.", "My age is 65 and my city is Oslo.")
-    log = command("profile", "history", "age", "--json").lines
+    log = call("profile", "history", "age", "--json").lines
     assert [(one["old"], one["new"], one["words"][:12]) for one in log] == [
         (None, 64, "My age is 64"),
         (64, 65, "My age is 65"),
@@ -176,7 +177,7 @@ def test_the_history_has_each_change_with_its_words_and_can_restore_it():
         (["add", "Age", "old"], {"age": [64, "old"]}),
         (["remove", "age", "64"], {"age": ["old"]}),
     ]:
-        assert (command("profile", *words).status, profile()) == (0, facts)
+        assert (call("profile", *words).status, profile()) == (0, facts)
 
 
 def test_a_forgotten_fact_is_in_no_byte_of_any_file():
@@ -190,7 +191,7 @@ def test_a_forgotten_fact_is_in_no_byte_of_any_file():
         "Actually my dog name is Zanzibar.", "I fed zanzibar.", "And the dog?", using=using, settings=settings
     )
     assert sum(b"zanzibar" in file.read_bytes().lower() for file in files()) >= 6
-    assert command("profile", "forget", "dog_name", "--json").json["turns"] == 4
+    assert call("profile", "forget", "dog_name", "--json").json["turns"] == 4
     talk("What is my dog called?", using=(later := model()), settings=settings)
     for word in (b"zanzibar", b"quixot", b"wobbly"):
         assert [file.name for file in files() if word in file.read_bytes().lower()] == []
@@ -202,11 +203,11 @@ def test_forgetting_one_of_a_list_keeps_the_others_and_waits_for_open_chats():
     refused = []
 
     def meanwhile():
-        refused.append(command("profile", "forget", "pets", "iguana"))
+        refused.append(call("profile", "forget", "pets", "iguana"))
 
     talk("My pets is cat.", "My pets is iguana.", meanwhile)
     assert (refused[0].status, "A chat is open" in refused[0].err) == (2, True)
-    command("profile", "forget", "pets", "iguana")
+    call("profile", "forget", "pets", "iguana")
     assert (profile(), len(History(Home()).changes())) == ({"pets": ["cat"]}, 1)
     assert not any(b"iguana" in file.read_bytes() for file in files())
 
@@ -273,7 +274,7 @@ def test_bad_settings_name_their_line(text, complaint):
 
 
 def test_a_user_cannot_name_another_folder():
-    assert command("profile", "--user", "../default").status == 2
+    assert call("profile", "--user", "../default").status == 2
 
 
 @pytest.mark.parametrize(("passes", "kept"), [(True, {"diet": "vegetarian"}), (False, {})])

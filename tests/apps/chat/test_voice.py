@@ -22,8 +22,6 @@ from headway.apps.chat.voice.ears import Ears
 from headway.apps.chat.voice.mouth import Mouth
 from headway.apps.chat.voice.voices import PiperVoice, SystemVoice, find_voice
 from headway.apps.chat.voice.whisper import Recogniser
-from headway.core.journal import MODEL
-from headway.store.runs import Store
 from support import SMALL_MODEL, command, need, start, wait_until
 from support.chats import WORDS_ONLY, serve
 
@@ -183,7 +181,7 @@ def sound_server(monkeypatch):
             daemon.wait()
 
 
-def test_speech_in_and_out_on_virtual_devices_with_a_real_model(sound_server, user, recogniser):
+def test_speech_in_and_out_on_virtual_devices_with_a_real_model(sound_server, server, user, recogniser):
     Home().create().settings.write_text(f"[model_settings]\nmax_tokens = 24\ntemperature = 0\n{TINY}")
     chat = start("chat", "--model", SMALL_MODEL, stdin=subprocess.DEVNULL)
     recorder = None
@@ -205,7 +203,5 @@ def test_speech_in_and_out_on_virtual_devices_with_a_real_model(sound_server, us
     written = shown.partition("Companion: ")[2].lower().split()
     said = recogniser.words_in(read_sound(Path("out.wav"))).lower()
     assert sum(word.strip(".,!?") in said for word in written) > len(written) / 2
-    assert command("chat", "novoice", "--model", SMALL_MODEL, stdin="What is my dog's name?\n").status == 0
-    with Store(Home().runs) as store:
-        asked = next(entry for entry in store.record(2, 0).past.entries.values() if entry.kind == MODEL)
-    assert "Oscar" in "".join(message.text for message in asked.request.messages)
+    assert command(*serve(server), stdin="What is my dog's name?\n").status == 0
+    assert "Oscar" in next(one for one in server.calls if one.body.get("stream")).conversation

@@ -8,7 +8,7 @@ import pytest
 
 import headway
 from headway.apps.pickem.data.nflverse import read_history
-from support import command
+from support.calling import call
 from support.league import SEASON, write_history
 from support.wires import Answer
 
@@ -41,7 +41,7 @@ def test_the_figures_agree_with_a_count_by_other_means():
     games = [game for game in write_history() if game["season"] >= SEASON - 1]
     margins = {game["game_id"]: game["home_score"] - game["away_score"] for game in games}
     decided = [game for game in games if margins[game["game_id"]]]
-    ran = command(*BACKTEST, "--json", "--picks", "picks.csv", "--plot", "plot.svg")
+    ran = call(*BACKTEST, "--json", "--picks", "picks.csv", "--plot", "plot.svg")
     lines = {line["predictor"]: line for line in ran.lines}
     assert list(lines) == ["home", "record", "elo", "ratings", "market"]
     assert len(decided) == lines["home"]["games"] < len(games) == len(picks()) / 5
@@ -59,7 +59,7 @@ def test_the_figures_agree_with_a_count_by_other_means():
     )
     assert lines["ratings"]["brier"] < lines["home"]["brier"] - 0.05
     assert "<svg" in Path("plot.svg").read_text()
-    assert "Calibration" in command("pickem", "show").out
+    assert "Calibration" in call("pickem", "show").out
 
 
 def test_scrambling_the_future_changes_no_forecast(server):
@@ -67,7 +67,7 @@ def test_scrambling_the_future_changes_no_forecast(server):
     runs = []
     for scramble_from in (None, (SEASON, 4)):
         write_history(scramble_from=scramble_from)
-        assert command(*BACKTEST, *server.flags(), "--picks", "picks.csv").status == 0
+        assert call(*BACKTEST, *server.flags(), "--picks", "picks.csv").status == 0
         runs.append(picks())
     changed = {(name, game[:7]) for name, game in runs[0] if runs[0][name, game] != runs[1][name, game]}
     assert min(week for _, week in changed) == f"{SEASON}_05"
@@ -78,12 +78,12 @@ def test_a_backtest_keeps_to_a_budget_resumes_and_can_hide_names(server):
     server.respond = verdict
     write_history()
     flags = [*BACKTEST, "--predictor", "llm", *server.flags(), "--json"]
-    stopped = command(*flags, "--hide-names", "--max-tokens-total", 3000, "--max-tokens", 50)
+    stopped = call(*flags, "--hide-names", "--max-tokens-total", 3000, "--max-tokens", 50)
     assert (stopped.status, stopped.json["status"], "may remember" in stopped.err) == (1, "stopped", False)
-    resumed = command("resume", "--max-tokens-total", 10**9, "--json").json
+    resumed = call("resume", "--max-tokens-total", 10**9, "--json").json
     assert (resumed["games"] + resumed["ties"], len(server.calls)) == (48, 48)
     assert not re.search(rf"Chiefs|KC|{SEASON}|week \d", json.dumps(server.bodies))
-    assert "may remember" in command(*flags, "--weeks", 1).err
+    assert "may remember" in call(*flags, "--weeks", 1).err
 
 
 def test_a_file_that_went_through_a_spreadsheet_reads_the_same():
@@ -117,5 +117,5 @@ def test_a_bad_file_names_the_line_and_the_cause(old, new, complaint):
 
 def test_an_output_never_overwrites_an_input():
     write_history()
-    assert command(*BACKTEST, "--picks", "games.csv").status == 2
+    assert call(*BACKTEST, "--picks", "games.csv").status == 2
     assert Path("games.csv").read_text().startswith("game_id")
