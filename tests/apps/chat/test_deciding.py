@@ -84,13 +84,15 @@ def test_an_unrelated_fact_is_not_retired(words, proposed):
     [
         ({"job": "nurse"}, "I work as a nurse.", {"occupation": "a Nurse"}),
         ({"hobbies": ["hiking"]}, "I love to hike.", {"hobby": "hikes"}),
+        ({"hobbies": ["playing tennis"]}, "I love tennis.", {"hobbies": "tennis"}),
         ({"hobbies": ["hiking"]}, "I go hiking a lot.", {"likes": "hiking"}),
         ({"favorite_color": "teal"}, "Teal is my colour.", {"favouriteColour": "teal"}),
         ({"dog_name": "Rex"}, "My dog is Rex.", {"pet_name": "Rex"}),
     ],
 )
-def test_a_reworded_fact_is_not_stored_twice(before, words, proposed):
-    assert after(before, words, proposed) == before
+@pytest.mark.parametrize("believed", [False, True])
+def test_a_reworded_fact_is_not_stored_twice(before, words, proposed, believed):
+    assert after(before, words, proposed, believed=believed) == before
 
 
 def test_one_value_may_be_two_facts():

@@ -128,12 +128,12 @@ class _Turn:
         if any(new == gist(one) for one in held):
             return
         # "Pine nuts" is not "nuts" in more words.
-        stands_apart = self._adds(value) or "allerg" in key or (self._believed and topics.GATHERS.search(key))
-        for one in [] if stands_apart else held:
-            if gist(one) < new and not (new - gist(one)) & _signed(value):
+        may_be_another = "allerg" in key or (self._believed and topics.GATHERS.search(key))
+        for one in [] if self._adds(value) else held:
+            if gist(one) < new and not may_be_another and not (new - gist(one)) & _signed(value):
                 self.edits.append(Edit("set", key, value, old=one))
                 return
-            if new < gist(one) and not (gist(one) - new) & _signed(one):
+            if new < gist(one) and "allerg" not in key and not (gist(one) - new) & _signed(one):
                 if len(held) == 1 and await self._is_outdated_by_less(key, one, new):
                     self.edits.append(Edit("set", key, value, old=one))
                 return
@@ -170,10 +170,8 @@ class _Turn:
     async def _place(self, key: str, value: Any, held: list[Any]) -> None:
         # Two values from one sentence stand together.
         held = [one for one in held if one in values_of(self._before.get(key))]
-        if not (outdated := [one for one in held if gist(one) in self._denied]):
-            outdated = await (self._outdated_by_judge if self._believed else self._outdated_by_rule)(
-                key, value, held
-            )
+        find_outdated = self._outdated_by_judge if self._believed else self._outdated_by_rule
+        outdated = [one for one in held if gist(one) in self._denied] or await find_outdated(key, value, held)
         self.edits.append(Edit("set", key, value, outdated[0]) if outdated else Edit("add", key, value))
 
     async def _outdated_by_judge(self, key: str, value: Any, held: list[Any]) -> list[Any]:
