@@ -62,20 +62,19 @@ class TaskCast:
         else:
             raise UsageError(f"{found.name} is not a task: it needs reset(seed) and step(action).")
         chosen = {name.replace("-", "_") for name in settings}
-        data = [name for name, value in arguments.items() if _is_data(value)]
-        # These are stored whole, so that the run resumes from any folder.
-        relative = {name for name in data if not arguments[name].is_absolute()}
-        self.settings = {
-            name: _storable(value)
+        given_or_found = chosen | {name for name, value in arguments.items() if _is_data(value)}
+        paths = {
+            name: value
             for name, value in arguments.items()
-            if name in chosen | relative or _plain(value)
+            if name in given_or_found and isinstance(value, Path)
+        }
+        # A relative default is stored whole too, so that the run resumes from any folder.
+        stored = chosen | {name for name, path in paths.items() if not path.is_absolute()}
+        self.settings = {
+            name: _storable(value) for name, value in arguments.items() if name in stored or _plain(value)
         }
         # The files and folders that its settings name.
-        self.paths = [
-            _storable(value)
-            for name, value in arguments.items()
-            if isinstance(value, Path) and name in {*chosen, *data}
-        ]
+        self.paths = list(map(_storable, paths.values()))
         for name in chosen:
             if isinstance(self.settings[name], str) and re.fullmatch(
                 r".+\.(?:py:[\w.]+|toml)", self.settings[name]

@@ -35,6 +35,7 @@ _SPEAKER = re.compile(
 )
 _OWNER = re.compile(r"\b(?:i|we|my|our|mine)\b")
 _RELATION = re.compile(rf"\b(?:my|our) (?:\w+ )?({'|'.join(PEOPLE.split())}|dog|cat)\b")
+_SENTENCE = re.compile(r"[^.!?]+[.!?]*")
 _JOINT = re.compile(
     r"[.;!?]+\s|,?\s(?:but|because|since)\s|,?\s(?:and|so|while)\s(?=(?:i|we|my|our|he|she|now)\b)"
 )
@@ -50,12 +51,11 @@ def plain(words: str) -> str:
 
 def statements(words: str) -> str:
     """Without the questions, but for those in which the user speaks of themselves."""
-    sentences = re.findall(r"[^.!?]+[.!?]*", words)
-    return "".join(one for one in sentences if "?" not in one or "," in one or _OWNER.search(plain(one)))
+    return "".join(one for one in _SENTENCE.findall(words) if "?" not in one or "," in one or is_owned(one))
 
 
 def without_questions(words: str) -> str:
-    return "".join(one for one in re.findall(r"[^.!?]+[.!?]*", words) if "?" not in one)
+    return "".join(one for one in _SENTENCE.findall(words) if "?" not in one)
 
 
 def clauses(words: str) -> list[str]:

@@ -55,10 +55,11 @@ class Recall:
             for hit in [hit for hit in hits if hit.id.startswith("/")][:_HITS_FOR_THE_QUESTION]
         }
         names = self.names_in([question, *found.values()])
+        most_hits = _HITS_FOR_A_NAME + sum(key.startswith(HEARD) for key in self._stored[actor])
         for name in names:
             if sum(not key.startswith(HEARD) for key in found) >= MOST_RETRIEVED:
                 break
-            hits = await self._memory.search(scopes, name, _HITS_FOR_A_NAME + self._count_heard(actor))
+            hits = await self._memory.search(scopes, name, most_hits)
             about = {
                 hit.id: hit.text
                 for hit in sorted(hits, key=lambda hit: hit.id)
@@ -81,9 +82,6 @@ class Recall:
     def names_in(self, texts: Iterable[str]) -> list[str]:
         words = dict.fromkeys(word for text in texts for word in re.findall(r"\w+", text.lower()))
         return [word for word in words if word in self._level.things or word in self._level.actors]
-
-    def _count_heard(self, actor: str) -> int:
-        return sum(key.startswith(HEARD) for key in self._stored[actor])
 
     def _is_about(self, key: str, text: str, name: str) -> bool:
         return key.startswith(f"{name}/") or (key.startswith("/") and name in self.names_in([text]))
