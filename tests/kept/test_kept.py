@@ -3,17 +3,25 @@
 import asyncio
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from headway.memory.index import Memory
+from kept import project
 from support import chats
 from support.calling import call
 from support.league import Site, event
 
 KEPT = sorted(Path(__file__).parent.glob("*.zip"))
 WITH_APPS = [file for file in KEPT if file.stem != "runs-only"]
+WITH_PROJECT = [file for file in KEPT if zipfile.Path(file, "project.json").exists()]
+PROJECT_RUNS = [
+    pytest.param(file, run, id=f"{file.stem}-{name}")
+    for file in WITH_PROJECT
+    for name, run in json.loads(zipfile.Path(file, "project.json").read_text()).items()
+]
 
 
 def unpacking(files):
@@ -37,6 +45,42 @@ def test_runs_read_replay_and_resume(kept, server):
     resumed = call("resume", 1, "--base-url", server.url, "--max-tokens-total=99999", "--json").json
     assert (resumed["status"], resumed["scored"], 0 < len(server.calls) < 12) == ("finished", 3, True)
     assert call("delete", 2).status == 0
+
+
+def assert_is_as_kept(run, expected):
+    """A later version may add fields."""
+    summary, steps = call("report", run, "--json").json, call("export", run).lines
+    assert {name: summary[name] for name in expected["summary"]} == expected["summary"]
+    pairs = zip(expected["steps"], steps, strict=True)
+    assert [{name: new[name] for name in old} for old, new in pairs] == expected["steps"]
+
+
+@pytest.mark.parametrize(("kept", "one"), PROJECT_RUNS, indirect=["kept"])
+def test_a_run_opens_exports_replays_and_ends_as_its_own_version_would_end_it(kept, server, one):
+    run = one["run"]
+    assert_is_as_kept(run, one["stored"])
+    for name in ("run.html", "run.csv"):
+        assert (call("export", run, "--out", name).status, Path(name).stat().st_size > 0) == (0, True)
+    assert "replays exactly" in call("replay", run).out
+    if "resumed" in one:
+        server.respond = project.respond
+        call("resume", run, "--base-url", server.url)
+        assert [body["messages"] for body in server.bodies] == one["requests"]
+        assert_is_as_kept(run, one["resumed"])
+        assert "replays exactly" in call("replay", run).out
+
+
+@unpacking(WITH_PROJECT)
+def test_a_cache_still_answers(kept):
+    run = project.cached_run("9999")
+    assert (run.calls, run.reused_calls, next(run.rows())["action"]) == (0, 3, "1234")
+
+
+@unpacking(WITH_APPS)
+def test_a_week_of_picks_and_a_chat_export_and_the_week_replays(kept):
+    assert call("export", 3).lines
+    assert call("export", 1, "--db=home/chat/default/runs.db").lines
+    assert "replays exactly" in call("replay", 3).out
 
 
 @unpacking(WITH_APPS)

@@ -37,3 +37,7 @@ class Relay:
     def step(self, action, actor):
         self.total += action == "add"
         return Feedback(f"{actor} chose {action}.", progress=self.total / 4, solved=self.total == 4)
+
+
+def agreeing(observation):
+    return "Yes."
