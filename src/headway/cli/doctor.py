@@ -69,7 +69,9 @@ def _extras() -> Iterator[Finding]:
     for line in requires("headway") or ():
         wanted = re.match(r"([\w.-]+).*extra == .([\w-]+).", line)
         if wanted and wanted[2] not in _FOR_DEVELOPERS:
-            missing.setdefault(wanted[2], []).extend([wanted[1]] * (not _is_installed(wanted[1])))
+            lacking = missing.setdefault(wanted[2], [])
+            if not _is_installed(wanted[1]):
+                lacking.append(wanted[1])
     for extra, lacking in missing.items():
         yield Finding("extra", extra, not lacking, f'pip install ".[{extra}]"' if lacking else "")
 

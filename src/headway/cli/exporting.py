@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TextIO
 
 from headway.analysis.conversations import conversations
@@ -17,16 +19,13 @@ from headway.files.spreadsheets import write_csv
 from headway.store.runs import RunRow, Store
 
 _BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html"}
+_FOR_JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl", ".json", ".txt", ".log", ".out", ".tmp", ".dat")
+# These promise no format: a number or a date after the dot, and what mktemp makes.
+_PLAIN_NAME = re.compile(r".*\.[\d_-]+|tmp\.\w{8,}")
 
 
 def export(args: Namespace) -> int:
-    kind = args.format or _BY_SUFFIX.get(args.out.suffix.lower() if args.out else "", "jsonl")
-    if (
-        not args.format
-        and args.out
-        and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".pdf")
-    ):
-        raise UsageError(f"Headway writes no {args.out.suffix} file. End its name in .csv, .jsonl or .html.")
+    kind = args.format or _format_of(args.out)
     with Store(args.db) as store, ExitStack() as held:
         row, file = store.find(args.run), sys.stdout
         if args.out:
@@ -38,7 +37,22 @@ def export(args: Namespace) -> int:
             file.reconfigure(encoding="utf-8", newline="")
         _write(kind, store, row, file)
         file.flush()  # An export that did not fit on its disk must not pass for a whole one.
+    if not args.format and args.out and args.out.suffix.lower() == ".json":
+        say(f"{args.out} holds JSON Lines, one object a line. Name it .jsonl, or give --format jsonl.")
     return 0
+
+
+def _format_of(out: Path | None) -> str:
+    if out is None:
+        return "jsonl"
+    suffix = out.suffix.lower()
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    if not suffix or suffix in _FOR_JSON_LINES or _PLAIN_NAME.fullmatch(out.name):
+        return "jsonl"
+    raise UsageError(
+        f"Headway writes no {out.suffix} file. End its name in .csv, .jsonl or .html, or give --format."
+    )
 
 
 def _write(kind: str, store: Store, row: RunRow, file: TextIO) -> None:

@@ -13,6 +13,10 @@ FILES_READ: set[Path] = set()
 
 def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) -> str:
     """The text with plain newlines. `what` names the file's role in errors."""
+    return as_text(read_bytes(path, what, limit), path, what)
+
+
+def read_bytes(path: str | os.PathLike[str], what: str, limit: int) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(limit + 1)
@@ -21,6 +25,10 @@ def read_text(path: str | os.PathLike[str], what: str, limit: int = MEGABYTE) ->
     FILES_READ.add(Path(path).expanduser().resolve())
     if len(data) > limit:
         raise UsageError(f"The {what} {path} is larger than the limit of {limit // MEGABYTE} MB.")
+    return data
+
+
+def as_text(data: bytes, path: str | os.PathLike[str], what: str) -> str:
     text = decode(data)
     if text is None:
         raise UsageError(f"The {what} {path} is not a text file. Save it as plain text in UTF-8.")
