@@ -155,8 +155,8 @@ def test_what_a_users_code_prints_stays_out_of_the_json():
 def test_a_traceback_is_printed_only_when_asked_for():
     Path("bad.py").write_text("def agent(observation):\n    return {}['x']\n")
     ran = command("run", "mastermind", "--agent", "bad.py:agent")
-    assert (ran.status, ran.err.count("\n")) == (1, 1)
-    assert "10 episodes ended in error: KeyError: 'x' (at bad.py:2)" in ran.err
+    assert (ran.status, ran.err.count("\n")) == (0, 2)
+    assert "10 episodes failed, as the agent raised KeyError: 'x' (at bad.py:2)" in ran.err
     assert "Traceback" in command("resume", "--traceback").err
 
 

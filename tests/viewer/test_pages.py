@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import headway
+from headway.core.shares import percent
 from support import command, need, start
 from support.calling import call
 from support.showcase import fill_store
@@ -188,6 +189,47 @@ def test_two_long_episodes_turn_their_pages(page):
         page.keyboard.press("j")
         expect(page.locator(".step")).to_have_count(4)
         expect(page.locator(".more")).to_have_text("Earlier steps")
+
+
+def test_shares_are_printed_as_in_python(page):
+    shares = [0, 1, 2 / 3, 0.994, 0.995, 0.996, 0.9996, 0.999999, 0.004, 1e-6, 1 - 1e-16, 1e-17]
+    script = Path(headway.__file__).with_name("viewer").joinpath("static", "format.js").read_text()
+    shown = page.evaluate(f"(shares) => {{ {script}; return shares.map((one) => percent(one)); }}", shares)
+    assert shown == [percent(share) for share in shares]
+
+
+def test_unscored_episodes_crashes_and_marks(page):
+    class Marked:
+        action_is_answer = True
+
+        def reset(self, seed, context):
+            if context.episode == 0:
+                raise OSError("The task broke.")
+            return str(context.episode)
+
+        def step(self, action, context):
+            context.note("mark", {"verdict": "unreadable", "answer": None, "reason": TRAP})
+            return headway.Feedback("Over.", valid=False, done=True)
+
+    def agent(observation):
+        if observation.text == "1":
+            raise KeyError(TRAP)
+        return "Hm."
+
+    headway.run(Marked, agent=agent, episodes=3)
+    with viewing() as address:
+        page.goto(address)
+        expect(page.locator("td.success")).to_have_text("0%1 unscored")
+        page.goto(f"{address}#/compare/1/1")
+        expect(page.locator("td.own .unscored")).to_have_text(["1 unscored"] * 2)
+        page.goto(f"{address}#/runs/1")
+        expect(page.locator(".tile")).to_contain_text(["1 unscored", "unreadable1", "crashed1"])
+        page.locator(".example", has_text="Episode 1: KeyError").click()
+        expect(page.locator(".timeline .problem")).to_contain_text(f"counts as a failure. KeyError: '{TRAP}'")
+        assert "step 0" not in page.locator("main").text_content()
+        page.keyboard.press("]")
+        expect(page.locator(".mark p")).to_have_text(["Answer found: none", f"unreadable {TRAP}"])
+        page.goto("about:blank")
 
 
 def test_an_exported_file_stands_alone(page, db):

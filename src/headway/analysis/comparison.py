@@ -44,6 +44,8 @@ class Comparison:
     pairs: int
     # Instances that only one of the runs has a score for.
     unpaired: int
+    # For "a" and for "b": its episodes that ended in error or are unfinished.
+    unscored: dict[str, int]
     measures: dict[str, Difference]
     # Instances, each of which is also an episode's number, that B solved more often and less often.
     gained: list[int]
@@ -66,6 +68,7 @@ def compare(stores: Sequence[Store], rows: Sequence[RunRow], any_settings: bool 
         str(rows[1].id),
         len(shared),
         len(first.keys() ^ second.keys()),
+        {side: _unscored(store, row) for side, store, row in zip("ab", stores, rows, strict=True)},
         measures,
         [one for one in shared if change[one] > 0],
         [one for one in shared if change[one] < 0],
@@ -92,6 +95,11 @@ def difference(measure: str, first: Sequence[float], second: Sequence[float]) ->
     size = abs(b - a) if abs(b - a) > 1e-9 else _WORTH_FINDING * (1 if measure in _SHARES else a)
     needed = max((_POWER * spread / size) ** 2, FEWEST_CHANGED * len(changes) / changed, len(changes) + 1)
     return Difference(a, b, estimate, "unclear", math.ceil(needed), size)
+
+
+def _unscored(store: Store, row: RunRow) -> int:
+    episodes: int = row.settings["episodes"]
+    return episodes - sum(tally.scored for _, _, tally in store.tallies(row.id))
 
 
 def _by_instance(store: Store, row: RunRow) -> dict[int, dict[str, float]]:

@@ -39,3 +39,13 @@ def run_label(summary: Mapping[str, Any]) -> str:
     return " ".join(
         filter(None, [f"run {summary['run']}:", short_name(summary["agent"]), model_label(summary)])
     )
+
+
+def unscored_label(episodes: int) -> str:
+    """What stands beside a figure that leaves episodes out. Empty if it leaves none out."""
+    return f"{episodes:,} unscored" if episodes else ""
+
+
+def run_label_with_unscored(summary: Mapping[str, Any]) -> str:
+    unscored = unscored_label(summary["episodes"] - summary["scored"])
+    return f"{run_label(summary)} ({unscored})" if unscored else run_label(summary)

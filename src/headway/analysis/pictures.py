@@ -8,9 +8,10 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from headway.analysis.labels import run_label, short_name
+from headway.analysis.labels import run_label, run_label_with_unscored, short_name, unscored_label
 from headway.analysis.plotting import new_figure
 from headway.analysis.results import MEASURES
+from headway.core.shares import percent
 
 Overview = Mapping[str, Any]
 # So that a line still shows where it lies on another.
@@ -25,9 +26,8 @@ def plot_runs(overviews: Sequence[Overview], path: Path) -> None:
             for one, dashes in zip((one for one in overviews if one[name]), cycle(_DASHES)):
                 steps = [*one["steps"], last]
                 mean, low, high = ([100 * y for y in (*own, own[-1])] for own in one[name].values())
-                (line,) = axes.plot(
-                    steps, mean, dashes, marker="o" if last == 1 else "", label=run_label(one["summary"])
-                )
+                label = run_label_with_unscored(one["summary"])
+                (line,) = axes.plot(steps, mean, dashes, marker="o" if last == 1 else "", label=label)
                 axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
             axes.set(xlabel="step", ylim=(-2, 102))
             axes.xaxis.get_major_locator().set_params(integer=True)
@@ -41,14 +41,17 @@ def notebook_html(overview: Overview) -> str:
     summary = overview["summary"]
 
     def figure(name: str) -> str:
-        form, own = ".1f" if name == "steps" else ".0%", summary[name]
-        return (
-            "-"
-            if own["mean"] is None
-            else f"<b>{own['mean']:{form}}</b> ({own['low']:{form}} to {own['high']:{form}})"
-        )
+        if summary[name]["mean"] is None:
+            return "-"
+        values = [summary[name][part] for part in ("mean", "low", "high")]
+        mean, low, high = (f"{value:.1f}" if name == "steps" else percent(value) for value in values)
+        return f"<b>{mean}</b> ({low} to {high})"
 
-    rows = [(name.replace("_", " "), figure(name)) for name in MEASURES]
+    figures = {name.replace("_", " "): figure(name) for name in MEASURES}
+    if unscored := unscored_label(summary["episodes"] - summary["scored"]):
+        figures["success"] += f", {unscored}"
+    rows = list(figures.items())
+    rows += [(name, f"{summary[name]:,}") for name in ("unreadable", "crashed") if summary.get(name)]
     rows += [(one["label"], f"{one['episodes']} unsolved") for one in overview["diagnosis"]]
     scored = f"{summary['scored']} of {summary['episodes']} scored"
     title = f"{short_name(summary['task'])}, {run_label(summary)}, {scored}"

@@ -14,6 +14,7 @@ from headway.analysis.results import Run, measure
 from headway.cli.output import console, count, print_json, say
 from headway.cli.tables import plain_table
 from headway.core.errors import UsageError, unknown_name
+from headway.core.shares import percent
 from headway.store.runs import Store
 
 _FLIPS_SHOWN = 30
@@ -37,7 +38,7 @@ def compare(args: Namespace) -> int:
     gate = found.measures[args.measure]
     if args.fail_if_worse and gate.verdict == "unknown":
         raise UsageError("The cost of a run is unknown, so it cannot be a gate. Use --measure tokens.")
-    unscored = runs[1].episodes - runs[1].scored
+    unscored = found.unscored["b"]
     if args.fail_if_worse and found.pairs < comparison.FEWEST_CHANGED and not unscored:
         raise UsageError(
             f"With {count(found.pairs, 'instance')} the gate could never fail. Play more --episodes."
@@ -76,10 +77,17 @@ def _print(found: Comparison, runs: list[Run]) -> None:
             _change(name, one),
             Text(*_VERDICTS[one.verdict]),
         )
+        if name == "success" and any(found.unscored.values()):
+            table.add_row("unscored", *(f"{own:,}" for own in found.unscored.values()), style="yellow")
     screen.print(table)
     lines = [f"{count(found.pairs, 'instance')} paired."]
     if found.unpaired:
         lines[0] += f" {found.unpaired:,} more have a score in only one run, and are left out."
+    if any(found.unscored.values()):
+        lines.append(
+            "Unscored episodes, in error or unfinished, are in no figure: "
+            f"{found.unscored['a']:,} of A and {found.unscored['b']:,} of B."
+        )
     lines += [
         f"About {one.needed:,} {unit} would show a difference of {_amount(name, one.needed_for)} in {name}."
         for name, one in shown.items()
@@ -101,7 +109,9 @@ def _amount(measure: str, value: float | None, sign: str = "") -> str:
         return "-"
     if measure == "cost":
         return f"{value:{sign}.4f}" if sign else f"${value:.4f}"
-    return format(value, sign + {"steps": ".1f", "tokens": ",.0f"}.get(measure, ".1%"))
+    if form := {"steps": ".1f", "tokens": ",.0f"}.get(measure):
+        return format(value, sign + form)
+    return percent(value, 1, signed=bool(sign))
 
 
 def _change(measure: str, one: Difference) -> Text:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from headway.analysis.labels import short_name
 from headway.cli.output import console, count, say
 from headway.core.records import Step, Tally
-from headway.core.text import printable
+from headway.core.text import excerpt, printable
 from headway.runner.batch import STOPPING, Batch
 from headway.runner.spec import RunSpec
 from headway.runner.watcher import Watcher
@@ -48,7 +48,8 @@ class LineDisplay(Watcher):
     def run_started(self, run: int, spec: RunSpec, already_scored: int) -> None:
         self._label = " ".join(filter(None, [f"run {run}", short_name(spec.agent), short_name(spec.model)]))
         self._total, self._ended = spec.episodes, already_scored
-        self._steps = self._solved = self._errors = self._retries = 0
+        self._steps = self._solved = self._errors = self._crashed = self._retries = 0
+        self._last_crash = ""
         self._started = monotonic()
         self._next_line = self._started + _SECONDS_BETWEEN_LINES
         self._next_wait = self._last_wait = 0.0
@@ -70,9 +71,8 @@ class LineDisplay(Watcher):
             from headway.cli.transcript import describe_step
 
             self._console.print(describe_step(episode, step, tally), soft_wrap=True)
-        elif monotonic() >= self._next_line:
-            self._next_line = monotonic() + _SECONDS_BETWEEN_LINES
-            self.notice(f"{self._label}: {self._ended} of {self._total} ended, {self._counts()}")
+        else:
+            self._say_counts_if_due()
 
     def raised(self, episode: int, error: BaseException) -> None:
         if self._tracebacks:
@@ -82,23 +82,33 @@ class LineDisplay(Watcher):
         self._ended += 1
         self._solved += tally.outcome == "solved"
         self._errors += tally.outcome == "error"
+        if tally.crashed:
+            self._crashed += 1
+            self._last_crash = f"Episode {episode} failed, as the agent raised {excerpt(str(tally.error))}"
         if self._console:
             from headway.cli.transcript import describe_ending
 
             self._console.print(describe_ending(episode, tally), soft_wrap=True)
+        elif tally.crashed:  # An agent that always raises takes no step.
+            self._say_counts_if_due()
+
+    def _say_counts_if_due(self) -> None:
+        if monotonic() >= self._next_line:
+            self._next_line = monotonic() + _SECONDS_BETWEEN_LINES
+            self.notice(f"{self._label}: {self._ended} of {self._total} ended, {self._counts()}")
+            if self._last_crash:
+                self.notice(self._last_crash)
+                self._last_crash = ""
 
     def _counts(self) -> str:
         parts = [count(self._steps, "step"), f"{self._solved} solved"]
-        parts += [
-            f"{number:,} {name}"
-            for name, number in (("in error", self._errors), ("retried", self._retries))
-            if number
-        ]
+        others = {"unscored (in error)": self._errors, "crashed": self._crashed, "retried": self._retries}
+        parts += [f"{number:,} {name}" for name, number in others.items() if number]
         return ", ".join(parts)
 
 
 class BarDisplay(LineDisplay):
-    """For a terminal: a bar that is redrawn in place, with any wait below it."""
+    """For a terminal: a bar that is redrawn in place, with the last crash and any wait below it."""
 
     def __init__(self, args: Namespace) -> None:
         super().__init__(args)
@@ -141,7 +151,8 @@ class BarDisplay(LineDisplay):
             Text(self._counts()),
         )
         wait = [Text(self._wait_text, "yellow")] if monotonic() < self._wait_ends else []
-        return Group(Text(self._label, "bold"), line, *wait)
+        crash = [Text(printable(self._last_crash), "red")] if self._last_crash else []
+        return Group(Text(self._label, "bold"), line, *crash, *wait)
 
 
 class SceneDisplay(LineDisplay):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from rich.table import Table
 from rich.text import Text
@@ -14,6 +15,7 @@ from headway.apps.pickem.picks import Sheet
 from headway.apps.pickem.scoring import Graded, Score
 from headway.cli.output import console, count
 from headway.cli.tables import plain_table
+from headway.core.shares import percent
 from headway.core.text import printable
 
 _COLUMNS, _ROWS = 21, 11
@@ -28,7 +30,7 @@ def print_week(sheet: Sheet) -> None:
     for pick in outputs.by_rank(sheet):
         line = Text.assemble(
             f"{ranks[pick.game_id]:>4}  ",
-            (f"{printable(pick.pick):<4}  {pick.probability:>6.0%}", "bold"),
+            (f"{printable(pick.pick):<4}  {percent(pick.probability):>6}", "bold"),
             f"  {printable(outputs.game(pick)):<10}  {outputs.local_time(pick)}",
         )
         screen.print(line)
@@ -40,14 +42,16 @@ def print_week(sheet: Sheet) -> None:
         )
 
 
-def print_backtest(sheets: Sequence[Sheet], scores: Mapping[str, Score]) -> None:
+def print_backtest(sheets: Sequence[Sheet], scores: Mapping[str, Score], unscored: Sequence[int]) -> None:
+    """`unscored` has, for each sheet, how many of its weeks ended in error or are unfinished."""
     screen, settings, first = console(), sheets[0].settings, scores[sheets[0].predictor]
     seasons = "-".join(map(str, dict.fromkeys((settings["first_season"], settings["last_season"]))))
     if settings["last_week"] < 30:
         seasons += f", weeks {settings['first_week']}-{settings['last_week']}"
     screen.print(Text(f"Backtest of {seasons} · {count(first.ties, 'tie')} not scored", "bold"))
     labelled = {_label(sheet.predictor, sheet.model): scores[sheet.predictor] for sheet in sheets}
-    screen.print(_scores(labelled), _against_market(labelled))
+    weeks = {_label(sheet.predictor, sheet.model): own for sheet, own in zip(sheets, unscored, strict=True)}
+    screen.print(_scores(labelled, weeks), _against_market(labelled, weeks))
     screen.print(Text("With 95% intervals. A lower Brier score is better.\n", "dim"))
     screen.print(
         Text("Calibration: how often the home team won (up), by the chance it was given (across)", "bold")
@@ -65,7 +69,7 @@ def print_grades(graded: Sequence[Graded]) -> None:
     screen = console()
     scored = {_label(one.predictor, one.model): one.score for one in graded if one.score.games}
     if scored:
-        screen.print(_scores(scored), _against_market(scored))
+        screen.print(_scores(scored, {}), _against_market(scored, {}))
     for one in graded:
         parts = [f"{one.points} of {one.most_points} confidence points"] * bool(one.score.games)
         parts += [f"{count(one.score.ties, 'tie')} not scored"] * bool(one.score.ties)
@@ -78,31 +82,34 @@ def _label(predictor: str, model: str | None) -> str:
     return f"{predictor} {short_name(model).removesuffix('-Instruct')}".strip()
 
 
-def _scores(scores: Mapping[str, Score]) -> Table:
+def _scores(scores: Mapping[str, Score], unscored: Mapping[str, int]) -> Table:
     table = plain_table("", "correct", "accuracy", "Brier")
     for name, score in scores.items():
-        cells = _interval(score.accuracy, ".1%"), _interval(score.brier, ".4f")
+        accuracy = _interval(score.accuracy, partial(percent, digits=1))
+        cells = _with_unscored(accuracy, unscored.get(name, 0)), _interval(score.brier, "{:.4f}".format)
         table.add_row(name, f"{score.correct:,} of {score.games:,}", *cells)
     return table
 
 
-def _against_market(scores: Mapping[str, Score]) -> Table | str:
+def _against_market(scores: Mapping[str, Score], unscored: Mapping[str, int]) -> Table | str:
     table = plain_table("less the market's", "accuracy", "Brier")
     for name, score in scores.items():
         if name != "market" and score.games_with_line:
-            table.add_row(
-                name,
-                _interval(score.accuracy_less_market, "+.1%"),
-                _interval(score.brier_less_market, "+.4f"),
-            )
+            accuracy = _interval(score.accuracy_less_market, partial(percent, digits=1, signed=True), " to ")
+            brier = _interval(score.brier_less_market, "{:+.4f}".format, " to ")
+            table.add_row(name, _with_unscored(accuracy, unscored.get(name, 0)), brier)
     return table if table.rows else ""
 
 
-def _interval(estimate: Estimate, form: str) -> Text:
-    if estimate.mean is None:
+def _interval(estimate: Estimate, show: Callable[[float], str], between: str = "-") -> Text:
+    if estimate.mean is None or estimate.low is None or estimate.high is None:
         return Text("-")
-    span = f"{estimate.low:{form}}{' to ' if '+' in form else '-'}{estimate.high:{form}}".replace("%", "")
-    return Text.assemble(f"{estimate.mean:{form}}", (f" ({span})", "dim"))
+    span = f"{show(estimate.low)}{between}{show(estimate.high)}".replace("%", "")
+    return Text.assemble(show(estimate.mean), (f" ({span})", "dim"))
+
+
+def _with_unscored(figure: Text, weeks: int) -> Text:
+    return Text.assemble(figure, (f"\n{count(weeks, 'week')} unscored", "yellow")) if weeks else figure
 
 
 def _calibration(name: str, score: Score) -> Text:

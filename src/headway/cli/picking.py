@@ -151,10 +151,16 @@ def _present_week(sheet: Sheet, args: Namespace) -> None:
 def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namespace) -> None:
     scores = {sheet.predictor: score(sheet.picks) for sheet in sheets}
     for run, sheet in zip(runs, sheets, strict=True) if args.json else ():
-        about = {"run": run.id, "status": run.status, "model": sheet.model, "cost": run.cost}
+        about = {
+            "run": run.id,
+            "status": run.status,
+            "model": sheet.model,
+            "cost": run.cost,
+            "unscored": run.unscored,
+        }
         print_json({"predictor": sheet.predictor, **outputs.score_json(scores[sheet.predictor]), **about})
     if not args.json:
-        pick_tables.print_backtest(sheets, scores)
+        pick_tables.print_backtest(sheets, scores, [run.unscored for run in runs])
     for sheet in sheets:
         if sheet.predictor == "market" and (unlined := sum(pick.market is None for pick in sheet.picks)):
             say(f"{unlined:,} games had no betting line, so market has the picks of ratings for them.")

@@ -76,7 +76,7 @@ def delete(args: Namespace) -> int:
 def show_runs(
     found: Sequence[Run], args: Namespace, changed: Mapping[int, Sequence[int]] | None = None
 ) -> None:
-    """The figures, and then for each unfinished run why it is, and how to go on."""
+    """The figures, and then for each run why it is unfinished or what its agent raised, and how to go on."""
     if args.json:
         for run in found:
             print_json(run.summary())
@@ -92,7 +92,7 @@ def say_troubles(
     found: Sequence[Run], args: Namespace, changed: Mapping[int, Sequence[int]] | None = None
 ) -> None:
     for run in found:
-        if run.status != "finished":
+        if run.status != "finished" or run.crashed:
             say(_trouble(run, args.db, (changed or {}).get(int(run.id), ())))
 
 
@@ -103,7 +103,7 @@ def show_answer(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]])
         print_json({"answer": exchange.answer, **run.summary()})
     elif exchange.answer is not None:
         say(exchange.answer, to=sys.stdout)
-    if run.status != "finished":
+    if run.status != "finished" or run.crashed:
         say(_trouble(run, args.db, changed.get(int(run.id), ())))
     elif exchange.answer is None:
         say(f"headway: {exchange.why_no_answer()}")
@@ -124,6 +124,11 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
         lines.append(
             f"To start only {count(len(changed), 'such episode')} again: {command} --restart {which}"
         )
+    elif run.status == "finished":
+        lines.append(f"An exception counts as a failure. To retry after mending the agent: {command}")
+    elif run.status == "errors" and run.crashed:
+        # This resume leaves the agent's own failures as they are.
+        lines.append(f"To retry the {count(run.errors, 'episode')} in error: {command}")
     elif run.status == "errors":
         lines[-1] += f" To retry: {command}" if lines[-1].endswith((".", "?")) else f". To retry: {command}"
     else:

@@ -12,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.intervals import Estimate
-from headway.analysis.labels import model_label, names_of, run_label, short_name
+from headway.analysis.labels import model_label, names_of, run_label_with_unscored, short_name, unscored_label
 from headway.analysis.results import MEASURES, Run
 from headway.cli.output import console, count
+from headway.core.shares import percent
 from headway.core.text import excerpt, printable
 
 _LABEL_WIDTH = 15
@@ -46,26 +47,34 @@ def print_comparison(runs: Sequence[Run]) -> None:
 
 def print_run_list(runs: Sequence[Run]) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True, padding=(0, 1))
-    for heading in ("run", "started", "task", "agent", "model", "scored", "success", "status"):
+    headings = ["run", "started", "task", "agent", "model", "scored", "success", "status"]
+    # A chat or a week of picks has no success to qualify.
+    unscored = [run.unscored if names_of(run.settings)["kind"] == "task" else 0 for run in runs]
+    beside_success = any(unscored)
+    if beside_success:
+        headings.insert(-1, "")
+    for heading in headings:
         names = heading in ("task", "agent", "model")
         table.add_column(
             heading,
             no_wrap=not names,
             overflow="ellipsis",
-            justify="right" if heading in ("scored", "success") else "left",
+            justify="right" if heading in ("scored", "success", "") else "left",
         )
-    for run in runs:
+    for run, left_out in zip(runs, unscored, strict=True):
         named = names_of(run.settings)
-        table.add_row(
+        cells: list[str | Text] = [
             run.id,
             f"{datetime.fromtimestamp(run.created):%m-%d %H:%M}",
             named["task"],
             named["agent"],
             _model(run),
             f"{run.scored}/{run.episodes}",
-            "-" if run.success.mean is None or named["kind"] != "task" else f"{run.success.mean:.0%}",
-            Text(run.status, _STATUS_STYLES[run.status]),
-        )
+            "-" if run.success.mean is None or named["kind"] != "task" else percent(run.success.mean),
+        ]
+        if beside_success:
+            cells.append(Text(unscored_label(left_out), "yellow"))
+        table.add_row(*cells, Text(run.status, _STATUS_STYLES[run.status]))
     console().print(table)
 
 
@@ -106,13 +115,15 @@ def _side_by_side(
         table.add_column(heading.append(_model(run), "not bold"), min_width=_COLUMN_WIDTH, overflow="fold")
     for name in differing:
         table.add_row(name, *(Text(_conditions(run)[name].replace(", ", ",\n"), "dim") for run in runs))
-    for name in MEASURES:
-        table.add_row(
-            name.replace("_", " "), *(_estimate(getattr(run, name), name != "steps") for run in runs)
-        )
-    for k in sorted({k for run in runs for k in run.pass_at}, key=int):
-        table.add_row(f"pass@{k}", *(_estimate(run.pass_at.get(k, Estimate()), True) for run in runs))
+    tries = sorted({k for run in runs for k in run.pass_at}, key=int)
+    columns = [_figures(run, tries) for run in runs]
+    for name in columns[0]:
+        table.add_row(name, *(column[name] for column in columns))
     table.add_row("outcomes", *map(_outcomes, runs))
+    for name in ("unreadable", "crashed"):
+        counts = [getattr(run, name) for run in runs]
+        if any(counts):
+            table.add_row(name, *("-" if number is None else f"{number:,}" for number in counts))
     optional: dict[str, list[Any]] = {
         "refusals": [run.refusals and f"{run.refusals:,}" for run in runs],
         "tokens in": [run.calls and f"{run.tokens['input']:,}" for run in runs],
@@ -138,35 +149,53 @@ def _model(run: Run) -> str:
 
 
 def print_findings(overview: Mapping[str, Any]) -> None:
-    out, name = console(), run_label(overview["summary"])
+    out, name = console(), run_label_with_unscored(overview["summary"])
     if (moves := overview["contradictions"]) and moves["of"]:
-        share = f"{moves['moves'] / moves['of']:.0%} of {count(moves['of'], 'move')}"
+        share = f"{percent(moves['moves'] / moves['of'])} of {count(moves['of'], 'move')}"
         out.print(Text.assemble("\n", (name, "bold"), f" · {share} contradicted what it had been told"))
     elif overview["diagnosis"]:
         out.print(Text.assemble("\n", (name, "bold")))
     for one in overview["diagnosis"]:
-        example, spent = one["example"], one["tokens_after_last_gain"]
-        wasted = " and ".join(
-            [count(one["steps_after_last_gain"], "step"), *[count(spent, "token")] * bool(spent)]
-        )
-        out.print(
-            Text.assemble(
-                (f"{one['episodes']:>6,} {one['label']}", "yellow"), f", {wasted} after the last gain"
-            )
-        )
-        shown = f"{excerpt(example['action'] or '(no action)', 40)} → {example['observation']}"
-        line = f"{'':7}episode {example['episode']}, step {example['step']}: {shown}"
+        out.print(Text.assemble((f"{one['episodes']:>6,} {one['label']}", "yellow"), _wasted(one)))
+        line = f"{'':7}{_example(one['example'])}"
         out.print(Text(printable(line), "dim"), no_wrap=True, overflow="ellipsis")
 
 
-def _estimate(estimate: Estimate, as_share: bool) -> Text:
+def _wasted(cause: Mapping[str, Any]) -> str:
+    steps, tokens = cause["steps_after_last_gain"], cause["tokens_after_last_gain"]
+    if tokens:
+        return f", {count(steps, 'step')} and {count(tokens, 'token')} after the last gain"
+    return f", {count(steps, 'step')} after the last gain" if steps else ""
+
+
+def _example(example: Mapping[str, Any]) -> str:
+    if not example["step"]:  # An exception belongs to no step.
+        return f"episode {example['episode']}: {example['observation']}"
+    action = excerpt(example["action"] or "(no action)", 40)
+    return f"episode {example['episode']}, step {example['step']}: {action} → {example['observation']}"
+
+
+def _figures(run: Run, tries: Sequence[str]) -> dict[str, Text]:
+    """One run's cells by the name of their row, with the means ending in one column."""
+    estimates = {name.replace("_", " "): getattr(run, name) for name in MEASURES}
+    estimates |= {f"pass@{k}": run.pass_at.get(k, Estimate()) for k in tries}
+    parts = {name: _mean_and_span(one, name != "steps") for name, one in estimates.items()}
+    width = max(len("100%"), *(len(mean) for mean, _ in parts.values()))
+    cells = {
+        name: Text.assemble((mean.rjust(width), "bold"), (f" ({span})", "dim")) if span else Text(mean)
+        for name, (mean, span) in parts.items()
+    }
+    if run.unscored:
+        cells["success"].append(f"\n{unscored_label(run.unscored)}", "yellow")
+    return cells
+
+
+def _mean_and_span(estimate: Estimate, as_share: bool) -> tuple[str, str]:
     if estimate.mean is None or estimate.low is None or estimate.high is None:
-        return Text("-")
+        return "-", ""
     if as_share:
-        mean, span = f"{estimate.mean:.0%}", f"{estimate.low * 100:.0f}-{estimate.high * 100:.0f}"
-    else:
-        mean, span = f"{estimate.mean:.1f}", f"{estimate.low:.1f}-{estimate.high:.1f}"
-    return Text.assemble((f"{mean:>4}", "bold"), (f" ({span})", "dim"))
+        return percent(estimate.mean), f"{percent(estimate.low)}-{percent(estimate.high)}".replace("%", "")
+    return f"{estimate.mean:.1f}", f"{estimate.low:.1f}-{estimate.high:.1f}"
 
 
 def _outcomes(run: Run) -> Text:

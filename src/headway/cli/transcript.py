@@ -10,9 +10,11 @@ from headway.cli.output import count
 from headway.core.parts import SOLE_ACTOR
 from headway.core.records import Step, Tally
 from headway.core.repetition import repetition_rate
+from headway.core.shares import percent
 from headway.core.text import printable
 
 _INDENT = 15
+_VERDICT_STYLES = {"right": "green", "wrong": "red", "hedged": "yellow", "unreadable": "yellow"}
 
 
 def describe_step(episode: int, step: Step, tally: Tally) -> Text:
@@ -20,7 +22,7 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
     repetition = repetition_rate(tally.repeats, tally.chances)
     text = Text.assemble(
         (f"episode {episode} · step {step.number}{actor}", "bold"),
-        (f"   progress {step.progress:.0%} · repetition {repetition:.0%}", "magenta"),
+        (f"   progress {percent(step.progress)} · repetition {percent(repetition)}", "magenta"),
     )
     if step.branch:
         text = Text(
@@ -37,6 +39,7 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
     _add(text, "observation", step.observation, "green" if step.valid else "red")
     if warning := notes.get("warning"):
         _add(text, "warning", str(warning), "yellow")
+    _add_mark(text, notes.get("mark"))
     return text
 
 
@@ -63,8 +66,17 @@ def describe_ending(episode: int, tally: Tally) -> Text:
     text = Text.assemble((f"episode {episode} · {outcome} after {count(tally.steps, 'step')}", style))
     _add_refusals(text, tally.notes)
     if tally.error:
-        _add(text, "error", tally.error, "red")
+        _add(text, "agent raised" if tally.crashed else "error", tally.error, "red")
     return text.append("\n")
+
+
+def _add_mark(text: Text, mark: object) -> None:
+    # A user's own task may keep anything under this name.
+    if not isinstance(mark, Mapping) or not (style := _VERDICT_STYLES.get(str(mark.get("verdict")))):
+        return
+    answer, reason = mark.get("answer"), mark.get("reason")
+    _add(text, "answer found", "(none)" if answer is None else str(answer), "cyan")
+    _add(text, "mark", f"{mark['verdict']}: {reason}" if reason else mark["verdict"], style)
 
 
 def _add_refusals(text: Text, notes: Mapping[str, Any]) -> None:

@@ -15,6 +15,7 @@ from headway.analysis.plotting import new_figure
 from headway.apps.pickem.data.teams import name_of
 from headway.apps.pickem.picks import Pick, Sheet
 from headway.apps.pickem.scoring import Score
+from headway.core.shares import percent
 from headway.core.text import printable
 from headway.files.spreadsheets import write_csv
 
@@ -141,7 +142,7 @@ def week_page(sheet: Sheet) -> str:
         f'<li><span class="rank">{ranks[pick.game_id]}</span><div><h2>{text(name_of(pick.pick))}</h2>'
         f'<p class="dim">{text(game(pick))} · {text(local_time(pick))}</p>'
         + "".join(f"<p>{one}</p>" for one in (*map(text, pick.reasons), *map(link, pick.articles)))
-        + f'</div><div class="chance">{pick.probability:.0%}'
+        + f'</div><div class="chance">{percent(pick.probability)}'
         + f'<meter value="{pick.probability}"></meter></div></li>'
         for pick in by_rank(sheet)
     ]

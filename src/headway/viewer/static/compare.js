@@ -7,10 +7,11 @@ const sideLabel = (side) => h("b.side", { style: { "--own": SIDES[side][1] } }, 
 function differences(found) {
   const row = ([name, one]) => {
     const { mean, low, high } = one.difference;
-    const signed = (value) => (value < 0 ? "−" : "+") + amount(name, Math.abs(value), 1);
+    const signed = (value) => (Number(value.toFixed(NOISE_DIGITS)) < 0 ? "−" : "+") + amount(name, Math.abs(value), 1);
     const reach = 1.1 * Math.max(Math.abs(low ?? mean), Math.abs(high ?? mean)) || 1;
     const [verdict, tone] = VERDICTS[one.verdict];
-    return h("tr", {}, h("th", {}, name), h("td.own", {}, amount(name, one.a, 1)), h("td.own", {}, amount(name, one.b, 1)),
+    const own = (side) => h("td.own", {}, amount(name, one[side], 1), name === "success" && unscoredNote(found.unscored[side]));
+    return h("tr", {}, h("th", {}, name), own("a"), own("b"),
       h("td", {}, mean != null && h("b", {}, signed(mean)), low != null && h("small", {}, `${signed(low)} to ${signed(high)}`)),
       h("td.wide", {}, intervalBar(one.difference, -reach, reach, tone)),
       h("td.verdict", {}, badge(verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "instance")} would show ${amount(name, one.needed_for, 1)}`)));
@@ -33,7 +34,7 @@ function drawComparison(view, a, b, [found, ...runs]) {
   const flips = (title, episodes, tone) =>
     card(title, counted(episodes.length, "episode"), h("p.chips", {}, episodes.slice(0, 200).map((one) => h(`a.badge.${tone}`, { href: both(one) }, String(one))), !episodes.length && h("span.dim", {}, "None.")));
   const chart = (title, measure) => curveChart(title, runs.map((run, side) => seriesOf(run, measure, SIDES[side][1], SIDES[side][0])));
-  const about = ({ summary: run }, side) => h("div", {}, h("p.line", {}, h("span", {}, sideLabel(side), h("a", { href: runLink(run.run) }, `Run ${run.run}`), ` ${run.task} · ${players(run)}`)), runFacts(run));
+  const about = ({ summary: run }, side) => h("div", {}, h("p.line", {}, h("span", {}, sideLabel(side), h("a", { href: runLink(run.run) }, `Run ${run.run}`), ` ${run.task} · ${players(run)}`, unscoredNote(unscoredOf(run)))), runFacts(run));
   view.show(
     [[`Runs ${a} and ${b}`]],
     h("div.heading", {}, h("h1", {}, "Is B better than A?"), h("span.push", {}, h("a.button", { href: both(0) }, "Episodes side by side"), h("a.button", { href: `#/compare/${b}/${a}` }, "Swap"))),
@@ -86,7 +87,7 @@ function drawTwoEpisodes(view, episodes, current, scrollToIt) {
   view.keys = { j: () => choose(current + 1), k: () => choose(current - 1), "[": other(-1), "]": other(1) };
   const column = (one, side) =>
     h("section.card.stage", {}, h("div.heading", {}, h("span", {}, sideLabel(side), h("a", { id: `side-${side}`, href: episodeLink(one.run, one.episode) }, `Run ${one.run}, episode ${one.episode}`), ` ${one.agent}`),
-      episodeHeading(one, (step) => episodeLink(one.run, one.episode, step))), scenes[side]);
+      episodeHeading(one, (step) => episodeLink(one.run, one.episode, step))), errorLine(one), scenes[side]);
   const turn = h("span.push", {}, h("button", { id: "previous", onclick: other(-1) }, "← Previous"), h("button", { id: "next", onclick: other(1) }, "Next →"));
   view.show([[`Runs ${a} and ${b}`, `#/compare/${a}/${b}`], ["Episodes"]], h("div.heading", {}, h("h1", {}, "Side by side"), turn), 
     h("div.episode.twins", {}, rows, h("aside.stack", {}, episodes.map(column))));

@@ -5,8 +5,13 @@ function episodeHeading(episode, href) {
   return [
     episode.kind === "task" || !outcome ? outcomeBadge(outcome ?? (live ? "running" : "unfinished")) : null,
     h("span.dim", {}, counted(episode.length, { task: "step", chat: "turn", picks: "pick" }[episode.kind])),
-    finding && h("a", { href: href(finding.step) }, `${finding.label}, see step ${finding.step}`),
+    finding && (finding.step ? h("a", { href: href(finding.step) }, `${finding.label}, see step ${finding.step}`) : h("span.dim", {}, finding.label)),
   ];
+}
+
+function errorLine({ error, outcome }) {
+  const meaning = outcome === "failed" ? "The agent raised an exception, which counts as a failure." : "It ended in error, so it is unscored.";
+  return error && h("p.problem", {}, h("b", {}, meaning), "\n", error);
 }
 
 function forkCommand(episode, step) {
@@ -53,7 +58,7 @@ async function episodeView(view, run, number) {
         h(`ol.${episode.kind}`, {}, steps.map((step) => stepItem(step, episode, review.get(step.number), (chosen) => choose(chosen, false)))),
         steps.at(-1)?.number < episode.length && page(steps.at(-1).number + 1, "Later steps"),
         episode.ending.refused && h("div.opening", {}, refusals(episode.ending)),
-        episode.error && h("p.problem", {}, episode.error),
+        errorLine(episode),
         !steps.length && !episode.error && h("p.empty", {}, "It has no steps yet."),
       );
     });
@@ -73,6 +78,7 @@ async function episodeView(view, run, number) {
     if (episode.length && !episode.steps.some((one) => one.number === current)) return (location.hash = episodeLink(run, number, current));
     view.remember({ step: current });
     Object.assign(slider, { max: episode.length, value: current });
+    stage.hidden = !episode.length;
     fill(position, `${current} / ${episode.length}`);
     fill(scene, sceneAfter(episode, current));
     // In a narrow window the scene is above the timeline, and must stay in sight.

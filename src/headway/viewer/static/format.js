@@ -1,6 +1,17 @@
 // Numbers, names and addresses as they are shown.
 
-const percent = (share, digits = 0) => (share == null ? "–" : `${(share * 100).toFixed(digits)}%`);
+// Sums of floats miss 0 and 1 by less than this.
+const NOISE_DIGITS = 12;
+
+// Only all is 100% and only none is 0%. A share near either gets more decimals, as in core/shares.py.
+function percent(share, digits = 0) {
+  if (share == null) return "–";
+  const isEnd = (size) => size === 0 || size === 100;
+  const size = isEnd(share.toFixed(NOISE_DIGITS) * 100) ? Math.round(share * 100) : share * 100;
+  while (!isEnd(size) && isEnd(Number(size.toFixed(digits)))) digits += 1;
+  return `${size.toFixed(digits)}%`;
+}
+
 const whole = (number) => Math.round(number).toLocaleString("en");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const spaced = (name) => String(name).replaceAll("_", " ");
@@ -17,6 +28,8 @@ function amount(measure, value, digits = 0) {
 
 const TONES = { solved: "good", finished: "", running: "live", error: "bad", errors: "bad", failed: "bad" };
 const outcomeBadge = (outcome) => badge(spaced(outcome), TONES[outcome] ?? "warn");
+const unscoredOf = (run) => run.episodes - run.scored;
+const unscoredNote = (episodes) => episodes > 0 && h("small.unscored", { title: "In error or unfinished, and in no figure" }, `${whole(episodes)} unscored`);
 const players = (run) => [run.agent, run.model].filter(Boolean).join(" · ");
 const runLink = (run) => `#/runs/${run}`;
 const episodeLink = (run, episode, step) => `${runLink(run)}/episodes/${episode}${step ? `?step=${step}` : ""}`;

@@ -13,7 +13,10 @@ function runFacts(run) {
 function figures({ summary: run, contradictions }) {
   const tile = (name, value, detail, bar) => h("div.tile", {}, h("h2", {}, name), h("b", {}, value), h("small", {}, detail), bar);
   const measured = (name, one = run[name]) =>
-    tile(name, amount(name, one.mean), one.mean == null ? "" : `${amount(name, one.low)} to ${amount(name, one.high)}`, name !== "steps" && intervalBar(one));
+    tile(name, amount(name, one.mean), one.mean == null ? "" : `${amount(name, one.low)} to ${amount(name, one.high)}`, [
+      name !== "steps" && intervalBar(one),
+      name === "success" && unscoredNote(unscoredOf(run)),
+    ]);
   return h(
     "div.tiles",
     {},
@@ -23,9 +26,17 @@ function figures({ summary: run, contradictions }) {
       ["progress", "repetition", "invalid"].map((name) => measured(name)),
     ],
     measured("steps"),
+    run.unreadable > 0 && tile("unreadable", whole(run.unreadable), "had no answer to find"),
+    run.crashed > 0 && tile("crashed", whole(run.crashed), "the agent raised"),
     contradictions?.of > 0 && tile("contradicting", percent(contradictions.moves / contradictions.of), `of ${counted(contradictions.of, "move")}`),
     run.calls > 0 && tile("cost", dollars(run.cost), `${whole(run.tokens.input + run.tokens.output)} tokens`),
   );
+}
+
+// An exception belongs to no step, so its example has step 0.
+function exampleLink(run, { episode, step, action, observation }) {
+  const move = step > 0 && [h("code", {}, action ?? "no action"), " → "];
+  return h("a.example", { href: episodeLink(run.run, episode, step) }, `Episode ${episode}`, step > 0 && `, step ${step}`, h("span.dim", {}, ": ", move, observation));
 }
 
 function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes were not solved") {
@@ -37,27 +48,27 @@ function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes we
       {},
       h("div.line", {}, h("b", {}, label), h("span", {}, counted(episodes, "episode"))),
       h("i.meter", { style: { "--share": percent(episodes / unsolved) } }),
-      h("p.dim", {}, `${counted(steps, "step")}${tokens ? ` and ${counted(tokens, "token")}` : ""} after the last gain`),
-      h("a.example", { href: episodeLink(run.run, example.episode, example.step) }, `Episode ${example.episode}, step ${example.step}`,
-        h("span.dim", {}, ": ", h("code", {}, example.action ?? "no action"), ` → ${example.observation}`)),
+      steps + tokens > 0 && h("p.dim", {}, `${counted(steps, "step")}${tokens ? ` and ${counted(tokens, "token")}` : ""} after the last gain`),
+      exampleLink(run, example),
     );
   return card(title, `${whole(unsolved)} of ${whole(run.scored)}`, h("ul.causes", {}, causes.map(row)));
 }
 
-async function weekList(run, count) {
+async function weekList(run, count, unscored) {
   const loaded = await Promise.allSettled(Array.from({ length: Math.min(count, MOST_WEEKS) }, (_, week) => loadEpisode(run, week, 1)));
   const weeks = loaded.map((one) => one.value).filter(Boolean); // An exported file may not have them all.
   const graded = (week) => week.steps.map((step) => step.notes.pick).filter((one) => one?.margin);
   const record = (picks) => (picks.length ? `${picks.filter((one) => one.margin > 0 === (one.pick === one.home)).length} of ${picks.length} right` : "");
   const row = (week) => h("tr", {}, h("th", {}, h("a", { href: episodeLink(run, week.episode) }, week.opening?.text.split(":")[0] ?? `Week ${week.episode + 1}`)), h("td", {}, record(graded(week))));
-  return card(count > weeks.length ? `The first ${weeks.length} weeks` : "Weeks", record(weeks.flatMap(graded)), h("table", {}, h("tbody", {}, weeks.map(row))));
+  const total = [record(weeks.flatMap(graded)), unscored > 0 && `${counted(unscored, "week")} unscored`].filter(Boolean).join(" · ");
+  return card(count > weeks.length ? `The first ${weeks.length} weeks` : "Weeks", total, h("table", {}, h("tbody", {}, weeks.map(row))));
 }
 
 async function runView(view, id) {
   const first = await api(`runs/${id}`);
   // A chat or a week has nothing to show but its one episode.
   if (first.summary.kind !== "task" && first.summary.episodes === 1) return location.replace(episodeLink(id, 0));
-  const weeks = first.summary.kind === "picks" && (await weekList(id, first.summary.episodes));
+  const weeks = first.summary.kind === "picks" && (await weekList(id, first.summary.episodes, unscoredOf(first.summary)));
   const draw = (overview) => {
     const run = overview.summary;
     view.show(

@@ -8,7 +8,7 @@ const RUN_COLUMNS = {
   agent: [(run) => players(run), (run) => [run.agent, h("small", {}, run.model)]],
   status: [(run) => run.status, (run) => outcomeBadge(run.status)],
   scored: [(run) => run.scored, (run) => `${whole(run.scored)} / ${whole(run.episodes)}`],
-  success: [(run) => run.success.mean, share("success")],
+  success: [(run) => run.success.mean, (run) => [share("success")(run), run.kind === "task" && unscoredNote(unscoredOf(run))]],
   progress: [(run) => run.progress.mean, share("progress")],
   repetition: [(run) => run.repetition.mean, (run) => percent(run.repetition.mean)],
   steps: [(run) => run.steps.mean, (run) => amount("steps", run.steps.mean)],

@@ -1,6 +1,7 @@
 // One step of a timeline: a move, a turn of a chat, or a pick.
 
 const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "refused", "tools", "warning", "imposed"]);
+const MARK_TONES = new Map([["right", "good"], ["wrong", "bad"], ["hedged", "warn"], ["unreadable", "warn"]]);
 
 function stepBody(step, episode, remark) {
   if (episode.kind === "chat") return chatTurn(step);
@@ -12,7 +13,9 @@ const refusals = (notes) =>
 
 function move(step, actors, remark) {
   const { notes } = step;
-  const others = Object.entries(notes).filter(([name]) => !DRAWN_NOTES.has(name));
+  // A user's own task may keep anything under the name "mark".
+  const marked = MARK_TONES.has(notes.mark?.verdict);
+  const others = Object.entries(notes).filter(([name]) => !DRAWN_NOTES.has(name) && !(marked && name === "mark"));
   const named = actors.length > 1 || Boolean(step.branch);
   return [
     refusals(notes),
@@ -30,9 +33,19 @@ function move(step, actors, remark) {
     listOf(step.nested).length > 0 && h("div.nested", {}, step.nested.map((one) => h("div", {}, move(one, actors)))),
     step.observation && h("p.observation", {}, step.observation),
     notes.warning && h("p.warning", {}, asText(notes.warning)),
+    marked && markLines(notes.mark),
     remark && reviewLine(remark),
     others.map(([name, value]) => h("p.note", {}, h("b", {}, name), " ", asText(value))),
   ];
+}
+
+function markLines({ verdict, answer, reason }) {
+  return h(
+    "div.mark",
+    {},
+    h("p", {}, h("span.dim", {}, "Answer found: "), answer == null ? h("i", {}, "none") : h("code", {}, asText(answer))),
+    h("p", {}, badge(verdict, MARK_TONES.get(verdict)), " ", asText(reason)),
+  );
 }
 
 function reviewLine(remark) {
