@@ -1,3 +1,5 @@
+import pytest
+
 import headway
 from support import against_5918, column, saying
 
@@ -17,6 +19,21 @@ def test_the_raw_reply_is_kept_but_its_inventions_are_not_sent_back():
     model = headway.ScriptedModel([raw, "ACTION: 5918"])
     assert column(against_5918(model), "reply")[0] == raw
     assert model.requests[1].messages[2].text == "THOUGHT: hm\nACTION: 1111"
+
+
+@pytest.mark.parametrize(
+    ("agent", "replies"),
+    [
+        ("react", ["ACTION: 1111\nACTION: 2222", "ACTION: 3333", "ACTION: 5918"]),
+        ("react", ["ACTION: CALCULATOR 1\nACTION: CALCULATOR 2", "ACTION: 3333", "ACTION: 5918"]),
+        ("persona", ["CALCULATOR 1\nCALCULATOR 2", "STOP 3333", "STOP 5918"]),
+    ],
+)
+def test_when_a_second_action_is_dropped_the_model_is_told_once(agent, replies):
+    model = headway.ScriptedModel(replies)
+    against_5918(model, agent=agent, tools=["calculator"])
+    told = ["Only your first action" in request.messages[-1].text for request in model.requests]
+    assert told == [False, True, False]
 
 
 def test_a_replaced_system_prompt_is_sent_and_stored_and_the_rules_stay():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headway import Form
+from headway import Form, ToolSpec
 from headway.agents.replies import _read_dressed, read_reply
 
 DIGITS = Form("[0-9]{4}")
@@ -14,13 +14,11 @@ DIGITS = Form("[0-9]{4}")
         "THOUGHT: hm\nACTION: 0123",
         "1. Thought: hm\n2. Action: 0123\n3. Observation: 1 right\nThought: next\nAction: 5678",
         "- THOUGHT: hm\n- ACTION: 0123\n- OBSERVATION: none\n\nTHOUGHT: y\nACTION: 5678",
-        "Thought: hm\nAction: 0123\nI expect two hits. Then\nACTION: 5678",
         "THOUGHT: hm ACTION: 0123 OBSERVATION: none THOUGHT: y ACTION: 5678",
         "THOUGHT: hm ACTION: 0123\nOBSERVATION: 1 right\nTHOUGHT: y\nACTION: 5678",
         "THOUGHT: hm\nAction 1: 9999\nObservation 1: nothing\nSo now\nACTION: 0123",
         "<think>hm, I need a <think> tag\n</think>\nACTION: 0123",
         "THOUGHT: hm\n**ACTION: 0123**.",
-        "THOUGHT: hm\nACTION:\n- 0123\n- 4567",
         "\ufeffTHOUGHT: hm\n**Action:**0123",
         "**THOUGHT:** hm\n- **ACTION:** 0123",
         "THOUGHT: hm\n> ACTION: 0123",
@@ -28,7 +26,6 @@ DIGITS = Form("[0-9]{4}")
         "Thought: hm. Action: 0123",
         "THOUGHT: hm ACTION: 0123",
         "THOUGHT: hm, no <think> tags.\nACTION: 0123",
-        "THOUGHT: hm\nACTION:\n1. 0123\n2. 4567",
         "THOUGHT: hm\nAction: 0123\nACTION: 4567",
         "THOUGHT: hm\nAction 1: 9999 gave 0.\nAction 2: 8888 gave 1.\nSo try new.\nACTION: 0123",
         "THOUGHT: hm, so far:\nAction: 9999 -> 0 right\nSo try new.\nACTION: 0123",
@@ -75,11 +72,9 @@ def test_dressed_up_replies(reply, form):
         "0123.",
         "[0123]",
         "<0123>",
-        "0123, 4567",
         "0123 (to test)",
         "*0123*.",
         "(0123)",
-        "0123 4567",
         "0123<|im_end|>",
         "0123 - new",
         "0123 # new",
@@ -90,7 +85,11 @@ def test_the_form_tells_the_action_from_its_wrapping(written):
 
 
 @pytest.mark.parametrize(
-    "written", ["01234", "012", "2 digits", "0 1 2 3", "guess 0123", "0123.5", "0123 5", "0123 + 30"]
+    "written",
+    [
+        *("01234", "012", "2 digits", "0 1 2 3", "guess 0123", "0123.5", "0123 5", "0123 + 30"),
+        *("0123, 4567", "0123 4567", "0123 or 4567", "0123 (or 4567)", "0123. Wait, 4567.", "0123 and 4567"),
+    ],
 )
 def test_a_wrong_action_is_not_trimmed_into_a_right_one(written):
     assert read_reply(f"THOUGHT: 5555\nACTION: {written}\nMake your next guess.", DIGITS).action == written
@@ -137,6 +136,47 @@ def test_a_listed_action_is_matched_in_any_case():
 def test_free_actions_keep_their_own_punctuation_and_lines():
     assert read_reply('ACTION: say("a", "b").').action == 'say("a", "b").'
     assert read_reply("ACTION:\n```python\nx = 1\nprint(x)\n```\nDone.").action == "x = 1\nprint(x)"
+
+
+@pytest.mark.parametrize(
+    ("written", "action"),
+    [
+        (" if x:\n    y()\n\nz()\nOBSERVATION: Done.", "if x:\n    y()\n\nz()"),
+        ('\n```python\nprint("```")\n```', 'print("```")'),
+        ("\n```sh\n`ls`\n```", "`ls`"),
+        ("\n````\n```\na\n```\n````", "```\na\n```"),
+        ("\n```md\nRun:\n```sh\nls\n```\nDone.\n```", "Run:\n```sh\nls\n```\nDone."),
+        ("\n```yaml\naction: deploy\nobservation: none\n```", "action: deploy\nobservation: none"),
+        (" ```python\n    x = 1```", "    x = 1"),
+        (" RUN\n```python\nprint(`a`)\n```\nI will wait.", "RUN print(`a`)"),
+        (" RUN DELETE FROM shelf\nWHERE id = 1\nRESPONSE Done.", "RUN DELETE FROM shelf\nWHERE id = 1"),
+    ],
+)
+def test_an_action_of_several_lines_stays_whole(written, action):
+    reading = read_reply(f"THOUGHT: hm\nACTION:{written}", tools=[ToolSpec("run", "", {})])
+    assert (reading.action, reading.dropped) == (action, False)
+
+
+def test_lines_are_not_dropped_to_fit_a_form():
+    assert read_reply("ACTION: DELETE FROM t\nWHERE id = 1", Form("DELETE .*")).action.endswith("id = 1")
+    assert read_reply("ACTION: 0123\nOr maybe 4567.", DIGITS).action == "0123\nOr maybe 4567."
+
+
+@pytest.mark.parametrize(
+    ("reply", "dropped"),
+    [
+        ("Thought: hm\nAction: 0123\nI expect two hits. Then\nACTION: 5678", True),
+        ("ACTION:\n- 0123\n- 4567", True),
+        ("ACTION:\n1. 0123\n2. 4567", True),
+        ("ACTION: 0123\n4567", True),
+        ("ACTION: 0123 ACTION: 4567", True),
+        ("ACTION:\n```\n0123\n4567\n```", True),
+        ("ACTION: 0123\nThat tests four digits.", False),
+    ],
+)
+def test_a_second_action_is_known_to_be_dropped(reply, dropped):
+    reading = read_reply(reply, DIGITS)
+    assert (reading.action, reading.dropped) == ("0123", dropped)
 
 
 pieces = [

@@ -97,14 +97,56 @@ def test_an_exempt_action_is_never_refused():
     assert headway.run(Relay, agent=lambda _: "wait", guard="block", max_steps=12).refusals == 0
 
 
-@pytest.mark.parametrize("fail", [lambda: 1 / 0, lambda: sys.exit(3), lambda: next(iter(()))])
-def test_one_episodes_exception_ends_only_that_episode(fail):
+def raising(error):
+    def fail():
+        raise error
+
+    return fail
+
+
+def wrapping(error):
+    def fail():
+        raise RuntimeError("It failed.") from error
+
+    return fail
+
+
+class RateLimited(Exception):
+    status_code = 429
+
+
+@pytest.mark.parametrize(
+    ("fail", "counts"),
+    [
+        (lambda: 1 / 0, True),
+        (lambda: next(iter(())), True),
+        (lambda: sys.exit(3), False),
+        (raising(ConnectionRefusedError()), False),
+        (wrapping(RateLimited()), False),
+    ],
+)
+def test_an_agents_exception_is_its_failure_unless_it_is_an_outage(fail, counts):
     def agent(observation, context):
         return fail() if context.episode == 1 else "win"
 
-    run = headway.run(Echo, agent=agent, episodes=3)
-    assert (run.status, run.errors, run.scored, run.success.mean) == ("errors", 1, 2, 1)
+    run = headway.run(Echo, agent=agent, episodes=4)
+    expected = ("finished", 0, 1, 0.75) if counts else ("errors", 1, 0, 1)
+    assert (run.status, run.unscored, run.crashed, run.success.mean) == expected
     assert "test_loop.py:" in run.problems[0]
+    assert run.progress_curve() == [run.success.mean]
+    headway.replay(agent=agent)
+
+
+def test_only_a_resume_with_nothing_else_to_play_retries_an_agents_exception():
+    faults = {0: KeyError(), 1: ConnectionError()}
+
+    def agent(observation, context):
+        if context.episode in faults:
+            raise faults.pop(context.episode)
+        return "win"
+
+    headway.run(Echo, agent=agent, episodes=2)
+    assert [headway.resume(agent=agent).success.mean for _ in range(2)] == [0.5, 1]
 
 
 @pytest.mark.parametrize(

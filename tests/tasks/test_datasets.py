@@ -2,6 +2,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from pyarrow import Table, parquet
 
 import headway
 from support import column
@@ -70,6 +71,29 @@ def test_a_data_set_is_downloaded_once(monkeypatch, tmp_path):
         assert (is_right("gsm8k", "2002"), is_right("gsm8k", "1"), len(site.requests)) == (True, False, 2)
 
 
+@pytest.mark.parametrize(
+    ("expected", "answer", "right"),
+    [
+        ("3/4,1/4", "3/4; 1/4", True),
+        ("St. Ives, 7", "St Ives, 7", False),
+        ("St. Ives", "st ives", True),
+        ("1000", "$1,000", True),
+        ("1000", "1e3", True),
+        ("17", "17 years", False),
+        ("7", "seven", False),
+        ("castle", "The castle", False),
+        ("a, b", "I looked it up.\n**FINAL ANSWER:** a, b.", True),
+        ("17", "FINAL ANSWER: 17\nOr maybe 18.", False),
+    ],
+)
+def test_gaia_marks_as_its_leaderboard_does_from_parquet(expected, answer, right):
+    row = {"task_id": "1", "Question": "Q?", "Level": "1", "Final answer": expected, "file_name": ""}
+    parquet.write_table(
+        Table.from_pylist([row | {"Annotator Metadata": {"Steps": "1."}}]), "metadata.parquet"
+    )
+    assert is_right("gaia", answer, data=".", level=1) == right
+
+
 def test_gaias_attachments_reach_the_agent():
     with zipfile.ZipFile("a.xlsx", "w") as book:
         book.writestr("xl/sharedStrings.xml", "<sst><si><t>Figs &amp; dates</t></si></sst>")
@@ -83,7 +107,7 @@ def test_gaias_attachments_reach_the_agent():
     write_lines("metadata.jsonl", rows)
     seen = []
     run = headway.run(
-        "gaia", settings={"data": "."}, agent=lambda asked: seen.append(asked.text) or "st ives; $7.0"
+        "gaia", settings={"data": "."}, agent=lambda asked: seen.append(asked.text) or "st.ives; $7.0"
     )
     assert (run.success.mean, is_right("gaia", "7, St. Ives", data=".")) == (1, False)
     assert "A1: Figs & dates | B1: 7" in "".join(seen)

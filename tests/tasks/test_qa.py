@@ -4,91 +4,7 @@ from pathlib import Path
 import pytest
 
 import headway
-from headway.tasks.qa.answers import same_answer
 from support import column, command, script
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ("1,000", "1000"),
-        ("$1000.00", "1000"),
-        ("1000", "$1,000"),
-        ("**18**.", "18"),
-        ("18 dollars", "18"),
-        ("The answer is -8.", "-8"),
-        ("\u22128", "-8"),
-        ("-$5", "-5"),
-        (".5", "1/2"),
-        ("1,5", "1.5"),
-        ("50%", "50"),
-        ("1e3", "1000"),
-        ("1000 dollars", "$1,000"),
-        ("5 percent", "5%"),
-        ("½", "0.5"),
-        ("18kg", "18"),
-        ("20°C", "20"),
-        ("60 km/h", "60"),
-        ("(B)", "b"),
-        ("B)", "b"),
-        ("**Answer:** 42", "42"),
-        ('"5"', "5"),
-        ("3 months", "3"),
-        ('"PARIS!"', "paris"),
-        ("New  York.", "new york"),
-        ("12 KG", "12.0 kg"),
-        ("?", "?"),
-    ],
-)
-def test_equal_answers(given, expected):
-    assert same_answer(given, expected)
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ("312", "12"),
-        ("- 8", "8"),
-        ("\u20148", "8"),
-        ("-(8)", "8"),
-        ("-x", "x"),
-        ("A-", "A"),
-        ("10²", "102"),
-        ("1½", "5.5"),
-        ("5 bn", "5"),
-        ("5 M", "5"),
-        ("$18 cents", "$18"),
-        ("5'", '5"'),
-        ("5 tenths", "5"),
-        ("5 is incorrect", "5"),
-        ("[0,1)", "(0,1]"),
-        ("(1,2)", "1.20"),
-        ("...5", "0.5"),
-        ("8", "-8"),
-        ("-8", "8"),
-        (".5", "5"),
-        ("12 or 13", "12"),
-        ("not 12", "12"),
-        ("12 million", "12"),
-        ("1.000", "1000"),
-        ("0,500", "500"),
-        ("1,2,3", "123"),
-        ("12 lb", "12 kg"),
-        ("3", "3 blind mice"),
-        ("€5", "$5"),
-        ("C", "C++"),
-        ("C", "C#"),
-        ("yes and no", "yes"),
-        ("", "0"),
-        ("!", "?"),
-        ("1/0", "1"),
-        ("9" * 5000, "9"),
-        ("12345678901234567891", "12345678901234567890"),
-    ],
-    ids=lambda text: text[:20],
-)
-def test_different_answers(given, expected):
-    assert not same_answer(given, expected)
 
 
 def answering(file, content, reply=lambda question: question.split()[-1], **settings):
@@ -195,3 +111,70 @@ def test_milestones_give_a_progress_curve():
         headway.run("qa", model=model, **options | {"tools": ["calculator"]})
     with pytest.raises(headway.HeadwayError, match="only 1 cases"):
         headway.run("qa", model=model, **options, episodes=2)
+
+
+def asked(rows, reply="B", **settings):
+    """The questions as the agent saw them, and its score."""
+    seen = []
+    run = answering("a.json", json.dumps(rows), lambda question: seen.append(question) or reply, **settings)
+    return sorted(seen), run.success.mean
+
+
+@pytest.mark.parametrize("question", ["input", "Problem", "prompt"])
+@pytest.mark.parametrize("answer", ["target", "ideal", "Expected"])
+def test_the_usual_columns_are_found(question, answer):
+    assert asked({"canary": "x", "examples": [{question: "Q?", answer: "(B)"}]}) == (["Q?"], 1)
+
+
+def test_columns_in_doubt_are_not_guessed():
+    rows = [{"input": "Q?", "prompt": "Be brief.", "target": "B"}]
+    with pytest.raises(headway.HeadwayError, match=r"input or prompt\. Say which: --set question=input"):
+        asked(rows)
+    assert asked(rows, question="input") == (["Q?"], 1)
+
+
+def test_a_question_may_be_chat_messages():
+    system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": [{"text": "Q?"}]}
+    turns = [user, {"role": "assistant", "content": "Which?"}, {"role": "user", "content": "This."}]
+    rows = [{"input": [system, user], "ideal": ["A", "B"]}, {"input": turns, "ideal": "B"}]
+    assert asked(rows) == (["Be brief.\n\nQ?", "User: Q?\n\nAssistant: Which?\n\nUser: This."], 1)
+    with pytest.raises(headway.HeadwayError, match="give the answer away"):
+        asked([{"input": turns[:2], "ideal": "B"}])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"A": "red", "B": "blue", "C": "green", "D": "", "answer": "b"},
+        {"option_a": "red", "Option B": "blue", "option_c": "green", "answer": "(B)"},
+        {"choice1": "red", "choice2": "blue", "choice3": "green", "answer": "Blue"},
+        {"choices": ["red", "blue", "green"], "answer": 1},
+        {"options": "['A. red', 'B. blue', 'C. green']", "answer": "B"},
+        {"choices": {"text": ["red", "blue", "green"], "label": ["A", "B", "C"]}, "answer": "B"},
+    ],
+)
+@pytest.mark.parametrize(("reply", "score"), [("(B)", 1), ("Answer: blue", 1), ("C", 0)])
+def test_choices_in_columns_or_in_a_list(cells, reply, score):
+    assert asked([{"question": "Sky?", **cells}], reply) == (["Sky?\nA. red\nB. blue\nC. green"], score)
+
+
+def test_answers_that_are_numbers_among_choices(caplog):
+    rows = [{"question": "Q?", "choices": ["2", "1", "0"], "answer": 2}]
+    with pytest.raises(headway.HeadwayError, match="--set answer_is=text or from0 or from1"):
+        asked(rows)
+    assert [asked(rows, answer_is=way)[1] for way in ("text", "from0", "from1")] == [0, 0, 1]
+    assert asked([{"question": "Add them.", "a": 5, "b": 7, "answer": 12}], "12") == (["Add them."], 1)
+    assert "not among them" in caplog.text
+
+
+def test_several_answers_in_a_cell_need_a_stated_separator():
+    rows = [{"question": "Q?", "answer": "Paris | Lutetia"}]
+    assert (asked(rows, "Lutetia", separator="|")[1], asked(rows, "Lutetia")[1]) == (1, 0)
+
+
+def test_a_worked_solution_is_expected_to_its_last_line():
+    rows = [
+        {"question": "Q?", "answer": "2 * 9 = 18\n#### 18"},
+        {"question": "R?", "answer": "So \\boxed{18}."},
+    ]
+    assert asked(rows, "18")[1] == 1

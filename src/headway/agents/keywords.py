@@ -9,16 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
+from headway.agents.fences import end_of_action, inside_fence, unfenced
 from headway.core.forms import Form, excluding
 from headway.core.messages import ToolSpec
 from headway.core.records import Observation
 from headway.models.reasoning import split_reasoning
+from headway.scoring.statements import last_statement
 from headway.tools.base import usage
 
 STOP = "STOP"
 _ONE_LINE = r"[^\n ][^\n]{0,299}"
-# One line, with the list that it opens if it ends in a colon.
-_INPUT = re.compile(r"\s*+(?:[^\n]*:(?:\s*\n *(?:[-*•]|\d+[.)]) [^\n]*)+|[^\n]*)")
+_FIRST_WORD = re.compile(r"[*_`]*([\w-]*)")
+# What the model hears after a reply that had more than one.
+ONLY_THE_FIRST = "Only your first action was taken. Give one at a time."
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
@@ -29,46 +32,75 @@ class Said:
     thought: str | None
     # The reply up to the end of the message, without any response that the model made up.
     kept: str
+    # Whether another message followed, which is not acted on.
+    dropped: bool = False
 
 
-def read_keyword(reply: str, tools: Sequence[ToolSpec]) -> Said | None:
-    """The first keyword message outside the reasoning."""
+def read_keyword(reply: str, tools: Sequence[ToolSpec], is_answer: bool = False) -> Said | None:
+    """The first keyword message outside the reasoning. With `is_answer`, of several answers the last."""
     text, reasoning = split_reasoning(reply)
-    starting, inline = _patterns(tuple(tool.name.upper() for tool in tools))
+    starting, inline, following = _patterns(tuple(tool.name.upper() for tool in tools))
     found = next((one for one in starting.finditer(text) if one["keyword"].upper() != "RESPONSE"), None)
     found = inline.search(text, 0, found.start() if found else len(text)) or found
     if found is None:
         return None
     keyword, before = found["keyword"].upper(), _FENCE.sub("", text[: found.start()]).strip()
-    body = _body(text[found.end() :], keyword, tools)
-    value = body.strip()
-    if text[: found.start()].count("```") % 2:
-        value = value.partition("```")[0].strip()
-    for mark in ("**", "`"):
-        if found[0].count(mark) % 2:
-            value = value.removesuffix(mark).strip()
-    kept = text[: found.end() + len(body)].rstrip()
+    value, end = _body(text, found, following)
+    later = starting.match(text, end)
+    while is_answer and keyword == STOP and later and later["keyword"] == STOP:
+        again, end = _body(text, later, following)
+        value, later = again or value, starting.match(text, end)
+    kept = text[:end].rstrip()
     if keyword == STOP and not value:  # The answer came first, and STOP after it.
         return Said(keyword, before, reasoning or None, kept)
-    return Said(keyword, value, before or reasoning or None, kept)
+    later = inline.match(text, end) or starting.search(text, end)
+    dropped = later is not None and later["keyword"].upper() != "RESPONSE"
+    return Said(keyword, value, before or reasoning or None, kept, dropped)
+
+
+def is_an_answer(text: str, may_be_other: bool) -> bool:
+    """For a reply in another form than was asked. If it may be something else, it must state its answer."""
+    statement = last_statement(text)
+    return statement is not None and (statement.marked or not may_be_other)
+
+
+def called_tool(action: str, tools: Sequence[ToolSpec]) -> bool:
+    word = _FIRST_WORD.match(action)
+    return word is not None and any(word[1] in (tool.name, tool.name.upper()) for tool in tools)
 
 
 def starts_with_keyword(reply: str, tools: Sequence[ToolSpec]) -> bool:
-    first_word = re.match(r"[*_`]*([\w-]*)", split_reasoning(reply)[0])
+    first_word = _FIRST_WORD.match(split_reasoning(reply)[0])
     return first_word is not None and first_word[1] in (STOP, *(tool.name.upper() for tool in tools))
 
 
-def _body(rest: str, keyword: str, tools: Sequence[ToolSpec]) -> str:
-    """An answer runs on until the model plainly begins another message. A tool's input is one line."""
-    words = "|".join(re.escape(word) for word in (STOP, "RESPONSE", *(tool.name.upper() for tool in tools)))
-    rest = re.split(rf"\n[*`]{{0,3}}(?:{words})(?![\w'-])", rest, maxsplit=1)[0]
-    if keyword == STOP:
-        return rest
-    if rest.lstrip().startswith("{"):
+def _body(text: str, keyword: re.Match[str], following: re.Pattern[str]) -> tuple[str, int]:
+    """It runs on until the model plainly begins another message. With it comes where it ends."""
+    start = keyword.end()
+    end = end_of_action(text, start, following)
+    value = text[start:end].strip()
+    if keyword["keyword"].upper() == STOP:
+        value = unfenced(value)
+    elif fenced := inside_fence(value):
+        return fenced[0], end
+    elif length := _length_of_input(value):
+        value, end = value[:length], text.index(value, start) + length
+    line, newline, rest = value.partition("\n")
+    for mark in ("**", "`"):
+        if keyword[0].count(mark) % 2:
+            line, rest = (
+                (line, rest.removesuffix(mark)) if rest.endswith(mark) else (line.removesuffix(mark), rest)
+            )
+    return (line + newline + rest).strip(), end
+
+
+def _length_of_input(written: str) -> int | None:
+    """Where a tool's input plainly ends early: with its JSON object, or at a keyword on its own line."""
+    if written.startswith("{"):
         with suppress(ValueError, RecursionError):
-            return rest[: json.JSONDecoder(strict=False).raw_decode(rest, rest.index("{"))[1]]
-    line = _INPUT.match(rest)
-    return re.split(r" RESPONSE |(?<=[.?!]) STOP ", line[0], maxsplit=1)[0] if line else ""
+            return json.JSONDecoder(strict=False).raw_decode(written)[1]
+    keyword = re.search(r" RESPONSE |(?<=[.?!]) STOP ", written.partition("\n")[0])
+    return keyword.start() if keyword else None
 
 
 def describe_tools(tools: Sequence[ToolSpec]) -> str:
@@ -91,11 +123,12 @@ def form_with_tools(observation: Observation, tools: Sequence[ToolSpec], prefix:
 
 
 @lru_cache(maxsize=64)
-def _patterns(keywords: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(keywords: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     words = "|".join(map(re.escape, (*keywords, STOP)))
     # In other letters than capitals it needs a colon: "Stop by the shop" is not the keyword.
     keyword = rf"(?P<keyword>(?:{words}|RESPONSE)(?![\w'-])|(?i:{words}|RESPONSE)(?=[*_`]{{0,3}}:))"
     tail = r"(?:[*_`]{0,3}:(?:[*_]{1,3}(?=\s))?|[*_`]{1,3}(?=\s|$)|[.!]$)?"
     start = r"^[ \t]{0,16}(?:[-*>#]{1,3} |\d{1,2}[.)] |(?i:action): )?[*_`]{0,3}"
     inline = rf"(?<=[.!?:]) {{1,4}}[*_`]{{0,3}}(?P<keyword>(?:{words})(?![\w'-]))"
-    return re.compile(start + keyword + tail, re.MULTILINE), re.compile(inline + tail)
+    following = rf"[*`]{{0,3}}(?:{words}|RESPONSE)(?![\w'-])"
+    return re.compile(start + keyword + tail, re.MULTILINE), re.compile(inline + tail), re.compile(following)

@@ -6,9 +6,18 @@ import re
 from collections.abc import Sequence
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
-from headway.agents.keywords import STOP, describe_tools, form_with_tools, read_keyword, starts_with_keyword
+from headway.agents.keywords import (
+    ONLY_THE_FIRST,
+    STOP,
+    Said,
+    describe_tools,
+    form_with_tools,
+    is_an_answer,
+    read_keyword,
+    starts_with_keyword,
+)
 from headway.agents.wording import prompt
-from headway.core.context import Context
+from headway.core.context import Context, action_is_answer, rules_version
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
 from headway.core.records import Decision, Observation, ToolUse, briefing, responses
 from headway.core.text import to_json
@@ -28,6 +37,7 @@ class PersonaAgent:
         self._native = native
         self._history: History | None = None
         self._said = Message("assistant", "")
+        self._dropped = False
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         tools = context.tools
@@ -41,7 +51,7 @@ class PersonaAgent:
             reply = await self._history.ask(context, tools=tools)
         else:
             reply = await self._history.ask(context, form=form_with_tools(observation, tools, f"{STOP} "))
-        return self._decide(reply, tools)
+        return self._decide(reply, context)
 
     def _system_prompt(self, tools: Sequence[ToolSpec]) -> str:
         """A persona that names every keyword has explained them in its own words, and is left alone."""
@@ -54,7 +64,11 @@ class PersonaAgent:
     def _answers(self, observation: Observation) -> list[Message]:
         calls, results = self._said.tool_calls, observation.results
         if not calls:
-            return [Message("user", observation.text)]
+            return [
+                Message(
+                    "user", f"{observation.text}\n{ONLY_THE_FIRST}" if self._dropped else observation.text
+                )
+            ]
         if len(results) != len(calls):  # Refused, or cut off. Every call must still be answered.
             return [Message("tool", observation.text, tool_call_id=call.id) for call in calls]
         answers = [
@@ -63,8 +77,8 @@ class PersonaAgent:
         more = observation.text.removeprefix(responses(results)).strip()
         return [*answers, Message("user", more)] if more else answers
 
-    def _decide(self, reply: Reply, tools: Sequence[ToolSpec]) -> Decision:
-        self._said = reply.message
+    def _decide(self, reply: Reply, context: Context) -> Decision:
+        self._said, self._dropped, tools = reply.message, False, context.tools
         text, reasoning = split_reasoning(reply.text)
         thought, cut_off = reply.reasoning or reasoning or None, reply.finish == "length"
         if reply.tool_calls and not cut_off:
@@ -73,16 +87,23 @@ class PersonaAgent:
             return Decision(action, text or thought, uses=uses)
         # A native model's prose is its answer, even if a line of it looks like a keyword message.
         by_keyword = not reply.tool_calls and (not self._native or starts_with_keyword(text, tools))
-        said = read_keyword(reply.text, tools) if by_keyword else None
+        said = _read(reply.text, context) if by_keyword else None
         if said and not (cut_off and said.kept == text) and (said.text or said.keyword != STOP):
             if said.kept != reply.text.strip():
                 self._said = Message("assistant", said.kept)
+            self._dropped = said.dropped
             if said.keyword == STOP:
                 return Decision(said.text, said.thought or thought, uses=())
             name = next(tool.name for tool in tools if tool.name.upper() == said.keyword)
             action = f"{said.keyword} {said.text}".rstrip()
             return Decision(action, said.thought or thought, uses=(ToolUse(name, said.text),))
         if self._native and text and reply.finish == "stop" and not said:
+            return Decision(text, thought, uses=())
+        if (
+            action_is_answer(context)
+            and not (said or cut_off)
+            and is_an_answer(text, may_be_other=bool(tools))
+        ):
             return Decision(text, thought, uses=())
         if not reply.tool_calls:
             self._said = Message("assistant", text[:KEPT_OF_UNREADABLE])
@@ -95,6 +116,14 @@ class PersonaAgent:
             return "Your reply had no answer. Call a tool, or give the answer."
         keywords = "".join(f"{tool.name.upper()} and its input, or with " for tool in tools)
         return f"Your reply had no keyword message. Start a line with {keywords}{STOP} and your answer."
+
+
+def _read(reply: str, context: Context) -> Said | None:
+    if rules_version(context) == 1:
+        from headway.agents.version1 import keywords
+
+        return keywords.read_keyword(reply, context.tools)
+    return read_keyword(reply, context.tools, action_is_answer(context))
 
 
 def _as_keyword_message(call: ToolCall, tools: Sequence[ToolSpec]) -> str:

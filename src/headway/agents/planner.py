@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
-from headway.agents.keywords import describe_tools, form_with_tools
+from headway.agents import tidying
+from headway.agents.keywords import called_tool, describe_tools, form_with_tools
 from headway.agents.plans import AGAIN, Item, Plan
-from headway.agents.tidying import tidy
+from headway.agents.version1 import tidying as version1
 from headway.agents.wording import PROMPTS, prompt
-from headway.core.context import Context, is_done
+from headway.core.context import Context, action_is_answer, is_done, rules_version
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
@@ -99,7 +101,7 @@ class Planner:
         remark = ""
         for _ in range(_TRIES):
             reply = await self._ask(context, failure, remark, _without(form, unwanted))
-            written = self._read(reply, form)
+            written = self._read(reply, form, context)
             fresh = list(written)
             while fresh and (fresh[0] in plan.failed or await self._is_finished(fresh[0], context)):
                 del fresh[0]
@@ -118,7 +120,7 @@ class Planner:
         tools = context.tools and prompt("react_tools").replace("{tools}", describe_tools(context.tools))
         system = briefing(self._system_prompt, briefing(context.instructions, tools or ""))
         # A model that needs a grammar also fills a longer plan with nonsense, which would never leave it.
-        most = 1 if failure else 2
+        most = 1 if failure or action_is_answer(context) else 2
         shown = _MOST_DONE_SHOWN
         while True:
             messages = [
@@ -146,12 +148,15 @@ class Planner:
         lines = [*past, self._view, waiting and f"Planned for later: {waiting}", failure, remark, question]
         return Message("user", "\n".join(filter(None, lines)))
 
-    def _read(self, reply: str, form: Form | None) -> list[Item]:
+    def _read(self, reply: str, form: Form | None, context: Context) -> list[Item]:
         text, reasoning = split_reasoning(reply)
         self._thought = reasoning or None
+        if action_is_answer(context) and text and not called_tool(_LIST_MARK.sub("", text), context.tools):
+            return [Item.of(text)]
+        tidy = version1.tidy if rules_version(context) == 1 else tidying.tidy
         lines = [_LIST_MARK.sub("", line).strip() for line in text.splitlines()]
         kept = [line for line in lines if line and not line.startswith("```") and line[-1] != ":"]
-        written = [Item.of(part) for line in kept for part in _parts(line, form)]
+        written = [Item.of(part) for line in kept for part in _parts(line, form, tidy)]
         items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in written]
         # A call that is not of the form may still be understood. A sentence beside real actions is talk.
         actions = [
@@ -160,7 +165,7 @@ class Planner:
         return (actions or [item for item in items if not _TALK.match(item.action)] or items)[:_MOST_TASKS]
 
 
-def _parts(line: str, form: Form | None) -> list[str]:
+def _parts(line: str, form: Form | None, tidy: Callable[[str, Form], str]) -> list[str]:
     """Several actions on one line, or one with a few words around it, where the form shows that."""
     parts = re.split(r"\s*(?:[,;](?: then)?|->| then )\s*(?![^()]*\))", line[:2000])
     if form is None or form.fits(line):

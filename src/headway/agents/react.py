@@ -1,11 +1,12 @@
 """The default agent: think aloud, then act."""
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
-from headway.agents.keywords import describe_tools, form_with_tools
-from headway.agents.replies import read_reply
+from headway.agents.keywords import ONLY_THE_FIRST, describe_tools, form_with_tools
+from headway.agents.replies import Reading, read_reply
 from headway.agents.wording import prompt
-from headway.core.context import Context
-from headway.core.messages import Message
+from headway.core.context import Context, action_is_answer, rules_version
+from headway.core.forms import Form
+from headway.core.messages import Message, Reply
 from headway.core.records import Decision, Observation, briefing
 
 # What comes before the action where a grammar holds the reply. Small models ramble unless the
@@ -22,6 +23,7 @@ class React:
     def __init__(self, system_prompt: str | None = None) -> None:
         self._system_prompt = system_prompt or self.default_prompt
         self._history: History | None = None
+        self._dropped = False
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         if self._history is None:
@@ -32,13 +34,24 @@ class React:
                 )
             self._history = History(self._system_prompt, briefing(rules, observation.text))
         else:
-            self._history.add(observation.action, self._said, Message("user", observation.text))
+            told = f"{observation.text}\n{ONLY_THE_FIRST}" if self._dropped else observation.text
+            self._history.add(observation.action, self._said, Message("user", told))
         form = observation.form
         if form and context.tools:
             form = form_with_tools(observation, context.tools)
         reply = await self._history.ask(context, form=form, lead=_LEAD if form else "")
-        reading = read_reply(reply.text, form, cut_off=reply.finish == "length")
+        reading = _read(reply, form, context)
+        self._dropped = reading.dropped
         # An invented observation is left out, or the model would go on to believe it.
         kept = reading.kept if reading.action else reading.kept[:KEPT_OF_UNREADABLE]
         self._said: Message = reply.message if kept == reply.text.strip() else Message("assistant", kept)
         return Decision(reading.action, reading.thought or reply.reasoning or None, reading.problem)
+
+
+def _read(reply: Reply, form: Form | None, context: Context) -> Reading:
+    cut_off = reply.finish == "length"
+    if rules_version(context) == 1:
+        from headway.agents.version1 import replies
+
+        return replies.read_reply(reply.text, form, cut_off)
+    return read_reply(reply.text, form, cut_off, context.tools, action_is_answer(context))

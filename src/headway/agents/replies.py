@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from headway.agents.tidying import tidy
+from headway.agents.fences import end_of_action, inside_fence, unfenced
+from headway.agents.keywords import called_tool, is_an_answer
+from headway.agents.tidying import first_action, tidy
 from headway.core.forms import Form
+from headway.core.messages import ToolSpec
 from headway.models.reasoning import split_reasoning
 
 _CLOSING_EMPHASIS = r"(?:\*\*(?![^*\n]{1,200}\*\*)|[*_]{1,3}(?=\s|$))?"
@@ -23,8 +28,8 @@ _INLINE_ACTION = re.compile(
 )
 _INLINE_LABEL = re.compile(r"[ \t][*_]{0,3}(?:THOUGHT|ACTION|OBSERVATION)[*_]{0,3}:")
 _INLINE_OBSERVATION = re.compile(r"[ \t][*_]{0,3}OBSERVATION[*_]{0,3}:")
-_FENCE = re.compile(r"```[\w+-]{0,20}[ \t\r]{0,8}\n")
-_LIST_MARK = re.compile(r"^(?:[*•]|-(?= +[^\d ]| +\d.*\n- )|\d{1,2}[.)]) +")
+_NEXT_MESSAGE = re.compile(f"{_LABEL.pattern}|^(?-i:RESPONSE)\\b", _LABEL.flags)
+_LIST_MARK = re.compile(r"^(?:[*•]|-(?= +[^\d ])|\d{1,2}[.)]) +")
 # Most replies are just as asked, with nothing in them that could be a label, a tag or emphasis.
 _PLAIN = re.compile(r"THOUGHT: (\w[^\n:<\[◁`]*(?<!\s))\nACTION: ([A-Za-z0-9][^\n:<\[◁`*]*(?<!\s))")
 _MOST_LABELS = 200
@@ -40,18 +45,30 @@ class Reading:
     kept: str
     # Why there is no action.
     problem: str = ""
+    # Whether the reply had a further action, which is not taken.
+    dropped: bool = False
 
 
-def read_reply(reply: str, form: Form | None = None, cut_off: bool = False) -> Reading:
+def read_reply(
+    reply: str,
+    form: Form | None = None,
+    cut_off: bool = False,
+    tools: Sequence[ToolSpec] = (),
+    is_answer: bool = False,
+) -> Reading:
+    """With `is_answer`, the task finds the answer in the action itself, and is given all that was said."""
+    form = None if is_answer else form
     plain = _PLAIN.fullmatch(reply)
     if plain and not cut_off and (form is None or form.fits(plain[2])):
         return Reading(plain[1], plain[2], reply)
-    return _read_dressed(reply, form, cut_off)
+    return _read_dressed(reply, form, cut_off, tools, is_answer)
 
 
-def _read_dressed(reply: str, form: Form | None, cut_off: bool) -> Reading:
+def _read_dressed(
+    reply: str, form: Form | None, cut_off: bool, tools: Sequence[ToolSpec] = (), is_answer: bool = False
+) -> Reading:
     text, reasoning = split_reasoning(reply.removeprefix("\ufeff"))
-    labels = [label for label, _ in zip(_LABEL.finditer(text), range(_MOST_LABELS), strict=False)]
+    labels = list(islice(_LABEL.finditer(text), _MOST_LABELS))
     if not labels and "{" in text and (reading := _read_json(text, form)):
         return reading
     chosen = _action_label(text, labels, form)
@@ -61,14 +78,50 @@ def _read_dressed(reply: str, form: Form | None, cut_off: bool) -> Reading:
     thought = text[start:stop].strip("` \t\r\n") or reasoning or None
     said = _without_observations(text, before, stop)
     if chosen is None:
+        if is_answer and not cut_off and is_an_answer(said, may_be_other=bool(tools or labels)):
+            return Reading(reasoning or None, said.strip(), said)
         return _unreadable(thought, said, cut_off, "had no ACTION line" if text else "had no text to read")
-    written, end = _value(text, chosen.end(), whole_block=form is None)
-    action = tidy(written, form)
+    written, end = _value(text, chosen.end())
+    later = _later_actions(text, labels, end)
+    if is_call := called_tool(written, tools):
+        action, dropped = _tool_call(written), bool(later)
+    elif is_answer:
+        written, end = _value(text, later[-1].end()) if later else (written, end)
+        action, dropped = tidy(unfenced(written), None), False
+    else:
+        action, dropped = _action(written, form)
+    if cut_off and not text[end:].strip() and not (form and not is_call and form.fits(action)):
+        # An answer's whole lines stand, however much the model went on after them.
+        action = action.rpartition("\n")[0].strip() if is_answer and not is_call else ""
+        if not action:
+            return _unreadable(thought, text, cut_off, "")
     if not action:
         return _unreadable(thought, text, cut_off, "had nothing after ACTION:")
-    if cut_off and end >= len(text) and not reply.endswith("\n") and not (form and form.fits(action)):
-        return _unreadable(thought, text, cut_off, "")
-    return Reading(thought, action, (said + text[stop:end]).rstrip())
+    return Reading(
+        thought, action, (said + text[stop:end]).rstrip(), dropped=dropped or (bool(later) and not is_answer)
+    )
+
+
+def _tool_call(written: str) -> str:
+    keyword, *rest = tidy(written, None).split(maxsplit=1)
+    fenced = inside_fence(rest[0]) if rest else None
+    return f"{keyword} {fenced[0]}" if fenced else tidy(written, None)
+
+
+def _action(written: str, form: Form | None) -> tuple[str, bool]:
+    fenced = inside_fence(written)
+    if form is None:
+        return fenced[0] if fenced else tidy(written, None), False
+    return first_action(fenced[0].strip() if fenced else written, form)
+
+
+def _later_actions(text: str, labels: list[Label], start: int) -> list[Label]:
+    """Those after the one that is taken, up to an observation that the model made up."""
+    made_up = [label.start() for label in labels if _name(label) == "observation" and label.start() >= start]
+    inline = _INLINE_OBSERVATION.search(text, max(start - 1, 0))
+    end = min([*made_up, inline.start() if inline else len(text)])
+    own_lines = [label for label in labels if _name(label) == "action" and start <= label.start() < end]
+    return own_lines or list(islice(_INLINE_ACTION.finditer(text, start, end), 1))
 
 
 def _unreadable(thought: str | None, text: str, cut_off: bool, why: str) -> Reading:
@@ -114,7 +167,7 @@ def _ends_reply(text: str, label: Label, form: Form | None) -> bool:
     rest = text[label.end() :].strip()
     if form is None:
         return len(rest.split()) == 1 or ("ACTION" in label[0] and not re.search(r"\n|[.!?] ", rest))
-    return form.fits(tidy(rest, form, trim=False))
+    return form.fits(tidy(rest, form, with_remark=False))
 
 
 def _without_observations(text: str, labels: list[Label], stop: int) -> str:
@@ -126,28 +179,22 @@ def _without_observations(text: str, labels: list[Label], stop: int) -> str:
     return "".join([*parts, text[position:stop]])
 
 
-def _value(text: str, start: int, whole_block: bool) -> tuple[str, int]:
-    """What follows the label, on its line or the next, and where that ends."""
-    rest = text[start:].lstrip()
-    begin = len(text) - len(rest)
-    if fence := _FENCE.match(rest):
-        block, closing, _ = rest[fence.end() :].partition("```")
-        end = begin + fence.end() + len(block) + len(closing)
-        return block.strip("\r\n") if whole_block else block.strip().partition("\n")[0], end
-    on_next_line = "\n" in text[start:begin]
-    if on_next_line and _LABEL.match(rest):
-        return "", begin
-    line = rest.partition("\n")[0]
-    if ":" in line and (label := _INLINE_LABEL.search(line)):
-        line = line[: label.start()]
-    mark_of_list = _LIST_MARK.match(rest) if on_next_line else None
-    value = line[mark_of_list.end() if mark_of_list else 0 :].strip()
-    # Emphasis or a fence that opened before the label closes after the action.
+def _value(text: str, start: int) -> tuple[str, int]:
+    """All that follows the label, up to the next label outside a fence, and where that ends."""
+    end = end_of_action(text, start, _NEXT_MESSAGE)
+    first_line = text[start:end].partition("\n")[0]
+    if ":" in first_line and (label := _INLINE_LABEL.search(first_line)):
+        end = start + label.start()
+    value = text[start:end].strip()
+    if "\n" not in value and not first_line.strip():
+        value = _LIST_MARK.sub("", value)
+    # Emphasis that opened before the label closes at the end of its line.
     lead = text[text.rfind("\n", 0, start) + 1 : start]
+    line, newline, rest = value.partition("\n")
     for mark in ("**", "`"):
-        if lead.count(mark) % 2 and value.rstrip(".").endswith(mark):
-            value = value.rstrip(".").removesuffix(mark).rstrip()
-    return value, begin + len(line)
+        if lead.count(mark) % 2 and line.rstrip(". \r").endswith(mark):
+            line = line.rstrip(". \r").removesuffix(mark).rstrip()
+    return line + newline + rest, end
 
 
 def _read_json(text: str, form: Form | None) -> Reading | None:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from headway.core.records import Step
+from headway.core.records import Step, Tally
 
-Cause = Literal["looped", "unreadable", "lost_progress", "stalled", "climbing"]
+Cause = Literal["crashed", "looped", "unreadable", "lost_progress", "stalled", "climbing"]
 LABELS: dict[Cause, str] = {
+    "crashed": "the agent raised an exception",
     "looped": "looped",
     "unreadable": "unreadable replies",
     "lost_progress": "lost progress",
@@ -29,8 +30,8 @@ class Finding:
     last_gain: int
 
 
-def diagnose(steps: Sequence[Step], outcome: str, start: float) -> Finding:
-    best, gains = start, [0]
+def diagnose(steps: Sequence[Step], tally: Tally, start: float) -> Finding:
+    best, gains, outcome = start, [0], tally.outcome
     for step in steps:
         if step.progress > best:
             best = step.progress
@@ -38,6 +39,10 @@ def diagnose(steps: Sequence[Step], outcome: str, start: float) -> Finding:
     last_gain, since = gains[-1], steps[gains[-1] :]
     unread = [step.number for step in since if step.action is None]
     again = [number for number in _repeats_in_vain(steps) if number > last_gain]
+    if tally.crashed:
+        return Finding("crashed", 0, last_gain)
+    if steps and _had_no_answer(steps[-1]):
+        return Finding("unreadable", len(steps), last_gain)
     if outcome == "stuck":
         return Finding("looped", again[0] if again else len(steps), last_gain)
     # One slip at the very end explains nothing, unless it is all that happened.
@@ -51,6 +56,11 @@ def diagnose(steps: Sequence[Step], outcome: str, start: float) -> Finding:
     if outcome != "failed" and last_gain and len(since) <= max(min(longest_wait, len(steps) / 4), 1):
         return Finding("climbing", last_gain, last_gain)
     return Finding("stalled", min(last_gain + 1, len(steps)), last_gain)
+
+
+def _had_no_answer(step: Step) -> bool:
+    mark = (step.notes or {}).get("mark")
+    return isinstance(mark, dict) and mark.get("verdict") == "unreadable"
 
 
 def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:

@@ -22,7 +22,7 @@ from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
 
 # Raise it when the content changes. A kept overview of another version is worked out again.
-VERSION = 1
+VERSION = 2
 _COLUMNS, _ROWS = 120, 300
 Values = NDArray[np.float64]
 
@@ -57,11 +57,13 @@ def _worked_out(store: Store, row: RunRow) -> dict[str, Any]:
                 continue
             series = _series(record)
             if tally.scored and tally.outcome != "solved":
-                finding = diagnose(past.steps, str(tally.outcome), past.opening.progress)
+                finding = diagnose(past.steps, tally, past.opening.progress)
                 causes.add(number, record, finding, store.tokens_after(row.id, number, finding.last_gain))
             if tally.scored and past.steps:
                 lines.append(series[:, np.minimum(columns, len(past.steps)) - 1])
                 contradictions += contradicting(reviewer, past.opening, past.steps) if reviewer else 0
+            elif tally.scored:  # Its agent raised before the first step.
+                lines.append(np.array([[past.opening.progress], [0.0]]).repeat(len(columns), axis=1))
             chart.add(number, series, tally.outcome, finding)
         if lines:
             curves.add(np.mean(lines, axis=0))
@@ -103,14 +105,14 @@ class _Curves:
 
     def bands(self) -> dict[str, dict[str, list[float]] | None]:
         count = self._count
-        if not count:
+        if not count or not self._sums.size:
             return {"progress": None, "repetition": None}
         mean = self._sums / count
         variance = np.maximum(self._squares - self._sums * mean, 0) / max(count - 1, 1)
         reach = t_quantile(max(count - 1, 1)) * np.sqrt(variance / count)
         parts = {"mean": mean, "low": mean - reach, "high": mean + reach}
         return {
-            name: {part: values[place].clip(0, 1).round(4).tolist() for part, values in parts.items()}
+            name: {part: values[place].clip(0, 1).round(7).tolist() for part, values in parts.items()}
             for place, name in enumerate(("progress", "repetition"))
         }
 
@@ -133,7 +135,7 @@ class _Causes:
                     "episode": episode,
                     "step": finding.step,
                     "action": step and step.action and excerpt(step.action),
-                    "observation": excerpt(step.observation) if step else "",
+                    "observation": excerpt(step.observation if step else record.tally.error or ""),
                 },
             )
 

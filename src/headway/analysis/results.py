@@ -37,11 +37,15 @@ class Run:
     # With repeats: for some k, the chance that an instance is solved in k tries.
     pass_at: dict[str, Estimate]
     refusals: int
+    # Scored episodes in which no answer could be found. None for a task that does not look for one.
+    unreadable: int | None
+    # Scored episodes that failed because the agent raised an exception.
+    crashed: int
     calls: int
     reused_calls: int
     tokens: dict[str, int]
     cost: float | None
-    # Why the run is not finished, a line for each cause.
+    # Why the run is not finished, and what its agent raised: a line for each cause.
     problems: tuple[str, ...]
     created: float = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
@@ -55,6 +59,10 @@ class Run:
     def scored(self) -> int:
         return sum(self.outcomes.values()) - self.errors
 
+    @property
+    def unscored(self) -> int:
+        return self.episodes - self.scored
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
@@ -63,7 +71,10 @@ class Run:
             "status": self.status,
             "episodes": self.episodes,
             "scored": self.scored,
+            "unscored": self.unscored,
             "errors": self.errors,
+            "unreadable": self.unreadable,
+            "crashed": self.crashed,
             "outcomes": self.outcomes,
             "tokens": self.tokens,
             "cost": self.cost,
@@ -111,25 +122,27 @@ def load(run: str | int | None = None, *, db: Location = None) -> Run:
 def measure(store: Store, row: RunRow) -> Run:
     outcomes = dict.fromkeys(map(str, OUTCOMES), 0)
     scores = Scores(row.settings)
-    errors: Counter[str] = Counter()
+    causes: Counter[str] = Counter()
     first_with: dict[str, int] = {}
-    refusals = 0
+    refusals = crashed = 0
     for episode, _, tally in store.tallies(row.id):
         refusals += tally.refusals
         if tally.outcome:
             outcomes[tally.outcome] += 1
         if tally.error:
             # Requests' ids differ where the cause does not.
-            cause = tally.error.partition(" (Request ")[0]
-            errors[cause] += 1
+            ending = "failed, as the agent raised" if tally.crashed else "ended in error:"
+            cause = f"{ending} {tally.error.partition(' (Request ')[0]}"
+            causes[cause] += 1
+            crashed += tally.crashed
             first_with.setdefault(cause, episode)
         if tally.scored:
             scores.add(episode, tally)
     episodes, spending = row.settings["episodes"], store.spending(row.id)
-    unfinished = sum(outcomes.values()) < episodes
+    unfinished, errors = sum(outcomes.values()) < episodes, outcomes["error"]
     problems = [
-        f"{f'{count} episodes' if count > 1 else f'Episode {first_with[cause]}'} ended in error: {cause}"
-        for cause, count in errors.most_common()
+        f"{f'{count} episodes' if count > 1 else f'Episode {first_with[cause]}'} {cause}"
+        for cause, count in causes.most_common()
     ]
     if row.stopped and (unfinished or errors):
         problems += row.stopped.splitlines()
@@ -141,6 +154,8 @@ def measure(store: Store, row: RunRow) -> Run:
         outcomes=outcomes,
         **scores.estimates(),
         refusals=refusals,
+        unreadable=store.unreadable_answers(row.id) if row.settings["action_is_answer"] else None,
+        crashed=crashed,
         calls=spending.calls,
         reused_calls=spending.reused,
         tokens={"input": spending.input, "output": spending.output},

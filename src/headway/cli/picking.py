@@ -214,11 +214,14 @@ def _check_outputs(args: Namespace) -> None:
     for path in pages:
         if path.suffix.lower() not in _WRITERS:
             raise UsageError(f"--out takes a file that ends in .json, .csv or .html, not {path}.")
+    picks = getattr(args, "picks", None)
+    if picks and picks.suffix.lower() not in ("", ".csv", ".txt"):
+        raise UsageError(f"--picks writes CSV. End its name in .csv, not {picks.suffix}.")
     if plot:
         check_plot(plot)
     stats = getattr(args, "stats", None)
     inputs = [getattr(args, "games", None), stats, *(stats.glob("stats_team*") if stats else ())]
-    for path in filter(None, [*pages, plot, getattr(args, "picks", None)]):
+    for path in filter(None, [*pages, plot, picks]):
         check_output(path, args.db, inputs)
 
 

@@ -21,6 +21,9 @@ from headway.core.text import as_stored, clean
 from headway.core.threads import Mailbox, in_thread
 
 T = TypeVar("T")
+# Of the rules by which replies are read, answers are marked and an agent's exception is counted. A stored
+# run goes on and replays under the version that it was made with.
+RULES_VERSION = 2
 
 
 class AskOptions(TypedDict, total=False):
@@ -51,6 +54,7 @@ class Scope:
     max_tokens: int | None = None
     # Which playing of its instance this is. `episode` and `seed` are the instance's.
     sample: int = 0
+    rules_version: int = RULES_VERSION
     tokens: int = 0
     step: int = 0
     # For a nested agent: the branch that it runs on, and the step that it works for.
@@ -96,6 +100,7 @@ class Context:
         self._asked = 0
         self._children = 0
         self._is_done: Callable[[str], Awaitable[bool]] | None = None
+        self._action_is_answer = False
 
     @cached_property
     def random(self) -> Random:
@@ -235,6 +240,15 @@ async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Aw
 async def is_done(context: Context, action: str) -> bool | None:
     """Whether what this action would bring about is already so. None if the task does not tell."""
     return await context._is_done(action) if context._is_done else None
+
+
+def action_is_answer(context: Context) -> bool:
+    """Whether the task finds the answer in an action itself, so that an agent must pass on all of it."""
+    return context._action_is_answer
+
+
+def rules_version(context: Context) -> int:
+    return context._scope.rules_version
 
 
 def model_name(context: Context) -> str:

@@ -27,6 +27,14 @@ class ContextOverflow(ModelError):
     """The request is longer than the model's context."""
 
 
+class NoVerdict(ModelError):
+    """A judge answered, but never with a verdict. A resume drops its `calls`, so that it is asked again."""
+
+    def __init__(self, message: str, calls: int) -> None:
+        super().__init__(message)
+        self.calls = calls
+
+
 class OutcomeUnknown(HeadwayError):
     """A call with side effects was started earlier and left no result."""
 

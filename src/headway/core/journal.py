@@ -150,6 +150,11 @@ class Journal:
         self._recorder.save_step(step)
         return True
 
+    @property
+    def has_failed_call(self) -> bool:
+        """Whether a call to the outside was left without an answer."""
+        return bool(self._failed)
+
     def next_number(self, branch: str) -> int:
         return self._counts.get(branch, 0)
 

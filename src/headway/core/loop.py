@@ -80,6 +80,8 @@ class Episode:
     def __init__(self, scope: Scope, rules: Rules) -> None:
         self.tally = Tally()
         self.seats: dict[str, Seat] = {}
+        # True once an agent of the user's own has raised an exception.
+        self.agent_raised = False
         self._scope = scope
         self._rules = rules
         self._worker = Worker()
@@ -103,7 +105,7 @@ class Episode:
             if self.observation.step in self._rules.imposed:
                 await self._impose(self._rules.imposed[self.observation.step])
             else:
-                await self.submit(await players[self.actor].act(self.observation))
+                await self.submit(await self._decision_of(players[self.actor]))
             if self.tally.steps % _STEPS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
 
@@ -121,6 +123,7 @@ class Episode:
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
             if hasattr(environment, "is_done"):
                 context._is_done = partial(self._task.is_done, actor=actor)
+            context._action_is_answer = getattr(environment, "action_is_answer", False) is True
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self._watches = hasattr(environment, "observe")
         self._calls_turns = hasattr(environment, "whose_turn")
@@ -163,6 +166,13 @@ class Episode:
                 await part.close()
         finally:
             self._worker.close()
+
+    async def _decision_of(self, player: Player) -> Decision:
+        try:
+            return await player.act(self.observation)
+        except Exception:
+            self.agent_raised = not player.is_built_in
+            raise
 
     def _tool_uses(self, seat: Seat, action: str) -> tuple[ToolUse, ...]:
         return seat.toolbox.read(action) if seat.toolbox else ()

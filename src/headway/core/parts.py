@@ -127,6 +127,10 @@ class Task(Part):
 
 
 class Player(Part):
+    @property
+    def is_built_in(self) -> bool:
+        return str(getattr(self.target, "__module__", "")).startswith("headway.")
+
     async def act(self, observation: Observation) -> Decision:
         act = getattr(self.target, "act", self.target)
         return as_decision(await self._call(act, (observation,), self._context.actor))

@@ -131,5 +131,10 @@ class Tally:
     notes: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def crashed(self) -> bool:
+        """It failed because the user's agent raised an exception."""
+        return self.outcome == "failed" and self.error is not None
+
+    @property
     def scored(self) -> bool:
         return self.outcome is not None and self.outcome != "error"

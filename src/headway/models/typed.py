@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import pydantic
 
-from headway.core.context import Context
-from headway.core.errors import HeadwayError, UsageError
+from headway.core.context import Context, rules_version
+from headway.core.errors import HeadwayError, NoVerdict, UsageError
 from headway.core.messages import Message, Reply
 from headway.core.text import excerpt, to_json
 from headway.core.validation import bounded, complaints, plain_schema
@@ -25,6 +28,9 @@ _HOW = (
 # After a reply that ran past its limit, the next is held to these.
 _BRIEF_CHARACTERS, _BRIEF_ITEMS = 80, 5
 _KEPT_OF_BAD_REPLY = 2000
+_OBJECT = re.compile(r'\{\s*"')
+_CONCLUSION = re.compile(r'"conclusion"\s*:')
+_MOST_OBJECTS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +68,9 @@ class TypedCall(Generic[T]):
         schema = self._schema
         for _ in range(self._corrections + 1):
             reply = await context.ask_async(messages, schema=schema, model=model)
+            written = _concluding_json(reply) if rules_version(context) > 1 else _first_json(reply.text)
             try:
-                checked: Any = self._model.model_validate_json(_json_in(reply.text))
+                checked: Any = self._model.model_validate_json(written)
             except pydantic.ValidationError as error:
                 problem = _problem(reply, error)
             else:
@@ -77,6 +84,14 @@ class TypedCall(Generic[T]):
             ]
         raise NoValidValue(f"The model gave no valid value in {self._corrections + 1} tries. {problem}")
 
+    async def judge(self, context: Context, prompt: str, model: str | None) -> Explained[T]:
+        """`ask`, for a task. With no valid value, the episode is left unscored."""
+        try:
+            return await self.ask(context, prompt, model)
+        except NoValidValue as failure:
+            message = f"The judge gave no verdict, so this is not scored. {failure}"
+            raise NoVerdict(message, calls=self._corrections + 1) from None
+
 
 def _problem(reply: Reply, error: pydantic.ValidationError) -> str:
     if reply.finish == "length":
@@ -88,8 +103,27 @@ def _problem(reply: Reply, error: pydantic.ValidationError) -> str:
     )
 
 
-def _json_in(reply: str) -> str:
-    """The first JSON object in a reply that may have prose or a code fence around it."""
+def _concluding_json(reply: Reply) -> str:
+    """The last object with a conclusion. Earlier ones are drafts, or quote what is being judged."""
+    decoder = json.JSONDecoder(strict=False)
+    with suppress(ValueError, RecursionError):
+        return to_json(decoder.decode(reply.text))
+    text, last, end = split_reasoning(reply.text)[0], None, 0
+    for opening in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
+        if opening.start() >= end:
+            try:
+                value, end = decoder.raw_decode(text, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            if "conclusion" in value or last is None:
+                last = value
+    # A later conclusion that is broken, or was never reached, must not leave a draft standing.
+    unfinished = _CONCLUSION.search(text, end) or (reply.finish == "length" and text[end:].strip("` \n"))
+    return "" if last is None or unfinished else to_json(last)
+
+
+def _first_json(reply: str) -> str:
+    """How version 1 of the rules read a reply."""
     text = reply if reply.lstrip().startswith("{") else split_reasoning(reply)[0]
     try:
         start = text.index("{")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from headway.core.context import RULES_VERSION
 from headway.core.control import Control, active_control
 from headway.runner.execution import Execution
 from headway.runner.job import Job
@@ -70,6 +71,8 @@ class Batch:
                     break
                 if not is_new:
                     store.set_settings(store.find(run).id, job.spec.to_stored())
+                if job.spec.rules_version < RULES_VERSION:
+                    watcher.notice(f"Run {run} goes on under the earlier rules for reading and marking.")
                 self._execution = execution = Execution(store, run, job, watcher, self._restart)
                 await execution.play()
                 self.changed[run] = sorted(execution.changed)

@@ -89,25 +89,37 @@ class StoredBooks:
         store.drop_overview(run)
         replays = self._job.task.deterministic
         scored, begun = set(), set()
-        for number, _, tally in list(store.tallies(run)):
-            if number in self._restart or not (tally.scored or replays):
+        tallies = list(store.tallies(run))
+        # A resume after an outage must not give an agent's failures a second chance. With nothing else
+        # left to play, it can only be meant for them.
+        retry_crashed = not self._restart and (
+            sum(tally.scored for _, _, tally in tallies) == self._job.spec.episodes
+        )
+        for number, _, tally in tallies:
+            ended = tally.scored and not (tally.crashed and retry_crashed)
+            if number in self._restart or not (ended or replays):
                 store.restart(run, number)
-            elif tally.scored:
+            elif ended:
                 scored.add(number)
             else:
                 begun.add(number)
                 if tally.outcome == "error":
-                    self._forget_overflows(number)
+                    self._forget_unusable_calls(number)
         return scored, begun
 
-    def _forget_overflows(self, number: int) -> None:
-        """An episode that ended because nothing fitted must ask again, or a larger context could not help."""
-        past = self._store.record(self.run, number).past
-        entries = takewhile(lambda entry: entry.step > len(past.steps), reversed(past.entries.values()))
+    def _forget_unusable_calls(self, number: int) -> None:
+        """Where nothing fitted or a judge gave no verdict, the journal would give the same ending again."""
+        record = self._store.record(self.run, number)
+        past = record.past
+        entries = list(takewhile(lambda entry: entry.step > len(past.steps), reversed(past.entries.values())))
         overflows = takewhile(
             lambda entry: entry.kind == MODEL and entry.answer.finish == "overflow", entries
         )
-        if count := len(list(overflows)):
+        # The task's calls are on the branch with no name.
+        judged = [*takewhile(lambda entry: not entry.branch, entries)][
+            : record.tally.notes.get("unusable_calls", 0)
+        ]
+        if count := len(judged) or len(list(overflows)):
             self._store.forget_last_calls(self.run, number, count)
 
     def _budget(self) -> Budget | None:

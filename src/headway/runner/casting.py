@@ -7,13 +7,14 @@ import inspect
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from headway.agents.definitions import Persona
 from headway.agents.toolkit import open_sources
+from headway.core.context import RULES_VERSION
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.parts import Factory, Toolbox, actors_of, takes
 from headway.core.text import as_stored
@@ -50,8 +51,13 @@ def find(kind: registry.Kind, given: Any) -> Found:
 class TaskCast:
     """One environment is made at once, to check the settings before anything is stored or paid for."""
 
-    def __init__(self, given: Any, settings: Mapping[str, Any]) -> None:
-        self.found = found = find("task", given)
+    def __init__(self, given: Any, settings: Mapping[str, Any], rules_version: int = RULES_VERSION) -> None:
+        found = find("task", given)
+        if rules_version == 1:
+            from headway.tasks.version1.tasks import TASKS
+
+            found = replace(found, target=TASKS.get(found.name, found.target))
+        self.found = found
         if _is_instance(found.target, "step"):
             if settings:
                 raise UsageError("Settings go to a task's class. Give the class, not an instance of it.")

@@ -12,8 +12,9 @@ from headway.core.errors import first_cause
 from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.messages import Model
-from headway.core.records import Step
+from headway.core.records import Outcome, Step
 from headway.models.managed import Hired
+from headway.plugins.outages import is_outage
 from headway.runner.casting import AgentCast, TaskCast
 from headway.runner.spec import RunSpec
 
@@ -66,9 +67,21 @@ class Job:
         spec = self.spec
         sample, instance = divmod(number, spec.instances)
         scope = Scope(
-            instance, spec.seed_of(number), journal, model, on_step, spec.max_tokens_episode, sample
+            instance,
+            spec.seed_of(number),
+            journal,
+            model,
+            on_step,
+            spec.max_tokens_episode,
+            sample,
+            spec.rules_version,
         )
         return Episode(scope, spec.rules)
+
+    def outcome_of(self, error: BaseException, episode: Episode, journal: Journal) -> Outcome:
+        """An exception in the user's agent is its failure, unless something outside it failed first."""
+        its_own = episode.agent_raised and not journal.has_failed_call and not is_outage(error)
+        return "failed" if its_own and self.spec.rules_version > 1 else "error"
 
     async def play(self, episode: Episode, journal: Journal) -> None:
         """Whatever the user's code wrapped or swallowed on the way, raise what really ended the episode."""

@@ -36,6 +36,7 @@ def plan(
         task=task.found.name,
         task_version=task.version,
         model_judged=task.model_judged,
+        action_is_answer=getattr(task.example, "action_is_answer", False) is True,
         task_settings=task.settings,
         agent=agents.name,
         tools=[tool for tool in stored_tools if tool],
@@ -94,7 +95,7 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
         )
     moved = _Moved(spec.folder, store.parent)
     settings = moved.name(spec.task_settings) if given.settings is None else given.settings
-    task = TaskCast(moved.name(spec.task) if given.task is None else given.task, settings)
+    task = TaskCast(moved.name(spec.task) if given.task is None else given.task, settings, spec.rules_version)
     tools = (
         [{**tool, "source": moved.name(tool["source"])} for tool in spec.tools]
         if given.tools is None

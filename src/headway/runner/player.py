@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from headway.core.control import Control, active_control
-from headway.core.errors import Diverged, ModelError, Paused, StoreError
+from headway.core.errors import Diverged, ModelError, NoVerdict, Paused, StoreError
 from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.records import Tally
@@ -113,7 +113,11 @@ class Player:
             await self._job.play(episode, journal)
             self._lost_in_a_row = 0
         except (Exception, SystemExit) as error:
-            tally.outcome, tally.error = "error", describe(error)
+            caught_up = tally.steps >= len(record.past.steps)
+            tally.outcome = self._job.outcome_of(error, episode, journal) if caught_up else "error"
+            tally.error = describe(error)
+            if isinstance(error, NoVerdict):
+                tally.notes["unusable_calls"] = error.calls
             watcher.raised(number, error)
             self._count_loss(error)
         except (Paused, asyncio.CancelledError):

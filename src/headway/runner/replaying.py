@@ -74,7 +74,8 @@ async def _replay_episode(job: Job, number: int, record: Record) -> None:
                 journal.step, f"the episode goes on, but it had ended as {recorded.outcome}"
             ) from None
     except (Exception, SystemExit) as error:
-        if recorded.scored or episode.tally.steps < len(record.past.steps):
+        raised_before = recorded.crashed and episode.agent_raised
+        if (recorded.scored and not raised_before) or episode.tally.steps < len(record.past.steps):
             raise Diverged(journal.step, f"it now raises {describe(error)}") from None
     else:
         if recorded.scored and episode.tally.outcome != recorded.outcome:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypedDict
 
 from headway.core.checks import check_number
+from headway.core.context import RULES_VERSION
 from headway.core.errors import UsageError, unknown_name
 from headway.core.guard import GUARD_MODES, GuardMode
 from headway.core.loop import Rules
@@ -58,7 +59,9 @@ class Options(TypedDict, total=False):
 class RunSpec:
     task: str = ""
     task_version: int | str | None = None
+    rules_version: int = RULES_VERSION
     model_judged: bool = False
+    action_is_answer: bool = False
     task_settings: dict[str, Any] = field(default_factory=dict)
     # One name, or one for each actor.
     agent: str | dict[str, str] = ""

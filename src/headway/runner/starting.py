@@ -98,7 +98,7 @@ def resumed_runs(
         unfinished = [row for row in candidates if measure(store, row).status != "finished"]
         rows = unfinished or [named]
         # With nothing left to play, no key or model is needed.
-        needed = bool(restart or unfinished)
+        needed = bool(restart or unfinished or measure(store, named).crashed)
         jobs = []
         for row in rows:
             spec = _stored_spec(row).with_options(options)

@@ -200,6 +200,15 @@ class Store:
     def steps_played(self, run: int) -> int:
         return self._number("SELECT total(steps) FROM episodes WHERE run = ?", run)
 
+    def unreadable_answers(self, run: int) -> int:
+        """Scored episodes that ended on a reply with no action, or on an answer that could not be read."""
+        query = (
+            "SELECT count(*) FROM episodes CROSS JOIN steps USING (run, episode)"
+            " WHERE run = ? AND outcome != 'error' AND error IS NULL AND parent IS NULL"
+            " AND steps.number = episodes.steps AND (action IS NULL OR outcome = 'failed' AND NOT valid)"
+        )
+        return self._number(query, run)
+
     def longest_unfinished(self, run: int) -> int:
         query = (
             "SELECT max(steps.number) FROM episodes CROSS JOIN steps USING (run, episode)"

@@ -51,7 +51,9 @@ CREATE INDEX steps_by_episode ON steps (run, episode)
 _OVERVIEWS = "overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL)"
 # What a run's settings mean by leaving these out.
 UNSTATED_SETTINGS = {
+    "rules_version": 1,
     "model_judged": False,
+    "action_is_answer": False,
     "instances": 10_000_000,
     "repeats": 1,
     "workers": 0,

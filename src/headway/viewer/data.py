@@ -63,11 +63,7 @@ class Data:
                 steps.append(shown | {"nested": nested})
                 nested = []
         unsolved = past.opening and tally.scored and tally.outcome != "solved"
-        finding = (
-            diagnose(past.steps, str(tally.outcome), past.opening.progress)
-            if unsolved and past.opening
-            else None
-        )
+        finding = diagnose(past.steps, tally, past.opening.progress) if unsolved and past.opening else None
         return {
             **_names(row),
             "episode": episode,

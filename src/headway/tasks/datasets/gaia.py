@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from pathlib import Path
 
 from headway.core.checks import check_setting
+from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.files.documents import text_of
 from headway.files.rows import Row, read_rows, row_error
 from headway.files.text import stamp_of
+from headway.scoring.gaia import mark_as_gaia
+from headway.scoring.marks import Mark
 from headway.tasks.qa.cases import Case, Cases, cases_of
 from headway.tasks.qa.task import CaseTask
 
@@ -28,12 +30,7 @@ class Gaia(CaseTask):
 
     def __init__(self, data: Path, level: int | None = None) -> None:
         check_setting("level", level, 1, 3)
-        path = Path(data) / "metadata.jsonl" if Path(data).is_dir() else Path(data)
-        if path.suffix == ".parquet" or (not path.exists() and path.with_suffix(".parquet").exists()):
-            raise UsageError(
-                "Parquet is not read. Save it beside itself as metadata.jsonl: "
-                "pandas.read_parquet(FILE).to_json('metadata.jsonl', orient='records', lines=True)"
-            )
+        path = _metadata_in(Path(data)) if Path(data).is_dir() else Path(data)
         super().__init__(path, _read(path, stamp_of(path), level))
 
     def question_of(self, case: Case) -> str:
@@ -45,22 +42,14 @@ class Gaia(CaseTask):
         more = "\n(There is more in the file.)" * (len(text or "") > _SHOWN_OF_ATTACHMENT)
         return f"{case.question}\n\nThe file {file} is attached.{shown}{more}"
 
-    def matches(self, given: str, expected: str) -> bool:
-        """By the paper's rule: as a number, as a list in order, or as text without spaces and punctuation."""
-        given = re.sub(r"(?is).*final answer:", "", given)
-        if _number(expected) is not None:
-            return _number(re.sub("[$%,]", "", given)) == _number(expected)
-        parts, wanted = re.split("[,;]", given), re.split("[,;]", expected)
-        if len(wanted) > 1:
-            return len(parts) == len(wanted) and all(map(self.matches, parts, wanted))
-        return (
-            re.sub(r"[\W_]", "", given.lower()) == (re.sub(r"[\W_]", "", expected.lower()) or None)
-            or given.strip() == expected
-        )
+    async def mark(self, reply: str, context: Context) -> Mark:
+        return mark_as_gaia(reply, self._case.answers[0])
 
 
-def _number(text: str) -> float | None:
-    return float(text) if re.fullmatch(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*", text) else None
+def _metadata_in(folder: Path) -> Path:
+    """It used to come as JSON Lines, and now comes as Parquet."""
+    older = folder / "metadata.jsonl"
+    return older if older.exists() else folder / "metadata.parquet"
 
 
 @lru_cache(maxsize=2)

@@ -9,7 +9,6 @@ from pathlib import Path
 from headway.files.rows import read_rows, row_error
 from headway.files.text import stamp_of
 from headway.tasks.datasets.fetching import fetched
-from headway.tasks.qa.answers import same_answer
 from headway.tasks.qa.cases import Case, Cases, cases_of
 from headway.tasks.qa.task import CaseTask
 
@@ -29,14 +28,6 @@ class Gsm8k(CaseTask):
     def __init__(self, data: Path | None = None) -> None:
         path = Path(data or fetched("gsm8k", SOURCE, ["test.jsonl"])[0])
         super().__init__(path, _read(path, stamp_of(path)))
-
-    def matches(self, given: str, expected: str) -> bool:
-        """A sentence counts if it has only one number, so that a list of guesses does not."""
-        numbers = _NUMBER.findall(given := given.rpartition("####")[2].replace("\u2212", "-"))
-        scaled = re.search(r"\b(?:hundred|thousand|[mb]illion|not|than|least|most)\b", given, re.IGNORECASE)
-        return same_answer(given, expected) or (
-            len(numbers) == 1 and not scaled and same_answer(numbers[0], expected)
-        )
 
 
 @lru_cache(maxsize=2)

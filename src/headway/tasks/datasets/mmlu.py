@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -12,6 +11,7 @@ from headway.files.rows import column_key, read_rows, row_error
 from headway.files.text import stamp_of
 from headway.tasks.datasets.fetching import fetched
 from headway.tasks.qa.cases import Case, Cases, cases_of
+from headway.tasks.qa.choices import choices_of, letter_of
 from headway.tasks.qa.task import CaseTask
 
 # The authors' own archive is one file of 166 MB. This copy has a file for each subject.
@@ -21,12 +21,6 @@ SOURCE = (
 )
 _LETTERS = ("A", "B", "C", "D")
 _COLUMNS = ("question", "a", "b", "c", "d", "answer")
-_CHOICE = re.compile(
-    r"(?i:(?:the )?(?:correct |right |final )?(?:answer|option|choice)(?: is)?:? )?"
-    r"\W*(?:boxed\W)?([A-Da-d])(?:[^\w\s]+(?: (?P<rest>.*))?| - (?P<dashed>.*))?",
-    re.DOTALL,
-)
-_SECOND_THOUGHT = re.compile(r"\b(?:or|and|wait|maybe|actually),? \(?[A-D]\b(?:[).]|$)|^\(?[A-D][).:]")
 
 
 class Mmlu(CaseTask):
@@ -38,11 +32,6 @@ class Mmlu(CaseTask):
     def __init__(self, data: Path | None = None, subject: str | None = None) -> None:
         files = tuple(_files(data and Path(data), subject and column_key(subject)))
         super().__init__(Path(data or files[0].parent), _read(files, tuple(map(stamp_of, files))))
-
-    def matches(self, given: str, expected: str) -> bool:
-        found = _CHOICE.fullmatch(given.replace("*", "").strip())
-        rest = (found["rest"] or found["dashed"] or "") if found else ""
-        return found is not None and found[1].upper() == expected and not _SECOND_THOUGHT.search(rest)
 
 
 def _files(data: Path | None, subject: str | None) -> list[Path]:
@@ -76,8 +65,10 @@ def _cases_in(path: Path) -> list[Case]:
     cases = []
     for row in read_rows(path, "data file", _COLUMNS, header_is_optional=True):
         question, *choices, answer = (str(row.values.get(name) or "") for name in _COLUMNS)
-        if not question or answer.upper() not in _LETTERS:
+        if listed := choices_of(row.values, "choices", None):  # As on Hugging Face, which counts from 0.
+            choices, answer = list(listed), letter_of(answer, listed, "from0") or answer
+        if not question or len(choices) != len(_LETTERS) or answer.upper() not in _LETTERS:
             raise row_error(path, row.line, "A row is a question, four choices, and a letter from A to D.")
         lines = [f"{letter}. {choice}" for letter, choice in zip(_LETTERS, choices, strict=True)]
-        cases.append(Case(row.line, "\n".join([question, *lines]), (answer.upper(),)))
+        cases.append(Case(row.line, "\n".join([question, *lines]), (answer.upper(),), choices=tuple(choices)))
     return cases

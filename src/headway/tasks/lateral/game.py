@@ -16,7 +16,6 @@ from headway.files.prompts import Prompts
 from headway.files.rows import Row, read_rows, row_error
 from headway.files.text import stamp_of
 
-_RULES_VERSION = 1
 _LONGEST_QUESTION, _MOST_FACTS = 600, 20
 
 
@@ -31,6 +30,7 @@ class Puzzle:
 class Lateral:
     """Lateral-thinking puzzles. A host model answers and judges, so the scores are model-judged."""
 
+    marking_version = 2
     max_steps = 30
     blocking = False
     model_judged = True
@@ -47,7 +47,9 @@ class Lateral:
         self._host, self._hint = host, hint
         self.models = [host]
         self.episodes = len(self._puzzles)
-        self.version = f"{_RULES_VERSION}-{blake2b(repr(self._puzzles).encode(), digest_size=4).hexdigest()}"
+        self.version = (
+            f"{self.marking_version}-{blake2b(repr(self._puzzles).encode(), digest_size=4).hexdigest()}"
+        )
 
     def reset(self, seed: int, context: Context) -> str:
         self._puzzle = puzzle = self._puzzles[context.episode % len(self._puzzles)]
@@ -68,7 +70,7 @@ class Lateral:
                 words=to_json(excerpt(action, _LONGEST_QUESTION)),
             )
         )
-        ruling = await _host_call(len(puzzle.facts)).ask(context, prompt, self._host)
+        ruling = await _host_call(len(puzzle.facts)).judge(context, prompt, self._host)
         answer = ruling.conclusion.answer
         self._found |= set(ruling.conclusion.facts_stated) if answer == "yes" else set()
         context.note("judge", ruling.analysis)

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import inspect
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
-from headway.core.text import to_json
+from headway.core.text import excerpt, to_json
 from headway.files.rows import row_error
 from headway.plugins import registry
-from headway.tasks.qa.answers import same_answer
-from headway.tasks.qa.cases import Case, Cases, read_cases
+from headway.scoring import maths
+from headway.scoring.marks import Mark, mark_reply, shown
+from headway.scoring.patterns import literal_pattern, mark_by_pattern
+from headway.scoring.statements import last_statement
+from headway.tasks.qa.cases import Case, Cases
+from headway.tasks.qa.choices import AnswerIs
+from headway.tasks.qa.dataset import Layout, Scorer, read_cases
 from headway.tasks.question import INSTRUCTIONS
 
-_RULES_VERSION = 1
+_KEPT_OF_ANSWER = 400
 
 
 class CaseTask:
     """One case an episode, which ends at its first answer."""
 
+    marking_version = 2
     max_steps = 10
     blocking = False
+    action_is_answer = True
     instructions = INSTRUCTIONS
     _function: Any = None
     _judge: str | None = None
@@ -31,13 +39,11 @@ class CaseTask:
     def __init__(self, path: Path, found: Cases) -> None:
         self._path, self._cases = path, found.cases
         self.episodes = self.most_episodes = len(found.cases)
-        self.version = f"{_RULES_VERSION}-{found.digest}"
+        self.version = f"{self.marking_version}-{found.digest}"
+        self.notices = found.notices
 
     def question_of(self, case: Case) -> str:
         return case.question
-
-    def matches(self, given: str, expected: str) -> bool:
-        return same_answer(given, expected)
 
     @property
     def model_judged(self) -> bool:
@@ -45,6 +51,13 @@ class CaseTask:
 
     def check_tools(self, tools: set[str]) -> None:
         """Once, before the run. An agent with no tools may be run as a baseline."""
+        if by_algebra := [case for case in self._cases if case.scorer == "math"]:
+            first = next(
+                (one for one in by_algebra if any(map(maths.needs_library, one.answers))), by_algebra[0]
+            )
+            maths.check_installed(
+                str(row_error(self._path, first.line, f"The answer {shown(first.answers[0])}"))
+            )
         for case in self._cases:
             if case.scorer == "function" and not callable(self._function):
                 raise row_error(
@@ -77,30 +90,66 @@ class CaseTask:
         return len(self._reached) / (len(self._case.milestones) + 1)
 
     async def step(self, action: str, context: Context) -> Feedback:
-        case = self._case
-        if await self._is_right(action, context):
+        mark = await self.mark(action, context)
+        context.note("mark", asdict(mark) | {"answer": mark.answer and excerpt(mark.answer, _KEPT_OF_ANSWER)})
+        if mark.verdict == "right":
             return Feedback("Right.", solved=True)
-        expected = case.pattern.pattern if case.pattern else " or ".join(case.answers)
-        return Feedback(f"Wrong. Expected: {expected}" if expected else "Wrong.", done=True)
+        if mark.verdict == "unreadable":
+            return Feedback(f"No answer could be read.{self._expected()}", valid=False, done=True)
+        return Feedback(f"Wrong.{self._expected()}", done=True)
 
-    async def _is_right(self, given: str, context: Context) -> bool:
+    async def mark(self, reply: str, context: Context) -> Mark:
         case = self._case
         if case.pattern:
-            return case.pattern.search(given) is not None
+            return mark_by_pattern(reply, case.pattern)
+        if case.scorer == "pattern":
+            return mark_by_pattern(reply, literal_pattern(case.answers), case.answers)
         if case.scorer == "function":
-            return bool(await context.record_async("score", self._scoring(), given))
-        if case.scorer == "value":
-            return any(self.matches(given, expected) for expected in case.answers)
+            is_right = await self._ask_function(reply, context)
+            return Mark("right" if is_right else "wrong", reply, f"The scoring function gave {is_right}.")
+        if case.scorer == "judge":
+            is_right, analysis = await self._ask_judge(reply, context)
+            return Mark("right" if is_right else "wrong", reply, f"The judge said: {excerpt(analysis)}")
+        mark = mark_reply(reply, case.answers, case.choices)
+        if case.scorer == "math" and mark.verdict in ("wrong", "unreadable"):
+            return await self._by_algebra(reply, context) or mark
+        return mark
+
+    def _expected(self) -> str:
+        case = self._case
+        expected = case.pattern.pattern if case.pattern else " or ".join(case.answers)
+        return f" Expected: {expected}" if expected else ""
+
+    async def _by_algebra(self, reply: str, context: Context) -> Mark | None:
+        statement, mark = last_statement(reply), None
+        for expected in self._case.answers:
+            if statement and (formula := maths.formula_in(statement, expected)):
+                # Journaled, so that a stored mark outlives a change in the library.
+                equal = await context.record_async("math", maths.equal_formulas, formula, expected)
+                if equal:
+                    return Mark(
+                        "right", formula, f"As mathematics, it equals the expected {shown(expected)}."
+                    )
+                if equal is None:
+                    mark = Mark("unreadable", formula, "It could not be compared in the time allowed.")
+                else:
+                    mark = Mark(
+                        "wrong", formula, f"As mathematics, it differs from the expected {shown(expected)}."
+                    )
+        return mark
+
+    async def _ask_judge(self, reply: str, context: Context) -> tuple[bool, str]:
         from headway.models.typed import TypedCall
 
-        texts = {"question": case.question, "reference": " or ".join(case.answers), "answer": given}
+        case = self._case
+        texts = {"question": case.question, "reference": " or ".join(case.answers), "answer": reply}
         template = Path(__file__).with_name("judge.txt").read_text(encoding="utf-8").strip()
         prompt = template.format(**{name: to_json(text) for name, text in texts.items()})
-        verdict = await TypedCall[bool](bool).ask(context, prompt, self._judge)
+        verdict = await TypedCall[bool](bool).judge(context, prompt, self._judge)
         context.note("judge", verdict.analysis)
-        return bool(verdict.conclusion)
+        return bool(verdict.conclusion), verdict.analysis
 
-    def _scoring(self) -> Any:
+    async def _ask_function(self, reply: str, context: Context) -> bool:
         def verdict(result: Any) -> bool:
             if result not in (True, False, None) and not hasattr(result, "group"):
                 raise UsageError(f"A scoring function returns True or False, not {result!r:.60}.")
@@ -112,23 +161,28 @@ class CaseTask:
         def score(given: str) -> bool:
             return verdict(self._function(given, dict(self._case.row)))
 
-        return score_async if inspect.iscoroutinefunction(self._function) else score
+        is_async = inspect.iscoroutinefunction(self._function)
+        return bool(await context.record_async("score", score_async if is_async else score, reply))
 
 
 class QuestionsAndAnswers(CaseTask):
-    """Your own questions and answers, from CSV or JSON Lines."""
+    """Your own questions and answers, from CSV, JSON, Excel or Parquet."""
 
     def __init__(
         self,
         data: Path,
-        question: str = "question",
-        answer: str = "answer",
-        scorer: Literal["value", "pattern", "function", "judge"] | None = None,
+        question: str | None = None,
+        answer: str | None = None,
+        scorer: Scorer | None = None,
         function: Any = None,
         judge: str | None = None,
+        separator: str | None = None,
+        choices: str | None = None,
+        answer_is: AnswerIs | None = None,
     ) -> None:
-        default = scorer or ("function" if function else "judge" if judge else "value")
-        super().__init__(Path(data), read_cases(Path(data), question, answer, default))
+        usual: Scorer = "function" if function else "judge" if judge else "value"
+        layout = Layout(question, answer, scorer, usual, separator, choices, answer_is)
+        super().__init__(Path(data), self.read(Path(data), layout))
         # Code is named by the user, never by the data file, which may be someone else's.
         self._function = registry.load("function", function) if isinstance(function, str) else function
         self._judge = judge
@@ -139,3 +193,6 @@ class QuestionsAndAnswers(CaseTask):
                 raise UsageError(
                     "A scoring function takes two arguments: the answer, and the case's row."
                 ) from None
+
+    def read(self, path: Path, layout: Layout) -> Cases:
+        return read_cases(path, layout)

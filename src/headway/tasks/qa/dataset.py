@@ -1,0 +1,199 @@
+"""Read and check a file of cases, all of it, before any is played."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, get_args
+
+from headway.core.errors import UsageError, unknown_name
+from headway.files.rows import Row, column_key, read_rows, row_error
+from headway.files.text import stamp_of
+from headway.scoring.maths import needs_library
+from headway.scoring.statements import last_statement
+from headway.tasks.qa.cases import Case, Cases, cases_of, compiled_pattern, milestones_in, text_in, texts_in
+from headway.tasks.qa.choices import AnswerIs, best_readings, choices_of, letter_of, with_choices
+from headway.tasks.qa.messages import as_question, messages_in
+
+Scorer = Literal["value", "math", "pattern", "function", "judge"]
+# The first of each is taken whatever else is there. Any other only if it is alone.
+_USUAL_COLUMNS = {
+    "question": ("question", "input", "problem", "prompt", "messages", "query"),
+    "answer": ("answer", "target", "ideal", "expected", "answers", "expected_answer", "expected_output"),
+}
+_READINGS = {
+    "letter": "letters",
+    "text": "the choices' own texts",
+    "from0": "positions from 0",
+    "from1": "positions from 1",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How the user says that the file is to be read. None leaves it to be found."""
+
+    question: str | None = None
+    answer: str | None = None
+    scorer: Scorer | None = None
+    # For a case with no pattern, if no scorer is named.
+    usual_scorer: Scorer = "value"
+    separator: str | None = None
+    choices: str | None = None
+    answer_is: AnswerIs | None = None
+
+
+def read_cases(path: Path, layout: Layout) -> Cases:
+    return _read(path, stamp_of(path), layout)
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, _stamp: object, layout: Layout) -> Cases:
+    named = {"question": layout.question, "answer": layout.answer}
+    names = {role: (column_key(one),) if one else _USUAL_COLUMNS[role] for role, one in named.items()}
+    try:
+        rows = read_rows(path, "data file", [*names["question"], *names["answer"]])
+    except UsageError as error:
+        if "no header" in str(error):
+            raise UsageError(
+                f"{error} Name other columns with --set question=NAME --set answer=NAME."
+            ) from None
+        raise
+    columns = {name for row in rows for name in row.values}
+    question, answer = (_column(path, role, names[role], columns) for role in named)
+    cases = []
+    for row in rows:
+        with _naming_line(path, row.line):
+            cases.append(_case(row, question, answer, layout))
+    cases, notices = _with_choices(path, cases, layout)
+    if any(case.scorer == "value" and any(map(needs_library, case.answers)) for case in cases):
+        cases = [
+            replace(one, scorer="math") if one.scorer == "value" and not one.choices else one for one in cases
+        ]
+    if others := [name for name in names["answer"][1:] if name in columns and answer == "answer"]:
+        notices.append(
+            f"The expected answers are those under answer, not {others[0]}. --set answer=NAME chooses."
+        )
+    return cases_of(cases, (*notices, *_scorer_notices(cases, layout)))
+
+
+@contextmanager
+def _naming_line(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise row_error(path, line, str(error)) from None
+
+
+def _column(path: Path, role: str, names: Sequence[str], columns: set[str]) -> str:
+    found = [name for name in names if name in columns]
+    if len(found) > 1 and found[0] != role:
+        raise UsageError(
+            f"In {path}, the {role} could be under {' or '.join(found)}. Say which: --set {role}={found[0]}"
+        )
+    return found[0] if found else names[0]
+
+
+def _case(row: Row, question: str, answer: str, layout: Layout) -> Case:
+    values = row.values
+    pattern = text_in(values, "pattern")
+    scorer = (
+        text_in(values, "scorer").lower() or layout.scorer or ("pattern" if pattern else layout.usual_scorer)
+    )
+    if scorer not in get_args(Scorer):
+        raise unknown_name("scorer", scorer, get_args(Scorer))
+    has_pattern = scorer == "pattern" and bool(pattern)
+    needs_answer = scorer != "function" and not has_pattern
+    for role, column in (("question", question), ("answer", answer))[: 1 + needs_answer]:
+        if column not in values:
+            raise unknown_name("column", column, filter(None, values), f"Name it with --set {role}=NAME.")
+    messages = messages_in(values[question])
+    asked = as_question(messages) if messages else text_in(values, question)
+    answers = texts_in(values, answer)
+    if layout.separator:
+        answers = tuple(
+            filter(None, (part.strip() for one in answers for part in one.split(layout.separator)))
+        )
+    if scorer in ("value", "math"):
+        answers = tuple(map(_final_answer, answers))
+    if not asked:
+        raise UsageError("The question is empty.")
+    if needs_answer and not answers:
+        raise UsageError(f"The answer is empty, and the scorer {scorer} needs one.")
+    compiled = compiled_pattern(pattern) if has_pattern else None
+    return Case(row.line, asked, answers, scorer, compiled, milestones_in(values), values)
+
+
+def _final_answer(expected: str) -> str:
+    """Many data sets give a worked solution, which ends in #### or has its answer in a box."""
+    is_worked = "\\boxed{" in expected or re.search(r"(?:^|\s)#### \S.*\Z", expected)
+    statement = last_statement(expected) if is_worked else None
+    return statement.text if statement and statement.marked else expected
+
+
+def _with_choices(path: Path, cases: list[Case], layout: Layout) -> tuple[list[Case], list[str]]:
+    column = layout.choices and column_key(layout.choices)
+    if column == "none":
+        return cases, []
+    if column and not any(column in case.row for case in cases):
+        raise unknown_name("column", column, filter(None, cases[0].row))
+    offered = []
+    for case in cases:
+        with _naming_line(path, case.line):
+            offered.append(
+                choices_of(case.row, column, layout.separator) if column or case.scorer == "value" else ()
+            )
+    answered = [(one, own) for case, own in zip(cases, offered, strict=True) if own for one in case.answers]
+    if not any(offered):
+        return cases, []
+    ways = [layout.answer_is] if layout.answer_is else best_readings(answered)
+    if not ways and not column:
+        return cases, [
+            f"{path} seems to have choices, but its answers are not among them, so they are not shown."
+        ]
+    way, notices = ways[0] if ways else "letter", []
+    if len(ways) > 1:
+        if way == "text":  # Numbers that are both choices and positions. Neither is the likelier.
+            raise UsageError(
+                f"The answers in {path} could be {' or '.join(_READINGS[one] for one in ways)}. "
+                f"Say which: --set answer_is={' or '.join(ways)}"
+            )
+        notices.append(
+            f"The answers are read as {_READINGS[way]}. If they are not, add --set answer_is={ways[1]}"
+        )
+    chosen = []
+    for case, own in zip(cases, offered, strict=True):
+        with _naming_line(path, case.line):
+            chosen.append(_as_multiple_choice(case, own, way) if own else case)
+    return chosen, notices
+
+
+def _as_multiple_choice(case: Case, choices: tuple[str, ...], way: AnswerIs) -> Case:
+    case = replace(case, question=with_choices(case.question, choices))
+    if case.scorer != "value":
+        return case
+    letters = []
+    for answer in case.answers:
+        if (letter := letter_of(answer, choices, way)) is None:
+            raise UsageError(
+                f"Its answer {answer!r:.60} is none of its {len(choices)} choices. "
+                f"The answers are read as {_READINGS[way]}."
+            )
+        letters.append(letter)
+    return replace(case, answers=tuple(letters), choices=choices)
+
+
+def _scorer_notices(cases: list[Case], layout: Layout) -> Iterator[str]:
+    """Say so wherever the file and the command ask for different scorers."""
+    asked, of_all = layout.scorer or layout.usual_scorer, f"of {len(cases):,} cases"
+    if layout.scorer or asked != "value":
+        alike = (asked, "math") if asked == "value" else (asked,)
+        if own := sum(case.scorer not in alike for case in cases):
+            yield f"{own:,} {of_all} have a scorer or a pattern of their own, so {asked} does not score them."
+    unused = sum(bool(case.row.get("pattern")) and case.scorer != "pattern" for case in cases)
+    if layout.scorer and unused:
+        yield f"The patterns of {unused:,} {of_all} are not used, since another scorer is named."
