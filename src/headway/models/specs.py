@@ -1,4 +1,4 @@
-"""From a spec such as `openai/gpt-5-mini` to a model."""
+"""From a spec such as `openai/gpt-6-luna` to a model."""
 
 import inspect
 

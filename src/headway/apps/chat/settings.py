@@ -39,7 +39,7 @@ _HOMES = {
 TEMPLATE = f"""\
 # Each commented line shows a default or an example. Paths are relative to this file.
 version = {FORMAT_VERSION}
-# model = "openai/gpt-5-mini"
+# model = "openai/gpt-6-luna"
 # persona = "You are a dry-witted butler."   # or persona_file = "persona.txt"
 # greeting = "Hello{{name}}! What is on your mind?"
 
