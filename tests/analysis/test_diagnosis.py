@@ -66,7 +66,7 @@ def test_the_same_move_on_another_board_is_no_loop():
 def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):
     def kept():
         with Store() as store:
-            return store.kept_overview(1, 1)
+            return store.kept_overview(1, overview.VERSION)
 
     monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 100)
     headway.run("mastermind", agent="random", episodes=700, max_steps=2)

@@ -33,6 +33,8 @@ def test_the_curve_carries_ended_episodes_and_leaves_out_errors():
     scripts = [["5918"], ["5000", "5900", "0000"], ["5910"]]
 
     def agent(observation, context):
+        if observation.step > len(scripts[context.episode]):
+            raise ConnectionError("The server is down.")
         return scripts[context.episode][observation.step - 1]
 
     run = headway.run("mastermind", agent=agent, settings={"secret": "5918"}, episodes=3, max_steps=3)
@@ -41,6 +43,9 @@ def test_the_curve_carries_ended_episodes_and_leaves_out_errors():
 
 
 def test_a_run_with_nothing_scored_has_no_figures():
-    run = headway.run(Echo, agent=lambda _: 1 / 0)
+    def agent(observation):
+        raise ConnectionError("The server is down.")
+
+    run = headway.run(Echo, agent=agent)
     assert run.summary()["success"] == {"mean": None, "low": None, "high": None}
     assert run.progress_curve() == []
