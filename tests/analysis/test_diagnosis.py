@@ -1,6 +1,7 @@
 import pytest
 
 import headway
+from headway.analysis import overview
 from headway.store.runs import Store
 from support.calling import call
 
