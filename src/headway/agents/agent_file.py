@@ -49,7 +49,8 @@ _TOOL: Kinds = {
     "safe_to_repeat": bool,
     "timeout": float,
     "max_output": int,
-    "env": (list, str),
+    "env": (list, str, dict),
+    "headers": dict,
 }
 _HOMES = {
     **dict.fromkeys(_TOP, "at the top, before any [table]"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError
+from headway.core.hidden_keys import guard_keys
 from headway.plugins import registry
 from headway.tools.base import NAME, Source, Tool
 from headway.tools.toolbox import twice
@@ -29,6 +30,7 @@ def as_tool(given: Any, folder: Path) -> Tool:
     if not isinstance(tool.source, str | Path):
         return tool
     source = str(tool.source)
+    guard_keys(source)
     name, equals, rest = source.partition("=")
     if equals and (NAME.fullmatch(name) or not re.search(r"[/:]", name)):
         tool, source = replace(tool, name=tool.name or name), rest

@@ -34,6 +34,16 @@ def make_parser() -> Parser:
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        return _parse(words)
+    except UsageError:
+        from headway.core.hidden_keys import guard_keys
+
+        guard_keys(words)  # The message may quote a word that holds a key.
+        raise
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     if not words[0].startswith("-") and words[0] not in _COMMANDS:
         raise unknown_name("command", words[0], _COMMANDS)
     args, unknown = make_parser().parse_known_args(words)
@@ -117,6 +127,7 @@ def _resume(parser: Parser) -> None:
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="do not print a question's steps")
     flags.code(parser)
+    flags.keys_again(parser, "set", "extra", "tool")
     flags.watching(parser)
     flags.spreading(parser)
     flags.paying(parser)
@@ -132,6 +143,7 @@ def _fork(parser: Parser) -> None:
     flag("--model", metavar="SPEC", help="go on with this model")
     flag("--max-steps", type=int, metavar="N", help="a new step limit")
     flags.code(parser)
+    flags.keys_again(parser, "set", "tool")
     flags.watching(parser)
     flags.asking(parser)
     flags.paying(parser)
@@ -141,6 +153,7 @@ def _fork(parser: Parser) -> None:
 def _replay(parser: Parser) -> None:
     flags.stored_run(parser)
     flags.code(parser)
+    flags.keys_again(parser, "set")
 
 
 def _report(parser: Parser) -> None:

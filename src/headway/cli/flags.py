@@ -1,6 +1,7 @@
 """Groups of flags that several commands share."""
 
 import argparse
+from typing import Any
 
 Parser = argparse.ArgumentParser
 
@@ -29,6 +30,22 @@ def stored_run(parser: Parser, summary: str = "the run (default: the latest)") -
 def code(parser: Parser) -> None:
     parser.add_argument("--task", metavar="NAME", help="where the run's task is now, if it has moved")
     parser.add_argument("--agent", metavar="NAME", help="where the run's agent is now, if it has moved")
+
+
+def keys_again(parser: Parser, *names: str) -> None:
+    flag = parser.add_argument_group("keys, which are not stored with a run").add_argument
+    for name in names:
+        summary = f"give again a --{name} that held a key"
+        if name == "tool":
+            flag("--tool", action="append", metavar="[NAME=]SOURCE", help=summary)
+        else:
+            flag(f"--{name}", action="append", type=pair, metavar="KEY=VALUE", help=summary)
+
+
+def keys_of(args: argparse.Namespace) -> dict[str, Any]:
+    """What `keys_again` took. --extra is among the options."""
+    keys = {"set": dict(args.set or ()), "tool": getattr(args, "tool", None)}
+    return {name: given for name, given in keys.items() if given}
 
 
 def scoring(parser: Parser, seed: str = "which instances are played (default: 0)") -> None:
@@ -106,7 +123,13 @@ def paying(parser: Parser) -> None:
     flag = parser.add_argument_group("money (each limit is for one run, across its resumes)").add_argument
     flag("--budget", type=float, metavar="USD", help="pause the run when this much is spent")
     flag("--max-tokens-total", type=int, metavar="N", help="pause the run when this many tokens are spent")
-    flag("--price", type=price, metavar="IN,OUT[,CACHED]", help="dollars for a million tokens")
+    flag(
+        "--price",
+        action="append",
+        type=price,
+        metavar="[MODEL=]IN,OUT[,CACHED]",
+        help="dollars for a million tokens",
+    )
     flag(
         "--cache", action="store_true", default=None, help="reuse the replies of other runs made with --cache"
     )
@@ -131,13 +154,16 @@ def connecting(parser: Parser) -> None:
 def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
-        raise argparse.ArgumentTypeError(f"write KEY=VALUE, not {text!r}")
+        # Anything but a short name may be a key that was given without one.
+        shown = f", not {text!r}" if len(text) < 16 and text.replace("_", "").isalpha() else ""
+        raise argparse.ArgumentTypeError(f"write KEY=VALUE{shown}")
     return key.strip(), value
 
 
-def price(text: str) -> tuple[float, ...]:
+def price(text: str) -> tuple[str, tuple[float, ...]]:
+    model, _, rates = text.rpartition("=")
     try:
-        return tuple(float(part.strip("$ ")) for part in text.split(","))
+        return model.strip(), tuple(float(part.strip("$ ")) for part in rates.split(","))
     except ValueError:
         raise argparse.ArgumentTypeError(f"write two numbers, such as 2.5,10, not {text!r}") from None
 

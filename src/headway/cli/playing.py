@@ -12,6 +12,7 @@ from pathlib import Path
 
 from headway.analysis.results import load
 from headway.analysis.transcripts import is_question
+from headway.cli.flags import keys_of
 from headway.cli.live import choose_display
 from headway.cli.options import by_actor, options_of, tool_terms_of
 from headway.cli.output import count, print_json, say
@@ -49,7 +50,7 @@ def play(args: Namespace) -> int:
 
 
 def resume(args: Namespace) -> int:
-    given = Given(args.task, agent=args.agent)
+    given = Given(args.task, agent=args.agent, keys=keys_of(args))
     with users_prints_aside():
         batch = resumed_runs(args.db, args.run, given, options_of(args), args.restart or ())
     status = play_batch(args, batch)
@@ -62,15 +63,16 @@ def resume(args: Namespace) -> int:
 
 
 def fork(args: Namespace) -> int:
-    given = Given(args.task, agent=args.agent, model=args.model)
+    given = Given(args.task, agent=args.agent, model=args.model, keys=keys_of(args))
     with users_prints_aside():
         batch = forked_run(args.db, args.run, (args.episode, args.step), args.action, given, options_of(args))
     return play_batch(args, batch)
 
 
 def replay(args: Namespace) -> int:
+    given = Given(args.task, agent=args.agent, keys=keys_of(args))
     with users_prints_aside():
-        replayed = wait_for(replay_run(args.db, args.run, Given(args.task, agent=args.agent)))
+        replayed = wait_for(replay_run(args.db, args.run, given))
     if args.json:
         print_json(asdict(replayed))
     else:
@@ -96,16 +98,15 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     runs = []
     with suppress(StoreError):
         runs = [load(run, db=batch.path) for run in batch.runs]
-    with suppress(BrokenPipeError):
-        if len(runs) == 1 and is_question(runs[0]):
-            answered = show_answer(runs[0], args, batch.changed)
-            return status or int(not answered)
-        if runs and runs[0].settings["task"].startswith("headway.apps.pickem."):
-            from headway.cli.picking import present
+    if len(runs) == 1 and is_question(runs[0]):
+        answered = show_answer(runs[0], args, batch.changed)
+        return status or int(not answered)
+    if runs and runs[0].settings["task"].startswith("headway.apps.pickem."):
+        from headway.cli.picking import present
 
-            present(runs, args)
-        else:
-            show_runs(runs, args, batch.changed)
+        present(runs, args)
+    else:
+        show_runs(runs, args, batch.changed)
     return status or int(any(run.status != "finished" for run in runs))
 
 

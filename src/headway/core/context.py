@@ -11,8 +11,9 @@ from functools import cached_property, partial
 from random import Random
 from typing import Any, TypedDict, TypeVar, Unpack
 
-from headway.core.errors import ContextOverflow, UsageError
+from headway.core.errors import ContextOverflow, OutOfTokens, UsageError
 from headway.core.forms import Form
+from headway.core.hidden_keys import ModelChoice
 from headway.core.journal import MODEL, Journal
 from headway.core.messages import Message, Model, Reply, Request, ToolSpec, Wishes
 from headway.core.records import Step
@@ -62,6 +63,10 @@ class Scope:
     parent: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    @property
+    def is_over_budget(self) -> bool:
+        return self.max_tokens is not None and self.tokens >= self.max_tokens
 
     def branch_of(self, actor: str) -> str:
         return f"{self.branch}>{actor}" if self.branch else actor
@@ -132,6 +137,9 @@ class Context:
             options["model"] = self._model
         on_text = options.pop("on_text", None)
         index, scope = self._asked, self._scope
+        # The task has no actor. Its judge must still mark the answer that spent the last tokens.
+        if self.actor and scope.is_over_budget and not scope.journal.has_next_call(self._branch):
+            raise OutOfTokens
         self._asked += 1
         request = Request(messages, _wishes(options), index, self._seed + index, on_text)
         reply = await scope.journal.call(
@@ -275,7 +283,7 @@ def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:
     if isinstance(given.get("model"), str):
         given["model"] = {"model": given["model"]}
     elif given.get("model") is not None:
-        given["model"] = as_stored(given["model"])
+        given["model"] = ModelChoice.of(given["model"])
     if given.get("schema") is not None:
         given["schema"] = as_stored(given["schema"])
     return Wishes(**given)

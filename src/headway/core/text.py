@@ -21,6 +21,10 @@ def keep_secret(key: str) -> None:
         _secrets = tuple(sorted((*_secrets, key), key=len, reverse=True))
 
 
+def known_secrets() -> tuple[str, ...]:
+    return _secrets
+
+
 def clean(text: str) -> str:
     """The text without keys, and without lone surrogates, which UTF-8 cannot hold."""
     if not text.isascii() and _SURROGATE.search(text):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError, unknown_name
+from headway.core.hidden_keys import without_keys
 from headway.files.text import read_text
 
 _WANTED = {
@@ -65,7 +66,8 @@ class TomlFile:
             kind = kinds[key]
             allowed = kind if isinstance(kind, tuple) else (kind,)
             if type(value) not in allowed and not (type(value) is int and float in allowed):
-                raise error(f"{written} must be {_WANTED[allowed[0]]}, not {value!r:.60}.")
+                shown = without_keys(value, key)
+                raise error(f"{written} must be {_WANTED[allowed[0]]}, not {shown!r:.60}.")
             checked[key] = value
         return checked
 

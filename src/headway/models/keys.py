@@ -41,12 +41,21 @@ def find_key(names: Iterable[str]) -> str | None:
 
 def guard_known_keys(*also: str | None) -> None:
     """A user's own code may let slip a key that Headway itself never asked for."""
+    for name, value in _every_variable():
+        if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", *also)):
+            keep_secret(value.strip())
+
+
+def all_variables() -> dict[str, str]:
+    """The environment, over `.env`."""
+    return {name: value.strip() for name, value in reversed(_every_variable()) if value and name != "_"}
+
+
+def _every_variable() -> list[tuple[str, str | None]]:
     variables: list[tuple[str, str | None]] = list(os.environ.items())
     with suppress(UsageError):  # An unreadable file is reported when a key is wanted from it.
         variables += [*_dotenv().items(), ("OPENAI_API_KEY", _token_file())]
-    for name, value in variables:
-        if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", *also)):
-            keep_secret(value.strip())
+    return variables
 
 
 def _token_file() -> str | None:

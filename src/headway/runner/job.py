@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from headway.core.context import Scope
@@ -30,6 +30,8 @@ class Given:
     tools: Sequence[Any] | None = None
     # Terms that flags lay over those of the tools: for a name in capitals, or "*" for all.
     tool_terms: dict[str, dict[str, Any]] | None = None
+    # For a stored run: the values of "set", "extra" and "tool" that give its keys again.
+    keys: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,11 +12,13 @@ from typing import Any
 from headway import __version__
 from headway.agents.toolkit import as_tool, listed, stored_tool
 from headway.core.errors import UsageError, unknown_name
+from headway.core.hidden_keys import REMOVED, guard_keys, put_back, references_in
 from headway.core.parts import actors_of
 from headway.models.keys import guard_known_keys
 from headway.runner.casting import AgentCast, TaskCast
 from headway.runner.hiring import nobody, with_models
 from headway.runner.job import Given, Job
+from headway.runner.run_keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.spec import RunSpec
 
 
@@ -28,6 +30,7 @@ def plan(
     An option comes from the first that has it: `options`, the agent, `defaults`, the task.
     """
     guard_known_keys(options.get("api_key_env"))
+    guard_keys([given.settings, given.tools, options])
     task = TaskCast(given.task, given.settings or {})
     tools = [as_tool(tool, Path.cwd()) for tool in listed(given.tools or ())]
     agents = AgentCast(given.agent, task, tools, Path.cwd())
@@ -36,7 +39,7 @@ def plan(
         task=task.found.name,
         task_version=task.version,
         model_judged=task.model_judged,
-        action_is_answer=getattr(task.example, "action_is_answer", False) is True,
+        action_is_answer=task.info.action_is_answer,
         task_settings=task.settings,
         agent=agents.name,
         tools=[tool for tool in stored_tools if tool],
@@ -45,7 +48,7 @@ def plan(
         working_folder=str(Path.cwd()),
         headway_version=__version__,
     )
-    spec = spec.with_options({name: getattr(task.example, name, None) for name in ("max_steps", "episodes")})
+    spec = spec.with_options({"max_steps": task.info.max_steps, "episodes": task.info.episodes})
     spec = spec.with_options(defaults or {})
     if lead := agents.lead:
         spec = spec.with_options(lead.options)
@@ -79,12 +82,17 @@ def plan(
         unnamed=[*job.spec.unnamed, *(part for part, has_name in named.items() if not has_name)],
     )
     agents.take_settings(spec, Path.cwd())
-    return replace(job, spec=spec)
+    return replace(job, spec=with_key_sources(spec))
 
 
 def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) -> Job:
     """The job of a stored run."""
     guard_known_keys(*spec.key_variables)
+    guard_keys([given.settings, given.tools, given.keys])
+    if given.settings and all(references_in(spec.task_settings.get(name)) for name in given.settings):
+        # Only keys are given again, so the other settings stay.
+        given = replace(given, settings=None, keys={**given.keys, "set": given.settings})
+    spec = with_keys(spec, given)
     wanted = [
         part for part in spec.unnamed if getattr(given, part) is None and (ask_models or part != "model")
     ]
@@ -95,7 +103,10 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
         )
     moved = _Moved(spec.folder, store.parent)
     settings = moved.name(spec.task_settings) if given.settings is None else given.settings
-    task = TaskCast(moved.name(spec.task) if given.task is None else given.task, settings, spec.rules_version)
+    lacks_key = references_in(settings) or (given.tools is None and references_in(spec.tools))
+    if ask_models and lacks_key:
+        raise UsageError(missing_keys(spec))
+    task = _task_again(moved.name(spec.task) if given.task is None else given.task, settings, spec)
     tools = (
         [{**tool, "source": moved.name(tool["source"])} for tool in spec.tools]
         if given.tools is None
@@ -107,6 +118,9 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
     agents.take_settings(spec, working_folder)
     if not ask_models:
         return Job(spec, task, agents, nobody(spec, "A replay asks no model."))
+    spec = with_agents_keys(spec, agents.lead.options if agents.lead else {})
+    if spec.model and (missing := missing_keys(spec, ["--extra", "--base-url"])):
+        raise UsageError(missing)
     if task.version != spec.task_version:
         raise UsageError(
             f"The run has version {spec.task_version} of its task, which is now at version {task.version}. "
@@ -116,13 +130,24 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
     return with_models(Job(spec, task, agents, nobody(spec, "")), model)
 
 
+def _task_again(task: Any, settings: Mapping[str, Any], spec: RunSpec) -> TaskCast:
+    """A replay tries without a missing key, since what the task fetched with it should be on record."""
+    missing = references_in(settings)
+    try:
+        return TaskCast(task, put_back(settings, dict.fromkeys(missing, REMOVED)), spec.rules_version)
+    except UsageError as error:
+        if missing:
+            raise UsageError(f"{error} {missing_keys(spec, ['--set'])}") from None
+        raise
+
+
 def _check_against_task(spec: RunSpec, task: TaskCast, agents: AgentCast) -> None:
     for actor in spec.actor_models.keys() - set(actors_of(task.example)):
         raise unknown_name("actor", actor, actors_of(task.example))
     most = task.most_episodes
     if spec.episodes > most:
         raise UsageError(f"The task has only {most} cases, so --episodes can be {most} at most.")
-    if check := getattr(task.example, "check_tools", None):
+    if check := task.info.check_tools:
         known = all(source.names_known for source in agents.sources)
         check({source.name.casefold() for source in agents.sources} if known else set())
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import dataclass, replace
 
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import Journal
+from headway.core.loop import Episode
+from headway.core.records import Tally
 from headway.plugins.failures import describe
 from headway.runner.job import Given, Job
 from headway.runner.planning import revive
+from headway.runner.run_keys import missing_keys
 from headway.runner.spec import RunSpec
 from headway.runner.starting import EXTERNAL
 from headway.store.episodes import Record
@@ -40,7 +44,7 @@ class Replayed:
 async def replay_run(db: Location, run: str | int | None, given: Given) -> Replayed:
     with Store(db) as store:
         row = store.find(run)
-        spec = RunSpec.from_stored(row.settings)
+        spec = RunSpec.from_stored(row.settings_to_play)
         # Actions that came from outside are journaled just as a person's are.
         job = revive(
             replace(spec, agent="human") if spec.agent == EXTERNAL else spec, given, store.path, False
@@ -53,9 +57,8 @@ async def replay_run(db: Location, run: str | int | None, given: Given) -> Repla
             try:
                 await _replay_episode(job, number, record)
             except Diverged as found:
-                return Replayed(
-                    str(row.id), episodes, steps, Difference(number, found.step, found.difference)
-                )
+                text = "\n".join(filter(None, [found.difference, missing_keys(job.spec, ["--set"])]))
+                return Replayed(str(row.id), episodes, steps, Difference(number, found.step, text))
             episodes, steps = episodes + 1, steps + len(record.past.steps)
         if not steps:
             raise UsageError(f"Run {row.id} has no steps to replay.")
@@ -69,11 +72,13 @@ async def _replay_episode(job: Job, number: int, record: Record) -> None:
     try:
         await job.play(episode, journal)
     except Paused:
-        if recorded.scored and not recorded.notes.get("gave_up"):
+        if recorded.scored and not (recorded.notes.get("gave_up") or _was_cut(recorded, episode)):
             raise Diverged(
                 journal.step, f"the episode goes on, but it had ended as {recorded.outcome}"
             ) from None
-    except (Exception, SystemExit) as error:
+    except (Diverged, KeyboardInterrupt, asyncio.CancelledError):
+        raise
+    except BaseException as error:
         raised_before = recorded.crashed and episode.agent_raised
         if (recorded.scored and not raised_before) or episode.tally.steps < len(record.past.steps):
             raise Diverged(journal.step, f"it now raises {describe(error)}") from None
@@ -84,3 +89,8 @@ async def _replay_episode(job: Job, number: int, record: Record) -> None:
             )
     finally:
         await episode.close()
+
+
+def _was_cut(recorded: Tally, episode: Episode) -> bool:
+    """Its tokens ran out inside a recorded function, which therefore left no answer."""
+    return recorded.notes.get("out_of_tokens") is True and episode.tally.steps == recorded.steps

@@ -10,9 +10,10 @@ from headway.core.checks import check_number
 from headway.core.context import RULES_VERSION
 from headway.core.errors import UsageError, unknown_name
 from headway.core.guard import GUARD_MODES, GuardMode
+from headway.core.hidden_keys import references_in
 from headway.core.loop import Rules
 from headway.core.seeds import derive_seed
-from headway.models.settings import MODEL_OPTIONS, ModelSettings
+from headway.models.settings import MODEL_OPTIONS, ModelSettings, origin
 
 _MOST_EPISODES = 10_000_000
 _MOST_AT_ONCE = 10_000
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     retries: int | None
     rpm: float | None
     price: Sequence[float] | None
+    prices: Mapping[str, Sequence[float]]
     cache: bool
 
 
@@ -96,6 +98,8 @@ class RunSpec:
     folder: str = ""
     # Every variable that has been named as holding a key. Their values stay out of the record for good.
     key_variables: list[str] = field(default_factory=list)
+    # For each key that is left out of these settings, the variable that held it, if one did.
+    key_sources: dict[str, str] = field(default_factory=dict)
     working_folder: str = ""
     headway_version: str = ""
 
@@ -156,7 +160,15 @@ class RunSpec:
         for_model = {name: given.pop(name) for name in given.keys() & MODEL_OPTIONS}
         if (variable := for_model.get("api_key_env")) and variable not in self.key_variables:
             given["key_variables"] = [*self.key_variables, variable]
-        return replace(self, **given, model_settings=self.model_settings.changed(for_model))
+        before = self.model_settings
+        if (extra := for_model.get("extra")) and all(references_in(before.extra.get(name)) for name in extra):
+            for_model["extra"] = {**before.extra, **extra}  # Only keys are given again, so the rest stays.
+        settings = before.changed(for_model)
+        if origin(settings.base_url) != origin(before.base_url):
+            # A key that was found for one server does not follow a change of address.
+            sent = references_in(before.extra)
+            given["key_sources"] = {name: at for name, at in self.key_sources.items() if name not in sent}
+        return replace(self, **given, model_settings=settings)
 
     def for_model(self, model: object) -> RunSpec:
         """One model's price says nothing of another's, nor is one provider's address another's."""

@@ -37,6 +37,7 @@ RESUME_OPTIONS = frozenset(
         "retries",
         "rpm",
         "price",
+        "prices",
         "cache",
         "stream",
         "context_tokens",
@@ -89,6 +90,8 @@ def resumed_runs(
     restart: Collection[int | None] = (),
 ) -> Batch:
     """With no run named: the latest, or whichever runs of the same command are unfinished."""
+    given = replace(given, keys={**given.keys, "extra": options.get("extra")})
+    options = {**options, "extra": None}
     if fixed := sorted(name for name in options.keys() - RESUME_OPTIONS if options[name] is not None):
         raise UsageError(f"A resume cannot change {fixed[0]}. Use fork, or start a new run.")
     with Store(db) as store:
@@ -168,7 +171,7 @@ def forked_run(
 def _stored_spec(row: RunRow) -> RunSpec:
     if row.settings["agent"] == EXTERNAL:
         raise UsageError(f"Run {row.id} was driven by a loop of your own, so Headway cannot go on with it.")
-    return RunSpec.from_stored(row.settings)
+    return RunSpec.from_stored(row.settings_to_play)
 
 
 def _check_episode(row: RunRow, spec: RunSpec, number: int | None) -> None:

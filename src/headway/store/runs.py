@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from headway.core.errors import StoreError, UsageError
+from headway.core.hidden_keys import hide_keys, put_back
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
 from headway.core.text import to_json
@@ -38,6 +39,13 @@ class RunRow:
     settings: dict[str, Any]
     # Why it last stopped early, if it did.
     stopped: str | None
+    # The keys that an earlier version stored with it. `settings` has only references to them.
+    old_keys: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def settings_to_play(self) -> dict[str, Any]:
+        settings: dict[str, Any] = put_back(self.settings, self.old_keys)
+        return settings
 
 
 @dataclass(slots=True)
@@ -79,15 +87,21 @@ class Store:
         with explained(self.path), transaction(self._db):
             (batch,) = self._db.execute("SELECT coalesce(max(batch), 0) + 1 FROM runs").fetchone()
             insert = "INSERT INTO runs (batch, created, settings) VALUES (?, ?, ?)"
-            added = [self._db.execute(insert, (batch, time.time(), to_json(one))) for one in all_settings]
+            texts = [to_json(hide_keys(settings)[0]) for settings in all_settings]
+            added = [self._db.execute(insert, (batch, time.time(), text)) for text in texts]
             runs = [cursor.lastrowid or 0 for cursor in added]
             for run in runs:
                 insert_rows(self._db, first_rows(run) if first_rows else {})
             return runs
 
     def set_settings(self, run: int, settings: dict[str, Any]) -> None:
+        hidden, keys = hide_keys(settings)
+        text = to_json(hidden)
+        # A key that an earlier version stored stays, as its owner may have no other copy.
+        if kept := dict(self.find(run).old_keys.items() & keys.items()):
+            text = json.dumps(put_back(json.loads(text), kept))
         with explained(self.path):
-            self._db.execute("UPDATE runs SET settings = ? WHERE id = ?", (to_json(settings), run))
+            self._db.execute("UPDATE runs SET settings = ? WHERE id = ?", (text, run))
 
     def delete(self, run: int) -> None:
         with explained(self.path):
@@ -250,10 +264,11 @@ class Store:
 
     def _runs(self, clause: str, *values: object) -> list[RunRow]:
         rows = self._rows(f"SELECT id, batch, created, settings, stopped FROM runs {clause}", *values)
-        return [
-            RunRow(run, batch, created, UNSTATED_SETTINGS | json.loads(text), stopped)
-            for run, batch, created, text, stopped in rows
-        ]
+        found = []
+        for run, batch, created, text, stopped in rows:
+            settings, old_keys = hide_keys(UNSTATED_SETTINGS | json.loads(text))
+            found.append(RunRow(run, batch, created, settings, stopped, old_keys))
+        return found
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
         with explained(self.path):

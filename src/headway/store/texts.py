@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from json import loads
 from typing import Any
 
-from headway.core.text import to_json
+from headway.core.text import clean, to_json
 
 Reference = int | str
 
@@ -41,10 +41,11 @@ class Texts:
         return self.add(to_json(value))
 
     def read(self, reference: Reference) -> str:
+        """Without keys, which an earlier version may have stored."""
         if isinstance(reference, int):
-            return self._bodies[reference]
+            return clean(self._bodies[reference])
         number, start, end = map(int, reference.split(":"))
-        return self._bodies[number][start:end]
+        return clean(self._bodies[number][start:end])
 
     def read_optional(self, reference: Reference | None) -> str | None:
         return None if reference is None else self.read(reference)

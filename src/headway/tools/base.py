@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from headway.core.checks import check_number
 from headway.core.context import Context
-from headway.core.errors import OutcomeUnknown, UsageError
+from headway.core.errors import OutcomeUnknown, OutOfTokens, UsageError
+from headway.core.hidden_keys import guard_keys
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult, ToolUse
 from headway.core.text import clean, excerpt
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+LONGEST_NAME = 64
 _QUOTE = '"'
 RESERVED = ("STOP", "RESPONSE")
 ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
@@ -40,13 +44,42 @@ class Tool:
     safe_to_repeat: bool = False
     timeout: float = 30.0
     max_output: int = 8000
-    # Variables to pass to a script or an MCP server, though they look like keys.
-    env: Sequence[str] = ()
+    # Variables to pass to a script or an MCP server, though they look like keys: NAME, or NAME=VALUE.
+    env: Sequence[str] | Mapping[str, str] = ()
+    # For an MCP server with a URL. ${NAME} in a value stands for that variable.
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_number("tool_timeout", self.timeout, 0.01)
         check_number("tool_max_output", self.max_output, 1, 1_000_000, whole=True)
-        object.__setattr__(self, "env", [self.env] if isinstance(self.env, str) else list(self.env))
+        env = [self.env] if isinstance(self.env, str) else self.env
+        if isinstance(env, Mapping):
+            env = [f"{name}={value}" for name, value in env.items()]
+        if not all(isinstance(entry, str) for entry in env):
+            raise UsageError("A tool's env is a list of texts, each NAME or NAME=VALUE.")
+        if not isinstance(self.headers, Mapping) or not all(
+            isinstance(text, str) for header in self.headers.items() for text in header
+        ):
+            raise UsageError("A tool's headers are a table of names and texts.")
+        object.__setattr__(self, "env", list(env))
+        object.__setattr__(self, "headers", dict(self.headers))
+
+
+def variables_of(tool: Tool) -> dict[str, str]:
+    """What the tool's `env` passes on. The keys among them are kept secret from now."""
+    variables = {}
+    for entry in tool.env:
+        name, equals, value = entry.partition("=")
+        if equals or name in os.environ:
+            variables[name] = value if equals else os.environ[name]
+    guard_keys({"env": variables})
+    return variables
+
+
+def with_digest(name: str, identity: str) -> str:
+    """The name with an ending that tells it from others, within the length that providers allow."""
+    digest = sha256(identity.encode(errors="replace")).hexdigest()[:6]
+    return f"{name[: LONGEST_NAME - len(digest) - 1]}_{digest}"
 
 
 class BadCall(Exception):
@@ -114,6 +147,8 @@ class Source(ABC):
         async def attempt(_: object) -> tuple[str, bool]:
             try:
                 return self.bounded(await run()), True
+            except OutOfTokens:
+                return "Error: The episode's tokens are spent.", False
             except BadCall as failure:
                 return self.bounded(f"Error: {failure}"), False
 

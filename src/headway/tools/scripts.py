@@ -8,7 +8,6 @@ import os
 import re
 import sys
 from asyncio.subprocess import PIPE
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import clean
 from headway.files.text import FILES_READ
-from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text
+from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text, variables_of
 
 LONGEST_INPUT = 100_000
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -30,11 +29,12 @@ _SHOWN_OF_ERRORS = 1000
 _SECONDS_TO_END = 5
 
 
-def environment_without_keys(allowed: Iterable[str]) -> dict[str, str]:
-    harmless = {
-        name for name, value in os.environ.items() if not _SECRET_NAME.search(name) and clean(value) == value
+def environment_without_keys() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not _SECRET_NAME.search(name) and clean(value) == value
     }
-    return {name: value for name, value in os.environ.items() if name in harmless or name in allowed}
 
 
 class Script(Source):
@@ -60,7 +60,7 @@ class Script(Source):
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=environment_without_keys(self.terms.env),
+            env=environment_without_keys() | variables_of(self.terms),
             # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
             start_new_session=True,
         )

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
-import re
-import shlex
 import tempfile
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import IO, Any
 
 from headway.core.context import Context
 from headway.core.errors import HeadwayError, UsageError, first_cause, missing_extra
+from headway.core.hidden_keys import guard_key
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
-from headway.core.text import excerpt, to_json
-from headway.tools.base import RESERVED, BadCall, Source, Tool
+from headway.core.text import excerpt
+from headway.tools.base import BadCall, Source, Tool, variables_of
+from headway.tools.server_address import HEADER_HINT, Address, read_address
+from headway.tools.server_formats import listing_of, plain_name, result_text
 
 _SECONDS_TO_START = 60
 _MOST_PAGES = 100
+_SECONDS_TO_CONNECT = 30
 
 
 class Server(Source):
@@ -30,9 +33,8 @@ class Server(Source):
 
     def __init__(self, terms: Tool, address: str, folder: str) -> None:
         super().__init__(terms, "mcp")
-        if not address.strip():
-            raise UsageError("Write a command or a URL after mcp:")
-        self._address = address
+        self._address = read_address(address, terms.headers)
+        self._variables = variables_of(terms)
         self._folder = folder
         self._link: _Link | None = None
         self._old_links: list[_Link] = []
@@ -40,7 +42,17 @@ class Server(Source):
 
     @property
     def tool_names(self) -> list[str]:
-        return [self.name, *(self._listing or ())]
+        listing = self._listing or {}
+        return [self.name, *listing, *(self._plain_name(tool) for tool in listing.values())]
+
+    def terms_for(self, name: str) -> Tool:
+        """A flag that names what several tools' names came to applies to each of them."""
+        tool = (self._listing or {}).get(name)
+        shared = self._terms_by_tool.get(self._plain_name(tool).upper(), {}) if tool else {}
+        return replace(super().terms_for(name), **shared)
+
+    def _plain_name(self, tool: dict[str, Any]) -> str:
+        return plain_name(tool["own_name"], self.terms.name)
 
     async def prepare(self) -> None:
         try:
@@ -72,34 +84,32 @@ class Server(Source):
                     self._listing = await link.request(self._read_pages)
             except Exception as error:
                 self._drop(link)
-                raise HeadwayError(
-                    f"The MCP server {self._address} did not start: {link.explain(error)}"
-                ) from None
+                cause = link.refusal or f"did not start: {link.explain(error)}"
+                raise HeadwayError(f"The MCP server {self._address.shown} {cause}") from None
         return self._listing
 
     async def _read_pages(self, client: Any) -> dict[str, dict[str, Any]]:
-        listing, cursor = {}, None
+        tools, cursor = [], None
         for _ in range(_MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                name = re.sub(
-                    r"[^A-Za-z0-9_-]", "_", f"{self.name}_{tool.name}" if self.terms.name else tool.name
-                )
-                name = f"{name}_tool" if name.upper() in RESERVED else name[:64]
-                listing[name] = {
-                    "own_name": tool.name,
-                    "description": tool.description or "",
-                    "parameters": tool.input_schema,
-                }
+            tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        return listing
+        return listing_of(tools, self.terms.name)
+
+    async def _own_name(self, name: str) -> str:
+        try:
+            listing = await self._list()
+        except HeadwayError as error:
+            raise BadCall(f"{name} was not run. {error}") from None
+        # In a run from an earlier version, the last of the tools that came to one name has it.
+        tools = {self._plain_name(tool): tool for tool in listing.values()} | listing
+        if name not in tools:
+            raise BadCall(f"The server of {name} no longer has it.")
+        return str(tools[name]["own_name"])
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> str:
-        try:
-            own_name = (await self._list())[name]["own_name"]
-        except (HeadwayError, KeyError):
-            raise BadCall(f"The server of {name} cannot be reached, or no longer has it.") from None
+        own_name = await self._own_name(name)
         link, limit = self._connected(), asyncio.timeout(self.terms.timeout)
         try:
             async with limit:
@@ -107,6 +117,9 @@ class Server(Source):
         except Exception as error:
             if limit.expired():
                 raise BadCall(f"{name} did not answer within {self.terms.timeout:g} s.") from None
+            if link.refusal:
+                self._drop(link)
+                raise BadCall(f"{name} was not run. Its server {link.refusal}") from None
             if not await link.is_alive():
                 self._drop(link)
                 if not link.has_connected:
@@ -115,15 +128,7 @@ class Server(Source):
                     f"The server of {name} stopped before it answered, so the outcome is unknown."
                 ) from None
             raise BadCall(link.explain(error)) from None
-        parts = [
-            getattr(part, "text", None) or getattr(getattr(part, "resource", None), "text", None)
-            for part in result.content
-        ]
-        text = "\n".join(
-            f"({part.type}, not shown)" if said is None and part.type != "text" else said or ""
-            for part, said in zip(result.content, parts, strict=True)
-        )
-        text = text or (to_json(result.structured_content) if result.structured_content else "")
+        text = result_text(result)
         if result.is_error:
             raise BadCall(text)
         return text
@@ -132,9 +137,7 @@ class Server(Source):
         if self._link is None or self._link.ended:
             if self._link:
                 self._drop(self._link)
-            self._link = _Link(
-                self._address, self._folder, {name: os.environ.get(name, "") for name in self.terms.env}
-            )
+            self._link = _Link(self._address, self._folder, self._variables)
         return self._link
 
     def _drop(self, link: _Link) -> None:
@@ -147,7 +150,9 @@ class Server(Source):
 class _Link:
     """The client must be entered and left by one task, so it lives in a task of its own."""
 
-    def __init__(self, address: str, folder: str, variables: dict[str, str]) -> None:
+    def __init__(self, address: Address, folder: str, variables: dict[str, str]) -> None:
+        # Why the server last answered 401 or 403. The client's own error does not tell.
+        self.refusal: str | None = None
         # Its failures reach the agent as observations, and need no traceback on the terminal too.
         for name in ("mcp", "client"):
             if not logging.getLogger(name).handlers:
@@ -192,7 +197,7 @@ class _Link:
         error = first_cause(error)
         self._errors.seek(0)
         last_words = "" if self._client.done() else self._errors.read(1 << 20).strip().rpartition("\n")[2]
-        return excerpt(f"{str(error) or type(error).__name__}. {last_words}", 400)
+        return excerpt(f"{str(error).rstrip('.') or type(error).__name__}. {last_words}", 400)
 
     def hang_up(self) -> None:
         self._closing.set()
@@ -204,19 +209,45 @@ class _Link:
         await asyncio.wait([self._task])
         self._errors.close()
 
-    async def _hold(self, address: str, folder: str, variables: dict[str, str]) -> Exception | None:
+    async def _hold(self, address: Address, folder: str, variables: dict[str, str]) -> Exception | None:
         try:
             import mcp
 
-            target: Any = address
-            if not address.startswith(("http://", "https://")):
-                command, *words = shlex.split(address)
-                # The client passes on only a few harmless variables, and those named here.
-                start = mcp.StdioServerParameters(command=command, args=words, env=variables, cwd=folder)
-                target = mcp.stdio_client(start, self._errors)  # type: ignore[arg-type]
-            async with mcp.Client(target) as client:
+            async with AsyncExitStack() as held:
+                if address.url:
+                    transport = await self._over_http(address, held)
+                else:
+                    command, *words = address.command
+                    # The client passes on only a few harmless variables, and those named here.
+                    start = mcp.StdioServerParameters(command=command, args=words, env=variables, cwd=folder)
+                    transport = mcp.stdio_client(start, self._errors)  # type: ignore[arg-type]
+                client = await held.enter_async_context(mcp.Client(transport))
                 self._client.set_result(client)
                 await self._closing.wait()
         except Exception as error:
             return error
         return None
+
+    async def _over_http(self, address: Address, held: AsyncExitStack) -> Any:
+        import httpx2
+        from mcp.client.streamable_http import streamable_http_client
+
+        async def note_refusal(response: httpx2.Response) -> None:
+            sent = response.request.headers.get("Authorization", "")
+            guard_key(sent.rpartition(" ")[2])  # A password in the URL is sent in another spelling.
+            if response.request.method != "POST":
+                return
+            status, self.refusal = response.status_code, None
+            if status in (401, 403):
+                self.refusal = (
+                    f"wants a key, and refused what it was sent (HTTP {status}). Check the key."
+                    if sent or address.written_headers
+                    else f"wants a key (HTTP {status}). After its URL, add {HEADER_HINT}"
+                )
+
+        # A reply takes as long as its tool runs, and the tool has a limit of its own.
+        timeout = httpx2.Timeout(_SECONDS_TO_CONNECT, read=None)
+        http = httpx2.AsyncClient(
+            headers=address.headers(), timeout=timeout, event_hooks={"response": [note_refusal]}
+        )
+        return streamable_http_client(address.url, http_client=await held.enter_async_context(http))

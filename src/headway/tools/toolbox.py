@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from headway.core.context import Context, in_parallel
@@ -11,7 +13,7 @@ from headway.core.errors import UsageError
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult, ToolUse
 from headway.core.text import excerpt, to_json
-from headway.tools.base import BadCall, Source, arguments_of
+from headway.tools.base import LONGEST_NAME, BadCall, Source, arguments_of, with_digest
 from headway.tools.person import approved_at_terminal
 
 MOST_AT_ONCE = 16
@@ -21,15 +23,25 @@ _KEYWORD = re.compile(r"([\w-]+):?(?:\s+(.*))?", re.DOTALL)
 class Tools:
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._by_keyword: dict[str, tuple[Source, ToolSpec]] = {}
+        # The tool as the agent sees it, and the name that its source has for it.
+        self._by_keyword: dict[str, tuple[Source, ToolSpec, str]] = {}
 
     async def open(self, context: Context) -> tuple[ToolSpec, ...]:
         listing = context.branch()
-        for source in self._sources:
-            for spec in await source.specs(listing):
-                if self._by_keyword.setdefault(spec.name.upper(), (source, spec))[1] is not spec:
-                    raise twice(spec.name)
-        return tuple(spec for _, spec in self._by_keyword.values())
+        offered = [(source, spec) for source in self._sources for spec in await source.specs(listing)]
+        counts = Counter(spec.name.upper() for _, spec in offered)
+        servers = [source for source in self._sources if not source.names_known]
+        for source, spec in offered:
+            name = spec.name
+            # The user chose the other tools' names, so only a server's tool gives way.
+            if counts[name.upper()] > 1 and source in servers:
+                name = whole = f"mcp{servers.index(source) + 1}_{name}"
+                if len(name) > LONGEST_NAME or name.upper() in counts:
+                    name = with_digest(name, whole)
+            if name.upper() in self._by_keyword:
+                raise twice(name)
+            self._by_keyword[name.upper()] = source, replace(spec, name=name), spec.name
+        return tuple(spec for _, spec, _ in self._by_keyword.values())
 
     def read(self, action: str) -> tuple[ToolUse, ...]:
         found = _KEYWORD.fullmatch(action)
@@ -47,11 +59,11 @@ class Tools:
     async def _use(self, use: ToolUse, context: Context) -> ToolResult:
         try:
             if use.name.upper() not in self._by_keyword:
-                names = ", ".join(spec.name for _, spec in self._by_keyword.values())
+                names = ", ".join(spec.name for _, spec, _ in self._by_keyword.values())
                 raise BadCall(f"There is no tool {excerpt(use.name, 60)!r}. The tools are: {names}.")
-            source, spec = self._by_keyword[use.name.upper()]
+            source, spec, own_name = self._by_keyword[use.name.upper()]
             arguments = arguments_of(use, spec)
-            if approve := source.terms_for(spec.name).approve:
+            if approve := source.terms_for(own_name).approve:
                 shown = to_json(arguments) if use.native else use.text
                 decide = approved_at_terminal if approve is True else approve
                 approved = await context.record_async("approval", decide, spec.name, shown)
@@ -61,7 +73,7 @@ class Tools:
                     raise BadCall(
                         f"{spec.name} needs a person's approval, and did not get it. It was not run."
                     )
-            return await source.call(spec.name, arguments, context)
+            return await source.call(own_name, arguments, context)
         except BadCall as failure:
             return ToolResult(f"Error: {failure}", ok=False)
 

@@ -112,7 +112,7 @@ def _names(row: RunRow) -> dict[str, Any]:
 
 def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
     """Without the settings that name this machine's folders."""
-    settings = summary["settings"]
+    settings = row.settings  # An overview that an earlier version kept may hold a key.
     own = {
         name: short_name(str(value))
         for name, value in settings["task_settings"].items()

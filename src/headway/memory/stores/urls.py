@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
 from headway.core.errors import UsageError, unknown_name
-from headway.core.text import keep_secret
+from headway.core.hidden_keys import guard_keys
 from headway.memory.stores.base import MemoryStore
 from headway.memory.stores.postgres import PostgresStore
 from headway.memory.stores.singlestore import SingleStore
@@ -25,6 +23,7 @@ _SERVERS: dict[str, Callable[[str, str], MemoryStore]] = {
 
 def store_at(url: str) -> Callable[[], MemoryStore]:
     """What connects to that store. A plain path is an SQLite file."""
+    guard_keys(url)
     scheme, separator, rest = url.partition("://")
     scheme = scheme.lower()
     if not separator and scheme in ("sqlite", *_SERVERS):
@@ -34,8 +33,5 @@ def store_at(url: str) -> Callable[[], MemoryStore]:
         return partial(SqliteStore, None if path in ("", ":memory:") else Path(path).expanduser().resolve())
     if scheme not in _SERVERS:
         raise unknown_name("kind of memory", scheme, ["sqlite", *_SERVERS])
-    login, _, address = rest.rpartition("@")
-    for password in (login.partition(":")[2], *re.findall(r"password=([^&]*)", address)):
-        keep_secret(password)
-        keep_secret(unquote(password))
+    address = rest.rpartition("@")[2]
     return partial(_SERVERS[scheme], f"{scheme}://{rest}", f"{scheme}://{address.partition('?')[0]}")

@@ -7,6 +7,7 @@ import re
 import sys
 import sysconfig
 import threading
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from headway.core.errors import UsageError, missing_extra
+from headway.core.hidden_keys import guard_keys
 from headway.core.text import clean
 from headway.files.text import FILES_READ, MEGABYTE
 from headway.runner.job import Job
@@ -132,6 +134,11 @@ def _module_files() -> dict[str, Path]:
 
 def _without_keys(path: Path) -> bytes:
     content = path.read_bytes()
-    if clean(text := content.decode("latin-1")) != text:
+    text = content.decode("latin-1")
+    if path.suffix.lower() == ".toml":  # A suite's or an agent's own keys go with the run's settings.
+        with suppress(ValueError):
+            for key in guard_keys(tomllib.loads(content.decode("utf-8-sig"))):
+                text = text.replace(key, "")
+    if clean(text) != text:
         raise UsageError(f"{path} holds a key, so it is not sent. Let it read the key from the environment.")
     return content

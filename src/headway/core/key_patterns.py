@@ -1,0 +1,119 @@
+"""Tell keys and passwords from ordinary settings, by their names and their form."""
+
+import re
+from collections.abc import Iterator
+
+from headway.core.text import known_secrets
+
+Span = tuple[int, int]
+
+# Names are matched in snake case, by their last words.
+_ALWAYS = re.compile(
+    r"(?:^|_)(?:(?:api|access|private|subscription|license|auth)_?key|secret_access_key"
+    r"|(?:api|access|auth|bearer|refresh|hf)_?token|(?:api|client|app)_?secret"
+    r"|[a-z]*password|passwd|pwd|passphrase|authorization|credential)s?$"
+)
+_OFTEN = re.compile(r"(?:^|_)(?:token|auth|bearer|cookie|sig|signature|pass|pat)$")
+_SOMETIMES = re.compile(r"(?:^|_)(?:key|secret|token)s?$")
+_NEVER = re.compile(
+    r"(?:^|_)(?:answer|cache|sort|group|id|input|output|label|target|primary|public|idempotency|cipher"
+    r"|bos|eos|pad|unk|sep|mask|stop|start|end|special|max|min)_(?:key|token)s?$"
+)
+_NO_KEY = re.compile(r"(?i:none|null|empty|dummy|true|false|ollama)|.*\$\{\w+\}.*|\[key|\[key removed\]|")
+_FILE = re.compile(
+    r"(?:~|\.{1,2}|[A-Z]:)?[/\\][\w.-]+[/\\][\w./\\ -]*|[\w./\\-]+\.(?:json|pem|txt|toml|ya?ml)"
+)
+_WORDS = re.compile(r"[A-Za-z]{1,15}\d{0,4}(?:[_.][A-Za-z]{0,15}\d{0,4})*")
+_ISSUED = re.compile(
+    r"(?<![\w-])(?:sk-|sk_|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AIza|AKIA|eyJ)"
+    r"(?=[\w-]*[A-Za-z0-9]{12})(?=[\w.-]*\d)[\w-]{16,}(?:\.[\w-]{16,}){0,2}"
+)
+_SCHEME = r"(?:(?i:bearer|basic|token|apikey) +)?"
+_VALUE = rf"""(?:"{_SCHEME}((?:[^"\\]|\\.)*)"|'{_SCHEME}([^']*)'|{_SCHEME}([^\s&;'"]+))"""
+# In a look-ahead, since one pair may be inside another's value, as in --url=https://host?key=1
+_PAIR = re.compile(rf"""(?<![\w.-])(?=([\w.-]{{1,80}})(?:["']? ?[=:] ?){_VALUE})""")
+_FLAG = re.compile(rf"(?<!\S)(?=(--[\w-]+) +(?!-){_VALUE})")
+_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?!\d+[/?])(\S+?)@(?=[^\s@/]*(?:[/?\s]|$))")
+_USER_IN_URL = re.compile(r"://([^\s/:@]+):?@")
+_BEARER = re.compile(r"""\bBearer +([^\s'"]+)""")
+_PART_OF_COMMAND = re.compile(r"""(?<=[/=\s'"])[\w-]{20,}(?=$|[/?&\s'"])""")
+# A command, JSON, NAME=VALUE pairs, a header, or a single word such as a URL. The rest is prose.
+_STRUCTURED = re.compile(r"mcp:|[\w-]+=|\s*[{\[]|(?:[\w-]+: ?)?" + _SCHEME + r"\S+$")
+_LONGEST_SEARCHED = 10_000
+
+
+def find_keys(name: str, text: str, for_server: bool = False) -> list[Span]:
+    """Where the keys are in a setting's value. A header or variable `for_server` is likelier to be one."""
+    if len(text) > _LONGEST_SEARCHED:
+        return []
+    start = len(text) - len(re.sub(f"^{_SCHEME}", "", text))
+    if "://" not in text and not text.startswith(("{", "[")):
+        value = text[start:]
+        if is_key(name, value, for_server) or (for_server and _is_bare_key(value)):
+            return [(start, len(text))]
+    if not _STRUCTURED.match(text):
+        return []
+    spans: list[Span] = []
+    for start, end in sorted(_spans(text, for_server), key=lambda span: (span[0], -span[1])):
+        if (not spans or start >= spans[-1][1]) and not _NO_KEY.fullmatch(text[start:end]):
+            spans.append((start, end))
+    return spans
+
+
+def is_key(name: str, value: str, for_server: bool = False) -> bool:
+    name = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    if _NO_KEY.fullmatch(value) or _NEVER.search(name) or (_FILE.fullmatch(value) and not _is_random(value)):
+        return False
+    if _ALWAYS.search(name):
+        return True
+    if for_server and name.endswith("cookie"):
+        return True
+    if len(value.split()) > 1 or value.startswith("<"):
+        return False
+    if _OFTEN.search(name) or (for_server and _SOMETIMES.search(name)):
+        return len(value) >= (16 if value.isalpha() else 8)
+    if _SOMETIMES.search(name):
+        # A game's secret, a cipher's key and a column's name are words, capitals or digits.
+        mixed = re.search(r"\d", value) and re.search(r"[a-z]", value)
+        return len(value) >= 16 and bool(mixed) and not _WORDS.fullmatch(value)
+    return False
+
+
+def _spans(text: str, for_server: bool) -> Iterator[Span]:
+    is_command = text.startswith("mcp:")
+    is_address = for_server or is_command or "://" in text
+    for found in (*_PAIR.finditer(text), *_FLAG.finditer(text)):
+        group = found.lastindex or 0
+        value = found[group]
+        if value.startswith(("//", "{", "[")):
+            continue
+        if is_key(found[1], value, is_address) or (for_server and _is_bare_key(value)):
+            yield found.span(group)
+    for found in (*_PASSWORD_IN_URL.finditer(text), *_BEARER.finditer(text)):
+        yield found.span(1)
+    for found in _USER_IN_URL.finditer(text):
+        if _is_random(found[1]):
+            yield found.span(1)
+    for found in _ISSUED.finditer(text):
+        yield found.span()
+    if is_command:  # Hosted servers put the key in the path, or under a name of their own.
+        for found in _PART_OF_COMMAND.finditer(text):
+            if _is_random(found[0]) and not _is_in_path(text, found.start()):
+                yield found.span()
+    for key in known_secrets():
+        for found in re.finditer(re.escape(key), text):
+            yield found.span()
+
+
+def _is_in_path(command: str, position: int) -> bool:
+    word = command[:position].rpartition(" ")[2]
+    return "/" in word and "://" not in word
+
+
+def _is_bare_key(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w+%-]{20,}={0,2}", text)) and _is_random(text)
+
+
+def _is_random(text: str) -> bool:
+    runs = re.findall(r"[A-Za-z0-9]{12,}", text)
+    return any(len(re.findall(r"\d+", run)) > 1 and not run.isdigit() for run in runs)
