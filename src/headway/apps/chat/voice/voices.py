@@ -22,6 +22,7 @@ from headway.apps.chat.settings import VoiceSettings
 from headway.apps.chat.voice.audio import RATE, Samples
 from headway.apps.chat.voice.devices import NoDevice, read_sound
 from headway.core.errors import UsageError
+from headway.core.text import excerpt
 from headway.files.objects import read_object
 from headway.models.local.hub import hub_file, onnx_session
 
@@ -53,14 +54,21 @@ def find_voice(settings: VoiceSettings, notice: Callable[[str], object]) -> Voic
 
 class PiperVoice:
     def __init__(self, settings: VoiceSettings) -> None:
-        if not shutil.which("espeak-ng"):
-            raise UsageError("A Piper voice needs the program espeak-ng.")
-        weights, description = _piper_files(settings.name)
+        description = _piper_file(settings.name, ".json")
         config = read_object(description, "voice's description")
-        self._session = onnx_session(weights)
+        # Some published voices write the kind as "PhonemeType.ESPEAK".
+        kind = str(config.get("phoneme_type") or "espeak").lower().removeprefix("phonemetype.")
+        if kind not in ("espeak", "text"):
+            raise UsageError(
+                f"Its phoneme_type is {excerpt(kind, 40)}, and only espeak and text are supported."
+            )
+        if kind == "espeak" and not shutil.which("espeak-ng"):
+            raise UsageError("This Piper voice needs the program espeak-ng.")
+        self._session = onnx_session(_piper_file(settings.name))
         try:
             self.rate: int = config["audio"]["sample_rate"]
-            self._ids, self._language = config["phoneme_id_map"], config["espeak"]["voice"]
+            self._ids = config["phoneme_id_map"]
+            self._language: str | None = config["espeak"]["voice"] if kind == "espeak" else None
             usual = config["inference"]
             stretch = usual["length_scale"] * _USUAL_WORDS_A_MINUTE / settings.words_a_minute
             self._scales = np.array([usual["noise_scale"], stretch, usual["noise_w"]], np.float32)
@@ -69,18 +77,17 @@ class PiperVoice:
         self._speaker = {"sid": np.zeros(1, np.int64)} if config.get("num_speakers", 1) > 1 else {}
 
     def speak(self, sentence: str) -> Samples:
-        # espeak-ng leaves out punctuation, from which the voice takes its pauses and its tune.
-        clauses = [
-            " ".join(_run(["espeak-ng", "-q", "--ipa", "-v", self._language, "--stdin"], words).split())
-            + mark
-            for words, mark in _CLAUSE.findall(sentence)
-        ]
-        phonemes = unicodedata.normalize("NFD", re.sub(r"\([a-z-]+\)", "", " ".join(clauses)))
+        phonemes = self._letters(sentence) if self._language is None else _phonemes(sentence, self._language)
         known = ["^", *(one for one in phonemes if one in self._ids)]
         ids = [number for one in known for number in (*self._ids[one], *self._ids["_"])] + self._ids["$"]
         inputs = {"input": np.array([ids], np.int64), "input_lengths": np.array([len(ids)], np.int64)}
         samples = self._session.run(None, inputs | self._speaker | {"scales": self._scales})[0].ravel()
         return np.asarray(samples * 0.9 / max(np.abs(samples).max(), 0.1), np.float32)
+
+    def _letters(self, sentence: str) -> str:
+        """A voice of the kind `text` reads the letters themselves, and may know only the small ones."""
+        letters = unicodedata.normalize("NFD", sentence)
+        return "".join(letter if letter in self._ids else letter.casefold() for letter in letters)
 
 
 class SystemVoice:
@@ -112,14 +119,23 @@ class SystemVoice:
             return read_sound(file)
 
 
-def _piper_files(name: str) -> tuple[Path, Path]:
+def _phonemes(sentence: str, language: str) -> str:
+    # espeak-ng leaves out punctuation, from which the voice takes its pauses and its tune.
+    clauses = [
+        " ".join(_run(["espeak-ng", "-q", "--ipa", "-v", language, "--stdin"], words).split()) + mark
+        for words, mark in _CLAUSE.findall(sentence)
+    ]
+    return unicodedata.normalize("NFD", re.sub(r"\([a-z-]+\)", "", " ".join(clauses)))
+
+
+def _piper_file(name: str, suffix: str = "") -> Path:
     if name.endswith(".onnx"):
-        return Path(name), Path(f"{name}.json")
+        return Path(name + suffix)
     parts = re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", name)
     if parts is None:
         raise UsageError("A Piper voice is named like en_US-ljspeech-medium, or is an .onnx file.")
     file = f"{parts[2]}/{parts[1]}/{parts[3]}/{parts[4]}/{name}.onnx"
-    return hub_file(_VOICES, file), hub_file(_VOICES, f"{file}.json")
+    return hub_file(_VOICES, file + suffix)
 
 
 def _run(command: list[str], text: str) -> str:
