@@ -1,5 +1,6 @@
 """These run the real 135M model, and download it if need be."""
 
+import asyncio
 import json
 import shutil
 from collections import defaultdict
@@ -9,7 +10,9 @@ import pytest
 
 import headway
 from headway import Form
+from headway.models.local.model import LocalModel
 from headway.models.local.weights import choose_gguf, find_weights
+from headway.models.settings import ModelSettings
 from support import SMALL_MODEL, ask_once, column, command
 
 REPOSITORY = SMALL_MODEL.removeprefix("local/")
@@ -105,6 +108,53 @@ def test_which_gguf_file_is_chosen():
     assert choose_gguf(files, "q6_k") == parts
     with pytest.raises(headway.HeadwayError, match="model-Q8_0"):
         choose_gguf(files, "Q2")
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        *(f"{kind}-m-Q4_K_M.gguf" for kind in ("eagle3", "mtp", "dflash", "dspark", "MMPROJ")),
+        "m-DFlash-Q4_K_M.gguf",
+        "MTP/m-Q4_K_M.gguf",
+        "imatrix.gguf",
+        "m.imatrix.gguf",
+    ],
+)
+def test_a_file_that_is_not_the_model_is_passed_over(extra):
+    assert choose_gguf([extra, "the-whole-model-F16.gguf"], None) == ["the-whole-model-F16.gguf"]
+    with pytest.raises(headway.HeadwayError, match="whole-model"):
+        choose_gguf([extra, "the-whole-model-F16.gguf"], "Q4_K_M")
+
+
+def test_a_model_that_is_named_for_its_mtp_layers_or_its_matrix_can_be_chosen():
+    assert choose_gguf(["imatrix.gguf", "mtp-m-Q8_0.gguf"], None) == []
+    assert choose_gguf(["imatrix.gguf", "m-Q4_0-imatrix.gguf"], None) == ["m-Q4_0-imatrix.gguf"]
+    assert choose_gguf(["m-Q8_0.gguf", "m-MTP-Q8_0.gguf"], "mtp-q8_0") == ["m-MTP-Q8_0.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("template", "limit"), [("{% if enable_thinking %}", 2048), ("{{ messages }}", 512), (None, 512)]
+)
+def test_a_model_whose_template_thinks_has_room_for_it(template, limit):
+    import gguf
+
+    writer = gguf.GGUFWriter("m.gguf", "llama")
+    if template:
+        writer.add_chat_template(template)
+    writer.add_token_list(["<think>"])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    model = LocalModel("m.gguf", ModelSettings())
+    asyncio.run(model.prepare())
+    assert model.output_cap == limit
+
+
+@pytest.mark.parametrize("thinks", [False, True])
+def test_only_a_model_that_can_think_is_said_to_lose_that_to_the_grammar(monkeypatch, caplog, thinks):
+    monkeypatch.setattr("headway.models.local.model.can_think", lambda path: thinks)
+    assert ask_once("Hi.", model=SMALL_MODEL, ask={"form": Form("7")}).text == "7"
+    assert ("thinking is turned off" in caplog.text) == thinks
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from headway.core.errors import UsageError
 from headway.models.keys import find_key, find_variable, keys_are_elsewhere
-from headway.models.quirks import PROVIDERS, Quirks, quirks_of
+from headway.models.quirks import OLLAMA_CLOUD, PROVIDERS, Quirks, quirks_of
 from headway.models.settings import ModelSettings, checked_url, origin
 
 if TYPE_CHECKING:
@@ -21,13 +22,20 @@ def locate(provider: str, name: str, settings: ModelSettings) -> tuple[str, str 
     own_url = PROVIDERS[provider].url
     elsewhere = settings.base_url is not None and origin(settings.base_url) != origin(own_url)
     quirks = quirks_of(provider, name, elsewhere)
+    if provider == "ollama" and urlsplit(settings.base_url or "").hostname == "ollama.com":
+        # There every model is a cloud model, and its name does not say so.
+        quirks = replace(quirks, **OLLAMA_CLOUD)
     return _address(provider, quirks, settings), _key(provider, quirks, settings, elsewhere), quirks
 
 
 def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
-    from headway.models.remote import RemoteModel
+    from headway.models.adapted import AdaptedModel
+    from headway.models.azure import Deployment, split_deployment
 
-    return RemoteModel(name, *locate(provider, name, settings), settings)
+    if provider == "azure":
+        deployment, model = split_deployment(name)
+        return Deployment(deployment, model, *locate(provider, model, settings), settings)
+    return AdaptedModel(name, *locate(provider, name, settings), settings)
 
 
 def _address(provider: str, quirks: Quirks, settings: ModelSettings) -> str:

@@ -1,4 +1,4 @@
-"""Every way in which providers and their models differ, in one table."""
+"""How providers and their models differ in what a request may hold."""
 
 from __future__ import annotations
 
@@ -33,6 +33,11 @@ class Quirks:
     sampling: Literal["always", "unless_reasoning", "if_reasoning_is_off", "never"] = "always"
     stop: bool = True
     reasoning: Literal["effort", "nested_effort", "adaptive", "budget"] = "effort"
+    can_reason: bool = True
+    # It reasons when no effort is named, and that counts against the reply's limit.
+    reasons_by_default: bool = False
+    # What `--reasoning none` comes to. "between_tools" is Claude's mode with no thinking before a reply.
+    least_reasoning: Literal["none", "between_tools", "minimal", "low"] = "none"
     # Signed reasoning is refused once the messages before it change, unless told to drop it.
     binds_reasoning: bool = False
     # Prompts are cached only when the request asks.
@@ -73,7 +78,7 @@ PROVIDERS: dict[str, Quirks] = {
     ),
     "azure": replace(
         _OPENAI,
-        summary="Azure OpenAI, by the name of a deployment.",
+        summary="Azure OpenAI, as azure/DEPLOYMENT or azure/DEPLOYMENT:MODEL.",
         url=None,
         url_variable="AZURE_OPENAI_ENDPOINT",
         key_variables=("AZURE_OPENAI_API_KEY",),
@@ -113,10 +118,20 @@ PROVIDERS: dict[str, Quirks] = {
 }
 
 _OPENAI_HOSTS = "(?:openai|openai-responses|azure)"
+_PROVIDER_OF_MAKER = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
+OLLAMA_CLOUD: dict[str, Any] = {"schema_output": False, "silent_context": None}
 # A pattern for the start of `provider/name`, and what differs. Later rows win.
 MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
-    (rf"{_OPENAI_HOSTS}/(?:o\d|gpt-[5-9])", {"stop": False, "sampling": "if_reasoning_is_off"}),
-    (rf"{_OPENAI_HOSTS}/gpt-5\.[1-4](?!-pro|-codex)", {"sampling": "unless_reasoning"}),
+    (
+        rf"{_OPENAI_HOSTS}/(?:o\d|gpt-[5-9])",
+        {"stop": False, "sampling": "if_reasoning_is_off", "reasons_by_default": True},
+    ),
+    (
+        rf"{_OPENAI_HOSTS}/gpt-5\.[1-4](?!-pro|-codex)",
+        {"sampling": "unless_reasoning", "reasons_by_default": False},
+    ),
+    (rf"{_OPENAI_HOSTS}/gpt-5(?:-mini|-nano)?(?:-20|$)", {"least_reasoning": "minimal"}),
+    (rf"{_OPENAI_HOSTS}/(?:o\d|gpt-6[.\d]*-astra|gpt-6\.\d+-sol)", {"least_reasoning": "low"}),
     (rf"{_OPENAI_HOSTS}/gpt-(?:5\.[4-9]|[6-9])", {"tools_need_responses": True}),
     (
         rf"{_OPENAI_HOSTS}/(?:computer-use|gpt-daybreak|(?:o\d|gpt-).*"
@@ -125,11 +140,16 @@ MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     ),
     (r"anthropic/claude-(?:3|\w+-4(?:-[015]\b|-20|$))", {"reasoning": "budget"}),
     (r"anthropic/claude-(?:opus-4-[7-9]|[a-z]+-[5-9])", {"sampling": "never"}),
+    (r"anthropic/claude-(?:[a-z]+-[5-9]|mythos)", {"reasons_by_default": True}),
+    (r"anthropic/claude-(?:fable|mythos|(?:opus|sonnet)-(?:5-[5-9]|[6-9]))", {"least_reasoning": "low"}),
+    (r"anthropic/claude-sonnet-5-5\b", {"least_reasoning": "between_tools"}),
     (r"anthropic/claude-(?:(?:opus|sonnet)-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"tool_choice": False}),
     (r"anthropic/claude-(?:[a-z]+-5-[5-9]|(?:fable|mythos)-5-[1-9]\b)", {"binds_reasoning": True}),
     (r"anthropic/claude-(?:3|\w+-4(?:-0\b|-20|$))", {"schema_output": False}),
     (rf"{_OPENAI_HOSTS}/gpt-(?:3|4(?:-|$)|4o-2024-05)", {"schema_output": False}),
-    (r"ollama/.*[-:]cloud$", {"schema_output": False}),
+    (r"gemini/(?:models/)?gemini-(?:2\.5|[3-9]|.*-latest)", {"reasons_by_default": True}),
+    (r"gemini/(?:models/)?gemini-(?:2\.5-pro|[3-9])", {"least_reasoning": "low"}),
+    (r"ollama/.*[-:]cloud$", OLLAMA_CLOUD),
     (r"openrouter/anthropic/", {"asks_for_cache": True}),
 )
 
@@ -144,4 +164,16 @@ def quirks_of(provider: str, name: str, own_server: bool = False) -> Quirks:
             quirks = replace(quirks, **changes)
     if provider == "openai" and own_server:
         quirks = replace(quirks, wire="chat", tools_need_responses=False)
+    if provider == "openrouter":
+        quirks = _with_makers_reasoning(quirks, name)
     return quirks
+
+
+def _with_makers_reasoning(quirks: Quirks, name: str) -> Quirks:
+    """A model reasons through OpenRouter as it does at its maker's."""
+    maker, _, model = name.partition(":")[0].partition("/")
+    if maker not in _PROVIDER_OF_MAKER:
+        return quirks
+    own = quirks_of(_PROVIDER_OF_MAKER[maker], model.replace(".", "-") if maker == "anthropic" else model)
+    least = "low" if own.least_reasoning == "between_tools" else own.least_reasoning
+    return replace(quirks, reasons_by_default=own.reasons_by_default, least_reasoning=least)

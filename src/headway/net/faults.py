@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,13 @@ from headway.core.messages import NO_USAGE, Usage
 FaultKind = Literal["unreachable", "rate_limit", "passing"]
 FIRST_DELAY = 0.5
 LONGEST_BACKOFF = 8.0
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m(?!illi)|h)"
+# Gemini writes `"retryDelay": "17s"` and "retry in 17.4s", OpenAI "try again in 1m2s",
+# and Azure "retry after 6 seconds".
+_DELAY = re.compile(
+    rf"(?:retryDelay\W{{1,8}}|(?:retry|try again) (?:in|after) )((?:{_AMOUNT})+)", re.IGNORECASE
+)
 
 
 class Fault(ModelError):
@@ -60,6 +68,15 @@ def asked_delay(headers: Mapping[str, str]) -> float | None:
         if seconds > 0:
             return seconds
     return None
+
+
+def delay_in_text(text: str) -> float | None:
+    """The seconds that an error's body asks for. Gemini rounds `retryDelay` down, so the longest counts."""
+    delays = [
+        sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(_AMOUNT, found[1].lower()))
+        for found in _DELAY.finditer(text)
+    ]
+    return max(delays, default=0) or None
 
 
 def backoff(failures: int) -> float:

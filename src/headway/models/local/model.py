@@ -13,6 +13,7 @@ from headway.core.messages import Reply, Request
 from headway.core.threads import in_thread
 from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
+from headway.models.local.template import can_think
 from headway.models.local.weights import find_weights
 from headway.models.quirks import PROVIDERS
 from headway.models.settings import ModelSettings
@@ -36,28 +37,36 @@ class LocalModel:
         # A file is stored by its full path, so that the run resumes from any folder.
         self._name = str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
         self.spec = f"local/{self._name}"
-        self._settings = replace(settings, max_tokens=settings.max_tokens or _MAX_TOKENS)
-        self.output_cap = self._settings.max_tokens
+        self._settings = settings
+        self._context_tokens = settings.context_tokens or _CONTEXT_TOKENS
+        self.output_cap = settings.max_tokens or _MAX_TOKENS
         self._path: Path | None = None
+        self._can_think = False
 
     async def prepare(self) -> Path:
         """Download and convert, so that a wrong name is known before a run is stored."""
         loop, notice = asyncio.get_running_loop(), current_control().notice
-        self._path = self._path or await in_thread(
-            lambda: find_weights(self._name, lambda text: loop.call_soon_threadsafe(notice, text))
-        )
+        if self._path is None:
+            path = await in_thread(
+                lambda: find_weights(self._name, lambda text: loop.call_soon_threadsafe(notice, text))
+            )
+            self._path, self._can_think = path, can_think(path)
+            if self._can_think and self._settings.reasoning != "none":
+                # Thinking counts against the reply's limit.
+                self.output_cap = self._settings.max_tokens or max(self._context_tokens // 2, _MAX_TOKENS)
         return self._path
 
     async def open(self, concurrency: int) -> None:
-        from headway.models.remote import RemoteModel
+        from headway.models.adapted import AdaptedModel
 
-        path, tokens = await self.prepare(), self._settings.context_tokens or _CONTEXT_TOKENS
+        path, tokens = await self.prepare(), self._context_tokens
         # Held until `close`, so that another run's model cannot unload this one.
         self._engine = await in_thread(lambda: load_engine(path, tokens, min(concurrency, MOST_SLOTS)))
-        quirks = replace(PROVIDERS["llamacpp"], takes_seed=True)
+        quirks = replace(PROVIDERS["llamacpp"], takes_seed=True, can_reason=self._can_think)
+        settings = replace(self._settings, max_tokens=self.output_cap)
         # A call may queue behind many others, and the engine cannot be lost on the way: no time limit.
-        self._remote = RemoteModel(
-            path.name, self._engine.url, self._engine.key, quirks, self._settings, patient=True
+        self._remote = AdaptedModel(
+            path.name, self._engine.url, self._engine.key, quirks, settings, patient=True
         )
         await self._remote.open()
 
@@ -67,9 +76,7 @@ class LocalModel:
 
     async def complete(self, request: Request) -> Reply:
         if request.wishes.schema is not None:
-            schema = bounded(
-                dict(request.wishes.schema), min(self._settings.output_cap, _LONGEST_TEXT), _LONGEST_LIST
-            )
+            schema = bounded(dict(request.wishes.schema), min(self.output_cap, _LONGEST_TEXT), _LONGEST_LIST)
             request = replace(request, wishes=replace(request.wishes, schema=schema))
         reply = await self._remote.complete(request)
         full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1

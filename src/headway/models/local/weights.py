@@ -18,6 +18,10 @@ _CONVERSION = 1
 _PREFERRED_QUANTIZATIONS = ("q4_k_m", "q8_0", "q5_k_m", "q4_0")
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+# Beside a model lie vision projectors, drafts for speculative decoding, and an importance matrix.
+_EXTRA_KINDS = "mmproj|imatrix|mtp|eagle3|dflash|dspark"
+_NAMES_AN_EXTRA = re.compile(rf"(?<![a-z\d])(?:{_EXTRA_KINDS})(?![a-z\d])", re.IGNORECASE)
+_QUANTIZATION = re.compile(r"q\d", re.IGNORECASE)
 Say = Callable[[str], object]
 
 
@@ -45,7 +49,11 @@ def find_weights(name: str, say: Say) -> Path:
 
 def choose_gguf(files: Sequence[str], choice: str | None) -> list[str]:
     """The parts of the one model to use, first part first."""
-    models = sorted(file for file in files if file.endswith(".gguf") and "mmproj" not in file)
+    models = sorted(file for file in files if file.endswith(".gguf"))
+    if not (choice and _NAMES_AN_EXTRA.search(choice)):
+        # A whole model may be named for its MTP layers or its matrix. It is taken when no other is there.
+        models = [file for file in models if not _is_extra(file)]
+        models = [file for file in models if not _NAMES_AN_EXTRA.search(file)] or models
     for wanted in [choice.lower()] if choice else [*_PREFERRED_QUANTIZATIONS, ""]:
         if matching := [file for file in models if wanted in file.lower()]:
             stem = _SPLIT_PART.sub("", min(matching, key=len))
@@ -53,6 +61,13 @@ def choose_gguf(files: Sequence[str], choice: str | None) -> list[str]:
     if choice:
         raise unknown_name("GGUF file", choice, models)
     return []
+
+
+def _is_extra(file: str) -> bool:
+    name = Path(file).name.lower()
+    if "mmproj" in name or _NAMES_AN_EXTRA.match(name):
+        return True
+    return "imatrix" in name and not _QUANTIZATION.search(name)
 
 
 def _from_hub(repository: str, choice: str | None, say: Say) -> Path:
@@ -91,7 +106,7 @@ def _converted(
     target = _target(label)
     weights = [file for file in files if re.fullmatch(r"model[^/]*\.safetensors", file)]
     if not weights or not {"config.json", "tokenizer.json"} <= set(files):
-        raise UsageError(f"{name} has no GGUF file, and no safetensors with config.json and tokenizer.json.")
+        raise UsageError(f"{name} has no GGUF model, and no safetensors with config.json and tokenizer.json.")
     small = [file for file in files if re.fullmatch(r"tokenizer(_config)?\.json|chat_template\.\w+", file)]
     partial = target.with_suffix(".partial")
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from headway.core.errors import AccessDenied, ContextOverflow, ModelError
 from headway.core.text import excerpt, to_json
 from headway.net.client import Response
-from headway.net.faults import Fault, asked_delay, worth_retrying
+from headway.net.faults import Fault, asked_delay, delay_in_text, worth_retrying
 
 # Each is searched for in the whole error object, as providers put the telling word in different fields.
 _QUOTA = re.compile(
@@ -25,6 +25,12 @@ _OVERFLOW = re.compile(
     r"|exceeds? the (?:available context size|maximum number of tokens|context window)"
     r"|exceeded max context length|exceed context limit|maximum model length",
     re.IGNORECASE,
+)
+# OpenAI's 429 for one request that is over a whole minute's allowance of tokens.
+_OVER_RATE_LIMIT = re.compile(r"Request too large for", re.IGNORECASE)
+_UNSUPPORTED = re.compile(
+    r"unsupported_(?:parameter|value)|Unsupported (?:parameter|value)|OperationNotSupported"
+    r"|Function tools with reasoning_effort"
 )
 _FILTERED = re.compile(r"\"(?:content_filter|content_policy_violation|invalid_prompt|flagged_input)\"")
 _STATUS_OF_NAME = {
@@ -44,6 +50,10 @@ class Refused(Exception):
 
 class NotFound(ModelError):
     """The server has no such model, or no such path."""
+
+
+class Unsupported(ModelError):
+    """The request holds something that this model does not take."""
 
 
 def error_in(payload: Any) -> Any:
@@ -75,6 +85,10 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
         return AccessDenied(f"The quota or credit is spent. {said}")
     if _OVERFLOW.search(whole) or status == 413:
         return ContextOverflow(said)
+    if status == 429 and _OVER_RATE_LIMIT.search(whole):
+        return ContextOverflow(
+            f"The request alone is over the account's rate limit, in which --max-tokens also counts. {said}"
+        )
     if status in (400, 403) and _FILTERED.search(whole):
         return Refused(said)
     if status == 403 and payload is None:
@@ -87,10 +101,13 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
         )
         return AccessDenied(f"{fix} {said}")
     if worth_retrying(status, response.headers):
-        return Fault(said, "rate_limit" if status == 429 else "passing", asked_delay(response.headers))
+        delay = asked_delay(response.headers)
+        if delay is None:
+            delay = delay_in_text(whole)
+        return Fault(said, "rate_limit" if status == 429 else "passing", delay)
     if status in (404, 405) or 300 <= status < 400:
         return NotFound(f"{said} Check the model's name and --base-url, which usually ends in /v1.")
-    return ModelError(said)
+    return Unsupported(said) if _UNSUPPORTED.search(whole) else ModelError(said)
 
 
 def _searchable(error: Any) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
+from headway.models.sizes import output_cap
 from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
-from headway.models.wire.schemas import is_closed, narrowed
+from headway.models.wire.schemas import fits_strict_mode, is_recursive, narrowed
 
 VERSION = "2026-10-21"
 # The current version refuses temperature and top_p. This one takes them, on the models that have them.
@@ -39,24 +40,23 @@ class MessagesWire(Wire):
         return {"anthropic-version": VERSION_WITH_SAMPLING if self.sampling else VERSION, **beta}
 
     def enforces(self, schema: Mapping[str, Any]) -> bool:
-        return self.quirks.schema_output and is_closed(schema)
+        return self.quirks.schema_output and _takes_as_format(schema)
 
     def notices(self) -> list[str]:
-        no_room = (
+        notices = super().notices()
+        if (
             self.reasons
             and self.quirks.reasoning == "budget"
             and self.settings.output_cap <= _SMALLEST_BUDGET
-        )
-        return (
-            super().notices()
-            + [f"{self.name} needs --max-tokens above {_SMALLEST_BUDGET} to think."] * no_room
-        )
+        ):
+            notices.append(f"{self.name} needs --max-tokens above {_SMALLEST_BUDGET} to think.")
+        return notices
 
     def must_stream(self, request: Request) -> bool:
         return (self.max_tokens(request) or 0) > _LONGEST_UNSTREAMED
 
     def body(self, request: Request, stream: bool) -> Json:
-        wishes, limit = request.wishes, self.max_tokens(request) or self.settings.output_cap
+        wishes, limit = request.wishes, self.max_tokens(request) or output_cap(self.quirks, self.settings)
         turns = self._turns(request.messages)
         body: Json = {"model": self.name, "max_tokens": limit, "messages": turns, **self.sampling}
         body["cache_control"] = cached = {"type": "ephemeral"}
@@ -71,9 +71,10 @@ class MessagesWire(Wire):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in wishes.tools
             ]
-            if wishes.require_tool and self.quirks.tool_choice and "thinking" not in body:
+            asked_to_think = "thinking" in body and body["thinking"]["type"] != "disabled"
+            if wishes.require_tool and self.quirks.tool_choice and not asked_to_think:
                 body["tool_choice"] = {"type": "any"}
-        if wishes.schema is not None and is_closed(wishes.schema):
+        if wishes.schema is not None and _takes_as_format(wishes.schema):
             body.setdefault("output_config", {})["format"] = {
                 "type": "json_schema",
                 "schema": narrowed(wishes.schema, require_all=False),
@@ -105,7 +106,8 @@ class MessagesWire(Wire):
     def _add_thinking(self, body: Json, limit: int) -> None:
         effort = self.settings.reasoning
         if effort == "none":
-            body["thinking"] = {"type": "disabled"}
+            between_tools = self.quirks.least_reasoning == "between_tools"
+            body["thinking"] = {"type": "between_tools" if between_tools else "disabled"}
             return
         if effort and self.quirks.reasoning == "budget":
             budget = max(min(_BUDGETS.get(effort, _LARGEST_BUDGET), limit * 3 // 4), _SMALLEST_BUDGET)
@@ -140,7 +142,9 @@ class MessagesWire(Wire):
             return [
                 {"type": "tool_result", "tool_use_id": _id(message.tool_call_id), "content": message.text}
             ]
-        if message.echo and (blocks := self.unseal(message)):
+        # With thinking off there is no `block_binding`, so dropping old steps would get a block refused.
+        keeps_thinking = not (self.quirks.binds_reasoning and self.settings.reasoning == "none")
+        if keeps_thinking and message.echo and (blocks := self.unseal(message)):
             return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
         calls = [
             {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": _object(call.arguments)}
@@ -149,6 +153,10 @@ class MessagesWire(Wire):
         if calls and not message.text.strip():
             return calls
         return [{"type": "text", "text": message.text if message.text.strip() else EMPTY}, *calls]
+
+
+def _takes_as_format(schema: Mapping[str, Any]) -> bool:
+    return fits_strict_mode(schema) and not is_recursive(schema)
 
 
 def _usage(counts: Json | None) -> Usage:

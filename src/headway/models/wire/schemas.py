@@ -1,23 +1,43 @@
 """Narrow a JSON Schema to what hosted providers enforce."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from headway.core.text import to_json
+from headway.core.validation import each_part
 
 _KEPT = frozenset({"type", "enum", "const", "title", "description"})
 _UNSAID = frozenset({"default", "additionalProperties", "required", "$schema", "discriminator"})
+_CHOICES = ("anyOf", "oneOf", "allOf")
+_DEFINITIONS = ("$defs", "definitions")
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
-def is_closed(schema: Any) -> bool:
-    """False if some object takes keys of its own choosing, which strict mode cannot express."""
-    if isinstance(schema, list):
-        return all(map(is_closed, schema))
-    if not isinstance(schema, Mapping):
+def fits_strict_mode(schema: Any) -> bool:
+    """False if some part takes any value or keys of its own choosing, which strict mode cannot express."""
+    return all(map(_is_definite, _parts(schema)))
+
+
+def is_recursive(schema: Mapping[str, Any]) -> bool:
+    """Whether some definition refers to itself, directly or through others."""
+    definitions = {
+        f"#/{section}/{name}": part
+        for section in _DEFINITIONS
+        for name, part in schema.get(section, {}).items()
+    }
+    if "#" in _references(schema):
         return True
-    if schema.get("type") == "object" and (schema.get("additionalProperties") or "properties" not in schema):
-        return False
-    return all(map(is_closed, schema.values()))
+    waiting = {name: _references(part) for name, part in definitions.items()}
+    # Take away those that refer to none of the rest. What is left over is a cycle.
+    while ends := [name for name, references in waiting.items() if references.isdisjoint(waiting)]:
+        for name in ends:
+            del waiting[name]
+    return bool(waiting)
+
+
+def with_items(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """OpenAI refuses an array with no `items`, such as a tuple, even outside strict mode."""
+    return dict(each_part(dict(schema), _with_own_items))
 
 
 def narrowed(schema: Mapping[str, Any], require_all: bool = True) -> dict[str, Any]:
@@ -27,10 +47,13 @@ def narrowed(schema: Mapping[str, Any], require_all: bool = True) -> dict[str, A
     """
     result: dict[str, Any] = {}
     bounds: dict[str, Any] = {}
+    if positions := _positions(schema):
+        # Each item is held to one of the tuple's types. Their order is only described.
+        schema = {**schema, "prefixItems": positions, "items": _any_item(schema)}
     for keyword, value in schema.items():
-        if keyword in ("properties", "$defs", "definitions"):
+        if keyword in ("properties", *_DEFINITIONS):
             result[keyword] = {name: narrowed(part, require_all) for name, part in value.items()}
-        elif keyword in ("anyOf", "oneOf", "allOf"):
+        elif keyword in _CHOICES:
             result["allOf" if keyword == "allOf" else "anyOf"] = [
                 narrowed(part, require_all) for part in value
             ]
@@ -42,6 +65,10 @@ def narrowed(schema: Mapping[str, Any], require_all: bool = True) -> dict[str, A
             bounds[keyword] = value
     if "$ref" in bounds:
         return {"$ref": bounds["$ref"], **{key: result[key] for key in ("$defs",) if key in result}}
+    if require_all and "type" not in result and (values := _literals(schema)):
+        # OpenAI wants a type even beside `enum` or `const`.
+        names = sorted({_TYPE_NAMES[type(value)] for value in values})
+        result["type"] = names[0] if len(names) == 1 else names
     if "properties" in result:
         properties, required = result["properties"], schema.get("required", [])
         for name in properties if require_all else ():
@@ -63,7 +90,13 @@ def without_added_nulls(value: Any, schema: Any, root: Mapping[str, Any]) -> Any
     for option in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
         value = without_added_nulls(value, option, root)
     if isinstance(value, list):
-        return [without_added_nulls(item, schema.get("items"), root) for item in value]
+        positions = _positions(schema)
+        return [
+            without_added_nulls(
+                item, positions[place] if place < len(positions) else schema.get("items"), root
+            )
+            for place, item in enumerate(value)
+        ]
     properties = schema.get("properties", {})
     if not isinstance(value, dict) or value.keys() != properties.keys():
         return value
@@ -77,11 +110,79 @@ def without_added_nulls(value: Any, schema: Any, root: Mapping[str, Any]) -> Any
     }
 
 
-def _takes_null(schema: Mapping[str, Any]) -> bool:
-    return "null" in schema.get("type", ()) or any(map(_takes_null, schema.get("anyOf", ())))
-
-
 def schema_format(schema: Mapping[str, Any], narrow: bool) -> dict[str, Any]:
     """The fields that both of OpenAI's formats use to ask for a schema."""
-    strict = is_closed(schema) and schema.get("type") == "object"
-    return {"name": "reply", "schema": narrowed(schema) if narrow and strict else schema, "strict": strict}
+    strict = fits_strict_mode(schema) and schema.get("type") == "object"
+    if narrow:
+        schema = narrowed(schema) if strict else with_items(schema)
+    return {"name": "reply", "schema": schema, "strict": strict}
+
+
+def _parts(schema: Any) -> Iterator[Any]:
+    """The schema and every schema within it."""
+    yield schema
+    if not isinstance(schema, Mapping):
+        return
+    inner = [part for keyword in ("properties", *_DEFINITIONS) for part in schema.get(keyword, {}).values()]
+    inner += [part for keyword in _CHOICES for part in schema.get(keyword, ())]
+    for part in inner + _item_schemas(schema):
+        yield from _parts(part)
+
+
+def _references(schema: Any) -> set[str]:
+    return {part["$ref"] for part in _parts(schema) if isinstance(part, Mapping) and "$ref" in part}
+
+
+def _is_definite(part: Any) -> bool:
+    if not isinstance(part, Mapping):
+        return False
+    if "object" in _types(part) and (part.get("additionalProperties") or "properties" not in part):
+        return False
+    if "array" in _types(part) and not _item_schemas(part):
+        return False
+    if values := _literals(part):
+        return all(type(value) in _TYPE_NAMES for value in values)
+    return any(keyword in part for keyword in ("type", "$ref", *_CHOICES))
+
+
+def _takes_null(schema: Any) -> bool:
+    if not isinstance(schema, Mapping):
+        return bool(schema)
+    if values := _literals(schema):
+        return None in values
+    if not any(keyword in schema for keyword in ("type", "$ref", *_CHOICES)):
+        return True
+    return "null" in _types(schema) or any(map(_takes_null, schema.get("anyOf", ())))
+
+
+def _types(schema: Mapping[str, Any]) -> list[str]:
+    named = schema.get("type") or ()
+    return [named] if isinstance(named, str) else list(named)
+
+
+def _literals(schema: Mapping[str, Any]) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+
+
+def _positions(schema: Mapping[str, Any]) -> list[Any]:
+    """The schemas of a tuple's items. Drafts before 2020-12 list them under `items`."""
+    items = schema.get("items")
+    return items if isinstance(items, list) else list(schema.get("prefixItems", ()))
+
+
+def _item_schemas(schema: Mapping[str, Any]) -> list[Any]:
+    items = schema.get("items")
+    return [*_positions(schema), items] if isinstance(items, Mapping) else _positions(schema)
+
+
+def _any_item(schema: Mapping[str, Any]) -> Any:
+    options = list({to_json(option): option for option in _item_schemas(schema)}.values())
+    if len(options) > 1:
+        return {"anyOf": options}
+    return options[0] if options else {}
+
+
+def _with_own_items(part: dict[str, Any]) -> dict[str, Any]:
+    if "array" in _types(part) and "items" not in part:
+        return {**part, "items": _any_item(part)}
+    return part

@@ -1,0 +1,75 @@
+"""Change the settings and requests that a model cannot take as they are, and tell the user."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from headway.core.control import current_control
+from headway.core.messages import Reply, Request, Wishes
+from headway.models.quirks import Quirks
+from headway.models.remote import RemoteModel
+from headway.models.settings import ModelSettings
+from headway.models.sizes import output_cap
+from headway.models.wire.schemas import with_items
+
+
+class AdaptedModel(RemoteModel):
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        key: str | None,
+        quirks: Quirks,
+        settings: ModelSettings,
+        patient: bool = False,
+    ) -> None:
+        effort = _nearest_effort(settings.reasoning, quirks)
+        # A grammar holds from the first token, so a model can have a grammar or think, but not both.
+        self._grammar_stops_thinking = bool(quirks.grammar_field) and quirks.can_reason and settings.constrain
+        constrain = settings.constrain and not (self._grammar_stops_thinking and effort not in (None, "none"))
+        sent = replace(settings, reasoning=effort, constrain=constrain)
+        super().__init__(name, url, key, quirks, sent, patient)
+        self.output_cap = output_cap(quirks, sent)
+        self._model_name = name
+        self._quirks = quirks
+        self._asked = settings
+        self._sent = sent
+        self._noticed: set[str] = set()
+
+    async def complete(self, request: Request) -> Reply:
+        wishes = request.wishes
+        self._explain_reasoning(wishes)
+        if wishes.tools and self._quirks.narrow_schemas:
+            tools = tuple(replace(tool, parameters=with_items(tool.parameters)) for tool in wishes.tools)
+            request = replace(request, wishes=replace(wishes, tools=tools))
+        reply = await super().complete(request)
+        # The Messages API must be given a limit, so there a reply can meet one that nobody chose.
+        chosen = wishes.max_tokens or self._asked.max_tokens
+        if reply.finish == "length" and self._quirks.wire == "messages" and not chosen:
+            self._notice(f"A reply was cut at {self.output_cap:,} tokens. --max-tokens raises that.")
+        return reply
+
+    def _explain_reasoning(self, wishes: Wishes) -> None:
+        name, asked, sent = self._model_name, self._asked, self._sent
+        if sent.reasoning != asked.reasoning:
+            self._notice(f"{name} does not take --reasoning {asked.reasoning}, so {sent.reasoning} is sent.")
+        if not (self._grammar_stops_thinking and wishes.form) or wishes.tools or wishes.schema is not None:
+            return
+        if not sent.constrain:
+            self._notice(f"No grammar is sent, since it would leave {name} no room for --reasoning.")
+        elif asked.reasoning is None and "chat_template_kwargs" not in asked.extra:
+            self._notice(
+                f"A grammar holds {name} to the task's form, so its thinking is turned off. "
+                "--reasoning low or higher lets it think, with no grammar."
+            )
+
+    def _notice(self, text: str) -> None:
+        if text not in self._noticed:
+            self._noticed.add(text)
+            current_control().notice(text)
+
+
+def _nearest_effort(effort: str | None, quirks: Quirks) -> str | None:
+    if effort in ("none", "minimal") and quirks.least_reasoning in ("minimal", "low"):
+        return quirks.least_reasoning
+    return effort
