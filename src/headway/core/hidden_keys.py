@@ -15,7 +15,7 @@ from headway.core.key_patterns import find_keys, is_key
 from headway.core.text import as_stored, keep_secret
 
 REMOVED = "[key removed]"
-_REFERENCE = re.compile(r"\$\{(HEADWAY_KEY_\w+)\}")
+_REFERENCE = re.compile(r"\$\{(HEADWAY_KEY\w*)\}")
 # The parts of a run's settings that may hold a key, and how their variables' names begin.
 _PARTS = {"task_settings": "SET", "agent_settings": "AGENT_SET", "model_settings": "", "tools": "TOOL"}
 _PROSE = ("question", "description")
@@ -24,11 +24,10 @@ _FOR_SERVER = ("headers", "env", "base_url")
 
 def hide_keys(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """A run's settings with references for keys, and the keys by variable. They are kept secret from now."""
-    keys: dict[str, str] = {}
-    hidden = {
-        part: _hidden(settings[part], [start], keys) for part, start in _PARTS.items() if part in settings
-    }
-    return {**settings, **hidden}, keys
+    parts = {part: settings[part] for part in _PARTS if part in settings}
+    keys = dict.fromkeys(references_in(parts), "")  # These variables are taken.
+    hidden = {part: _hidden(value, [_PARTS[part]], keys) for part, value in parts.items()}
+    return {**settings, **hidden}, {variable: key for variable, key in keys.items() if key}
 
 
 def guard_keys(value: Any) -> list[str]:

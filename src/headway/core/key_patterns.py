@@ -34,6 +34,8 @@ _VALUE = rf"""(?:"{_SCHEME}((?:[^"\\]|\\.)*)"|'{_SCHEME}([^']*)'|{_SCHEME}([^\s&
 _PAIR = re.compile(rf"""(?<![\w.-])(?=([\w.-]{{1,80}})(?:["']? ?[=:] ?){_VALUE})""")
 _FLAG = re.compile(rf"(?<!\S)(?=(--[\w-]+) +(?!-){_VALUE})")
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?!\d+[/?])(\S+?)@(?=[^\s@/]*(?:[/?\s]|$))")
+# A database's address has no @ after its host, so its password may hold any character.
+_PASSWORD_OF_DATABASE = re.compile(r"(?<!http)(?<!https)://[^\s/:@]*:(?!\d+[/?])([^\s?]+)@")
 _USER_IN_URL = re.compile(r"://([^\s/:@]+):?@")
 _BEARER = re.compile(r"""\bBearer +([^\s'"]+)""")
 _PART_OF_COMMAND = re.compile(r"""(?<=[/=\s'"])[\w-]{20,}(?=$|[/?&\s'"])""")
@@ -46,6 +48,8 @@ def find_keys(name: str, text: str, for_server: bool = False) -> list[Span]:
     """Where the keys are in a setting's value. A header or variable `for_server` is likelier to be one."""
     if len(text) > _LONGEST_SEARCHED:
         return []
+    if text in known_secrets():
+        return [(0, len(text))]
     start = len(text) - len(re.sub(f"^{_SCHEME}", "", text))
     if "://" not in text and not text.startswith(("{", "[")):
         value = text[start:]
@@ -89,8 +93,9 @@ def _spans(text: str, for_server: bool) -> Iterator[Span]:
             continue
         if is_key(found[1], value, is_address) or (for_server and _is_bare_key(value)):
             yield found.span(group)
-    for found in (*_PASSWORD_IN_URL.finditer(text), *_BEARER.finditer(text)):
-        yield found.span(1)
+    for pattern in (_PASSWORD_IN_URL, _PASSWORD_OF_DATABASE, _BEARER):
+        for found in pattern.finditer(text):
+            yield found.span(1)
     for found in _USER_IN_URL.finditer(text):
         if _is_random(found[1]):
             yield found.span(1)

@@ -12,7 +12,7 @@ from headway.core.errors import StoreError, UsageError
 from headway.core.hidden_keys import hide_keys, put_back
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
-from headway.core.text import to_json
+from headway.core.text import clean, to_json
 from headway.store.calls import PAID, PRESUMED, REUSED
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
 from headway.store.schema import (
@@ -170,8 +170,8 @@ class Store:
     def tallies(self, run: int) -> Iterator[tuple[int, int, Tally]]:
         """The number, seed and totals of each episode that has begun."""
         query = f"SELECT episode, seed, {TALLY_COLUMNS} FROM episodes WHERE run = ? ORDER BY episode"
-        for episode, seed, *tally in self._rows(query, run):
-            yield episode, seed, Tally(*tally)
+        for episode, seed, outcome, error, *totals in self._rows(query, run):
+            yield episode, seed, Tally(outcome, error and clean(error), *totals)
 
     def spending(self, run: int) -> Spending:
         query = (
@@ -267,7 +267,7 @@ class Store:
         found = []
         for run, batch, created, text, stopped in rows:
             settings, old_keys = hide_keys(UNSTATED_SETTINGS | json.loads(text))
-            found.append(RunRow(run, batch, created, settings, stopped, old_keys))
+            found.append(RunRow(run, batch, created, settings, stopped and clean(stopped), old_keys))
         return found
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 
+from headway.core.text import clean, known_secrets
+
 _ASKS_FOR_JSON = re.compile(
     r"json|object literal|\bas an? (?:object|dict)|\b(?:write|show|give|generate|make|print|example)\b[^.?!]*"
     r"(?<!zip )(?<!post )(?<!tv )\b(?:code|dict|config\w*|script|function|css|payload|keys)\b",
@@ -64,7 +66,9 @@ class Curtain:
         return self._reveal(final=True)
 
     def _reveal(self, final: bool) -> str:
-        text = _TAG.sub("", self._written)
+        text = _TAG.sub("", clean(self._written))
+        if not final:
+            text = _without_start_of_key(text)
         if self._keep_json:
             text = text if final else re.sub(r"<[a-z]{0,8}\Z", "", text, flags=re.IGNORECASE)
         else:
@@ -74,6 +78,12 @@ class Curtain:
         fresh = text[len(self.shown) :] if text.startswith(self.shown) else ""
         self.shown += fresh
         return fresh
+
+
+def _without_start_of_key(text: str) -> str:
+    """A key that comes in pieces can be removed only once it is whole."""
+    begun = [size for key in known_secrets() for size in range(1, len(key)) if text.endswith(key[:size])]
+    return text[: -max(begun)] if begun else text
 
 
 def _without_objects(text: str, final: bool) -> str:
