@@ -23,7 +23,9 @@ REQUEST_TYPES = {
 
 def request_errors(call, without=()):
     kind = BetaMessages if "anthropic-beta" in call.request.headers else REQUEST_TYPES[call.wire]
-    return errors({name: value for name, value in call.body.items() if name not in without}, kind, "body")
+    found = errors({name: value for name, value in call.body.items() if name not in without}, kind, "body")
+    # OpenAI's types lack this field. It goes only to a server that sent it, as the fake one does.
+    return [one for one in found if not one.endswith("].reasoning_content is unknown")]
 
 
 @cache

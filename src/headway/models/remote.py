@@ -16,9 +16,11 @@ from headway.core.text import clean, excerpt, to_json
 from headway.models.quirks import Quirks
 from headway.models.settings import OUTPUT_CAP_WITH_REASONING, ModelSettings
 from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
-from headway.models.wire.base import Assembly, NullReply, Wire
+from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire
+from headway.models.wire.calls import repaired_reply, sendable_request
 from headway.models.wire.chat import ChatWire
 from headway.models.wire.failures import NotFound, Refused, error_in, failure
+from headway.models.wire.markup import MarkupReader, for_listener
 from headway.models.wire.messages import MessagesWire
 from headway.models.wire.responses import ResponsesWire
 from headway.models.wire.schemas import without_added_nulls
@@ -85,11 +87,11 @@ class RemoteModel:
     async def _complete(self, request: Request) -> Reply:
         wire = self._tool_wire if request.wishes.tools else self._wire
         streamed = self._settings.stream or request.on_text is not None or wire.must_stream(request)
-        body = _encode({**wire.body(request, streamed), **self._settings.extra})
+        body = {**wire.body(sendable_request(request), streamed), **self._settings.extra}
         stream = _Stream(wire.assembly(), request, self._http.origin) if streamed else None
         try:
-            response = await self._http.post(wire.path, body, stream.hear if stream else None)
-            reply = self._read(wire, response, stream)
+            response = await self._post(wire, body, stream)
+            reply = self._read(wire, response, stream, request)
         except Refused as refusal:
             reply = Reply(Message("assistant", ""), finish="refusal", reasoning=str(refusal))
         except NotFound as error:
@@ -103,11 +105,20 @@ class RemoteModel:
         else:
             if not (reply.usage.input or reply.usage.output):
                 reply = self._with_guessed_usage(request, reply)
-        if request.on_text and not (stream and stream.heard) and reply.text:
-            request.on_text(reply.text)
+        if stream and not stream.interrupted:
+            stream.finish(reply.text)
         return self._cut_at_stop(reply) if self._settings.stop else reply
 
-    def _read(self, wire: Wire, response: Response, stream: _Stream | None) -> Reply:
+    async def _post(self, wire: Wire, body: dict[str, Any], stream: _Stream | None) -> Response:
+        hear = stream.hear if stream else None
+        response = await self._http.post(wire.path, _encode(body), hear)
+        if response.status in (400, 422) and (
+            other := wire.without_refused_fields(body, response.body or b"")
+        ):
+            return await self._http.post(wire.path, _encode(other), hear)
+        return response
+
+    def _read(self, wire: Wire, response: Response, stream: _Stream | None, request: Request) -> Reply:
         origin = self._http.origin
         if stream and stream.interrupted:
             return Reply(Message("assistant", "".join(stream.heard)), finish="interrupted")
@@ -118,7 +129,11 @@ class RemoteModel:
         if response.status != 200 or error_in(payload):
             raise failure(origin, response, payload, self._has_key)
         try:
-            return wire.reply(payload)
+            return _repaired(wire, payload, request)
+        except AbortedReply as aborted:
+            fault = lost(f"{origin} gave up in the middle of its reply ({aborted}).")
+            fault.usage = aborted.usage
+            raise fault from None
         except NullReply as null:
             fault = Fault(f"{origin} gave a reply with nothing in it.", delay=asked_delay(response.headers))
             fault.usage = null.usage
@@ -163,6 +178,10 @@ class _Stream:
         self.interrupted = False
         self._on_text = request.on_text
         self._origin = origin
+        self._tools = request.wishes.tools
+        self._markup = MarkupReader(self._tools)
+        self._has_text = False
+        self._half_character = ""
 
     def hear(self, data: bytes) -> bool:
         if data.strip() == b"[DONE]":
@@ -170,6 +189,9 @@ class _Stream:
         if self.assembly.ended or not data.strip():
             return self.assembly.ended
         event = _decode(data)
+        if event is None and b"\n" in data:
+            # With no blank line between them, several events arrive as the lines of one.
+            return any(self.hear(line) for line in data.split(b"\n"))
         if error_in(event):
             raise failure(self._origin, Response(200, {}, data), event)
         try:
@@ -179,9 +201,30 @@ class _Stream:
         if self.assembly.size > LARGEST_REPLY:
             raise too_large(self._origin, LARGEST_REPLY)
         if text and self._on_text:
+            self._has_text = True
+            self._tell(self._markup.add(text))
+        return self.assembly.ended or self.interrupted
+
+    def finish(self, whole_text: str) -> None:
+        """Give the listener what was held back, or the whole text if none of it came in events."""
+        if self._on_text:
+            self._tell(self._markup.finish() if self._has_text else for_listener(whole_text, self._tools))
+
+    def _tell(self, text: str) -> None:
+        text, self._half_character = self._half_character + text, ""
+        if "\ud800" <= text[-1:] <= "\udbff":  # An event may end inside a surrogate pair.
+            text, self._half_character = text[:-1], text[-1]
+        if text and self._on_text:
             self.heard.append(text)
             self.interrupted = self._on_text(clean(text)) is ENOUGH
-        return self.assembly.ended or self.interrupted
+
+
+def _repaired(wire: Wire, payload: dict[str, Any], request: Request) -> Reply:
+    received = wire.reply(payload)
+    reply = repaired_reply(received, request)
+    if [call.id for call in reply.tool_calls] == [call.id for call in received.tool_calls]:
+        return reply
+    return replace(reply, message=replace(reply.message, echo=wire.echo_for_other_calls(payload)))
 
 
 def _as_asked(reply: Reply, schema: Mapping[str, Any]) -> Reply:

@@ -11,6 +11,7 @@ from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolCall, U
 from headway.core.text import clean, to_json
 from headway.models.quirks import Quirks
 from headway.models.settings import ModelSettings
+from headway.models.wire.arguments import arguments_text
 
 Json = dict[str, Any]
 # Several providers refuse a message with no text.
@@ -22,6 +23,14 @@ class NullReply(Exception):
     """The server finished, but gave no text, no call and no reason."""
 
     def __init__(self, usage: Usage) -> None:
+        self.usage = usage
+
+
+class AbortedReply(Exception):
+    """The server says that it gave up before the model had finished."""
+
+    def __init__(self, reason: str, usage: Usage) -> None:
+        super().__init__(reason)
         self.usage = usage
 
 
@@ -97,6 +106,14 @@ class Wire(ABC):
         wished, allowed = request.wishes.max_tokens, self.settings.max_tokens
         return min(wished, allowed) if wished and allowed else wished or allowed
 
+    def echo_for_other_calls(self, payload: Json) -> str | None:
+        """What to send back once calls have been added to the payload's, or given new ids."""
+        return None
+
+    def without_refused_fields(self, body: Json, refusal: bytes) -> Json | None:
+        """The body to send instead, if the server has refused fields that it can do without."""
+        return None
+
     def seal(self, data: object) -> str | None:
         """Pack what must be sent back unchanged. It means nothing to any other model."""
         return to_json({"for": f"{self.path}/{self.name}", "data": data}) if data else None
@@ -112,5 +129,4 @@ def count(counts: Mapping[str, Any] | None, field: str) -> int:
 
 
 def tool_call(call_id: str | None, name: str, arguments: object, place: int) -> ToolCall:
-    text = arguments if isinstance(arguments, str) else to_json(arguments or {})
-    return ToolCall(clean(call_id or f"call_{place}"), clean(name), clean(text) or "{}")
+    return ToolCall(clean(call_id or f"call_{place}"), clean(name), arguments_text(arguments))

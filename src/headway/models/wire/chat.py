@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from headway.core.messages import Finish, Message, Reply, Request, Usage, Wishes
+from headway.core.messages import Finish, Message, Reply, Request, ToolCall, Usage, Wishes
 from headway.core.text import clean
 from headway.models.grammar import grammar_of
-from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
+from headway.models.wire.arguments import arguments_text
+from headway.models.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire, count
+from headway.models.wire.call_fragments import CallFragments
 from headway.models.wire.schemas import schema_format
 
-_FINISHES: dict[str | None, Finish] = {"length": "length", "content_filter": "refusal"}
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+}
+_ABORTED = ("abort", "error", "insufficient_system_resource")
 _MOST_STOPS = 4
-_TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
+# Each goes back under the name by which it came, since a server refuses the other.
+_REASONING_SENT_BACK = ("reasoning_content", "reasoning")
+_REASONING_FIELDS = (*_REASONING_SENT_BACK, "thinking")
+_NOT_ACCEPTED = re.compile(rb"unsupported|not (?:permitted|allowed|supported)|unknown|unrecognized", re.I)
 
 
 class ChatWire(Wire):
     path = "chat/completions"
+    _takes_reasoning_back = True
 
     def body(self, request: Request, stream: bool) -> Json:
         quirks, settings = self.quirks, self.settings
@@ -42,39 +55,58 @@ class ChatWire(Wire):
         if stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         self._add_wishes(body, request.wishes)
-        return body
+        return body if self._takes_reasoning_back else _without_reasoning(body)
 
     def reply(self, payload: Json) -> Reply:
         counts = payload.get("usage")
         usage = _usage(counts)
-        if not payload["choices"] or payload["choices"][0]["message"] is None:
+        if not payload["choices"]:
             raise NullReply(usage)
         choice = payload["choices"][0]
-        message = choice["message"]
-        text, reasoning = message.get("content"), message.get("reasoning_content") or message.get("reasoning")
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        finish = _FINISHES.get(choice.get("finish_reason"), "stop")
+        reported = counts.get("cost") if counts else None
+        cost = float(reported) if isinstance(reported, int | float) and 0 <= reported < 1e6 else None
+        reason = clean(str(choice.get("finish_reason") or ""))
+        if reason.lower() in _ABORTED:
+            raise AbortedReply(reason, usage)
+        # Gemini adds a cause after a colon, and may then leave the message out.
+        finish = _FINISHES.get(reason.partition(":")[0].lower(), "stop")
+        malformed = "malformed_function_call" in reason.lower()
+        message = (choice.get("message") or {}) if malformed or finish != "stop" else choice["message"]
+        if message is None:
+            raise NullReply(usage)
+        text, thinking = _split_content(message.get("content"))
+        reasoning = _reasoning(message) or thinking
+        if malformed:
+            # It is the model's mistake, not an outage. The words that led up to the call are no answer.
+            said = "\n".join(filter(None, [reasoning, text, reason]))
+            return Reply(Message("assistant", ""), usage, "stop", clean(said), cost)
+        if finish == "refusal" and ":" in reason:
+            reasoning = reasoning or reason
         if refusal := message.get("refusal"):
             text, finish = text or refusal, "refusal"
-        listed = message.get("tool_calls") or ()
-        calls = tuple(
-            tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"), place)
-            for place, call in enumerate(listed)
-        )
+        calls = tuple(map(_call, _listed_calls(message)))
         nothing = text is None or (text == "" and usage.input and not usage.output)
         if nothing and finish == "stop" and not (calls or reasoning):
             raise NullReply(usage)
-        if not isinstance(text, str | None):
-            raise TypeError("content is not text")
-        cost = counts.get("cost") if counts else None
         return Reply(
-            Message("assistant", text or "", calls, None, self.seal(_to_echo(message, listed))),
+            Message("assistant", text or "", calls, None, self.seal(_to_echo(message, bool(calls)))),
             usage,
             "tool_calls" if calls and finish == "stop" else finish,
-            clean(reasoning) if isinstance(reasoning, str) else "",
-            float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
+            clean(reasoning),
+            cost,
         )
+
+    def echo_for_other_calls(self, payload: Json) -> str | None:
+        return self.seal(_to_echo(payload["choices"][0]["message"], has_calls=True))
+
+    def without_refused_fields(self, body: Json, refusal: bytes) -> Json | None:
+        if b"reasoning" not in refusal or b"messages" not in refusal or not _NOT_ACCEPTED.search(refusal):
+            return None
+        plain = _without_reasoning(body)
+        if plain == body:
+            return None
+        self._takes_reasoning_back = False
+        return plain
 
     def assembly(self) -> Assembly:
         return _ChatAssembly()
@@ -134,14 +166,65 @@ def _usage(counts: Json | None) -> Usage:
     return Usage(sent, made, count(details, "cached_tokens"), count(details, "cache_write_tokens"))
 
 
-def _to_echo(message: Json, calls: Any) -> Json | None:
-    """OpenRouter's reasoning details and Gemini's thought signatures."""
-    if not (calls or "reasoning_details" in message or "extra_content" in message):
-        return None
+def _split_content(content: object) -> tuple[str | None, str]:
+    """The text and the reasoning of content that is a string, a part or a list of parts."""
+    if content is None or isinstance(content, str):
+        return content, ""
+    if isinstance(content, dict) and "type" in content:
+        content = [content]
+    if not isinstance(content, list):
+        raise TypeError("content is not text")
+    texts, thoughts = [], []
+    for part in content:
+        if isinstance(part, str):
+            texts.append(part)
+        elif part.get("type") in ("thinking", "reasoning") or part.get("thought"):
+            inner = part.get("thinking") or part.get("reasoning") or part.get("text")
+            thoughts.append(_split_content(inner)[0] or "")
+        elif part.get("type") in ("text", "output_text", "refusal", None):
+            texts.append(part.get("text") or part.get("refusal") or "")
+    return "".join(texts), "".join(thoughts)
+
+
+def _reasoning(message: Json) -> str:
+    values = (message.get(field) for field in _REASONING_FIELDS)
+    return next((value for value in values if value and isinstance(value, str)), "")
+
+
+def _listed_calls(message: Json) -> list[Json]:
+    """`function_call` is the older field, for one call."""
+    listed = message.get("tool_calls") or message.get("function_call") or []
+    return [listed] if isinstance(listed, dict) else listed
+
+
+def _call(listed: Json) -> ToolCall:
+    """A missing id is left empty: a new one must differ from those of earlier turns."""
+    function = listed.get("function") or listed
+    return ToolCall(
+        clean(str(listed.get("id") or "")),
+        clean(function.get("name") or ""),
+        arguments_text(function.get("arguments")),
+    )
+
+
+def _without_reasoning(body: Json) -> Json:
+    messages = [
+        {field: value for field, value in message.items() if field not in _REASONING_SENT_BACK}
+        for message in body["messages"]
+    ]
+    return body | {"messages": messages}
+
+
+def _to_echo(message: Json, has_calls: bool) -> Json | None:
+    """OpenRouter's reasoning details, Gemini's thought signatures, and the reasoning that led to a call."""
     own = {field: message[field] for field in ("reasoning_details", "extra_content") if message.get(field)}
+    if has_calls and "reasoning_details" not in own:
+        own |= {
+            field: message[field] for field in _REASONING_SENT_BACK if isinstance(message.get(field), str)
+        }
     signed = {
         str(place): {"extra_content": call["extra_content"]}
-        for place, call in enumerate(calls)
+        for place, call in enumerate(_listed_calls(message))
         if call.get("extra_content")
     }
     return {"message": own, "calls": signed} if own or signed else None
@@ -151,8 +234,7 @@ class _ChatAssembly(Assembly):
     def __init__(self) -> None:
         self._pieces: dict[str, list[str]] = {}
         self._message: Json = {}
-        self._calls: list[Json] = []
-        self._by_index: dict[object, Json] = {}
+        self._calls = CallFragments()
         self._finish: str | None = None
         self._usage: Json | None = None
 
@@ -161,43 +243,33 @@ class _ChatAssembly(Assembly):
         choice = (event.get("choices") or [{}])[0]
         self._finish = choice.get("finish_reason") or self._finish
         delta = choice.get("delta") or {}
-        for field in _TEXT_FIELDS:
-            self.gather(self._pieces, field, delta.get(field))
-        for fragment in delta.get("tool_calls") or ():
-            self._add_call(fragment)
+        text, thinking = _split_content(delta.get("content"))
+        self.gather(self._pieces, "content", text)
+        self.gather(self._pieces, "thinking", thinking or None)
+        for field in ("refusal", *_REASONING_FIELDS):
+            if isinstance(delta.get(field), str):
+                self.gather(self._pieces, field, delta[field])
+        for fragment in _listed_calls(delta):
+            self.size += self._calls.add(fragment)
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         if delta.get("extra_content"):
             self._message["extra_content"] = delta["extra_content"]
-        return delta.get("content") or ""
+        return text or ""
 
     def whole(self) -> Json | None:
-        if self._finish is None and not (self.ended and self._usage):
+        if self._finish is None and not self.ended:
             return None
-        message = self._message | {
-            field: "".join(pieces) for field, pieces in self._pieces.items() if any(pieces)
-        }
-        for call in self._calls:
-            call["function"]["arguments"] = "".join(call.pop("pieces").get("arguments", ()))
-        message["tool_calls"] = self._calls
+        # A proxy may close a cut stream with [DONE], and then only half-written arguments show it.
+        if self._finish is None and not self._usage and self._calls.is_unfinished():
+            return None
+        message = self._message | {field: "".join(pieces) for field, pieces in self._pieces.items()}
+        message["content"] = message.get("content") or None
+        message["tool_calls"] = self._calls.whole()
         return {"choices": [{"message": message, "finish_reason": self._finish}], "usage": self._usage}
 
     def billed(self) -> Usage:
         return _usage(self._usage)
-
-    def _add_call(self, fragment: Json) -> None:
-        function, index = fragment.get("function") or {}, fragment.get("index")
-        call = self._by_index.get(index)
-        # Gemini gives no index, so there a second id or name is what starts the next call.
-        another_id = call and fragment.get("id") and call["id"] not in (None, fragment["id"])
-        another_name = call and index is None and not fragment.get("id") and function.get("name")
-        if call is None or another_id or another_name:
-            call = self._by_index[index] = {"id": None, "function": {"name": ""}, "pieces": {}}
-            self._calls.append(call)
-        call["id"] = fragment.get("id") or call["id"]
-        call["function"]["name"] = function.get("name") or call["function"]["name"]
-        call["extra_content"] = fragment.get("extra_content") or call.get("extra_content")
-        self.gather(call["pieces"], "arguments", function.get("arguments"))
 
     def _add_detail(self, detail: Json) -> None:
         details = self._message.setdefault("reasoning_details", [])

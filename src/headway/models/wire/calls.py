@@ -1,0 +1,96 @@
+"""Make the tool calls of a reply fit to run, and those of a request fit to send."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from headway.core.messages import Message, Reply, Request, ToolCall, ToolSpec
+from headway.core.text import to_json
+from headway.models.wire.arguments import parse_object
+from headway.models.wire.markup import read_markup
+from headway.models.wire.text_calls import plain_name
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+
+
+def repaired_reply(reply: Reply, request: Request) -> Reply:
+    """The reply without markup, with the calls that were left in its text, and an id for each call."""
+    tools = request.wishes.tools
+    read = read_markup(reply.text, tools)
+    if read.text == reply.text and not reply.tool_calls:
+        return reply
+    calls = [_with_offered_name(call, tools) for call in reply.tool_calls]
+    # Some servers parse a call and leave it in the text too.
+    parsed = [(call.name, parse_object(call.arguments)) for call in calls]
+    calls += [call for call in read.calls if (call.name, parse_object(call.arguments)) not in parsed]
+    if reply.finish in ("length", "overflow") and calls and calls[-1].arguments == "{}":
+        # It may have been cut before its first argument, and must not pass for a call that takes none.
+        calls[-1] = replace(calls[-1], arguments="")
+    return replace(
+        reply,
+        message=replace(reply.message, text=read.text, tool_calls=_with_ids(calls, request.messages)),
+        finish="tool_calls" if calls and reply.finish == "stop" else reply.finish,
+        reasoning="\n".join(filter(None, [reply.reasoning, read.reasoning])),
+    )
+
+
+def sendable_request(request: Request) -> Request:
+    """Servers parse the calls of earlier turns, and refuse every request that has a broken one."""
+    if not any(message.tool_calls for message in request.messages):
+        return request
+    return replace(request, messages=tuple(map(_sendable_message, request.messages)))
+
+
+def _with_offered_name(call: ToolCall, tools: Sequence[ToolSpec]) -> ToolCall:
+    name = plain_name(call.name)
+    return replace(call, name=name) if any(tool.name == name for tool in tools) else call
+
+
+def _with_ids(calls: Sequence[ToolCall], earlier: Sequence[Message]) -> tuple[ToolCall, ...]:
+    unused, seen, named = _unused_ids(calls, earlier), set(), []
+    for call in calls:
+        if not call.id or call.id in seen:
+            call = replace(call, id=next(unused))
+        seen.add(call.id)
+        named.append(call)
+    return tuple(named)
+
+
+def _unused_ids(calls: Sequence[ToolCall], earlier: Sequence[Message]) -> Iterator[str]:
+    taken = {call.id for call in calls} | {call.id for message in earlier for call in message.tool_calls}
+    for number in count(1):
+        # Mistral's templates take exactly nine letters and digits.
+        if (call_id := f"call{number:05}") not in taken:
+            yield call_id
+
+
+def _sendable_message(message: Message) -> Message:
+    calls = tuple(map(_sendable_call, message.tool_calls))
+    if calls == message.tool_calls:
+        return message
+    return replace(message, tool_calls=calls, echo=message.echo and _sendable_echo(message.echo, calls))
+
+
+def _sendable_call(call: ToolCall) -> ToolCall:
+    name = _NOT_IN_A_NAME.sub("_", call.name)[:_LONGEST_NAME] or "unnamed"
+    return ToolCall(call.id, name, "{}" if parse_object(call.arguments) is None else call.arguments)
+
+
+def _sendable_echo(echo: str, calls: Sequence[ToolCall]) -> str:
+    """The Messages and Responses formats send back a copy of the whole reply, its calls included."""
+    sealed = json.loads(echo)
+    if not isinstance(sealed.get("data"), list):
+        return echo
+    copies = [item for item in sealed["data"] if item.get("type") in ("tool_use", "function_call")]
+    for copy, call in zip(copies, calls, strict=False):
+        copy["name"] = call.name
+        if copy["type"] == "tool_use":
+            copy["input"] = parse_object(call.arguments)
+        else:
+            copy["arguments"] = call.arguments
+    return to_json(sealed)
