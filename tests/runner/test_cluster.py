@@ -157,7 +157,7 @@ def test_with_the_driver_killed_the_shards_stop_and_resume_finishes(cluster, ser
     assert server.repeated <= AT_ONCE
 
 
-def test_local_workers_listen_on_loopback_alone_and_ctrl_c_repeats_nothing(server, words, local):
+def test_local_workers_listen_on_loopback_alone_and_a_stop_signal_repeats_nothing(server, words, local):
     server.latency = 0.1
     with start(*words, "--workers=2", start_new_session=True) as driver:
         wait_until(lambda: len(server.calls) > 20)
@@ -165,7 +165,10 @@ def test_local_workers_listen_on_loopback_alone_and_ctrl_c_repeats_nothing(serve
         listening = [
             [one for one in process.net_connections() if one.status == "LISTEN"] for process in family
         ]
-        os.killpg(driver.pid, signal.SIGINT)
+        for stop in (signal.SIGTERM, signal.SIGHUP):
+            os.killpg(driver.pid, stop)
+        for worker in family[1:]:
+            worker.send_signal(signal.SIGINT)
         _, err = driver.communicate(timeout=60)
     assert sum(map(bool, listening)) == 3
     assert {one.laddr.ip for own in listening for one in own} == {"127.0.0.1"}

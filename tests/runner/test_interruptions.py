@@ -50,7 +50,7 @@ def test_killed_twenty_times_it_ends_the_same_and_repeats_only_calls_in_flight(s
     assert headway.load().tokens == whole.tokens
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_after_ctrl_c_no_call_is_repeated(server, stop):
     whole, server.latency = uninterrupted(server), 0.1
     with start(*words(server)) as process:

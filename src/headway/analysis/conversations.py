@@ -8,6 +8,7 @@ from typing import Any
 
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Message
+from headway.core.notes import refusals_in, view_in
 from headway.core.records import briefing
 from headway.store.episodes import Record
 from headway.store.runs import Store
@@ -36,7 +37,7 @@ def _mistakes(calls: list[Entry], record: Record) -> set[int]:
         call.number
         for call in calls
         if (step := steps.get(call.step))
-        and (not step.valid or ("refused" in (step.notes or {}) and call.number != last[call.step]))
+        and (not step.valid or (refusals_in(step.notes) and call.number != last[call.step]))
     }
 
 
@@ -67,7 +68,7 @@ def _as_played(record: Record) -> Iterator[dict[str, str]]:
     for step in record.past.steps:
         yield {
             "role": "user",
-            "content": "\n".join(filter(None, [heard, (step.notes or {}).get("observed")])),
+            "content": "\n".join(filter(None, [heard, view_in(step.notes)])),
         }
         yield {"role": "assistant", "content": step.action or ""}
         heard = step.observation

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from headway.core.notes import view_in
 from headway.core.records import Step, Tally
 
 Cause = Literal["crashed", "looped", "unreadable", "lost_progress", "stalled", "climbing"]
@@ -69,7 +70,7 @@ def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
     found = []
     for step in steps:
         if step.action is not None:
-            key = step.actor, step.action, step.notes and step.notes.get("observed")
+            key = step.actor, step.action, view_in(step.notes)
             if key in answers and _same_answer(answers[key], step.observation):
                 found.append(step.number)
             answers[key] = step.observation

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from headway.analysis.results import Run
+from headway.core.notes import tool_calls_in
 from headway.core.records import Step
 from headway.core.text import printable
 from headway.store.episodes import Record
@@ -47,7 +48,7 @@ class Exchange:
 
 
 def keyword_messages(step: Step) -> Iterator[str]:
-    calls = (step.notes or {}).get("tools")
+    calls = tool_calls_in(step.notes)
     if step.action is None:
         return
     if not calls:

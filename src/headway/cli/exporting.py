@@ -7,6 +7,7 @@ import re
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -16,6 +17,7 @@ from headway.cli.options import check_output
 from headway.cli.output import count, json_line, say
 from headway.core.errors import UsageError
 from headway.files.spreadsheets import write_csv
+from headway.files.streams import has_reader
 from headway.store.runs import RunRow, Store
 
 _BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html"}
@@ -56,8 +58,9 @@ def _format_of(out: Path | None) -> str:
 
 
 def _write(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
+    rows = takewhile(lambda _: has_reader(), step_rows(store, row.id))
     if kind == "csv":
-        write_csv(file, COLUMNS, step_rows(store, row.id))
+        write_csv(file, COLUMNS, rows)
     elif kind == "html":
         from headway.viewer.page import MOST_EXPORTED, whole_run
 
@@ -69,4 +72,4 @@ def _write(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
         if not sum(bool(file.write(json_line(one))) for one in conversations(store, row.id)):
             say(f"Run {row.id} has no solved episode that makes a conversation.")
     else:
-        file.writelines(map(json_line, step_rows(store, row.id)))
+        file.writelines(map(json_line, rows))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import os
-import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -12,35 +10,55 @@ from importlib import import_module
 
 from headway.cli.arguments import parse
 from headway.core.errors import HeadwayError, UsageError
+from headway.files.streams import lost_results, protect_streams
+from headway.runner.signals import interrupt_on_stop_signals
+
+INTERRUPTED = 130
+_SECONDS_TO_EXIT = 2.0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    if threading.current_thread() is threading.main_thread():
-        # A scheduler's request to stop is as good a reason to finish the paid calls as Ctrl-C is.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = _dispatch(argv)
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except OSError:  # Python would otherwise try again as it exits, and change the status.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    protect_streams()
+    interrupt_on_stop_signals()
+    try:
+        status = _dispatch(argv)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    if failure := lost_results():
+        status = status or _fail(f"Cannot write the results: {failure.strerror}.")
+    if status == INTERRUPTED and argv is None:
+        # Python waits for a user's threads and exit handlers, and one of them may be what hung.
+        sys.stderr.flush()
+        timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [INTERRUPTED])
+        timer.daemon = True
+        timer.start()
     return status
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:
+    args = None
     try:
         args = parse(argv)
         module, _, function = args.handler.partition(".")
         return int(getattr(import_module(f"headway.cli.{module}"), function)(args))
     except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        return 0
-    except (HeadwayError, OSError) as error:
-        from headway.cli.output import say
+        return INTERRUPTED
+    except HeadwayError as error:
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        if error.filename is None:
+            return _fail(str(error))
+        return _fail(f"Cannot use {error.filename}: {error.strerror}. Check its path and permissions.")
+    except BaseException as error:
+        if args is None or isinstance(error, Exception):
+            raise
+        from headway.plugins.failures import describe
 
-        say(f"headway: {error}")
-        return 2 if isinstance(error, UsageError) else 1
+        return _fail(f"The command was cut short by {describe(error)}")
+
+
+def _fail(cause: str, status: int = 1) -> int:
+    from headway.cli.output import say
+
+    say(f"headway: {cause}")
+    return status

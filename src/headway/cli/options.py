@@ -37,6 +37,8 @@ def options_of(args: Namespace) -> dict[str, Any]:
     options = {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
     if options.get("extra"):
         options["extra"] = {key: _json_or_text(value) for key, value in options["extra"]}
+    if prices := dict(options.get("price") or ()):
+        options["price"], options["prices"] = prices.pop("", None), prices or None
     if getattr(args, "prompt_file", None) is not None:
         what = "persona" if hasattr(args, "question") else "system prompt"
         options["system_prompt"] = read_text(args.prompt_file, what).strip()

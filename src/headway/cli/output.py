@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from headway.core.text import printable, to_json
@@ -17,9 +16,7 @@ _UNESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(text: str, to: TextIO | None = None) -> None:
-    # Ctrl-C also ends a `tee` that reads this, and the run must still finish its calls.
-    with suppress(BrokenPipeError):
-        print(printable(text), file=to or sys.stderr, flush=True)
+    print(printable(text), file=to or sys.stderr, flush=True)
 
 
 def print_json(value: Any) -> None:
@@ -37,11 +34,7 @@ def console(stderr: bool = False) -> Console:
     """A console that takes no text for markup."""
     from rich.console import Console
 
-    class Unbreakable(Console):
-        def on_broken_pipe(self) -> None:
-            self.quiet = True  # Rich's own answer is to exit.
-
-    return Unbreakable(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def count(number: int, noun: str) -> str:

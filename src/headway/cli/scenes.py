@@ -8,6 +8,7 @@ from typing import Any
 from rich.console import Group
 from rich.text import Text
 
+from headway.core.notes import table_in
 from headway.core.records import Step
 from headway.core.text import excerpt, printable
 
@@ -38,10 +39,10 @@ class Scene:
 
     def add(self, step: Step) -> None:
         notes = step.notes or {}
-        if level := notes.get("level"):
+        if level := table_in(notes, "level", {"floor", "things", "goal", "start"}):
             self._level = level
             self._now = {"tiles": list(level["start"].values()), "holders": {}, "done": []}
-        self._now = notes.get("world", self._now)
+        self._now = table_in(notes, "world", {"tiles", "holders", "done"}) or self._now
         if (plan := notes.get("plan")) is not None:
             self._plans[step.actor] = excerpt(
                 ", ".join(map(str, plan)) if isinstance(plan, list) else str(plan)

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
 from headway.cli.output import count
+from headway.core.notes import refusals_in, table_in
 from headway.core.parts import SOLE_ACTOR
 from headway.core.records import Step, Tally
 from headway.core.repetition import repetition_rate
@@ -31,7 +32,7 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
         )
     notes = step.notes or {}
     _add_refusals(text, notes)
-    if trimmed := notes.get("trimmed"):
+    if (trimmed := table_in(notes, "trimmed", {"dropped"})) and isinstance(trimmed["dropped"], int):
         _add(text, "trimmed", f"{count(trimmed['dropped'], 'old step')} left out of the prompt", "yellow")
     if step.thought:
         _add(text, "thought", step.thought, "blue")
@@ -45,7 +46,7 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
 
 def describe_messages(step: Step) -> Text:
     """A step in the words of the keyword protocol. A nested agent's are indented under its name."""
-    lines = [(f"refused: {refusal['action']}", "yellow") for refusal in (step.notes or {}).get("refused", ())]
+    lines = [(f"refused: {refusal['action']}", "yellow") for refusal in refusals_in(step.notes)]
     if step.thought:
         lines.append((step.thought, "dim"))
     if step.action is None:
@@ -80,7 +81,7 @@ def _add_mark(text: Text, mark: object) -> None:
 
 
 def _add_refusals(text: Text, notes: Mapping[str, Any]) -> None:
-    for refusal in notes.get("refused", ()):
+    for refusal in refusals_in(notes):
         _add(text, "refused", refusal["action"], "yellow")
 
 

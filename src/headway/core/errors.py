@@ -47,6 +47,10 @@ class Paused(Interruption):
     """The run is stopping. The episode stays unfinished and unscored."""
 
 
+class OutOfTokens(BaseException):
+    """An agent asks after its episode's tokens are spent. Not an `Exception`, or a retry loop would spin."""
+
+
 class Diverged(Interruption):
     """The episode no longer does what its journal says that it did."""
 

@@ -10,6 +10,7 @@ from random import Random
 
 from headway.core import patterns
 from headway.core.errors import UsageError
+from headway.core.matching import is_full_match
 from headway.core.text import clean
 
 # Taking a word out of a pattern recurses once a letter. The guard still refuses longer ones.
@@ -34,7 +35,7 @@ class Form:
         """Whether the action has the right shape, excluded or not."""
         if self.pattern is None:
             return action in self.choices
-        return _compiled(self.pattern).fullmatch(action) is not None
+        return is_full_match(_compiled(self.pattern), action)
 
     def sample(self, random: Random) -> str:
         """One allowed action."""

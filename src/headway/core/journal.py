@@ -158,6 +158,16 @@ class Journal:
     def next_number(self, branch: str) -> int:
         return self._counts.get(branch, 0)
 
+    def has_next_call(self, branch: str) -> bool:
+        return (branch, self.next_number(branch)) in self._past.entries
+
+    def drop_turn(self) -> None:
+        """The episode ends in mid-turn, so what that turn left unanswered or unasked is no fault."""
+        self._failed.clear()
+        self._past.entries = {
+            key: entry for key, entry in self._past.entries.items() if entry.step != self.step
+        }
+
     def skip_branch(self, branch: str) -> list[Entry]:
         """Pass over the calls that were made inside one whose answer is already known."""
         inside = (f"{branch}/", f"{branch}#")

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from headway.core.context import Context, Scope
-from headway.core.errors import UsageError
+from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
 from headway.core.guard import Guard, GuardMode
-from headway.core.parts import Factory, Part, Player, Task, Toolbox, actors_of, build
+from headway.core.parts import Factory, Part, Player, Task, Toolbox, actors_of, build, has_member, is_built_in
 from headway.core.records import (
     Decision,
     Feedback,
@@ -97,15 +97,17 @@ class Episode:
             seat.toolbox = cast.toolbox(actor)
             if seat.toolbox:
                 seat.context.tools = await seat.toolbox.open(seat.context)
-            agent = await build(cast.agent(actor, self._task.target), self._worker)
+            agent = await self._build_agent(cast.agent(actor, self._task.target))
             players[actor] = Player(agent, seat.context, self._worker)
             self._parts.append(players[actor])
         while self.tally.outcome is None:
             self._scope.journal.control.check()
             if self.observation.step in self._rules.imposed:
                 await self._impose(self._rules.imposed[self.observation.step])
+            elif decision := await self._decision_of(players[self.actor]):
+                await self.submit(decision)
             else:
-                await self.submit(await self._decision_of(players[self.actor]))
+                await self._run_out_of_tokens()
             if self.tally.steps % _STEPS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
 
@@ -121,11 +123,11 @@ class Episode:
         for actor in self._actors:
             instructions, model = await self._task.instructions(actor), self._rules.models.get(actor)
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
-            if hasattr(environment, "is_done"):
+            if has_member(environment, "is_done", arguments=1):
                 context._is_done = partial(self._task.is_done, actor=actor)
             context._action_is_answer = getattr(environment, "action_is_answer", False) is True
             self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
-        self._watches = hasattr(environment, "observe")
+        self._watches = has_member(environment, "observe")
         self._calls_turns = hasattr(environment, "whose_turn")
         self._exempts = hasattr(environment, "may_repeat")
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
@@ -167,12 +169,29 @@ class Episode:
         finally:
             self._worker.close()
 
-    async def _decision_of(self, player: Player) -> Decision:
+    async def _build_agent(self, factory: Factory) -> Any:
+        try:
+            return await build(factory, self._worker)
+        except BaseException:
+            self.agent_raised = not is_built_in(factory)
+            raise
+
+    async def _decision_of(self, player: Player) -> Decision | None:
+        """None if the episode's tokens ran out first."""
         try:
             return await player.act(self.observation)
-        except Exception:
-            self.agent_raised = not player.is_built_in
+        except BaseException as error:
+            if isinstance(first_cause(error), OutOfTokens):
+                return None
+            self.agent_raised = not is_built_in(player.target)
             raise
+
+    async def _run_out_of_tokens(self) -> None:
+        if not self._scope.branch:
+            await self._scope.journal.settle()
+            self._scope.journal.drop_turn()
+        self._scope.notes["out_of_tokens"] = True
+        self._end("out_of_budget")
 
     def _tool_uses(self, seat: Seat, action: str) -> tuple[ToolUse, ...]:
         return seat.toolbox.read(action) if seat.toolbox else ()
@@ -275,7 +294,7 @@ class Episode:
         self.observation = Observation(text, self.observation.step, decision.action, False, form, (), stuck)
         if len(self._refused) > GUARD_RETRIES or (form and allowed(form) is None):
             self._end("stuck")
-        elif self._over_budget():
+        elif self._scope.is_over_budget:
             self._end("out_of_budget")
 
     def _outcome(self, feedback: Feedback) -> Outcome | None:
@@ -285,10 +304,7 @@ class Episode:
             return "failed"
         if self.tally.steps >= self._rules.max_steps:
             return "out_of_steps"
-        return "out_of_budget" if self._over_budget() else None
-
-    def _over_budget(self) -> bool:
-        return self._scope.max_tokens is not None and self._scope.tokens >= self._scope.max_tokens
+        return "out_of_budget" if self._scope.is_over_budget else None
 
     def _end(self, outcome: Outcome) -> None:
         if not self._scope.branch:

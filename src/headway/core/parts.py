@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import lru_cache, partial
@@ -23,8 +24,40 @@ Factory = Callable[[], Any]
 
 
 def actors_of(environment: object) -> tuple[str, ...]:
-    actors = getattr(environment, "actors", None) or SOLE_ACTOR
-    return (actors,) if isinstance(actors, str) else tuple(actors)
+    actors = getattr(environment, "actors", None)
+    if isinstance(actors, str):
+        return (actors or SOLE_ACTOR,)
+    names = tuple(actors) if isinstance(actors, Iterable) else ()
+    return names if names and all(isinstance(name, str) for name in names) else (SOLE_ACTOR,)
+
+
+def has_member(target: object, name: str, arguments: int = 0) -> bool:
+    """False also for a method that takes other arguments: the user means something else by that name."""
+    member = getattr(target, name, None)
+    if not callable(member):
+        return member is not None and not arguments
+    if inspect.ismethod(member):
+        return _fits_method(member.__func__, arguments + 1)
+    return can_call(member, arguments)
+
+
+def can_call(function: Callable[..., Any], arguments: int) -> bool:
+    extras = {name: None for name in ("context", "actor") if takes(function, name)}
+    try:
+        inspect.signature(function).bind(*[None] * arguments, **extras)
+    except TypeError:
+        return False
+    except ValueError:  # It does not tell its signature.
+        pass
+    return True
+
+
+_fits_method = lru_cache(maxsize=512)(can_call)
+
+
+def is_built_in(target: object) -> bool:
+    made = target.func if isinstance(target, partial) else target
+    return str(getattr(made, "__module__", "")).startswith("headway.")
 
 
 def takes(function: Callable[..., Any], parameter: str) -> bool:
@@ -51,7 +84,8 @@ class Part:
         self._worker = worker if getattr(target, "blocking", True) else None
 
     async def close(self) -> None:
-        await self._member("close")
+        if has_member(self.target, "close"):
+            await self._member("close")
 
     async def _member(self, name: str, *args: Any, actor: str = SOLE_ACTOR) -> Any:
         """The value of an attribute, the result of a method, or None if there is neither."""
@@ -93,8 +127,12 @@ class Task(Part):
 
     async def step(self, action: str, actor: str) -> Feedback:
         feedback = _checked("step", await self._call(self.target.step, (action,), actor))
-        if hasattr(self.target, "board") and (board := await self._member("board", actor=actor)):
-            self._context.note("board", board)
+        if has_member(self.target, "board"):
+            board = await self._member("board", actor=actor)
+            # An array, or a dict keyed by squares, is the task's own and not for the viewer.
+            if isinstance(board, dict | list | tuple | str) and board:
+                with suppress(UsageError):
+                    self._context.note("board", board)
         return feedback
 
     async def whose_turn(self, actors: tuple[str, ...]) -> str:
@@ -127,10 +165,6 @@ class Task(Part):
 
 
 class Player(Part):
-    @property
-    def is_built_in(self) -> bool:
-        return str(getattr(self.target, "__module__", "")).startswith("headway.")
-
     async def act(self, observation: Observation) -> Decision:
         act = getattr(self.target, "act", self.target)
         return as_decision(await self._call(act, (observation,), self._context.actor))

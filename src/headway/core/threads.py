@@ -28,8 +28,9 @@ class Mailbox:
             result, error = None, None
             try:
                 result = variables.run(function)
-            except StopIteration as stop:  # A future cannot carry this one.
-                error = RuntimeError("the function raised StopIteration").with_traceback(stop.__traceback__)
+            except (StopIteration, GeneratorExit) as stop:  # A future cannot carry these.
+                error = RuntimeError(f"the function raised {type(stop).__name__}")
+                error = error.with_traceback(stop.__traceback__)
             except BaseException as raised:
                 error = raised  # type: ignore[assignment]
             with suppress(RuntimeError):  # The loop has closed, so nobody waits.

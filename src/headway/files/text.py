@@ -45,11 +45,3 @@ def decode(data: bytes) -> str | None:
             continue
         return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
     return None
-
-
-def stamp_of(path: Path) -> tuple[int, int] | None:
-    """What changes when the file does, for a cache of what was read from it."""
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError:  # Reading it will say why.
-        return None

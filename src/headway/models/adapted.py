@@ -9,7 +9,6 @@ from headway.core.messages import Reply, Request, Wishes
 from headway.models.quirks import Quirks
 from headway.models.remote import RemoteModel
 from headway.models.settings import ModelSettings
-from headway.models.sizes import output_cap
 from headway.models.wire.schemas import with_items
 
 
@@ -29,7 +28,6 @@ class AdaptedModel(RemoteModel):
         constrain = settings.constrain and not (self._grammar_stops_thinking and effort not in (None, "none"))
         sent = replace(settings, reasoning=effort, constrain=constrain)
         super().__init__(name, url, key, quirks, sent, patient)
-        self.output_cap = output_cap(quirks, sent)
         self._model_name = name
         self._quirks = quirks
         self._asked = settings

@@ -17,6 +17,7 @@ from headway.models.budget import Purse, Reservation
 from headway.models.prices import Price
 from headway.models.settings import ModelSettings
 from headway.models.sizes import guess_tokens, request_bytes
+from headway.models.wire.markup import for_listener
 from headway.net.faults import Fault
 from headway.net.retry import Retrier
 from headway.store.ledger import Ledger
@@ -45,6 +46,12 @@ class Hired:
     price: Price | None
     # False for a user's own object, of which no second can be made with other settings.
     by_name: bool = True
+    # The run's own --rpm, if this is another model at the run's server.
+    shared_rpm: float | None = None
+
+    @property
+    def server(self) -> str:
+        return self.settings.base_url or self.name.partition("/")[0]
 
 
 class ManagedModel:
@@ -57,7 +64,7 @@ class ManagedModel:
         ledger: Ledger | None,
         budget: Purse | None,
         concurrency: int,
-        pace: Callable[[], Awaitable[None]] | None = None,
+        pace: Callable[[str, float], Awaitable[None]],
     ) -> None:
         self._hired = hired
         self._control = control
@@ -65,8 +72,9 @@ class ManagedModel:
         self._budget = budget
         self._concurrency = concurrency
         settings = hired.settings
-        self._retrier = Retrier(control, settings.retries, settings.rpm)
-        self._pace = pace or self._retrier.pace
+        self._retrier = Retrier(control, settings.retries)
+        self._pace = pace
+        self._rpms = sorted({rpm for rpm in (settings.rpm, hired.shared_rpm) if rpm})
         self._context_tokens: int | None = getattr(hired.model, "context_tokens", settings.context_tokens)
         self._output_cap: int = getattr(hired.model, "output_cap", settings.output_cap)
         self._opening = asyncio.Lock()
@@ -78,7 +86,7 @@ class ManagedModel:
         key = self._cache_key(request) if self._hired.settings.cache else None
         if key and self._ledger and (reply := await self._ledger.recall(key)):
             if request.on_text:
-                request.on_text(reply.text)
+                request.on_text(for_listener(reply.text, request.wishes.tools))
             return reply
         try:
             if not self._is_open:
@@ -118,7 +126,9 @@ class ManagedModel:
             reservation = await self._budget.reserve(Usage(request_bytes(request), cap), self._hired.price)
         usage, cost, reply = NO_USAGE, None, None
         try:
-            await self._pace()
+            for rpm in self._rpms:
+                await self._pace(self._hired.server, rpm)
+            self._control.check()
             reply = await self._ask(request, cap, empty_replies)
             usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
         except Fault as fault:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from headway.core.errors import UsageError
@@ -12,18 +13,22 @@ from headway.models.managed import Hired, ManagedModel
 from headway.models.prices import find_price
 from headway.models.settings import ModelSettings
 from headway.models.specs import make_model
+from headway.models.stand_in import StandIn
 
 
 def hire_other(own: Hired, choice: Mapping[str, Any], needs_price: bool) -> Hired:
     """`choice` has a spec under "model", settings, or both."""
     options = dict(choice)
     spec = options.pop("model", None) or own.name
+    if isinstance(own.model, StandIn):
+        return own
     settings = own.settings
     if spec != own.name:
         provider, own_provider = spec.partition("/")[0], own.name.partition("/")[0]
         kept = {
             name: getattr(settings, name) for name in ("timeout", "retries", "stream", "cache", "constrain")
         }
+        kept["price"] = settings.prices.get(spec)
         if own_provider in (provider, "local", ""):  # The run's server and key are for this provider.
             kept |= {name: getattr(settings, name) for name in ("base_url", "api_key_env", "rpm")}
         settings = ModelSettings(**kept)
@@ -37,10 +42,11 @@ def hire_other(own: Hired, choice: Mapping[str, Any], needs_price: bool) -> Hire
     price = find_price(model, settings)
     if needs_price and price is None:
         raise UsageError(
-            f"--budget needs a price, and that of {spec} is unknown. --price is for the run's own model. "
-            "Give `price` in that agent's model settings, or use --max-tokens-total."
+            f"--budget needs a price, and that of {spec} is unknown. Give dollars for a million tokens "
+            f"with --price {spec}=IN,OUT. --max-tokens-total needs no price."
         )
-    return Hired(spec, model, settings, price)
+    other = Hired(spec, model, settings, price)
+    return replace(other, shared_rpm=own.settings.rpm) if other.server == own.server else other
 
 
 class ModelPool:

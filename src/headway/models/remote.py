@@ -14,8 +14,8 @@ from headway.core.errors import ModelError
 from headway.core.messages import ENOUGH, NO_USAGE, STARTING_OVER, Message, Reply, Request, ToolSpec, Usage
 from headway.core.text import clean, excerpt, to_json
 from headway.models.quirks import Quirks
-from headway.models.settings import OUTPUT_CAP_WITH_REASONING, ModelSettings
-from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
+from headway.models.settings import ModelSettings
+from headway.models.sizes import guess_tokens, output_cap, reply_bytes, request_bytes
 from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire
 from headway.models.wire.calls import repaired_reply, sendable_request
 from headway.models.wire.chat import ChatWire
@@ -52,11 +52,7 @@ class RemoteModel:
         self._has_key = key is not None
         self._said_no_usage = False
         self._listed: list[str] | None = None
-        # Some models reason unless told not to, and that counts against the cap.
-        reasons_anyway = quirks.sampling in ("if_reasoning_is_off", "never") and settings.reasoning is None
-        self.output_cap = settings.max_tokens or (
-            OUTPUT_CAP_WITH_REASONING if reasons_anyway else settings.output_cap
-        )
+        self.output_cap = output_cap(quirks, settings)
 
     async def open(self) -> None:
         self._http = HttpClient(self._url, self._headers, self._timeout)

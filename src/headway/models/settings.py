@@ -38,6 +38,8 @@ class ModelSettings:
     rpm: float | None = None
     # US dollars for a million tokens: input, output and, if it differs, cached input.
     price: tuple[float, ...] | None = None
+    # The same for models by name, such as a judge.
+    prices: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     cache: bool = False
 
     def __post_init__(self) -> None:
@@ -58,17 +60,18 @@ class ModelSettings:
         if not all(self.stop):
             raise UsageError("A stop string cannot be empty.")
         if self.price is not None:
-            if not isinstance(self.price, tuple | list) or len(self.price) not in (2, 3):
-                raise UsageError("A price is dollars for a million tokens in and out, such as --price 2.5,10")
-            object.__setattr__(self, "price", tuple(self.price))
-            for part in self.price:
-                check_number("price", part, 0)
+            object.__setattr__(self, "price", _checked_price(self.price))
+        if not isinstance(self.prices, Mapping):
+            raise UsageError('Give prices by model, such as prices={"openai/NAME": (2.5, 10)}')
+        object.__setattr__(self, "prices", {name: _checked_price(one) for name, one in self.prices.items()})
         if self.base_url is not None:
             object.__setattr__(self, "base_url", checked_url(self.base_url))
 
     def changed(self, changes: Mapping[str, Any]) -> ModelSettings:
         """A key that was named for one server does not follow a change of address."""
         settings = replace(self, **changes)
+        if "prices" in changes:
+            settings = replace(settings, prices={**self.prices, **settings.prices})
         moved = origin(settings.base_url) != origin(self.base_url)
         return replace(settings, api_key_env=None) if moved and "api_key_env" not in changes else settings
 
@@ -81,6 +84,14 @@ class ModelSettings:
 
 
 MODEL_OPTIONS = frozenset(setting.name for setting in fields(ModelSettings))
+
+
+def _checked_price(price: object) -> tuple[float, ...]:
+    if not isinstance(price, tuple | list) or len(price) not in (2, 3):
+        raise UsageError("A price is dollars for a million tokens in and out, such as --price 2.5,10")
+    for part in price:
+        check_number("price", part, 0)
+    return tuple(price)
 
 
 def origin(url: str | None) -> tuple[str, str]:

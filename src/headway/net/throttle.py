@@ -10,14 +10,26 @@ from time import monotonic
 from headway.core.control import Control
 
 
+class RateLimits:
+    """Spaces out the requests to each server, whichever model object sends them."""
+
+    def __init__(self) -> None:
+        self._next_starts: dict[tuple[str, float], float] = {}
+
+    async def wait(self, server: str, per_minute: float, control: Control) -> None:
+        start = max(self._next_starts.get((server, per_minute), 0.0), monotonic())
+        self._next_starts[server, per_minute] = start + 60 / per_minute
+        await control.sleep(start - monotonic())
+
+
 class Throttle:
     """A rate limit halves the calls in flight, and each round of successes allows one more."""
 
     def __init__(self, control: Control, per_minute: float | None = None) -> None:
         self.limit = math.inf
         self._control = control
-        self._spacing = 60 / per_minute if per_minute else 0.0
-        self._next_start = 0.0
+        self._per_minute = per_minute
+        self._rate_limits = RateLimits()
         self._in_flight = 0
         self._cuts = 0
         self._queue: deque[asyncio.Future[None]] = deque()
@@ -32,10 +44,8 @@ class Throttle:
 
     async def pace(self) -> None:
         """Just before a request is sent: keep to the ceiling, and send nothing once the run has stopped."""
-        if self._spacing:
-            start = max(self._next_start, monotonic())
-            self._next_start = start + self._spacing
-            await self._control.sleep(start - monotonic())
+        if self._per_minute:
+            await self._rate_limits.wait("", self._per_minute, self._control)
         self._control.check()
 
     def leave(self) -> None:

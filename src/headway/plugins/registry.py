@@ -39,9 +39,9 @@ def load(kind: Kind, name: str) -> Any:
         if not source:
             raise unknown_name(kind, name, registered(kind), "For your own, write path/to/file.py:Name.")
         module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-    except HeadwayError:
+    except (HeadwayError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         raise UsageError(f"Cannot load the {kind} {name}: {describe(error)}") from None
     try:
         return reduce(getattr, attribute.split("."), module)
@@ -84,18 +84,37 @@ def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     name = f"_headway_{blake2b(bytes(path), digest_size=6).hexdigest()}"
-    if name in sys.modules:
-        return sys.modules[name]
+    if module := sys.modules.get(name) or _imported_from(path):
+        return module
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
     # As when Python runs the file, it can import its neighbours. Last, so that it shadows nothing.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    names = [name, path.stem] if _import_would_find(path) else [name]
+    sys.modules.update(dict.fromkeys(names, module))
     try:
         spec.loader.exec_module(module)
     except BaseException:
-        del sys.modules[name]
+        for each in names:
+            del sys.modules[each]
         raise
     return module
+
+
+def _imported_from(path: Path) -> ModuleType | None:
+    """A second copy would run the file again, and share no state with the first."""
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if isinstance(file, str) and file.endswith(path.name) and Path(file).resolve() == path:
+            return module
+    return None
+
+
+def _import_would_find(path: Path) -> bool:
+    if not path.stem.isidentifier() or path.stem in sys.modules:
+        return False
+    found = importlib.util.find_spec(path.stem)
+    return found is not None and found.origin is not None and Path(found.origin).resolve() == path

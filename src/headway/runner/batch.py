@@ -92,7 +92,7 @@ class Batch:
         token = active_control.set(Control(watcher))
         try:
             for job in self.jobs:
-                for notice in getattr(job.task.example, "notices", ()):
+                for notice in job.task.info.notices:
                     watcher.notice(notice)
                 if not job.spec.cluster:
                     await job.prepare()

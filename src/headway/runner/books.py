@@ -10,7 +10,7 @@ from headway.core.control import Control
 from headway.core.journal import MODEL
 from headway.core.threads import Worker
 from headway.models.budget import Amount, Budget
-from headway.models.managed import Hired
+from headway.net.throttle import RateLimits
 from headway.runner.job import Job
 from headway.store.episodes import Record
 from headway.store.runs import Store
@@ -31,6 +31,7 @@ class StoredBooks:
         self._control = control
         self._restart = restart
         self._reader = Worker()
+        self._rate_limits = RateLimits()
         scored, self._begun = self._take_stock()
         self._waiting = (number for number in job.spec.episode_numbers if number not in scored)
         self._given_back: list[int] = []
@@ -67,8 +68,8 @@ class StoredBooks:
     async def cached_reply(self, key: bytes) -> str | None:
         return await self._reader.call(partial(self._store.cached_reply, key))
 
-    def pacer(self, hired: Hired) -> None:
-        return None
+    async def pace(self, server: str, rpm: float) -> None:
+        await self._rate_limits.wait(server, rpm, self._control)
 
     async def close(self) -> None:
         self._reader.close()

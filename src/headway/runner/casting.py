@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import re
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,12 +15,15 @@ from headway.agents.definitions import Persona
 from headway.agents.toolkit import open_sources
 from headway.core.context import RULES_VERSION
 from headway.core.errors import HeadwayError, UsageError, unknown_name
-from headway.core.parts import Factory, Toolbox, actors_of, takes
+from headway.core.parts import Factory, Toolbox, actors_of, has_member, is_built_in, takes
+from headway.core.task_info import read_task_info
 from headway.core.text import as_stored
+from headway.files.caching import files_cached_in
 from headway.plugins import registry
 from headway.plugins.arguments import bind, named_parameters
 from headway.plugins.failures import describe
 from headway.runner.spec import RunSpec
+from headway.tools.base import Source
 from headway.tools.toolbox import Tools
 
 AGENT_OPTIONS = ("system_prompt", "native")
@@ -48,6 +50,17 @@ def find(kind: registry.Kind, given: Any) -> Found:
     return Found(name or getattr(inner, "__name__", type(inner).__name__), given, name is not None)
 
 
+class _TaskFactory(partial[Any]):
+    """All the tasks that it makes see their files as the first one did."""
+
+    def __init__(self, /, *_: Any, **__: Any) -> None:
+        self._files: dict[Hashable, Any] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with files_cached_in(self._files):
+            return super().__call__(*args, **kwargs)
+
+
 class TaskCast:
     """One environment is made at once, to check the settings before anything is stored or paid for."""
 
@@ -64,7 +77,7 @@ class TaskCast:
             arguments, self.make = {}, _copier(found.target)
         elif callable(found.target):
             arguments = bind(found.target, settings, found.name.rpartition(":")[2])
-            self.make = partial(found.target, **arguments)
+            self.make = _TaskFactory(found.target, **arguments)
         else:
             raise UsageError(f"{found.name} is not a task: it needs reset(seed) and step(action).")
         chosen = {name.replace("-", "_") for name in settings}
@@ -89,22 +102,22 @@ class TaskCast:
                 self.paths.append(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = example = self._make_example()
-        self.version: int | str | None = getattr(example, "version", None)
-        self.deterministic: bool = getattr(example, "deterministic", True)
-        self.model_judged = bool(getattr(example, "model_judged", False))
-        self.most_episodes: int = getattr(example, "most_episodes", sys.maxsize)
-        # The models that it asks itself. None stands for the run's own.
-        self.models: Sequence[str | None] = getattr(example, "models", ())
+        self.info = info = read_task_info(example)
+        self.version, self.deterministic = info.version, info.deterministic
+        self.model_judged, self.most_episodes = info.model_judged, info.most_episodes
+        # A user's own task may well keep a list of other things under that name.
+        is_own = not any(map(is_built_in, type(example).__mro__))
+        self.models = () if is_own and not all(map(_names_a_model, info.models)) else info.models
 
     def _make_example(self) -> Any:
         try:
             example = self.make()
-            close = getattr(example, "close", None)
+            close = example.close if has_member(example, "close") else None
             if callable(close) and not inspect.iscoroutinefunction(close):
                 close()
-        except HeadwayError:
+        except (HeadwayError, KeyboardInterrupt):
             raise
-        except Exception as error:
+        except BaseException as error:
             raise UsageError(f"Cannot make the task {self.found.name}: {describe(error)}") from None
         if not all(callable(getattr(example, method, None)) for method in ("reset", "step")):
             raise UsageError(f"{self.found.name} is not a task: it needs reset(seed) and step(action).")
@@ -134,8 +147,7 @@ class AgentCast:
         # A tool that is given for the run takes the place of the agent's own of that name.
         taken = {source.name.upper() for source in shared if source.names_known}
         self._sources = {
-            actor: shared
-            + [own for own in getattr(found.target, "sources", ()) if own.name.upper() not in taken]
+            actor: shared + [own for own in _own_sources(found.target) if own.name.upper() not in taken]
             for actor, found in self._found.items()
         }
         self.sources = list(dict.fromkeys(source for sources in self._sources.values() for source in sources))
@@ -187,6 +199,14 @@ class AgentCast:
         return partial(target, **arguments) if arguments else target
 
 
+def _names_a_model(name: str | None) -> bool:
+    return (
+        name is None
+        or ".py:" in name
+        or ("/" in name and name.partition("/")[0] in registry.registered("provider"))
+    )
+
+
 def _check_agent(found: Found, task: TaskCast) -> None:
     target = found.target
     need = getattr(target, "needs_of_task", None)
@@ -216,6 +236,11 @@ def _check_call(function: Any, wanted: str) -> None:
         raise UsageError(f"Write {wanted}. As it is, it cannot be called: {error}.") from None
     except ValueError:  # It does not tell its signature.
         pass
+
+
+def _own_sources(agent: object) -> list[Source]:
+    sources = getattr(agent, "sources", ())
+    return [one for one in sources if isinstance(one, Source)] if isinstance(sources, list | tuple) else []
 
 
 def _uses_model(target: Any) -> bool | None:

@@ -60,7 +60,7 @@ class Vandal:
 
 
 def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterator[Finding]:
-    """A task that asks the run's model gets a stand-in, so nothing is paid for."""
+    """Any model that the task asks is a stand-in, so nothing is paid for."""
     task = TaskCast(name, settings)
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "runs.db")
@@ -82,7 +82,7 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
             junk = play(Vandal, len(_JUNK), max_steps=3)
         yield _finished("survives junk actions", junk)
         check = "its solver is never refused by the guard"
-        if not hasattr(task.example, "solver"):
+        if not task.info.has_solver:
             yield Finding(check, None, "It has no solver.")
         elif (solved := play("solver", episodes, guard="block")).status != "finished":
             yield _finished(check, solved)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from headway.agents.human import INPUT
 from headway.analysis.results import Run, load
-from headway.core.control import Control
+from headway.core.control import Control, active_control
 from headway.core.errors import Paused, StoreError, UsageError
 from headway.core.guard import GuardMode
 from headway.core.journal import Journal
@@ -17,11 +18,16 @@ from headway.core.loop import Episode
 from headway.core.parts import as_decision
 from headway.core.records import Decision, Feedback, Observation, Outcome
 from headway.core.repetition import repetition_rate
+from headway.models.managed import ManagedModel
+from headway.models.pool import ModelPool
+from headway.net.throttle import RateLimits
 from headway.plugins.failures import describe
-from headway.runner.background import BackgroundLoop
+from headway.runner.background import BackgroundLoop, wait_for
+from headway.runner.batch import Batch
 from headway.runner.job import Given
 from headway.runner.planning import plan
 from headway.runner.starting import EXTERNAL
+from headway.runner.watcher import Watcher
 from headway.store.episodes import EpisodeRecorder, Record
 from headway.store.locks import claimed
 from headway.store.runs import Store
@@ -54,13 +60,14 @@ class Driver:
         self._episode: Episode | None = None
         self._begun = 0
         self._closed = False
+        wait_for(Batch(store_path(db), [self._job]).prepare(Watcher()))
         with ExitStack() as stack:
             self._store = stack.enter_context(Store(db, create=True))
             (self._run,) = self._store.add_runs([self._spec.to_stored()])
             stack.enter_context(claimed(self._store.path, self._run))
             self._loop = stack.enter_context(BackgroundLoop())
             self._loop.wait(self._open())
-            stack.callback(lambda: self._loop.wait(self._writer.close()))
+            stack.callback(lambda: self._loop.wait(self._shut()))
             self._held = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -136,6 +143,7 @@ class Driver:
         return self._loop.wait(self._stored(work))
 
     async def _stored(self, work: Coroutine[Any, Any, T]) -> T:
+        active_control.set(self._control)
         try:
             try:
                 return await work
@@ -151,15 +159,21 @@ class Driver:
             raise (StoreError if self._writer.failure else UsageError)(str(pause)) from None
 
     async def _open(self) -> None:
-        self._control = Control()
-        self._writer = Writer(self._store.path, self._control.stop)
+        self._control = control = Control(Watcher())
+        self._writer = Writer(self._store.path, control.stop)
+        pace = partial(RateLimits().wait, control=control)
+        self._model = ModelPool(self._job.hired, lambda one: ManagedModel(one, control, None, None, 1, pace))
+
+    async def _shut(self) -> None:
+        try:
+            await self._model.close()
+        finally:
+            await self._writer.close()
 
     async def _begin(self, number: int) -> None:
         seed = self._spec.seed_of(number)
         self._recorder = EpisodeRecorder(self._writer, self._run, number, seed, Record())
-        self._episode = self._job.episode(
-            number, Journal(self._recorder, self._control), self._job.hired.model
-        )
+        self._episode = self._job.episode(number, Journal(self._recorder, self._control), self._model)
         self._left = False
         await self._episode.start(self._job.task.make)
 

@@ -15,6 +15,7 @@ from headway.models.pool import hire_other
 from headway.models.prices import find_price, unknown_price
 from headway.models.settings import DEFAULT_MODEL, ModelSettings
 from headway.models.specs import checked_model, make_model
+from headway.models.stand_in import StandIn
 from headway.plugins import registry
 from headway.runner.job import Job
 from headway.runner.spec import RunSpec
@@ -34,14 +35,19 @@ def hire(given: str | Model | None, settings: ModelSettings) -> Hired:
     chosen = (os.environ.get("HEADWAY_MODEL") or DEFAULT_MODEL) if given is None else given
     if not isinstance(chosen, str):
         name = str(getattr(chosen, "name", None) or getattr(chosen, "__name__", type(chosen).__name__))
-        model = checked_model(chosen, name)
+        model, settings = checked_model(chosen, name), _priced(name, settings)
         return Hired(name, model, settings, find_price(model, settings), by_name=False)
     if settings.base_url and given is None and chosen.startswith("local/"):
         raise UsageError("--base-url needs the name of a model on that server: --model openai/NAME")
+    settings = _priced(chosen, settings)
     model = make_model(chosen, settings)
     return Hired(
         getattr(model, "spec", registry.absolute(chosen)), model, settings, find_price(model, settings)
     )
+
+
+def _priced(name: str, settings: ModelSettings) -> ModelSettings:
+    return replace(settings, price=settings.prices.get(name, settings.price))
 
 
 def with_models(job: Job, given: str | Model | None) -> Job:
@@ -54,7 +60,7 @@ def with_models(job: Job, given: str | Model | None) -> Job:
 
 def _with_models(job: Job, given: str | Model | None) -> Job:
     spec, budgeted = job.spec, job.spec.budget is not None
-    if job.agents.uses_model is False and not job.needs_model:
+    if job.agents.uses_model is False and not job.needs_model and not isinstance(given, StandIn):
         spec, hired = (
             replace(spec, model=None),
             nobody(spec, "This agent says that it uses no model, but asked one."),

@@ -106,7 +106,10 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
     lacks_key = references_in(settings) or (given.tools is None and references_in(spec.tools))
     if ask_models and lacks_key:
         raise UsageError(missing_keys(spec))
-    task = _task_again(moved.name(spec.task) if given.task is None else given.task, settings, spec)
+    try:
+        task = _task_again(moved.name(spec.task) if given.task is None else given.task, settings, spec)
+    except UsageError as error:
+        raise _with_dropped_setting(error, spec.task_settings) from None
     tools = (
         [{**tool, "source": moved.name(tool["source"])} for tool in spec.tools]
         if given.tools is None
@@ -128,6 +131,16 @@ def revive(spec: RunSpec, given: Given, store: Path, ask_models: bool = True) ->
         )
     model = moved.name(spec.model) if given.model is None else given.model
     return with_models(Job(spec, task, agents, nobody(spec, "")), model)
+
+
+def _with_dropped_setting(error: UsageError, stored: Mapping[str, Any]) -> UsageError:
+    for name, value in stored.items():
+        if any(f"{words} {name!r}" in str(error) for words in ("setting", "unexpected keyword argument")):
+            return UsageError(
+                f"The run was made with {name}={value}, a setting that its task no longer has. "
+                "Give the task that parameter again, or start a new run."
+            )
+    return error
 
 
 def _task_again(task: Any, settings: Mapping[str, Any], spec: RunSpec) -> TaskCast:

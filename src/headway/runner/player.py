@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
@@ -13,7 +12,7 @@ from headway.core.journal import Journal
 from headway.core.loop import Episode
 from headway.core.records import Tally
 from headway.models.budget import Purse
-from headway.models.managed import Hired, ManagedModel
+from headway.models.managed import ManagedModel
 from headway.models.pool import ModelPool
 from headway.net.sockets import make_room_for
 from headway.plugins.failures import describe
@@ -46,8 +45,8 @@ class Books(Protocol):
 
     async def cached_reply(self, key: bytes) -> str | None: ...
 
-    def pacer(self, hired: Hired) -> Callable[[], Awaitable[None]] | None:
-        """What keeps a model to its ceiling of requests, if that is not left to the model's own."""
+    async def pace(self, server: str, rpm: float) -> None:
+        """Wait until a request to this server would keep to that rate."""
 
 
 class Player:
@@ -61,7 +60,7 @@ class Player:
         ledger = Ledger(books.sink, books.run, books.cached_reply)
         self._model = ModelPool(
             job.hired,
-            lambda one: ManagedModel(one, control, ledger, books.budget, at_once, books.pacer(one)),
+            lambda one: ManagedModel(one, control, ledger, books.budget, at_once, books.pace),
             job.spec.budget is not None,
         )
 
@@ -112,7 +111,16 @@ class Player:
         try:
             await self._job.play(episode, journal)
             self._lost_in_a_row = 0
-        except (Exception, SystemExit) as error:
+        except Diverged:
+            await self._close(episode)
+            raise
+        except KeyboardInterrupt as interrupt:
+            self._control.stop(f"Episode {number} raised {describe(interrupt)}.")
+        except (Paused, asyncio.CancelledError):
+            save()
+            await self._close(episode)
+            raise
+        except BaseException as error:
             caught_up = tally.steps >= len(record.past.steps)
             tally.outcome = self._job.outcome_of(error, episode, journal) if caught_up else "error"
             tally.error = describe(error)
@@ -120,18 +128,17 @@ class Player:
                 tally.notes["unusable_calls"] = error.calls
             watcher.raised(number, error)
             self._count_loss(error)
-        except (Paused, asyncio.CancelledError):
-            save()
-            raise
-        finally:
-            await self._close(episode)
-        save()
-        watcher.episode_ended(number, tally)
+        save()  # First, since a close() may hang.
+        await self._close(episode)
+        if tally.outcome:
+            watcher.episode_ended(number, tally)
 
     async def _close(self, episode: Episode) -> None:
         try:
             await episode.close()
-        except Exception as error:
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:
             self._control.notice(f"An episode's close() failed: {describe(error)}")
 
     def _count_loss(self, error: BaseException) -> None:

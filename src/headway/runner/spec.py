@@ -184,4 +184,9 @@ class RunSpec:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> RunSpec:
+        unknown = stored.keys() - cls.__dataclass_fields__.keys()
+        for name in sorted(unknown | stored["model_settings"].keys() - MODEL_OPTIONS):
+            raise UsageError(
+                f"This run has the option {name}, which is from a later Headway. Upgrade to use it."
+            )
         return replace(cls(**stored), model_settings=ModelSettings(**stored["model_settings"]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable
+from functools import partial
 from string import Formatter
 from typing import Any, Generic, TypeVar, overload
 
@@ -18,6 +19,7 @@ from headway.models.keys import guard_known_keys
 from headway.models.managed import ManagedModel
 from headway.models.settings import MODEL_OPTIONS, ModelSettings
 from headway.models.typed import DEFAULT_CORRECTIONS, Explained, TypedCall
+from headway.net.throttle import RateLimits
 from headway.runner.background import wait_for
 from headway.runner.hiring import hire
 from headway.runner.watcher import Watcher
@@ -39,6 +41,7 @@ class TypedFunction(Generic[T]):
         self._model = model
         self._options = options
         self._settings = ModelSettings(**options)
+        self._rate_limits = RateLimits()
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature(
             [inspect.Parameter(name, kind) for name in _placeholders(prompt)]
@@ -72,7 +75,8 @@ class TypedFunction(Generic[T]):
 
         guard_known_keys()
         control = Control(Watcher())
-        model = ManagedModel(hire(self._model, self._settings), control, None, None, concurrency=1)
+        pace = partial(self._rate_limits.wait, control=control)
+        model = ManagedModel(hire(self._model, self._settings), control, None, None, 1, pace)
         scope = Scope(0, secrets.randbits(32), Journal(_Unrecorded(), control), model)
         token = active_control.set(control)
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from headway.core.matching import is_found
 from headway.scoring.marks import NOTHING_SAID, Mark, mark_reply, shown
 from headway.scoring.statements import last_statement, said_in
 from headway.scoring.text import without_markdown
@@ -32,6 +33,6 @@ def mark_by_pattern(reply: str, pattern: re.Pattern[str], literals: Sequence[str
     answer = without_markdown(statement.text) if statement.marked else said_in(reply)
     texts = [answer] if literals or not statement.marked else [answer, statement.onward]
     what = " or ".join(map(shown, literals)) or f"a match of {shown(pattern.pattern)}"
-    if any(pattern.search(text) for text in texts):
+    if any(is_found(pattern, text) for text in texts):
         return Mark("right", answer, f"It contains {what}.")
     return Mark("wrong", answer, f"It does not contain {what}.")

@@ -182,7 +182,7 @@ def arguments_of(use: ToolUse, spec: ToolSpec) -> dict[str, Any]:
     if not use.native and spec.parameters == ONE_TEXT:
         return {"input": use.text}
     try:
-        value = json.loads(use.text)
+        value = json.loads(use.text, parse_constant=int)  # NaN is not JSON, and int refuses it.
     except (ValueError, RecursionError):
         value = use.text
     if isinstance(value, dict) and (use.native or sole is None or value.keys() & properties.keys()):

@@ -20,12 +20,24 @@ from headway.core.records import ToolResult
 from headway.core.text import excerpt
 from headway.core.threads import in_thread
 from headway.core.validation import complaints, plain_schema
+from headway.files.text import decode
 from headway.plugins.arguments import named_parameters
 from headway.tools.base import BadCall, Source, Tool, usage
 
 _SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return)", re.MULTILINE
 )
+
+
+def _without_bytes(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_bytes(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_bytes(item) for item in value]
+    if not isinstance(value, bytes | bytearray):
+        return value
+    text = decode(bytes(value))
+    return f"({len(value):,} bytes that are not text)" if text is None else text
 
 
 class Function(Source):
@@ -69,6 +81,7 @@ class Function(Source):
             async with limit:
                 result = bound() if inspect.iscoroutinefunction(bound) else await in_thread(bound)
                 result = await result if inspect.isawaitable(result) else result
+            result = _without_bytes(result)
             if result is None or isinstance(result, str):
                 return result or ""
             return pydantic_core.to_json(result, serialize_unknown=True).decode()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import threading
@@ -14,6 +15,7 @@ from headway.core.threads import in_thread
 
 # Episodes and parallel calls share one keyboard.
 _keyboard = threading.Lock()
+_HAD_TERMINAL = os.isatty(0)
 _ARROW_KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Z~]")
 
 
@@ -22,7 +24,12 @@ async def hear(prompt: str | None) -> str | None:
 
     A run that is stopping does not wait for it.
     """
-    return await current_control().unless_stopped(in_thread(partial(_read_line, prompt)))
+    control = current_control()
+    line = await control.unless_stopped(in_thread(partial(_read_line, prompt)))
+    if line is None and _HAD_TERMINAL and not os.isatty(0):  # Nobody refused, or chose to leave.
+        control.stop("The terminal was lost.")
+        control.check()
+    return line
 
 
 async def approved_at_terminal(name: str, shown: str) -> bool:

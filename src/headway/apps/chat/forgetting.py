@@ -56,14 +56,15 @@ def forget(history: History, written: str, value: str | None = None) -> Forgotte
         for path in home.indexes():
             # Passages that are dropped here are indexed anew by the next chat.
             SqliteStore.erase(path, lambda id, text: id in gone or _holds(text, words, sources))
-        _erase_from_history(history, log, key, values, sources, words)
-        facts = profile.read()
+        _erase_from_turns(history, sources, words)
+        profile.change(lambda facts: facts | {key: _without(key, facts.get(key), values)}, MARK)
         for chat, file in history.transcripts().items():
             if (home.transcripts / file).exists():
                 write_transcript(history, chat)
         for leftover in home.folder.rglob(".*.partial"):
             leftover.unlink()
-    others = {change.key for change in history.changes()} | facts.keys()
+        _erase_from_log(history, key, values, words)
+    others = {change.key for change in history.changes()} | profile.read().keys()
     kept = [
         one for one in sorted(others - {key}) if any(words(text) != text for text in _ever_held(history, one))
     ]
@@ -162,27 +163,29 @@ def _ever_held(history: History, key: str) -> list[str]:
     return [key, *(shown(one) for change in changes for one in (change.old, change.new))]
 
 
-def _erase_from_history(
-    history: History, log: Sequence[Change], key: str, values: list[Any], sources: list[Turn], words: Scrub
-) -> None:
-    ids, turns = {turn.id for turn in sources}, history.turns()
+def _erase_from_turns(history: History, sources: list[Turn], words: Scrub) -> None:
+    scrubbed = [(words(turn.text), turn.id) for turn in history.turns() if words(turn.text) != turn.text]
+    with history.writing() as db:
+        db.executemany("DELETE FROM turns WHERE id = ?", [(turn.id,) for turn in sources])
+        db.executemany("UPDATE turns SET text = ? WHERE id = ?", scrubbed)
+        db.executemany("UPDATE changes SET words = ? WHERE turn = ?", [(MARK, turn.id) for turn in sources])
 
-    def without(value: Any) -> Any:
-        return edited({key: value}, [Edit("drop", key, one) for one in values]).get(key)
 
-    Profile(history).change(lambda facts: facts | {key: without(facts.get(key))}, MARK)
+def _without(key: str, held: Any, values: list[Any]) -> Any:
+    return edited({key: held}, [Edit("drop", key, one) for one in values]).get(key)
+
+
+def _erase_from_log(history: History, key: str, values: list[Any], words: Scrub) -> None:
     log = history.changes()
     with history.writing() as db:
-        db.executemany("DELETE FROM turns WHERE id = ?", [(one,) for one in ids])
-        scrubbed = [(words(turn.text), turn.id) for turn in turns if words(turn.text) != turn.text]
-        db.executemany("UPDATE turns SET text = ? WHERE id = ?", scrubbed)
         for change in log:
-            old, new = (without(one) if change.key == key else one for one in (change.old, change.new))
-            said = MARK if change.turn in ids else words(change.words)
+            old, new = change.old, change.new
+            if change.key == key:
+                old, new = _without(key, old, values), _without(key, new, values)
             if values_of(old) == values_of(new) and change.key == key:
                 db.execute("DELETE FROM changes WHERE id = ?", (change.id,))
             else:
-                row = to_json(old), to_json(new), said, change.id
+                row = to_json(old), to_json(new), words(change.words), change.id
                 db.execute("UPDATE changes SET old = ?, new = ?, words = ? WHERE id = ?", row)
     with history.connected() as db:
         db.execute("VACUUM")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import time
-from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from headway.apps.pickem.gathering import Gathered, gather
 from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
-from headway.files.text import stamp_of
+from headway.files.caching import cached_reader, once_a_run
 
 # That of the notes from which picks are read back. A change needs a way to read the older ones.
 FORMAT_VERSION = 1
@@ -120,10 +119,9 @@ class Backtest(_Picks):
         last_week: int = 30,
         hide_names: bool = False,
     ) -> None:
-        files = (games, *(statistics_files(stats) if stats else ()))
-        stamp = tuple(map(stamp_of, files))
+        files = (games, *(once_a_run(statistics_files)(stats) if stats else ()))
         span = range(first_season, last_season + 1), range(first_week, last_week + 1)
-        self._weeks, self._margins, self.version = _walk(files, stamp, *span)
+        self._weeks, self._margins, self.version = _walk(files, *span)
         self.episodes = self.most_episodes = len(self._weeks)
         self.hide_names = hide_names
 
@@ -135,9 +133,9 @@ class Backtest(_Picks):
         return self._take(action, context, margin=self._margins[match.week, match.teams])
 
 
-@lru_cache(maxsize=2)
+@cached_reader
 def _walk(
-    files: tuple[Path, ...], stamp: object, seasons: range, numbers: range
+    files: tuple[Path, ...], seasons: range, numbers: range
 ) -> tuple[list[list[Dossier]], dict[object, float], str]:
     """The dossiers of each week, the margins, and a version that changes with either."""
     history, forecaster = read_history(files[0], files[1:]), Forecaster()

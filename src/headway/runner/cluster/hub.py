@@ -17,7 +17,6 @@ from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
 from headway.models.budget import Reservation
 from headway.models.prices import Price
-from headway.net.throttle import Throttle
 from headway.runner.books import StoredBooks
 from headway.runner.cluster.mail import Outbox, collect, open_queue
 from headway.runner.cluster.seats import Seats
@@ -43,7 +42,6 @@ class Hub:
         self.members: dict[str, _Member] = {}
         self.workers: Collection[str] = ()
         self.episodes_ended = 0
-        self.throttle = cache(lambda model, rpm: Throttle(control, rpm))
         self.price = cache(pickle.loads)
         self._client = client
 
@@ -158,8 +156,8 @@ class _Member:
     def on_cached_reply(self, key: bytes) -> Awaitable[str | None]:
         return self._books.cached_reply(key)
 
-    def on_pace(self, model: str, rpm: float) -> Awaitable[None]:
-        return self._hub.throttle(model, rpm).pace()
+    def on_pace(self, server: str, rpm: float) -> Awaitable[None]:
+        return self._books.pace(server, rpm)
 
     async def on_take(self) -> tuple[int, Record] | None:
         if not (self.is_present and await self._hub.seats.ask(self)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -19,10 +19,10 @@ from headway.core.control import Control, active_control
 from headway.core.errors import HeadwayError, Paused, UsageError
 from headway.core.messages import Usage
 from headway.core.records import Step, Tally
-from headway.core.text import clean, to_json
+from headway.core.text import clean
 from headway.models.budget import Reservation
-from headway.models.managed import Hired
 from headway.models.prices import Price
+from headway.runner.background import wait_for
 from headway.runner.cluster.luggage import Files, unpacked
 from headway.runner.cluster.mail import SECONDS_A_BEAT, Outbox, collect, open_queue
 from headway.runner.job import Given, Job
@@ -59,7 +59,7 @@ def play_shard(order: Order, at_once: int) -> str | None:
             raise UsageError(f"It has Headway {__version__}. Install {order.version}, which the driver has.")
         with unpacked(order.files, order.spec.folder, worker.local_directory) as folder:
             job = revive(replace(order.spec, workers=0, cluster=None), Given(), folder / "store")
-            asyncio.run(_play(worker, order, job, at_once))
+            wait_for(_play(worker, order, job, at_once))
     except HeadwayError as error:
         return clean(f"The worker at {worker.address} cannot play: {error}")
     return None
@@ -205,9 +205,8 @@ class _Books:
         reply: str | None = await self._link.ask("cached_reply", key)
         return reply
 
-    def pacer(self, hired: Hired) -> Callable[[], Awaitable[None]] | None:
-        model, rpm = to_json([hired.name, hired.settings.base_url]), hired.settings.rpm
-        return partial(self._link.ask, "pace", model, rpm) if rpm else None
+    async def pace(self, server: str, rpm: float) -> None:
+        await self._link.ask("pace", server, rpm)
 
 
 class _Purse:

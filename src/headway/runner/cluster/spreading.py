@@ -28,8 +28,16 @@ from headway.runner.spec import RunSpec
 from headway.runner.watcher import Watcher
 
 _SECONDS_TO_CONNECT = 10
-# Ctrl-C reaches the whole process group, but only the driver may act on it. Prints are not results.
-_IN_EACH_LOCAL_WORKER = "import os, signal\nsignal.signal(signal.SIGINT, lambda *_: None)\nos.dup2(2, 1)\n"
+# A stop signal reaches the whole process group, but only the driver may act on it. Prints are not results.
+_IN_EACH_LOCAL_WORKER = """
+import os, signal
+from headway.files.streams import protect_streams
+from headway.runner.signals import STOP_SIGNALS
+for number in STOP_SIGNALS:
+    signal.signal(number, lambda *_: None)
+os.dup2(2, 1)
+protect_streams()
+"""
 
 
 class _Ended(Exception):

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from pathlib import Path
 
 from headway.core.checks import check_setting
 from headway.core.context import Context
 from headway.core.errors import UsageError
+from headway.files.caching import cached_reader, once_a_run
 from headway.files.documents import text_of
 from headway.files.rows import Row, read_rows, row_error
-from headway.files.text import stamp_of
 from headway.scoring.gaia import mark_as_gaia
 from headway.scoring.marks import Mark
 from headway.tasks.qa.cases import Case, Cases, cases_of
@@ -30,8 +29,8 @@ class Gaia(CaseTask):
 
     def __init__(self, data: Path, level: int | None = None) -> None:
         check_setting("level", level, 1, 3)
-        path = _metadata_in(Path(data)) if Path(data).is_dir() else Path(data)
-        super().__init__(path, _read(path, stamp_of(path), level))
+        path = _metadata_in(Path(data))
+        super().__init__(path, _read(path, level))
 
     def question_of(self, case: Case) -> str:
         if not (name := case.row.get("file_name")):
@@ -46,14 +45,17 @@ class Gaia(CaseTask):
         return mark_as_gaia(reply, self._case.answers[0])
 
 
-def _metadata_in(folder: Path) -> Path:
+@once_a_run
+def _metadata_in(data: Path) -> Path:
     """It used to come as JSON Lines, and now comes as Parquet."""
-    older = folder / "metadata.jsonl"
-    return older if older.exists() else folder / "metadata.parquet"
+    if not data.is_dir():
+        return data
+    older = data / "metadata.jsonl"
+    return older if older.exists() else data / "metadata.parquet"
 
 
-@lru_cache(maxsize=2)
-def _read(path: Path, _stamp: object, level: int | None) -> Cases:
+@cached_reader
+def _read(path: Path, level: int | None) -> Cases:
     rows = read_rows(path, "data file", ("question", "final_answer"))
     cases = [_case(path, row) for row in rows if level is None or str(row.values.get("level")) == str(level)]
     if not cases:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from pathlib import Path
 
+from headway.files.caching import cached_reader
 from headway.files.rows import read_rows, row_error
-from headway.files.text import stamp_of
 from headway.tasks.datasets.fetching import fetched
 from headway.tasks.qa.cases import Case, Cases, cases_of
 from headway.tasks.qa.task import CaseTask
@@ -27,11 +26,11 @@ class Gsm8k(CaseTask):
 
     def __init__(self, data: Path | None = None) -> None:
         path = Path(data or fetched("gsm8k", SOURCE, ["test.jsonl"])[0])
-        super().__init__(path, _read(path, stamp_of(path)))
+        super().__init__(path, _read(path))
 
 
-@lru_cache(maxsize=2)
-def _read(path: Path, _stamp: object) -> Cases:
+@cached_reader
+def _read(path: Path) -> Cases:
     cases = []
     for row in read_rows(path, "data file", ("question", "answer")):
         question, worked = (str(row.values.get(name) or "") for name in ("question", "answer"))

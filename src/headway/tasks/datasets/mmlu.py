@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from itertools import chain, zip_longest
 from pathlib import Path
 
 from headway.core.errors import UsageError, unknown_name
+from headway.files.caching import cached_reader, once_a_run
 from headway.files.rows import column_key, read_rows, row_error
-from headway.files.text import stamp_of
 from headway.tasks.datasets.fetching import fetched
 from headway.tasks.qa.cases import Case, Cases, cases_of
 from headway.tasks.qa.choices import choices_of, letter_of
@@ -31,9 +30,10 @@ class Mmlu(CaseTask):
 
     def __init__(self, data: Path | None = None, subject: str | None = None) -> None:
         files = tuple(_files(data and Path(data), subject and column_key(subject)))
-        super().__init__(Path(data or files[0].parent), _read(files, tuple(map(stamp_of, files))))
+        super().__init__(Path(data or files[0].parent), _read(files))
 
 
+@once_a_run
 def _files(data: Path | None, subject: str | None) -> list[Path]:
     if data and not data.is_dir():
         if subject:
@@ -55,8 +55,8 @@ def _files(data: Path | None, subject: str | None) -> list[Path]:
     )
 
 
-@lru_cache(maxsize=2)
-def _read(files: tuple[Path, ...], _stamp: object) -> Cases:
+@cached_reader
+def _read(files: tuple[Path, ...]) -> Cases:
     """The subjects take turns, so that the first few episodes are a fair sample."""
     return cases_of(list(filter(None, chain.from_iterable(zip_longest(*map(_cases_in, files))))))
 

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 from headway.core.context import Context
 from headway.core.records import Feedback
 from headway.core.text import excerpt, to_json
+from headway.files.caching import cached_reader
 from headway.files.prompts import Prompts
 from headway.files.rows import Row, read_rows, row_error
-from headway.files.text import stamp_of
 
 _LONGEST_QUESTION, _MOST_FACTS = 600, 20
 
@@ -43,7 +43,7 @@ class Lateral:
 
     def __init__(self, host: str | None = None, data: Path | None = None, hint: bool = False) -> None:
         path = Path(data or Path(__file__).with_name("puzzles.jsonl"))
-        self._puzzles = _read_puzzles(path, stamp_of(path))
+        self._puzzles = _read_puzzles(path)
         self._host, self._hint = host, hint
         self.models = [host]
         self.episodes = len(self._puzzles)
@@ -92,8 +92,8 @@ def _host_call(facts: int) -> Any:
     return TypedCall(ruling, analysis_characters=200)
 
 
-@lru_cache(maxsize=4)
-def _read_puzzles(path: Path, _stamp: object) -> tuple[Puzzle, ...]:
+@cached_reader
+def _read_puzzles(path: Path) -> tuple[Puzzle, ...]:
     return tuple(
         _puzzle(path, row) for row in read_rows(path, "puzzle file", ("puzzle", "solution", "facts"))
     )

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
 from headway.core.errors import UsageError, unknown_name
+from headway.files.caching import cached_reader
 from headway.files.rows import Row, column_key, read_rows, row_error
-from headway.files.text import stamp_of
 from headway.scoring.maths import needs_library
 from headway.scoring.statements import last_statement
 from headway.tasks.qa.cases import Case, Cases, cases_of, compiled_pattern, milestones_in, text_in, texts_in
@@ -47,12 +46,8 @@ class Layout:
     answer_is: AnswerIs | None = None
 
 
+@cached_reader
 def read_cases(path: Path, layout: Layout) -> Cases:
-    return _read(path, stamp_of(path), layout)
-
-
-@lru_cache(maxsize=8)
-def _read(path: Path, _stamp: object, layout: Layout) -> Cases:
     named = {"question": layout.question, "answer": layout.answer}
     names = {role: (column_key(one),) if one else _USUAL_COLUMNS[role] for role, one in named.items()}
     try:

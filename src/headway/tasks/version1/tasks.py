@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from headway.core.context import Context
+from headway.core.matching import is_found
 from headway.core.records import Feedback
+from headway.files.caching import cached_reader
 from headway.files.rows import column_key, read_rows
-from headway.files.text import stamp_of
 from headway.tasks.datasets import gaia, gsm8k, mmlu
 from headway.tasks.lateral import game
 from headway.tasks.qa import task
@@ -34,7 +34,7 @@ class _Marking(task.CaseTask):
     async def step(self, action: str, context: Context) -> Feedback:
         case = self._case
         if case.pattern:
-            is_right = case.pattern.search(action) is not None
+            is_right = is_found(case.pattern, action)
         elif case.scorer == "function":
             is_right = await self._ask_function(action, context)
         elif case.scorer == "value":
@@ -51,7 +51,7 @@ class _Marking(task.CaseTask):
 
 class QuestionsAndAnswers(_Marking, task.QuestionsAndAnswers):
     def read(self, path: Path, layout: Layout) -> Cases:
-        return _read(path, stamp_of(path), layout)
+        return _read(path, layout)
 
 
 class Gsm8k(_Marking, gsm8k.Gsm8k):
@@ -101,8 +101,8 @@ def _number(text: str) -> float | None:
     return float(text) if re.fullmatch(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*", text) else None
 
 
-@lru_cache(maxsize=8)
-def _read(path: Path, _stamp: object, layout: Layout) -> Cases:
+@cached_reader
+def _read(path: Path, layout: Layout) -> Cases:
     """The rows were checked when the run was made, and the digest shows whether they have changed."""
     question, answer = column_key(layout.question or "question"), column_key(layout.answer or "answer")
     cases = []

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
 from headway.core.errors import UsageError, unknown_name
+from headway.files.caching import cached_reader
 from headway.files.toml import Kinds, TomlFile
 from headway.tasks.world.level import HAND, KINDS, Character, Condition, Level, Thing, Tile
 
@@ -44,7 +44,7 @@ def read_level(name: str) -> Level:
         raise unknown_name(
             "level", name, [*shipped_levels(), "generated"], "Or give the path of a .toml file."
         )
-    return _read(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
+    return _read(path.resolve())
 
 
 def read_condition(text: str, level: Level) -> Condition:
@@ -64,8 +64,8 @@ def read_condition(text: str, level: Level) -> Condition:
     return Condition(subject, verb, target)  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=16)
-def _read(path: Path, _changed: int) -> Level:
+@cached_reader
+def _read(path: Path) -> Level:
     return _Reader(TomlFile(path, "level")).level()
 
 
