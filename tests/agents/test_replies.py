@@ -171,7 +171,11 @@ def test_lines_are_not_dropped_to_fit_a_form():
         ("ACTION: 0123\n4567", True),
         ("ACTION: 0123 ACTION: 4567", True),
         ("ACTION:\n```\n0123\n4567\n```", True),
+        ('{"action":"0123"}\n{"action":"4567"}', True),
+        ("ACTION: 0123\nOBSERVATION: z\nACTION: 4567", True),
+        ("ACTION:\n```\n0123\n```\nThen:\n```\n4567\n```", True),
         ("ACTION: 0123\nThat tests four digits.", False),
+        ("ACTION: 0123\nOBSERVATION: z", False),
     ],
 )
 def test_a_second_action_is_known_to_be_dropped(reply, dropped):

@@ -37,6 +37,12 @@ def inside_fence(written: str) -> tuple[str, str] | None:
     return content.strip("\r\n"), text[end:].strip()
 
 
+def has_second_fence(written: str) -> bool:
+    """Whether it opens with a fence, and another block follows that one."""
+    fenced = inside_fence(written)
+    return fenced is not None and any(_fence_lines(fenced[1], 0, ""))
+
+
 def unfenced(written: str) -> str:
     """Without a fence that holds all of it."""
     fenced = inside_fence(written)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from headway.agents.fences import end_of_action, inside_fence, unfenced
+from headway.agents.fences import end_of_action, has_second_fence, inside_fence, unfenced
 from headway.core.forms import Form, excluding
 from headway.core.messages import ToolSpec
 from headway.core.records import Observation
@@ -53,8 +53,9 @@ def read_keyword(reply: str, tools: Sequence[ToolSpec], is_answer: bool = False)
     kept = text[:end].rstrip()
     if keyword == STOP and not value:  # The answer came first, and STOP after it.
         return Said(keyword, before, reasoning or None, kept)
-    later = inline.match(text, end) or starting.search(text, end)
-    dropped = later is not None and later["keyword"].upper() != "RESPONSE"
+    others = (inline.match(text, end), *starting.finditer(text, end))
+    dropped = any(one and one["keyword"].upper() != "RESPONSE" for one in others)
+    dropped = dropped or (keyword != STOP and has_second_fence(text[found.end() : end]))
     return Said(keyword, value, before or reasoning or None, kept, dropped)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from headway.agents.fences import end_of_action, inside_fence, unfenced
+from headway.agents.fences import end_of_action, has_second_fence, inside_fence, unfenced
 from headway.agents.keywords import called_tool, is_an_answer
 from headway.agents.tidying import first_action, tidy
 from headway.core.forms import Form
@@ -29,6 +29,7 @@ _INLINE_ACTION = re.compile(
 _INLINE_LABEL = re.compile(r"[ \t][*_]{0,3}(?:THOUGHT|ACTION|OBSERVATION)[*_]{0,3}:")
 _INLINE_OBSERVATION = re.compile(r"[ \t][*_]{0,3}OBSERVATION[*_]{0,3}:")
 _NEXT_MESSAGE = re.compile(f"{_LABEL.pattern}|^(?-i:RESPONSE)\\b", _LABEL.flags)
+_JSON_ACTION = re.compile(r'"action"\s*:', re.IGNORECASE)
 _LIST_MARK = re.compile(r"^(?:[*•]|-(?= +[^\d ])|\d{1,2}[.)]) +")
 # Most replies are just as asked, with nothing in them that could be a label, a tag or emphasis.
 _PLAIN = re.compile(r"THOUGHT: (\w[^\n:<\[◁`]*(?<!\s))\nACTION: ([A-Za-z0-9][^\n:<\[◁`*]*(?<!\s))")
@@ -84,7 +85,7 @@ def _read_dressed(
     written, end = _value(text, chosen.end())
     later = _later_actions(text, labels, end)
     if is_call := called_tool(written, tools):
-        action, dropped = _tool_call(written), bool(later)
+        action, dropped = _tool_call(written)
     elif is_answer:
         written, end = _value(text, later[-1].end()) if later else (written, end)
         action, dropped = tidy(unfenced(written), None), False
@@ -97,22 +98,27 @@ def _read_dressed(
             return _unreadable(thought, text, cut_off, "")
     if not action:
         return _unreadable(thought, text, cut_off, "had nothing after ACTION:")
-    return Reading(
-        thought, action, (said + text[stop:end]).rstrip(), dropped=dropped or (bool(later) and not is_answer)
-    )
+    # One that follows an observation which the model made up is not taken either.
+    has_more = later or any(_name(label) == "action" and label.start() >= end for label in labels)
+    if (has_more or _INLINE_ACTION.search(text, end)) and (is_call or not is_answer):
+        dropped = True
+    return Reading(thought, action, (said + text[stop:end]).rstrip(), dropped=dropped)
 
 
-def _tool_call(written: str) -> str:
+def _tool_call(written: str) -> tuple[str, bool]:
     keyword, *rest = tidy(written, None).split(maxsplit=1)
-    fenced = inside_fence(rest[0]) if rest else None
-    return f"{keyword} {fenced[0]}" if fenced else tidy(written, None)
+    if rest and (fenced := inside_fence(rest[0])):
+        return f"{keyword} {fenced[0]}", has_second_fence(rest[0])
+    return tidy(written, None), False
 
 
 def _action(written: str, form: Form | None) -> tuple[str, bool]:
+    """The action, and whether another was dropped."""
     fenced = inside_fence(written)
     if form is None:
-        return fenced[0] if fenced else tidy(written, None), False
-    return first_action(fenced[0].strip() if fenced else written, form)
+        return fenced[0] if fenced else tidy(written, None), has_second_fence(written)
+    action, dropped = first_action(fenced[0].strip() if fenced else written, form)
+    return action, dropped or has_second_fence(written)
 
 
 def _later_actions(text: str, labels: list[Label], start: int) -> list[Label]:
@@ -199,9 +205,10 @@ def _value(text: str, start: int) -> tuple[str, int]:
 
 def _read_json(text: str, form: Form | None) -> Reading | None:
     try:
-        parsed, _ = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(text, text.index("{"))
+        parsed, end = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(text, text.index("{"))
     except (ValueError, RecursionError):
         return None
     strings = {key.lower(): value for key, value in parsed.items() if isinstance(value, str)}
     action = tidy(strings.get("action", "").strip(), form)
-    return Reading(strings.get("thought"), action, text) if action else None
+    dropped = _JSON_ACTION.search(text, end) is not None
+    return Reading(strings.get("thought"), action, text, dropped=dropped) if action else None
