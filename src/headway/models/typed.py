@@ -31,6 +31,16 @@ _KEPT_OF_BAD_REPLY = 2000
 _OBJECT = re.compile(r'\{\s*"')
 _CONCLUSION = re.compile(r'"conclusion"\s*:')
 _MOST_OBJECTS = 1000
+# In the sentence that leads up to an object, these show that it is quoted or supposed.
+_QUOTING = re.compile(
+    r"\b(?:if|had|would|could|might|wrote|writes|said|says|replied|contains|quot\w+|example|format)\b",
+    re.IGNORECASE,
+)
+# After an object, these go on with its sentence or come to a conclusion of their own.
+_GOING_ON = re.compile(
+    r"^[ `]*[,;a-z]|(?i:n't\b|\b(?:conclusion|verdict|but|however|wait|actually|no|not|true|false"
+    r"|(?:in)?correct|wrong|injection)\b)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +83,8 @@ class TypedCall(Generic[T]):
                 checked: Any = self._model.model_validate_json(written)
             except pydantic.ValidationError as error:
                 problem = _problem(reply, error)
+                if not written and reply.finish not in ("length", "refusal") and rules_version(context) > 1:
+                    problem = "The reply must end with its own JSON object, on a line of its own."
             else:
                 return Explained(checked.analysis, checked.conclusion)
             if reply.finish == "length":
@@ -109,6 +121,7 @@ def _concluding_json(reply: Reply) -> str:
     with suppress(ValueError, RecursionError):
         return to_json(decoder.decode(reply.text))
     text, last, end = split_reasoning(reply.text)[0], None, 0
+    span = (0, 0)
     for opening in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
         if opening.start() >= end:
             try:
@@ -116,10 +129,20 @@ def _concluding_json(reply: Reply) -> str:
             except (ValueError, RecursionError):
                 continue
             if "conclusion" in value or last is None:
-                last = value
+                last, span = value, (opening.start(), end)
     # A later conclusion that is broken, or was never reached, must not leave a draft standing.
     unfinished = _CONCLUSION.search(text, end) or (reply.finish == "length" and text[end:].strip("` \n"))
-    return "" if last is None or unfinished else to_json(last)
+    if last is None or unfinished or not _is_its_own(text[: span[0]], text[span[1] :]):
+        return ""
+    return to_json(last)
+
+
+def _is_its_own(before: str, after: str) -> bool:
+    """An object concludes a reply if it ends it, or if it opens it and nothing later goes against it."""
+    before = before.rstrip().removesuffix("json").rstrip("` \t\r\n")
+    if not any(map(str.isalnum, after)):
+        return not _QUOTING.search(re.split(r"[.!?}](?:\s|$)|\n", before)[-1])
+    return not before and not _GOING_ON.search(after)
 
 
 def _first_json(reply: str) -> str:
