@@ -42,7 +42,16 @@ def print_comparison(runs: Sequence[Run]) -> None:
                     group[start : start + abreast], curves[start : start + abreast], longest, differing
                 )
             )
+        _note_versions(group)
     out.print("Means over the scored episodes, with 95% intervals.", style="dim")
+
+
+def _note_versions(runs: Sequence[Run]) -> None:
+    for setting, what in (("task_version", "the task"), ("rules_version", "the rules")):
+        if len({run.settings[setting] for run in runs}) > 1:
+            versions = ", ".join(f"run {run.id} has {run.settings[setting]}" for run in runs)
+            note = f"These scores are not comparable, since the versions of {what} differ: {versions}."
+            console().print(Text(printable(note), "yellow"))
 
 
 def print_run_list(runs: Sequence[Run]) -> None:
