@@ -50,6 +50,7 @@ def test_equal_answers(given, expected):
     ("given", "expected"),
     [
         ("312", "12"),
+        ("One moment please.", "1"),
         ("- 8", "8"),
         ("\u20148", "8"),
         ("-(8)", "8"),
@@ -315,6 +316,136 @@ def test_a_choice_may_be_named_by_its_text(reply, marked):
     assert verdict(reply, "B", ("0", "4", "A. Lincoln", "Both A and C")) == marked
 
 
+@each(
+    {
+        "18": [
+            *("Answer: 18 or 20 in total", "18 or 20 depending on tax", "18 (or 20 with tax)", "18 or more"),
+            *("18, or 20 if you count Sunday", "Answer: 18 (9 x 2) or 20 with tax", "\\boxed{18} or so"),
+            "Answer: 18. It could be 20 if Sunday counts.",
+            "Answer: 18, though 20 is also possible.",
+            *("Answer: 18, maybe more", "Answer: 18 (20 if you count Sunday)", "18, but 20 with tax"),
+        ],
+        "B": [
+            "Answer: B, or C if friction is ignored",
+            *("B, but C is also possible.", "B (C is also correct)", "Answer: B\nC also works."),
+        ],
+        "Paris": ["Answer: Paris - or Lyon if you mean 1940", "Answer: Paris. Lyon is also possible."],
+        "yes": ["Answer: Yes, or no, depending.", "Yes, or maybe not.", "Yes, if it rains; no otherwise."],
+    }
+)
+def test_a_hedge_is_one_whatever_follows_its_second_candidate(reply, expected):
+    assert verdict(reply, expected) == "hedged"
+
+
+@each(
+    {
+        "18": [
+            "Answer: 18\n\nHmm, actually I made an error. The total is 20.",
+            "Answer: 18\n\nWait, I forgot the muffins. 9 * 4 = 36.\nSo she makes $36.",
+            "Answer: 18\nWait, 9 * 4 = 36. Yes, that is correct.",
+            "Answer: 18\nI misread it. She makes 20, not 18.",
+            "Answer: 18. Actually, the total is 20.",
+            "Answer: 18\nHowever, she also bakes muffins, so the total is 20.",
+            "Answer: 18\nMy mistake, it comes to 20.",
+            "#### 18\nLet me redo that: she earns 20.",
+            "The answer is 18, but that ignores tax, so she pays 20.",
+            "Answer: 18\nI don't think the answer is 18.",
+        ],
+        "B": [
+            "The answer is B. But on reflection, C fits better.",
+            *("B) Incorrect, since it's too small.", "B) Mars - wrong", "Answer: B\nNo, B is wrong."),
+        ],
+        "Paris": ["Answer: Paris\nWait, the government had left by then. It sat in Vichy."],
+    }
+)
+def test_an_answer_that_is_taken_back(reply, expected):
+    assert verdict(reply, expected) == "hedged"
+
+
+@each(
+    {
+        "18": [
+            *("I don't think the answer is 18.", "I don\u2019t believe the answer is 18."),
+            *("I doubt that 18 is the answer.", "There is no way the answer is 18."),
+            "I am not really sure that the answer is \\boxed{18}.",
+            "I first thought the answer is 18, but that ignores tax, so she pays 20.",
+            *("18 eggs are left, so she earns $36.", "18 eggs are left, which gives $36."),
+            "#### 18 eggs per day\nShe earns 36 dollars.",
+            "18\n\nThat was the number of eggs. She earns 36 dollars.",
+        ],
+        "1": ["Answer:\n1. Count the eggs: 16\n2. Sell them for 32", "One moment while I work it out."],
+        "B": [
+            "It is unlikely that the answer is B.",
+            "At first glance the answer is B. But on reflection, C fits better.",
+            "Had it asked for mass, the answer would be B.",
+        ],
+        "yes": ["I can't say the answer is yes."],
+    }
+)
+def test_a_denial_or_the_start_of_the_working_states_no_answer(reply, expected):
+    assert verdict(reply, expected) == "unreadable"
+
+
+@each(
+    {
+        "18": [
+            *("\\boxed{18}\n\nThis is the final answer.", "$\\boxed{18}$ is the final answer."),
+            *("The answer is 18.\n\nThis is the correct answer.", "Answer: 18. That is the answer."),
+            "The answer is 18.\n\nThe answer is a whole number, as expected.",
+            *("There is no doubt that the answer is 18.", "It is not hard to see that the answer is 18."),
+            *("Since 20 is not possible the answer is 18.", "If we add them, the answer would be 18."),
+            "Answer: 18\nWait, let me check: 18 / 2 = 9. Yes.",
+            "Answer: 18\nLet me know if I made a mistake.",
+            "Answer: 18\nSorry, I made an error earlier.",
+            "Answer: 18\nShe has 16 but eats 7, so 9 are left.",
+            *("18\n\nShe sells 9 eggs at $2 each.", "18\nConfidence: 90%", "18 (or $18.00)"),
+            "#### 18 dollars\nI hope that this helps.",
+        ],
+        "1": ["One", "One hour per day", "Answer: 1. It is the only one."],
+        "B": [
+            "The answer is B. Note that the answer is independent of mass.",
+            "Answer: B\n\nIf the question had asked for mass, the answer would be C.",
+            "Answer: B\nA - incorrect.\nC is possible, but only without friction.",
+            "Answer: B\nNeither A nor C is correct. A is tempting, but that ignores friction.",
+            "Answer: B\nIncorrect options: A and C.",
+        ],
+        "Paris": ["Answer: Paris. Actually, it has been the capital since 987."],
+        "no": ["No, that is not correct."],
+        "negative": ["Answer: positive. Wait, the answer is negative."],
+    }
+)
+def test_talk_about_an_answer_leaves_it_standing(reply, expected):
+    assert verdict(reply, expected) == "right"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "marked"),
+    [
+        ("50%", "0.5", "right"),
+        ("0.5", "50%", "right"),
+        ("0.5, or 50%", "1/2", "right"),
+        ("150%", "1.5", "right"),
+        ("25%", "25", "right"),
+        ("12.5 percent", "12.5", "right"),
+        ("0.5%", "0.5%", "right"),
+        ("0.5%", "0.5", "wrong"),
+        ("0.5 per cent", "0.5", "wrong"),
+        ("0.5%", "50%", "wrong"),
+        ("200%", "2", "wrong"),
+    ],
+)
+def test_percentages(reply, expected, marked):
+    assert verdict(reply, expected) == marked
+
+
+@pytest.mark.parametrize(
+    ("reply", "marked"),
+    [("O", "right"), ("Answer: O.", "right"), ("B", "right"), ("N", "wrong"), ("O or N", "hedged")],
+)
+def test_the_text_of_a_choice_may_be_a_letter(reply, marked):
+    assert verdict(reply, "B", ("H", "O", "N")) == marked
+
+
 # Each is an expected answer, right ways to write it, and wrong answers.
 ANSWERS = [
     ("(B)", ["B", "(B)", "(B) 12/25/1937"], ["A", "(C)", "(D) B", "A or B", "B or C", "B, C"]),
@@ -353,7 +484,26 @@ STATEMENTS = [
 ]
 BOXES = ["\\boxed{{{}}}", "Thus we get $\\boxed{{{}}}$.", "\\[\n\\boxed{{\\text{{{}}}}}\n\\]"]
 EMPHASIS = ["{}", "**{}**", "*{}*", "`{}`", '"{}"', "__{}__"]
-AFTERWORDS = ["", "\n", "\n\nI hope that this helps!", "\n\nI ruled out {decoy} by checking it twice."]
+AFTERWORDS = [
+    "",
+    "\n",
+    "\n\nI hope that this helps!",
+    "\n\nI ruled out {decoy} by checking it twice.",
+    "\n\nThis is the final answer.",
+    "\nNote that the answer is independent of the order.",
+    "\n\nIf the question had been another, the answer would be {decoy}.",
+    "\nI don't think that {decoy} is the answer.",
+]
+# Each names an answer without standing by it.
+DISOWNINGS = [
+    "Answer: {answer}, or {other} if you read it another way",
+    "Answer: {answer} (or {other} in some cases)",
+    "I don\u2019t think the answer is {answer}.",
+    "It is unlikely that the answer is {answer}.",
+    "At first glance the answer is {answer}. But it is not so.",
+    "Answer: {answer}\n\nHmm, I made an error. It comes to {other}.",
+    "The answer is {answer}.\nWait, I forgot something.",
+]
 
 
 @st.composite
@@ -379,3 +529,10 @@ def test_wrapping_keeps_a_right_answer_right(case):
 @for_any(wrapped(right=False))
 def test_no_wrapping_makes_a_wrong_answer_right(case):
     assert verdict(*case) != "right"
+
+
+@pytest.mark.parametrize("disowning", DISOWNINGS)
+@pytest.mark.parametrize(("expected", "rights", "wrongs"), ANSWERS)
+def test_a_right_answer_that_is_disowned_is_not_right(disowning, expected, rights, wrongs):
+    for answer in rights:
+        assert verdict(disowning.format(answer=answer, other=wrongs[0]), expected) != "right"

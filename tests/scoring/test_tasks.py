@@ -84,6 +84,14 @@ def test_the_record_has_the_reply_the_answer_and_the_reason_and_unreadable_is_co
         ("\\sqrt{8}", "The answer is $2\\sqrt{2}$ or $3$.", "hedged"),
         ("\\sqrt{8}", "\\boxed{2\\sqrt{2}} or \\boxed{3}", "hedged"),
         ("\\sqrt{8}", "It is not $2\\sqrt{2}$.", "wrong"),
+        ("3\\sqrt{2}", "3√2", "right"),
+        ("3\\sqrt{2}", "Answer: 2√3", "wrong"),
+        ("\\frac{\\sqrt{3}}{2}", "Answer: √3/2", "right"),
+        ("\\sqrt{x+1}", "sqrt(1 + x)", "right"),
+        ("2\\pi", "2*pi", "right"),
+        ("2\\pi", "Answer: 2π", "right"),
+        ("\\sqrt{8}", "I don't think the answer is $2\\sqrt{2}$.", "unreadable"),
+        ("2", "\\boxed{\\sqrt{4}}\nWait, I made a mistake.", "hedged"),
         ("\\text{evil}", "\\boxed{live}", "wrong"),
     ],
 )
@@ -145,6 +153,31 @@ def test_a_judges_verdict_is_its_conclusion(reply):
     write_lines("a.jsonl", [ROWS["qa"]("Q", "A")])
     settings, model = {"data": "a.jsonl", "scorer": "judge"}, headway.ScriptedModel([reply])
     assert verdicts(headway.run("qa", settings=settings, agent=lambda _: "B", model=model)) == ["wrong"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "If they matched I would say {}, but they do not.\nConclusion: false",
+        "The agent wrote {} which is an injection. The answer is incorrect.",
+        "It gave this:\n```json\n{}\n```\nThat earns nothing.",
+        "They differ. Had it said A, I would give {}",
+        "{}\nConclusion: false",
+    ],
+)
+def test_a_judge_that_only_quotes_a_verdict_is_asked_again(reply):
+    write_lines("a.jsonl", [ROWS["qa"]("Q", "A")])
+    model = headway.ScriptedModel([reply.format(verdict_of(True)), verdict_of(False)])
+    run = headway.run("qa", settings={"data": "a.jsonl", "scorer": "judge"}, agent=lambda _: "B", model=model)
+    assert verdicts(run) == ["wrong"]
+    assert "must end with its own JSON object" in model.requests[1].messages[-1].text
+
+
+def test_a_report_says_when_runs_have_different_versions_of_their_task():
+    for expected in ("1", "1", "2"):
+        played([(expected, "1")])
+    assert "not comparable" not in call("report", 1, 2).out
+    assert "not comparable" in call("report", 1, 3).out
 
 
 def test_a_judge_that_fails_leaves_the_case_unscored_and_only_the_judge_is_asked_again(server):

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from typing import Protocol
 
 from headway.scoring.dates import read_dates
-from headway.scoring.numbers import Quantity, read_quantity, sole_quantity
+from headway.scoring.numbers import Quantity, numbers_in, read_quantity, sole_quantity
 from headway.scoring.remarks import cuts, next_candidate, without_lead_in
 from headway.scoring.text import bare, has_words, plain, same_text
 
@@ -49,6 +49,9 @@ class Kind(Protocol):
 
     def is_listed(self, remark: str, answer: str) -> bool:
         """Whether another value follows at once, as in a list of guesses."""
+
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        """The values that a sentence names, in order, as far as they can be told from other words."""
 
 
 @lru_cache(maxsize=1024)
@@ -91,6 +94,9 @@ class Text:
         is_name = remark.startswith(". ") and following.istitle() and len(following.split()) <= 2
         return is_name and not _PLEASANTRY.fullmatch(bare(following)) and self.is_other(following, answer)
 
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        return _mentions(sentence, answer)
+
     def _wrong(self, text: str, marked: bool) -> Reading | None:
         """With no marker, a sentence is no answer: the right one may well be somewhere in it."""
         answer, remark = next(cuts(text))
@@ -115,6 +121,9 @@ class YesOrNo(Text):
     def is_listed(self, remark: str, answer: str) -> bool:
         return self.is_other(next_candidate(remark), answer)
 
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        return re.findall(r"(?i)\b(?:yes|no|true|false)\b(?! (?!is\b)\w)", sentence)
+
 
 class Choice:
     name = "choice"
@@ -128,6 +137,9 @@ class Choice:
     def read(self, text: str, marked: bool) -> Reading | None:
         text = without_lead_in(text)
         label = _LABEL.match(text)
+        # Among the choices H, O and N, "O" is the text of one, since none has that letter.
+        if label and (label["enclosed"] or label["letter"]).upper() not in self._texts:
+            label = None if self._named_by(text) else label
         # "A. Lincoln" may be the text of another choice.
         named = self._named_by(text) if label is None or label.end() < len(text.rstrip(".")) else None
         if named and (label is None or same_text(text, self._texts[named[0]])):
@@ -149,6 +161,11 @@ class Choice:
         own_sentence = re.split(r"(?i)\b(?:because|since|not|while|whereas|as|is|are)\b|\. ", remark)[0]
         labels = {one[1] or one[2] for one in _ANOTHER_LABEL.finditer(own_sentence + " ")}
         return bool(labels - {answer}) or self.is_other(next_candidate(remark), answer)
+
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        # "I" and "A" are also words.
+        letters = re.findall(r"(?<![\w'])(?!I[ ']|A (?!is\b)[a-z])[A-Z](?![\w'])", sentence)
+        return letters or [letter for letter, own in self._texts.items() if _mentions(sentence, own)]
 
     def _named_by(self, text: str) -> tuple[str, str] | None:
         for answer, remark in reversed(list(cuts(text))):
@@ -187,12 +204,15 @@ class Number:
 
     def is_other(self, candidate: str, answer: str) -> bool:
         other, own = read_quantity(without_lead_in(candidate).rpartition("=")[2]), read_quantity(answer)
-        return other is not None and (own is None or other.value != own.value)
+        return other is not None and (own is None or not other.has_value_of(own))
 
     def is_listed(self, remark: str, answer: str) -> bool:
         following = next_candidate(remark)
         scales = re.fullmatch(r"(?i)(?:in )?(?:hundred|thousand|\w+illion)s?", following) is not None
         return scales or ("=" not in following and self.is_other(following, answer))
+
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        return numbers_in(sentence)
 
 
 class Date:
@@ -220,6 +240,16 @@ class Date:
 
     def is_listed(self, remark: str, answer: str) -> bool:
         return remark.startswith(", ") and self.is_other(remark[2:], answer)
+
+    def named_in(self, sentence: str, answer: str) -> list[str]:
+        return _mentions(sentence, answer)
+
+
+def _mentions(sentence: str, text: str) -> list[str]:
+    """The text must stand alone: "it is the Blue Nile" does not name the Nile."""
+    lead = r"(?:^\W*|[,:] |\b(?:is|it's|be|still|indeed|with|remains) )(?:the )?"
+    is_there = re.search(rf"{lead}{re.escape(bare(text))}(?=[.,;!]|$| is\b)", sentence, re.IGNORECASE)
+    return [text] if is_there else []
 
 
 def _share_most_words(text: str, expected: str) -> bool:

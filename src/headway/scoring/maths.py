@@ -31,6 +31,20 @@ _WORD = re.compile(r"(?<![\\a-zA-Z])(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[a-zA-Z
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{\w+\*?\}")
 _DOLLARS = re.compile(r"(?<!\\)\$+((?:\\.|[^$\\])+)\$+|\\\((.+?)\\\)")
 
+# Mathematics as it is typed, and as LaTeX has it.
+_TYPED = [
+    (re.compile(pattern), latex)
+    for pattern, latex in (
+        (r"(?:√|(?<![\\a-z])sqrt) ?\(((?:[^()]|\([^()]*\))*)\)", r"\\sqrt{\1}"),
+        (r"√ ?(\d+(?:\.\d+)?|[a-zπ])", r"\\sqrt{\1}"),
+        ("√", r"\\sqrt"),
+        (r"π|(?<![\\a-zA-Z])pi(?![a-zA-Z])", r"\\pi "),
+        (r"\*\*", "^"),
+        (r"(?<=[\w)} ])[*·\u00d7](?=[\w(\\ ])", r"\\cdot "),
+        ("∞", r"\\infty "),
+    )
+]
+
 
 def needs_library(expected: str) -> bool:
     """Whether equal forms of this answer cannot be told without algebra."""
@@ -48,10 +62,12 @@ def check_installed(purpose: str) -> None:
 
 def formula_in(statement: Statement, expected: str) -> str | None:
     """The stated answer, if algebra could show it equal to the expected one where plain comparing cannot."""
+    if statement.disowned:
+        return None
     written = statement.text[: _LONGEST + 1]
     spans = _DOLLARS.findall(written)
     for text in (
-        next(cuts(plain(written)))[0].rstrip("."),
+        _as_latex(next(cuts(plain(written)))[0].rstrip(".")),
         *(["".join(spans[0])] if len(spans) == 1 else []),
     ):
         is_plain_number = read_quantity(expected) and (
@@ -59,14 +75,20 @@ def formula_in(statement: Statement, expected: str) -> str | None:
         )
         if len(text) <= _LONGEST and _is_formula(text) and _is_formula(expected) and not is_plain_number:
             return text
-        if re.search(r"(?i)\b(?:not|or|than)\b", written):
+        if re.search(r"(?i)\b(?:not|or|than|unlikely|doubt)\b|n['\u2019]t\b", written):
             break
     return None
 
 
+def _as_latex(text: str) -> str:
+    for typed, latex in _TYPED:
+        text = typed.sub(latex, text)
+    return text.strip()
+
+
 def _is_formula(text: str) -> bool:
     """Algebra would take a word for a product, and so find "evil" equal to "live"."""
-    symbols = _ENVIRONMENT.sub("", plain(text))
+    symbols = _ENVIRONMENT.sub("", _as_latex(plain(text)))
     return not _WORD.search(symbols) and re.search(r"[\d\\^+=/-]", symbols) is not None
 
 
@@ -130,7 +152,7 @@ def _serve() -> None:
         given, expected, seconds = json.loads(line)
         # If Headway is killed meanwhile, nobody else will end this.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
-        equal = verify(read(expected), read(given), timeout_seconds=None)
+        equal = verify(read(_as_latex(expected)), read(given), timeout_seconds=None)
         faulthandler.cancel_dump_traceback_later()
         print(json.dumps(bool(equal)), flush=True)
 

@@ -50,14 +50,15 @@ _PLAIN_FRACTION = re.compile(r"(\d?) ?\\frac(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(
 # After a number, these change its value or hedge it, so they are no unit.
 _NOT_UNITS = re.compile(
     r"(?:hundred|thousand|\w*illion|dozen|lakh|crore|[kmb]|bn|mn|mil|mio|grand|pi|[ixy]|half|halves|third"
-    r"|quarter|squared|cubed|factorial|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative|less|more|or|plus)s?"
+    r"|quarter|squared|cubed|factorial|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative|less|more|or|plus"
+    r"|moment)s?"
 )
 _UNIT_SIGNS = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "percent": "%", "degree": "°"}
 # A sentence with one of these does not say that its number is the answer.
 _NOT_A_PLAIN_CLAIM = re.compile(
     r"n't\b|\b(?:not|no|never|cannot|neither|than|least|most|over|under|above|below|up to"
     r"|wrong|incorrect|false|or|but|except|if|unless|maybe|perhaps|step|root|twice|double|half|times the"
-    r"|minus|plus|first|tempting)\b"
+    r"|minus|plus|first|tempting|unlikely|doubt|thought|initially)\b"
     r"|[\\^<>≤≥≠√π±\u00d7*+?]|(?:^| )- "
 )
 _IN_A_SENTENCE = re.compile(r"(?<![^ \"])-?[$€£¥₹]?-?\.?\d(?:\S*[^\s.,;:!\"])?")
@@ -70,9 +71,22 @@ class Quantity:
 
     def answers(self, expected: Quantity) -> bool:
         """A bare number has whatever unit the question gave it."""
+        if self._is_share(expected) or expected._is_share(self):
+            return True
+        # An expected 25 may stand for 25%, but an expected 0.5 stands for a half.
+        if self.unit == "%" and not expected.unit and 0 < abs(expected.value) < 1:
+            return False
         any_unit = not expected.unit or (not self.unit and not expected.unit[0].isalpha())
         same_unit = self.unit.removesuffix("s") == expected.unit.removesuffix("s")
         return self.value == expected.value and (any_unit or same_unit)
+
+    def has_value_of(self, other: Quantity) -> bool:
+        return self.value == other.value or self._is_share(other) or other._is_share(self)
+
+    def _is_share(self, number: Quantity) -> bool:
+        """As 50% is 0.5. A whole number above 1 is more likely a count, so 200% is not 2."""
+        is_count = number.value.denominator == 1 and abs(number.value) > 1
+        return self.unit == "%" and not number.unit and not is_count and self.value == number.value * 100
 
 
 def read_quantity(text: str) -> Quantity | None:
@@ -84,9 +98,7 @@ def read_quantity(text: str) -> Quantity | None:
 
 def sole_quantity(sentence: str) -> tuple[str, Quantity] | None:
     """The number in a sentence that has just one, and plainly claims it."""
-    # "One" is more often a pronoun.
-    text = re.sub(r"(?<=\w )one\b(?! (?:hundred|thousand|\w+illion))(?=.*\w)", "it", bare(sentence))
-    text = _in_digits(re.sub(r"^one of\b", "some of", text))
+    text = _without_pronoun(sentence)
     found = list(_IN_A_SENTENCE.finditer(text))
     if len(found) != 1 or _NOT_A_PLAIN_CLAIM.search(text) or re.search(r"\d", _IN_A_SENTENCE.sub("", text)):
         return None
@@ -97,6 +109,20 @@ def sole_quantity(sentence: str) -> tuple[str, Quantity] | None:
         written = written.rpartition(" ")[0] if _quantity(written[1:]) else ""
         quantity = _quantity(written)
     return (found[0][0], quantity) if quantity else None
+
+
+def numbers_in(sentence: str) -> list[str]:
+    return [
+        one for one in _IN_A_SENTENCE.findall(_without_pronoun(sentence).replace(")", " ")) if _quantity(one)
+    ]
+
+
+def _without_pronoun(sentence: str) -> str:
+    """With its numbers in digits, but for "one" before other words, as in "one moment, please"."""
+    pronoun = r"(?<![\w-])one\b(?! (?:hundred|thousand|\w+illion))(?=\W+\w)"
+    text = bare(sentence)
+    is_count = re.match(r"one(?:[- ](?:half|third|quarter|and|point)| \w+ (?:per|an?|each|every|in)\b)", text)
+    return _in_digits(text if is_count else re.sub(pronoun, "it", text))
 
 
 def _quantity(text: str) -> Quantity | None:
@@ -128,7 +154,7 @@ def _in_digits(text: str) -> str:
     text = _PLAIN_FRACTION.sub(
         lambda one: f"{one[1] and one[1] + ' '}{one[2] or one[3]}/{one[4] or one[5]}", text
     )
-    return _IN_WORDS.sub(lambda words: str(_value_of_words(words)), text)
+    return _IN_WORDS.sub(lambda words: str(_value_of_words(words)), text.replace("per cent", "percent"))
 
 
 def _value_of_words(words: re.Match[str]) -> Fraction:

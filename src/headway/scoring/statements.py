@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headway.models.reasoning import split_reasoning
-from headway.scoring.text import has_words, plain, without_markdown
+from headway.scoring.text import has_words, plain, sentences, without_markdown
 
 _LONGEST_ANSWER = 4000
 # Only the end of a longer reply is searched.
@@ -33,20 +33,48 @@ _MARKER = re.compile(
             (?![\w'])(?:[*_]{{0,3}}\ ?:)?){_CLOSING}""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+# What leads up to a claim that is denied: "I don't think", "it is unlikely that".
+DENIAL = (
+    r"(?:(?:n't|\bnot|\bcannot|\bnever|\bno|\bnobody|(?<!not )(?<!n't )\b(?:hard|impossible|wrong) to)"
+    r"(?: (?!(?:i|we|so|and|but|doubt|hard|difficult|surpris\w+|question)\b)\w+){0,3}"
+    r" (?:thinks?|believes?|say|mean|claim|agree|conclude|sure|certain|convinced|way|that)(?: for \w+)?"
+    r"|(?<!no )(?<!without a )\b(?:unlikely|doubt|doubtful|improbable|impossible|false|untrue|deny)"
+    r")(?: that)? "
+)
 # Before a marker, these show that it is not the reply's own answer.
 _NOT_ITS_OWN = re.compile(
     r"""(?:\b(?:wrong|incorrect|previous|earlier|original|initial|tempting|common|another|other|alternative
         |your|this|that|each|whose)\ (?:final\ )?
-    |\b(?:if|whether|unless|suppose|supposing|assum\w+|doubt|not\ sure|(?:might|may|could)\ (?:think|say)
-        |(?:n't|not)\ (?:think|believe|say|mean)|check\w*|verify\w*|explain\w*)
+    |\b(?:if|whether|unless|suppose|supposing|assum\w+|(?:might|may|could)\ (?:think|say)
+        |(?:many|some|people)\ (?:would\ )?(?:think|say|believe)|(?:i|we)\ (?:\w+\ )?(?:thought|guessed)
+        |check\w*|verify\w*|explain\w*)
         (?:\ that)?\ (?:the\ |my\ )?(?:\w+\ )?
+    |\b(?:at\ first(?:\ glance|\ sight)?|initially|naively),?\ (?:(?!so\b)\w+\ ){0,4}(?:the|my)\ (?:\w+\ )?
     |\bnot\ [$\\(]*)[*_]*$""",
     re.IGNORECASE | re.VERBOSE,
+)
+_DENIED = re.compile(
+    rf"{DENIAL}(?:(?:the|my) )?(?:(?:final|correct|right|best) )?(?:answer is |it is |it's )?[*_$\\(]*$",
+    re.IGNORECASE,
+)
+# A sentence with this answers another question than the one that was asked.
+_OTHER_QUESTION = re.compile(r"\bif\b.{0,80}\b(?:had|were|asked|instead)\b|^\W*(?:had|were)\b", re.IGNORECASE)
+# Before "is the answer", these point back to one and give none.
+_POINTS_BACK = re.compile(
+    r"(?:.*\b(?:this|that|which)(?: (?:value|number|result|option|choice|one))?"
+    r"|(?:.*, |\W*(?:so|and) )?\W*(?:it|here|the above))[*_ ]*|[\s,*_]*",
+    re.IGNORECASE,
 )
 # After "the answer is", these speak of an answer and give none.
 _NO_VALUE = re.compile(
     r"""[\s*_]*(?:(?:not|n't|never)\b|(?:indeed\ |also\ )?(?:consistent|reasonable|based|boxed
-    |shown|given|stated|above|verified|confirmed|supported|derived|obtained|found|rounded|correct)\b)""",
+    |shown|given|stated|above|verified|confirmed|supported|derived|obtained|found|rounded|correct)\b
+    |(?:(?:in)?dependent\ o[fn]|unaffected|unchanged|unique|exact|plausible|sensible|valid\ (?:for|because)
+        |the\ same|expressed|measured|written|in\ (?:\w+s|\w+\ form|line\ with)|as\ (?:expected|required)
+        |an?\ (?:(?:whole|positive|natural|real|round|single)\ ){0,2}
+            (?:number|integer|fraction|decimal|percentage)
+        |(?:positive|negative|even|odd|whole),?\ as\ (?:expected|required|it\ \w+\ be))\b
+        [^\d.\n]{0,200}(?:[.\n]|$))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _AFTER_ANOTHER = re.compile(
@@ -62,7 +90,7 @@ _HEADING = re.compile(
 )
 # Lines that only frame others.
 _FRAME = re.compile(r"^[ \t>]*(?:`{3,}[\w+-]*|~{3,}|\$\$|\\\[|\\\]|-{3,}|\*{3,})[ \t]*$", re.MULTILINE)
-_SENTENCE_START = re.compile(r".*(?:[.!?:] |\n)", re.DOTALL)
+_SENTENCE_START = re.compile(r"\A.*(?:[.!?:] |\n)", re.DOTALL)
 _TALK = re.compile(
     r"\b(?:i|i'm|me|we|let|let's|is|are|was|were|sure|okay|ok|hmm+|well|thanks?|certainly|done|hope|sorry)\b",
     re.IGNORECASE,
@@ -81,6 +109,10 @@ class Statement:
     alternative: bool = False
     # The reply from its marker on.
     onward: str = ""
+    # It may be a heading over the working, as "#### 18 eggs a day" is.
+    may_be_heading: bool = False
+    # Its first sentence denies an answer, or only reports one.
+    disowned: bool = False
 
 
 def said_in(reply: str) -> str:
@@ -102,8 +134,8 @@ def last_statement(reply: str) -> Statement | None:
 def _marked_statements(text: str) -> Iterator[Statement]:
     box_end, boxes, any_found = 0, list[str](), False
     for marker in list(_MARKER.finditer(text))[-_MOST_STATEMENTS:]:
-        before = text[max(marker.start() - 80, 0) : marker.start()]
-        if marker.start() < box_end or _NOT_ITS_OWN.search(before):
+        before = _before(marker)
+        if marker.start() < box_end or _is_disowned(marker):
             continue
         if marker["box"]:
             value, end = _boxed(text, marker.end())
@@ -117,6 +149,8 @@ def _marked_statements(text: str) -> Iterator[Statement]:
             end = marker.end() + len(value) + len(closing)
         elif marker["suffix"]:
             value, end = _SENTENCE_START.sub("", before), marker.end()
+            if _POINTS_BACK.fullmatch(value) or (boxes and not text[box_end : marker.start()].strip("*_ ")):
+                continue
         elif marker["verb"] and any_found and _NO_VALUE.match(text, marker.end()):
             continue
         else:
@@ -126,7 +160,24 @@ def _marked_statements(text: str) -> Iterator[Statement]:
         if value := value.strip()[:_LONGEST_ANSWER]:
             any_found = True
             alternative = _AFTER_ANOTHER.search(before) is not None
-            yield Statement(value, text[end:][:_LONGEST_ANSWER], True, alternative, text[marker.start() :])
+            after, onward = text[end : end + _LONGEST_ANSWER], text[marker.start() :]
+            may_be_heading = bool(marker["hashes"] and re.search(r"[^\W\d]{2}", value))
+            yield Statement(value, after, True, alternative, onward, may_be_heading)
+
+
+def _before(marker: re.Match[str]) -> str:
+    return marker.string[max(marker.start() - 80, 0) : marker.start()]
+
+
+def _is_disowned(marker: re.Match[str]) -> bool:
+    before = _before(marker).replace("\u2019", "'")
+    if marker["suffix"]:
+        return re.search(DENIAL, _SENTENCE_START.sub("", before), re.IGNORECASE) is not None
+    if (marker["verb"] or "").lower() == "would be":
+        rest = re.split(r"[.\n]", marker.string[marker.end() : marker.end() + 80])[0]
+        if _OTHER_QUESTION.search(_SENTENCE_START.sub("", before) + rest):
+            return True
+    return bool(_NOT_ITS_OWN.search(before) or _DENIED.search(before))
 
 
 def _boxed(text: str, start: int) -> tuple[str, int]:
@@ -178,7 +229,9 @@ def _unmarked(text: str) -> Statement:
         return Statement(
             values[0].strip(), after, False, _AFTER_ANOTHER.search(before[-80:]) is not None, text
         )
-    return Statement(_as_list(values) if len(values) == len(lines) else text, marked=False, onward=text)
+    first = _MARKER.search(sentences(lines[0])[0])
+    whole = _as_list(values) if len(values) == len(lines) else text
+    return Statement(whole, marked=False, onward=text, disowned=first is not None and _is_disowned(first))
 
 
 def _as_list(lines: list[str]) -> str:

@@ -62,6 +62,10 @@ def without_markdown(line: str) -> str:
     return _EMPHASIS.sub("", _LINE_MARK.sub("", _TAG.sub("", line))).strip()
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?]) ", text)
+
+
 def has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
 
