@@ -15,6 +15,7 @@ from headway.agents.definitions import Persona
 from headway.agents.toolkit import open_sources
 from headway.core.context import RULES_VERSION
 from headway.core.errors import HeadwayError, UsageError, unknown_name
+from headway.core.hidden_keys import without_keys
 from headway.core.parts import Factory, Toolbox, actors_of, has_member, is_built_in, takes
 from headway.core.task_info import read_task_info
 from headway.core.text import as_stored
@@ -302,8 +303,9 @@ def _plain(value: Any) -> bool:
 
 def _survives(value: Any) -> bool:
     try:
+        value = without_keys(value)  # Its keys are not stored, but a resume finds them again.
         return isinstance(value, Path) or bool(as_stored(value) == value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         return False
 
 
