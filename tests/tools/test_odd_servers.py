@@ -73,7 +73,7 @@ def test_approval_covers_every_tool_that_had_the_name(one, server):
 def test_a_listing_from_the_release_still_reaches_the_same_tool(one, server, monkeypatch):
     def as_released(tools, prefix):
         entry = {"description": "", "parameters": {"type": "object"}}
-        names = {server_formats.plain_name(tool.name, prefix): tool.name for tool in tools[:3]}
+        names = {server_formats.plain_name(tool.name, prefix): tool.name for tool in tools[:5]}
         return {name: {"own_name": own_name, **entry} for name, own_name in names.items()}
 
     with monkeypatch.context() as patch:

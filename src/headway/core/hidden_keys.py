@@ -19,6 +19,7 @@ _REFERENCE = re.compile(r"\$\{(HEADWAY_KEY\w*)\}")
 # The parts of a run's settings that may hold a key, and how their variables' names begin.
 _PARTS = {"task_settings": "SET", "agent_settings": "AGENT_SET", "model_settings": "", "tools": "TOOL"}
 _PROSE = ("question", "description")
+_DEEPEST = 20
 _FOR_SERVER = ("headers", "env", "base_url")
 
 
@@ -83,6 +84,8 @@ class ModelChoice(dict[str, Any]):
 
 
 def _hidden(value: Any, path: list[str | int], keys: dict[str, str]) -> Any:
+    if len(path) > _DEEPEST:  # An object that holds itself has no end.
+        return value
     if isinstance(value, Mapping):
         return {name: _hidden(item, [*path, str(name)], keys) for name, item in value.items()}
     if type(value) in (list, tuple):

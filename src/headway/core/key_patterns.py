@@ -13,7 +13,10 @@ _ALWAYS = re.compile(
     r"|(?:api|access|auth|bearer|refresh|hf)_?token|(?:api|client|app)_?secret"
     r"|[a-z]*password|passwd|pwd|passphrase|authorization|credential)s?$"
 )
-_OFTEN = re.compile(r"(?:^|_)(?:token|auth|bearer|cookie|sig|signature|pass|pat)$")
+_OFTEN = re.compile(
+    r"(?:^|_)(?:token|auth|bearer|cookie|sig|signature|pass|pat"
+    r"|(?:secret|service|app|account|admin|master|client)_?key)$"
+)
 _SOMETIMES = re.compile(r"(?:^|_)(?:key|secret|token)s?$")
 _NEVER = re.compile(
     r"(?:^|_)(?:answer|cache|sort|group|id|input|output|label|target|primary|public|idempotency|cipher"
@@ -35,7 +38,7 @@ _PAIR = re.compile(rf"""(?<![\w.-])(?=([\w.-]{{1,80}})(?:["']? ?[=:] ?){_VALUE})
 _FLAG = re.compile(rf"(?<!\S)(?=(--[\w-]+) +(?!-){_VALUE})")
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?!\d+[/?])(\S+?)@(?=[^\s@/]*(?:[/?\s]|$))")
 # A database's address has no @ after its host, so its password may hold any character.
-_PASSWORD_OF_DATABASE = re.compile(r"(?<!http)(?<!https)://[^\s/:@]*:(?!\d+[/?])([^\s?]+)@")
+_PASSWORD_OF_DATABASE = re.compile(r"(?<!http)(?<!https)://[^\s/:@]*:([^\s?]+)@")
 _USER_IN_URL = re.compile(r"://([^\s/:@]+):?@")
 _BEARER = re.compile(r"""\bBearer +([^\s'"]+)""")
 _PART_OF_COMMAND = re.compile(r"""(?<=[/=\s'"])[\w-]{20,}(?=$|[/?&\s'"])""")
@@ -78,8 +81,8 @@ def is_key(name: str, value: str, for_server: bool = False) -> bool:
         return len(value) >= (16 if value.isalpha() else 8)
     if _SOMETIMES.search(name):
         # A game's secret, a cipher's key and a column's name are words, capitals or digits.
-        mixed = re.search(r"\d", value) and re.search(r"[a-z]", value)
-        return len(value) >= 16 and bool(mixed) and not _WORDS.fullmatch(value)
+        mixed = re.search(r"\d", value) and re.search(r"[a-z]|[A-Z]-", value)
+        return value.startswith("sk-") or (len(value) >= 16 and bool(mixed) and not _WORDS.fullmatch(value))
     return False
 
 

@@ -36,7 +36,7 @@ class Tools:
             # The user chose the other tools' names, so only a server's tool gives way.
             if counts[name.upper()] > 1 and source in servers:
                 name = whole = f"mcp{servers.index(source) + 1}_{name}"
-                if len(name) > LONGEST_NAME or name.upper() in counts:
+                if len(name) > LONGEST_NAME or name.upper() in (*counts, *self._by_keyword):
                     name = with_digest(name, whole)
             if name.upper() in self._by_keyword:
                 raise twice(name)
