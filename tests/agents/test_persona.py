@@ -246,8 +246,10 @@ def test_the_pantry_example_runs_on_a_real_model(agent):
     run = headway.run(
         "qa", settings=settings, agent=PANTRY / agent, model=SMALL_MODEL, episodes=1, max_steps=2
     )
-    assert run.status == "finished"
-    assert all(action for action in column(run, "action"))
+    actions = column(run, "action")
+    assert (run.status, run.crashed) == ("finished", 0)
+    assert actions
+    assert all(actions)
 
 
 def test_the_pantry_script():
@@ -285,5 +287,6 @@ def test_the_log_never_overwrites_an_input(server, log):
     Path(".token").write_text("sk-0123456789")
     Path("a.toml").write_text('persona_file = "persona.txt"\n[tools]\nT = "./tool.sh"')
     before = Path(log).read_text()
-    assert call("ask", "Go.", "--agent", "a.toml", "--log", log, *server.flags()).status == 2
+    ran = call("ask", "Go.", "--agent", "a.toml", "--log", log, *server.flags())
+    assert (ran.status, log in ran.err, server.calls) == (2, True, [])
     assert Path(log).read_text() == before

@@ -116,12 +116,17 @@ def test_there_a_repeat_must_be_meant():
 def test_a_fork_puts_its_action_in_the_books():
     plan_with([f"{KEY}\n{DOOR}\n{FLAG}"])
     fork = headway.fork(episode=0, step=2, action="walk(door)", model=headway.ScriptedModel(["", KEY]))
-    assert fork.success.mean == 1
+    assert (fork.success.mean, column(fork, "action")[:2]) == (1, ["walk(key)", "walk(door)"])
+    plan_with(["1234\n5678", "5918"], "mastermind", settings={"secret": "5918"})
+    model = headway.ScriptedModel(lambda _: "5918")
+    fork = headway.fork(episode=0, step=2, action="9999", model=model)
+    assert column(fork, "action") == ["1234", "9999", "5678", "5918"]
+    assert "Done: 9999 -> Guess 9999" in model.requests[0].messages[-1].text
 
 
 def test_a_real_model_is_held_to_actions():
     run = headway.run("mastermind", agent="planner", model=SMALL_MODEL, episodes=1, max_steps=3)
-    assert (run.invalid.mean, run.repetition.mean) == (0, 0)
+    assert (column(run, "valid"), run.repetition.mean) == ([True] * 3, 0)
 
 
 def test_a_finished_task_is_not_issued_from_behind_one_that_failed():

@@ -3,6 +3,7 @@ import pytest
 import headway
 from headway.analysis import overview
 from headway.store.runs import Store
+from support import column
 from support.calling import call
 
 
@@ -59,9 +60,28 @@ def test_a_guess_made_again_is_a_loop_though_its_count_of_tries_differs():
     assert (report["diagnosis"][0]["cause"], report["contradictions"]) == ("looped", {"moves": 10, "of": 12})
 
 
-def test_the_same_move_on_another_board_is_no_loop():
-    headway.run("2048", agent="solver", episodes=2, max_steps=40)
-    assert {one["cause"] for one in call("report", "--json").json["diagnosis"]} <= {"stalled", "climbing"}
+@pytest.mark.parametrize(("boards", "cause"), [("abcdefghijklm", "stalled"), ("a" * 13, "looped")])
+def test_the_same_move_on_another_board_is_no_loop(boards, cause):
+    class Shifting(Ladder):
+        moves = 0
+
+        def observe(self):
+            return boards[self.moves]
+
+        def step(self, action):
+            self.moves += 1
+            return super().step(action)
+
+    headway.run(Shifting, agent=lambda _: "left", episodes=1)
+    assert [one["cause"] for one in call("report", "--json").json["diagnosis"]] == [cause]
+
+
+def test_four_moves_in_turn_are_no_loop_in_2048():
+    moves = ["left", "down", "right", "up"]
+    run = headway.run("2048", agent=lambda seen: moves[seen.step % 4], episodes=1, max_steps=40)
+    assert len(set(column(run, "progress")[-6:])) == 1, "It must end on repeated moves with no gain."
+    (found,) = call("report", "--json").json["diagnosis"]
+    assert found["cause"] in ("stalled", "climbing")
 
 
 def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):

@@ -60,7 +60,12 @@ def test_sudoku():
     assert (left[-1], actions) == (0, solver)
 
 
-@pytest.mark.parametrize("words", [["2048"], ["wordle"]])
-def test_what_cannot_be_reviewed_says_so(words):
-    call("run", *words, "--agent", "random", "--episodes", 1, "--max-steps", 1)
-    assert call("review", "--episode", 5).status == 2
+@pytest.mark.parametrize(
+    ("task", "episode", "said"),
+    [("2048", 0, "Run 1 is of 2048. Only mastermind, "), ("wordle", 5, "has not played an episode 5")],
+)
+def test_what_cannot_be_reviewed_says_so(task, episode, said):
+    assert call("run", task, "--agent", "random", "--episodes", 1, "--max-steps", 1).status == 0
+    ran = call("review", "--episode", episode)
+    assert (ran.status, ran.out) == (2, "")
+    assert said in ran.err

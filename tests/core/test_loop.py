@@ -94,7 +94,14 @@ def test_actors_take_turns_and_are_measured_apart():
 
 
 def test_an_exempt_action_is_never_refused():
-    assert headway.run(Relay, agent=lambda _: "wait", guard="block", max_steps=12).refusals == 0
+    class Strict(Relay):
+        def may_repeat(self, action):
+            return False
+
+    exempt, strict = (
+        headway.run(task, agent=lambda _: "wait", guard="block", max_steps=12) for task in (Relay, Strict)
+    )
+    assert (exempt.refusals, exempt.steps.mean, strict.outcomes["stuck"]) == (0, 12, 10)
 
 
 def raising(error):

@@ -74,16 +74,13 @@ def test_schema_output(llama, streamed):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_an_overflow_is_known_for_what_it_is(llama, provider, streamed):
     def agent(observation, context):
-        with pytest.raises(headway.ContextOverflow):
-            context.ask("word " * 600)
-        return "1234"
+        try:
+            return context.ask("word " * 600).text
+        except headway.ContextOverflow:
+            return "overflowed"
 
-    assert (
-        headway.run(
-            "mastermind", agent=agent, episodes=1, max_steps=1, **llama(provider, stream=streamed)
-        ).scored
-        == 1
-    )
+    run = headway.run("mastermind", agent=agent, episodes=1, max_steps=1, **llama(provider, stream=streamed))
+    assert column(run, "action") == ["overflowed"]
 
 
 def test_a_wrong_key_stops_the_run(llama, monkeypatch):

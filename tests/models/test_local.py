@@ -164,7 +164,8 @@ def test_a_bad_model_file_is_one_line(content, complaint):
     Path("bad.gguf").write_bytes(content)
     ran = command("run", "mastermind", "--model", "local/bad.gguf")
     assert ran.status != 0
-    assert complaint in ran.err.splitlines()[0]
+    (line,) = ran.err.splitlines()
+    assert complaint in line
 
 
 def test_another_architecture_is_refused_by_name():

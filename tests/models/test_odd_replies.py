@@ -403,6 +403,7 @@ def test_any_mixture_reads_the_same_in_pieces_as_whole():
 
 
 def test_a_call_cut_at_any_place_never_has_other_arguments():
+    cut = 0
     for text, expected, _ in CALLS_IN_TEXT.values():
         for end in range(1, len(text)):
             received = headway.Reply(Message("assistant", text[:end]), finish="length")
@@ -410,6 +411,8 @@ def test_a_call_cut_at_any_place_never_has_other_arguments():
                 arguments = parse_object(call.arguments)
                 # Cut before their closing tag, some broken calls are whole ones.
                 assert arguments is None or arguments["city"] in [*expected, "Oslo"], text[:end]
+                cut += arguments is None
+    assert cut > 100
 
 
 def test_plain_text_and_the_final_channel_are_heard_at_once():

@@ -199,6 +199,7 @@ def test_concurrency_falls_under_a_rate_limit_and_rises_after_it(server):
 def test_rpm_is_a_ceiling(server):
     started = time.monotonic()
     headway.run(Echo, **server.options(), episodes=10, max_steps=1, rpm=1200)
+    assert len(server.calls) == 10
     assert all(call.time - started >= place * 0.05 for place, call in enumerate(server.calls))
 
 
@@ -236,7 +237,8 @@ def test_deeply_nested_json_is_nonsense_like_any_other(server):
         web.Response(body=b"[" * 100_000),
         web.Response(status=500, body=b'{"error":' * 500 + b"1" + b"}" * 500),
     )
-    assert against_5918(**server.options(), max_steps=1).status == "finished"
+    run = against_5918(**server.options(), max_steps=1)
+    assert (column(run, "valid"), len(server.calls)) == ([True], 3)
 
 
 @given(st.lists(st.integers(0, 60), max_size=6))

@@ -72,7 +72,10 @@ def test_a_suite_finds_a_named_tool_beside_itself(server):
     Path("inner").mkdir()
     script("inner/hello.sh", "echo Hello")
     Path("inner/suite.toml").write_text('tools = ["HI=hello.sh"]\nepisodes = 1\ntasks = ["mastermind"]')
-    assert call("run", "inner/suite.toml", *server.flags(), "--max-steps=1", "--json").json["scored"] == 1
+    script("hello.sh", "echo The one in the working folder")
+    server.script("ACTION: HI there")
+    assert call("run", "inner/suite.toml", *server.flags(), "--max-steps=1").status == 0
+    assert call("export").json["observation"] == "RESPONSE Hello"
 
 
 @pytest.mark.parametrize(

@@ -216,10 +216,12 @@ def test_a_stopped_fork_goes_on_with_its_parents_steps(server, stop):
     fork = ["fork", 1, "--episode=0", "--step=3", "--action=other"]
     assert call(*fork).status == 0
     server.paid.clear()
-    server.latency = 0.03
+    server.latency = 0.1
     with start(*fork) as process:
         wait_until(lambda: len(server.paid) > 3)
         process.send_signal(stop)
+    assert headway.load(3).status != "finished"
+    server.latency = 0
     assert call("resume").status == 0
     assert server.repeated <= (stop == signal.SIGKILL)
     assert comparable(headway.load(3)) == comparable(headway.load(2))

@@ -6,6 +6,7 @@ import resource
 import signal
 import threading
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -121,14 +122,25 @@ def test_a_full_disk_stops_the_run_with_all_earlier_steps_intact(server):
 
 
 def test_several_processes_write_to_a_new_store_while_another_reads(server):
+    def steps_of(rows):
+        return {(row["episode"], row["step"], row["action"], row["observation"]) for row in rows}
+
+    async def held_until_read(call):
+        while len(call.body["messages"]) > 10 and not any(reads):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        return guess(call)
+
+    reads, server.respond = [], held_until_read
     writers = [start(*words(server)) for _ in range(4)]
     wait_until(lambda: server.calls)
-    reads = 0
     while any(process.poll() is None for process in writers):
-        reads += len(comparable(headway.load())) >= 0
+        reads.append(steps_of(headway.load(1).rows()))
+        time.sleep(0.01)
     assert [(process.returncode, process.communicate()[1]) for process in writers] == [(0, "")] * 4
     exports = [comparable(headway.load(run)) for run in range(1, 5)]
-    assert (len(exports[0]), exports.count(exports[0]), reads > 0) == (240, 4, True)
+    assert (len(exports[0]), exports.count(exports[0])) == (240, 4)
+    assert 0 < len(next(filter(None, reads))) < 240
+    assert all(earlier <= later for earlier, later in pairwise([*reads, steps_of(exports[0])]))
 
 
 def test_ctrl_c_in_python_keeps_the_calls_in_flight_and_then_raises(server):
@@ -158,6 +170,12 @@ def test_more_episodes_at_once_than_the_shell_allows_files(server):
     def few_files():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
-    server.latency = 0.3
-    ran = command(*words(server, 100, 1), "--concurrency=100", "--retries=0", preexec_fn=few_files)
-    assert ran.json["scored"] == 100
+    async def when_all_have_asked(call):
+        while server.most_in_flight < 100:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        return guess(call)
+
+    server.respond = when_all_have_asked
+    flags = ["--concurrency=100", "--retries=0", "--timeout=30"]
+    ran = command(*words(server, 100, 1), *flags, preexec_fn=few_files)
+    assert (ran.json["scored"], server.most_in_flight) == (100, 100)

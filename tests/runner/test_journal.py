@@ -78,9 +78,12 @@ def test_in_a_terminal_the_restart_is_offered():
 
 
 @pytest.mark.usefixtures("half_done")
-def test_another_version_of_the_task_is_not_resumed():
+def test_another_version_of_the_task_is_not_resumed(server):
     write_task(version=2)
-    assert "version 1 of its task" in command("resume").err
+    server.calls.clear()
+    ran = command("resume")
+    assert (ran.status, server.calls) == (2, [])
+    assert "version 1 of its task" in ran.err
 
 
 @pytest.mark.usefixtures("half_done")
@@ -100,9 +103,14 @@ def test_replay_asks_nothing_changes_nothing_and_reports_the_first_difference(se
 def test_a_copied_project_replays_with_its_own_code(monkeypatch):
     Path("copy").mkdir()
     shutil.copytree(".headway", "copy/.headway")
+    shutil.copy("task.py", "copy")
+    write_task("changed in the original")
     monkeypatch.chdir("copy")
-    write_task("new")
-    assert command("replay").status == 1
+    assert command("replay", "--json").json == {"run": "1", "episodes": 3, "steps": 9, "difference": None}
+    write_task("changed in the copy")
+    ran = command("replay")
+    assert ran.status == 1
+    assert "was 'old' and is now 'changed in the copy'" in ran.out
 
 
 def asking(prompt, times=1, action="no"):

@@ -44,6 +44,7 @@ def test_a_damaged_store_is_one_line():
     Path("file.db").write_bytes(Path("file.db").read_bytes()[:20_000])
     ran = call("export", "--db", "file.db")
     assert (ran.status, ran.err.count("\n")) == (1, 1)
+    assert all(part in ran.err for part in ("file.db", "malformed"))
 
 
 def test_delete_removes_one_run_wholly_and_its_number_is_not_used_again(server):

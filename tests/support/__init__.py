@@ -6,16 +6,20 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 import headway
+from support.fork_server import ForkServer, can_fork
 
 ROOT = Path(__file__).resolve().parents[2]
 SMALL_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 COMMAND = [sys.executable, "-m", "headway"]
 PARTS = Path(__file__).with_name("parts.py")
+# Two take turns, so that a run and the resume or replay after it have different hash seeds.
+_FORK_SERVERS = cycle([ForkServer(), ForkServer()])
 
 
 @dataclass
@@ -34,16 +38,18 @@ class Ran:
         return line
 
 
-def command(*words, stdin="", **options):
-    """Run `headway` as a user would. No use of it may end in a traceback."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, words)],
-        input=stdin,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=240,
-        **options,
-    )
+def command(*words, stdin="", fresh=False, **options):
+    """Run `headway` as a user would. No use of it may end in a traceback.
+
+    The process is a fork, unless it is to be `fresh` or has `options` for `subprocess.run`.
+    """
+    words = list(map(str, words))
+    if fresh or options or not can_fork():
+        done = subprocess.run(
+            [*COMMAND, *words], input=stdin, capture_output=True, encoding="utf-8", timeout=240, **options
+        )
+    else:
+        done = next(_FORK_SERVERS).run(words, stdin, timeout=240)
     assert "Traceback" not in done.stderr or "--traceback" in words, done.stderr
     return Ran(done.returncode, done.stdout, done.stderr)
 

@@ -67,7 +67,7 @@ def test_textarenas_episodes_do_not_share_their_random_numbers():
         return context.random.choice(["up", "left", "down", "right"])
 
     run = headway.run("textarena", settings=settings, agent=agent, episodes=2, max_steps=15)
-    assert run.status == "finished"
+    assert (run.status, run.crashed, set(column(run, "episode"))) == ("finished", 0, {0, 1})
     headway.replay(agent=agent)
 
 

@@ -97,7 +97,9 @@ def test_tiles_merge_once_from_the_wall():
 
 
 def test_random_play_earns_little_in_2048():
-    assert headway.run("2048", agent="random", episodes=10).progress.mean < 0.3
+    run = headway.run("2048", agent="random", episodes=10)
+    assert run.crashed == 0
+    assert 0 < run.progress.mean < 0.3
 
 
 def test_ciphers_against_worked_examples():
@@ -113,7 +115,7 @@ def test_each_cipher_is_solved_and_its_own_text_earns_nothing(cipher):
     options = {"settings": {"cipher": cipher}, "episodes": 3, "max_steps": 1}
     assert headway.run("cipher", agent="solver", **options).success.mean == 1
     echo = headway.run("cipher", agent=lambda seen: seen.text.rpartition("Text: ")[2], **options)
-    assert echo.progress.mean == 0
+    assert (column(echo, "valid"), echo.progress.mean) == ([True] * 3, 0)
 
 
 def test_lateral_has_a_host_of_its_own_and_says_that_it_is_judged(server):
@@ -128,4 +130,4 @@ def test_lateral_has_a_host_of_its_own_and_says_that_it_is_judged(server):
     server.respond = respond
     ran = call("run", "lateral", "--set", "host=openai/host", *server.flags("openai/player"), "--episodes", 1)
     assert (column(headway.load(), "progress"), "model-judged" in ran.out) == ([0, 1 / 3, 1 / 3, 1], True)
-    assert not any("gauge" in asked.conversation for asked in server.calls if asked.body["model"] == "player")
+    assert {asked.body["model"] for asked in server.calls if "gauge" in asked.conversation} == {"host"}

@@ -154,7 +154,10 @@ def test_the_store_makes_no_difference_and_is_left_empty():
 
 def test_a_fork_goes_on_from_another_action():
     headway.run("world", settings={"level": "split_items"}, agent="solver", episodes=1)
-    assert headway.fork(episode=0, step=3, action="walk(hatch)").success.mean == 1
+    before = column(headway.load(), "action")
+    fork = headway.fork(episode=0, step=3, action="walk(hatch)")
+    assert before[2] != "walk(hatch)"
+    assert (column(fork, "action")[:3], fork.success.mean) == ([*before[:2], "walk(hatch)"], 1)
 
 
 @pytest.mark.parametrize(

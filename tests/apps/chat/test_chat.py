@@ -274,7 +274,10 @@ def test_bad_settings_name_their_line(text, complaint):
 
 
 def test_a_user_cannot_name_another_folder():
-    assert call("profile", "--user", "../default").status == 2
+    set_profile({"name": "Ann"})
+    ran = call("profile", "--user", f"../{Home().folder.parent.name}/{Home().folder.name}")
+    assert (ran.status, ran.out) == (2, "")
+    assert "letters" in ran.err
 
 
 @pytest.mark.parametrize(("passes", "kept"), [(True, {"diet": "vegetarian"}), (False, {})])
