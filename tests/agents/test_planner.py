@@ -113,7 +113,7 @@ def test_there_a_repeat_must_be_meant():
     assert (column(run, "action"), 'write "again"' in asked[2]) == (["up", "up"], True)
 
 
-def test_a_fork_puts_its_action_in_the_books():
+def test_a_fork_puts_its_action_in_the_plan_after_the_one_before():
     plan_with([f"{KEY}\n{DOOR}\n{FLAG}"])
     fork = headway.fork(episode=0, step=2, action="walk(door)", model=headway.ScriptedModel(["", KEY]))
     assert (fork.success.mean, column(fork, "action")[:2]) == (1, ["walk(key)", "walk(door)"])

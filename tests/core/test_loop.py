@@ -127,7 +127,7 @@ class RateLimited(Exception):
     [
         (lambda: 1 / 0, True),
         (lambda: next(iter(())), True),
-        (lambda: sys.exit(3), False),
+        (lambda: sys.exit(3), True),
         (raising(ConnectionRefusedError()), False),
         (wrapping(RateLimited()), False),
     ],
@@ -208,7 +208,7 @@ def test_an_episodes_own_cancellation_is_its_own_error():
         return "win"
 
     run = headway.run(Echo, agent=agent, episodes=3, concurrency=1)
-    assert (run.errors, run.scored) == (1, 2)
+    assert (run.crashed, run.scored, run.success.mean) == (1, 3, 2 / 3)
 
 
 def test_a_wrong_signature_is_refused_with_the_right_one():

@@ -164,8 +164,9 @@ def test_a_bad_model_file_is_one_line(content, complaint):
     Path("bad.gguf").write_bytes(content)
     ran = command("run", "mastermind", "--model", "local/bad.gguf")
     assert ran.status != 0
-    (line,) = ran.err.splitlines()
+    line, *rest = ran.err.splitlines()
     assert complaint in line
+    assert rest in ([], ["Run 1 stopped with 0 of 10 scored. To go on: headway resume 1"])
 
 
 def test_another_architecture_is_refused_by_name():

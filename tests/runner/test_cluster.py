@@ -172,7 +172,7 @@ def test_local_workers_listen_on_loopback_alone_and_a_stop_signal_repeats_nothin
         _, err = driver.communicate(timeout=60)
     assert sum(map(bool, listening)) == 3
     assert {one.laddr.ip for own in listening for one in own} == {"127.0.0.1"}
-    assert (driver.returncode, "Traceback" in err) == (130, False)
+    assert (driver.returncode, "Traceback" in err) == (130, False), err
     server.latency = 0
     assert (command("resume", "--workers=0").status, server.repeated) == (0, 0)
     assert comparable(headway.load()) == local

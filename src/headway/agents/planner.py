@@ -14,7 +14,7 @@ from headway.core.context import Context, action_is_answer, is_done, rules_versi
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
-from headway.core.records import Decision, Observation, briefing
+from headway.core.records import IMPOSED, Decision, Observation, briefing
 from headway.models.reasoning import split_reasoning
 
 _TRIES = 3
@@ -44,7 +44,7 @@ class Planner:
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         plan, self._thought = self._plan, None
-        failure = self._hear(observation)
+        failure = self._hear(observation, context)
         await self._drop_finished(context)
         if failure or not plan.can_go_on:
             if not failure and plan.waiting:
@@ -59,8 +59,8 @@ class Planner:
         context.note("plan", plan.actions())
         return Decision(self._issued.action, self._thought)
 
-    def _hear(self, observation: Observation) -> str | None:
-        """Enter the answer in the books. If the task failed, say how."""
+    def _hear(self, observation: Observation, context: Context) -> str | None:
+        """Enter the answer in the plan. If the task failed, say how."""
         answer = observation.text.removesuffix(observation.view).strip()
         if not observation.stuck:  # A refusal is within one turn, and comes with no view.
             if observation.view != self._view:  # Somebody else may have cleared the way.
@@ -72,6 +72,10 @@ class Planner:
         if observation.action is None:
             return None
         if item is None or item.action != observation.action:  # A fork has put an action in its place.
+            if item and rules_version(context) > 1:  # Its own was taken before that, and answered first.
+                missed, _, rest = answer.partition(f"\n{IMPOSED}")
+                self._plan.finish(item, missed)
+                answer = rest.partition("\n")[2]
             item = Item.of(observation.action)
             self._plan.waiting.insert(0, item)
         if observation.valid:

@@ -15,6 +15,7 @@ from headway.core.forms import allowed, excluding
 from headway.core.guard import Guard, GuardMode
 from headway.core.parts import Factory, Part, Player, Task, Toolbox, actors_of, build, has_member, is_built_in
 from headway.core.records import (
+    IMPOSED,
     Decision,
     Feedback,
     Observation,
@@ -227,7 +228,7 @@ class Episode:
         """The agent is not asked, so it hears what it missed along with the answer."""
         seat, missed = (
             self.seats[self.actor],
-            f"{self.observation.text}\nThis action was taken for you: {action}\n",
+            f"{self.observation.text}\n{IMPOSED}{action}\n",
         )
         self._scope.notes["imposed"] = True
         feedback = await self._take(seat, action, self._tool_uses(seat, action))

@@ -10,6 +10,8 @@ from headway.core.forms import Form
 
 Outcome = Literal["solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error"]
 OUTCOMES: tuple[Outcome, ...] = ("solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error")
+# How an agent is told of the action that a fork took in its place.
+IMPOSED = "This action was taken for you: "
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from multiprocessing import resource_tracker
 from uuid import uuid4
 
 from distributed import Client, LocalCluster
@@ -74,7 +76,16 @@ async def _connected(spec: RunSpec, most_workers: int) -> AsyncIterator[Client]:
         yield client
 
 
+def _start_resource_tracker() -> None:
+    """It ignores SIGINT and SIGTERM itself, but would die of SIGHUP. A child inherits blocked signals."""
+    if os.name == "posix":
+        earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
 def _local(workers: int) -> LocalCluster:
+    _start_resource_tracker()
     threads = os.environ.get("HEADWAY_THREADS") or str(max(thread_count() // workers, 1))
     return LocalCluster(
         n_workers=workers,
