@@ -13,8 +13,8 @@ from statistics import mean
 
 from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
+from headway.apps.chat.service import open_recall
 from headway.apps.chat.settings import Settings
-from headway.apps.chat.starting import open_recall
 
 RETURNED = 10
 

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 from headway.apps.chat.settings import RecogniserSettings, VoiceSettings
 from headway.apps.chat.voice.audio import FRAME, RATE, resampled
-from headway.apps.chat.voice.ears import Ears
+from headway.apps.chat.voice.speech_input import SpeechInput
 from headway.apps.chat.voice.voices import PiperVoice
 from headway.apps.chat.voice.whisper import Recogniser
 
@@ -30,7 +30,7 @@ def main() -> None:
         [part for one in sentences for part in (resampled(voice.speak(one), voice.rate, RATE), pause)]
     )
     frames = sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME)
-    heard = list(Ears(Recogniser(args.model, usual.language), usual.pause, None).turns(frames))
+    heard = list(SpeechInput(Recogniser(args.model, usual.language), usual.pause, None).turns(frames))
     errors, total = Levenshtein.distance(words(sentences), words(heard)), len(words(sentences))
     print(f"{len(heard)} turns, {errors} errors in {total} words: {errors / total:.1%}")
 

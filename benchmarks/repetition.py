@@ -4,7 +4,7 @@ import sys
 from random import Random
 from timeit import repeat
 
-from headway.core.repetition import RepeatCounter
+from headway.core.guard import RepeatCounter
 
 MOST_GROWTH = 20
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import headway
-from headway.runner.spec import Options
+from headway.core.options import OPTIONS
 from support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_has_every_public_name_and_option():
     reference = (ROOT / "docs/reference.md").read_text()
-    for name in [*headway.__all__, *Options.__optional_keys__]:
+    for name in [*headway.__all__, *OPTIONS]:
         assert re.search(rf"`{name}[`(]", reference), name
     assert all(getattr(headway, name).__name__ == name for name in headway.__all__)
 

@@ -3,22 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from headway.core.version import VERSION
+
 if TYPE_CHECKING:
     from headway.agents.definitions import Persona
     from headway.analysis.results import Run, load
     from headway.core.context import Context
+    from headway.core.contracts import Agent, Task
     from headway.core.errors import ContextOverflow, HeadwayError, OutcomeUnknown
     from headway.core.forms import Form
     from headway.core.messages import Message, Model, Reply, Request, ToolCall, ToolSpec, Usage
     from headway.core.records import Decision, Feedback, Observation
     from headway.models.scripted import ScriptedModel
     from headway.runner.api import ask, fork, replay, resume, run, run_async
-    from headway.runner.driving import Driver
+    from headway.runner.driver import Driver
     from headway.runner.typed import typed
     from headway.tools.base import Tool
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
+    "Agent",
     "Context",
     "ContextOverflow",
     "Decision",
@@ -35,6 +39,7 @@ __all__ = [
     "Request",
     "Run",
     "ScriptedModel",
+    "Task",
     "Tool",
     "ToolCall",
     "ToolSpec",
@@ -53,6 +58,7 @@ __all__ = [
 _HOMES = (
     "core.errors",
     "core.records",
+    "core.contracts",
     "core.messages",
     "core.context",
     "models.scripted",
@@ -60,7 +66,7 @@ _HOMES = (
     "agents.definitions",
     "analysis.results",
     "runner.api",
-    "runner.driving",
+    "runner.driver",
     "runner.typed",
 )
 

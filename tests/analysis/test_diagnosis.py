@@ -89,10 +89,10 @@ def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):
         with Store() as store:
             return store.kept_overview(1, overview.VERSION)
 
-    monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 100)
+    monkeypatch.setattr("headway.runner.batch._STEPS_WORTH_AN_OVERVIEW", 100)
     headway.run("mastermind", agent="random", episodes=700, max_steps=2)
     assert (len(kept()["map"]), sum(row["episodes"] for row in kept()["map"])) == (234, 700)
-    monkeypatch.setattr("headway.runner.execution._STEPS_WORTH_AN_OVERVIEW", 10**6)
+    monkeypatch.setattr("headway.runner.batch._STEPS_WORTH_AN_OVERVIEW", 10**6)
     headway.resume(restart=[0])
     assert kept() is None
 

@@ -13,8 +13,8 @@ from headway.cli import live
 from headway.cli.output import console
 from headway.cli.transcript import describe_ending, describe_step
 from headway.core.records import Step, Tally
-from headway.core.shares import percent
-from headway.runner.spec import RunSpec
+from headway.core.text import percent
+from headway.runner.config import RunConfig
 from support.calling import call, write_lines
 from support.league import SEASON, write_history
 
@@ -126,7 +126,7 @@ def test_the_live_displays_tell_a_crash_from_an_error(monkeypatch, capsys):
     monkeypatch.setattr(live, "_SECONDS_BETWEEN_LINES", 0)
     crash = Tally("failed", "KeyError: \x1b[2J")
     for display in (live.LineDisplay(Namespace()), live.BarDisplay(Namespace())):
-        display.run_started(1, RunSpec(episodes=3), 0)
+        display.run_started(1, RunConfig(episodes=3), 0)
         display.episode_ended(0, Tally("error", "No answer came."))
         display.episode_ended(1, crash)
         display.run_ended()

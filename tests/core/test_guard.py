@@ -6,7 +6,7 @@ import pytest
 
 import headway
 from headway import Feedback
-from headway.core.repetition import RepeatCounter
+from headway.core.guard import RepeatCounter
 from support import against_5918, column, saying
 from support.parts import Echo
 from support.wires import Answer

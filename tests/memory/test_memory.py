@@ -7,9 +7,9 @@ from aiohttp import web
 from openai.types import EmbeddingCreateParams
 
 import headway
+from headway.core.options import ModelSettings
 from headway.memory.index import Memory
 from headway.memory.words import terms_of
-from headway.models.settings import ModelSettings
 from support.sdk_types import errors
 from support.server import error
 

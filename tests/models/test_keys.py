@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 
 import headway
+from headway.core.options import ModelSettings
 from headway.models.quirks import PROVIDERS
-from headway.models.settings import ModelSettings
-from headway.models.specs import make_model
+from headway.models.resolve import make_model
 from support import PARTS, against_5918, command
 from support.server import FakeProvider, error
 

@@ -10,9 +10,9 @@ import pytest
 
 import headway
 from headway import Form
+from headway.core.options import ModelSettings
 from headway.models.local.model import LocalModel
 from headway.models.local.weights import choose_gguf, find_weights
-from headway.models.settings import ModelSettings
 from support import SMALL_MODEL, ask_once, column, command
 
 REPOSITORY = SMALL_MODEL.removeprefix("local/")

@@ -11,10 +11,10 @@ from aiohttp import web
 
 import headway
 from headway import Message, Request, ToolCall, ToolSpec
-from headway.core.messages import Wishes
+from headway.core.messages import RequestOptions
+from headway.core.options import ModelSettings
 from headway.models.quirks import PROVIDERS
 from headway.models.remote import _Stream
-from headway.models.settings import ModelSettings
 from headway.models.wire.arguments import parse_object
 from headway.models.wire.calls import repaired_reply
 from headway.models.wire.chat import ChatWire
@@ -30,7 +30,7 @@ REPORTED = [
 WEATHER = ToolSpec(
     "weather", "The weather in a city.", {"type": "object", "properties": {"city": {"type": "string"}}}
 )
-ASKED = Request((Message("user", "Weather?"),), Wishes(tools=(WEATHER,)))
+ASKED = Request((Message("user", "Weather?"),), RequestOptions(tools=(WEATHER,)))
 OSLO, ROME = '{"city": "Oslo"}', '{"city": "Rome"}'
 BARE, BARE_ROME = (f'{{"name": "weather", "arguments": {city}}}' for city in (OSLO, ROME))
 HERMES, HERMES_ROME = (f"<tool_call>\n{call}\n</tool_call>" for call in (BARE, BARE_ROME))

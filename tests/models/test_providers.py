@@ -15,11 +15,11 @@ from pydantic import BaseModel, create_model
 import headway
 from headway import Message, ToolSpec
 from headway.core.control import Control, Listener, active_control
-from headway.core.messages import Request, Wishes
+from headway.core.messages import Request, RequestOptions
+from headway.core.options import ModelSettings
 from headway.core.validation import each_part
 from headway.models.providers import locate
-from headway.models.settings import ModelSettings
-from headway.models.specs import make_model
+from headway.models.resolve import make_model
 from headway.net.faults import delay_in_text
 from support import ROOT, against_5918, ask_once, column
 from support.sdk_types import request_errors
@@ -47,7 +47,7 @@ def send(server, spec, messages=HELLO, wishes=None, **settings):
         model = make_model(spec, ModelSettings(base_url=server.url, **settings))
         await model.open()
         try:
-            return await model.complete(Request(tuple(messages), Wishes(**(wishes or {}))))
+            return await model.complete(Request(tuple(messages), RequestOptions(**(wishes or {}))))
         finally:
             await model.close()
 

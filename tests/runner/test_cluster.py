@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 import headway
-from headway.runner.cluster.luggage import pack, unpacked
-from headway.runner.cluster.seats import Seats
-from headway.runner.job import Given
-from headway.runner.planning import plan
+from headway.runner.cluster.files import pack, unpacked
+from headway.runner.cluster.slots import Slots
+from headway.runner.config import RunInputs
+from headway.runner.resolve import new_job
 from support import command, comparable, start, wait_until
 from support.calling import call
 from support.cluster import HOST, KEY, Cluster
@@ -111,7 +111,7 @@ def test_a_worker_that_joins_gets_its_share(scheduler, server, words, local):
 
 def test_seats_are_shared_evenly_as_workers_come_and_go():
     async def play():
-        seats, asked = Seats(7), {}
+        seats, asked = Slots(7), {}
 
         def held():
             return [sum(one.done() and one.result() for one in own) for own in asked.values()]
@@ -193,7 +193,7 @@ def test_a_named_folder_is_sent_without_its_hidden_files():
     Path("data/inner").mkdir(parents=True)
     for name in ("data/inner/a.txt", "data/.secret", "other.txt"):
         Path(name).write_text("text")
-    job = plan(Given("sudoku", agent="solver", tools=["files:data"]), {}, Path("runs.db").resolve())
+    job = new_job(RunInputs("sudoku", agent="solver", tools=["files:data"]), {}, Path("runs.db").resolve())
     assert [parts[-1] for parts in pack(job)] == ["a.txt"]
 
 
@@ -201,14 +201,16 @@ def test_a_default_file_is_sent_and_text_that_reads_like_a_path_is_not(words):
     Path("private").mkdir()
     Path("private/diary.txt").write_text("text")
     Path("task.py").write_text(TASK.replace("text: Path", "text: Path = Path('text.txt'), topic: str = ''"))
-    given = Given("task.py:Count", {"topic": str(Path("private").resolve())}, agent="react", model="openai/m")
-    job = plan(given, {"base_url": "http://127.0.0.1:1"}, Path("runs.db").resolve())
+    given = RunInputs(
+        "task.py:Count", {"topic": str(Path("private").resolve())}, agent="react", model="openai/m"
+    )
+    job = new_job(given, {"base_url": "http://127.0.0.1:1"}, Path("runs.db").resolve())
     assert (
         {"task.py", "text.txt"}
         <= {parts[-1] for parts in pack(job)}
         <= {"task.py", "text.txt", "neighbour.py"}
     )
-    assert job.spec.task_settings["text"] == str(Path("text.txt").resolve())
+    assert job.config.task_settings["text"] == str(Path("text.txt").resolve())
 
 
 def test_a_worker_holds_one_runs_files_at_a_time(tmp_path):

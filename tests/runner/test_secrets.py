@@ -11,11 +11,11 @@ import pytest
 
 import headway
 from headway.core import text
-from headway.core.hidden_keys import guard_keys, hide_keys, put_back
+from headway.core.keys import guard_keys, hide_keys, put_back
 from headway.memory.stores.urls import store_at
-from headway.runner.cluster.luggage import pack
-from headway.runner.job import Given
-from headway.runner.suites import suite_runs
+from headway.runner.cluster.files import pack
+from headway.runner.config import RunInputs
+from headway.runner.suite import suite_runs
 from headway.store import runs
 from headway.viewer.server import _Viewer
 from support import ROOT, column
@@ -158,7 +158,9 @@ def test_a_suite_gives_its_keys_to_workers(server):
         f'episodes = 1\nmax_steps = 1\n[model_settings]\nextra = {{ api_key = "{KEY}" }}\n'
         f'[[tasks]]\nname = "service.py:Service"\nset = {{ api_key = "second-{KEY}" }}\n'
     )
-    (job,) = suite_runs(None, Path("suite.toml"), Given(), [], ["openai/m"], {"base_url": server.url}).jobs
+    (job,) = suite_runs(
+        None, Path("suite.toml"), RunInputs(), [], ["openai/m"], {"base_url": server.url}
+    ).jobs
     assert {"suite.toml", "service.py"} <= {parts[-1] for parts in pack(job)}
     server.script(f"ACTION: {KEY}")
     assert anew("run", "suite.toml", *server.flags(), "--workers=1").status == 0
@@ -227,7 +229,7 @@ def test_a_key_in_an_mcp_header_or_variable_is_not_stored(locked):
 def test_a_run_that_was_stored_with_its_key_goes_on_and_no_longer_shows_it(server, monkeypatch):
     with monkeypatch.context() as as_released:
         as_released.setattr(runs, "hide_keys", lambda settings: (settings, {}))
-        as_released.setattr("headway.core.hidden_keys.keep_secret", lambda key: None)
+        as_released.setattr("headway.core.keys.keep_secret", lambda key: None)
         stop_at_step_two(server)
         call(*RUN, *server.flags(), f"--set=db=postgres://me:{KEY}@127.0.0.1/db", f"--extra=api_key={KEY}")
     with closing(sqlite3.connect(".headway/runs.db")) as db:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import headway
 from headway import Form, Message, Reply, Request, ToolCall, ToolSpec, Usage
 from headway.core.journal import MODEL, Entry
-from headway.core.messages import Wishes
+from headway.core.messages import RequestOptions
 from headway.store.calls import CallCodec
 from headway.store.runs import Store
 from headway.store.texts import Texts
@@ -20,9 +20,9 @@ contents = texts, st.sampled_from([(), (ToolCall("1", "look", "{"),)]), st.none(
 messages = st.builds(Message, st.sampled_from(["system", "user", "assistant", "tool"]), *contents)
 wishes = st.sampled_from(
     [
-        Wishes(),
-        Wishes(Form("a+", excluded=("a",)), "x"),
-        Wishes(tools=(ToolSpec("t", "d", {"a": [1]}),), schema={}),
+        RequestOptions(),
+        RequestOptions(Form("a+", excluded=("a",)), "x"),
+        RequestOptions(tools=(ToolSpec("t", "d", {"a": [1]}),), schema={}),
     ]
 )
 replies = st.builds(

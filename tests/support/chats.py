@@ -8,11 +8,11 @@ from headway.apps.chat.channel import Terminal
 from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
 from headway.apps.chat.profile import Profile
+from headway.apps.chat.service import Chat
 from headway.apps.chat.session import Remarks
 from headway.apps.chat.settings import Settings
-from headway.apps.chat.starting import Chat
 from headway.runner.background import wait_for
-from headway.runner.watcher import Watcher
+from headway.runner.scheduler import RunListener
 
 WORDS_ONLY = '[recall]\nembedder = "none"\nrerank = false\n'
 
@@ -55,7 +55,7 @@ def talk(*lines, using=None, user=None, channel=None, settings=None, **options):
     channel, notices = channel or Typed(lines), []
     settings = settings or Settings(embedder="none", rerank=False)
     chat = Chat(History(Home(user)), settings, channel, Remarks(notices.append), using or model(), options)
-    wait_for(chat.run(Watcher()))
+    wait_for(chat.run(RunListener()))
     run = headway.load(db=Home(user).runs)
     assert run.status == "finished", run.problems
     return "".join([*getattr(channel, "screen", ()), *notices])

@@ -12,7 +12,7 @@ from pathlib import Path
 import headway
 from headway.cli.arguments import make_parser
 from headway.compat import agentquest
-from headway.runner.spec import Options
+from headway.core.options import OPTIONS
 from support import start
 from support.calling import call
 from support.league import Site, event, write_history
@@ -40,7 +40,7 @@ def python_names():
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
     yield from described("typed function", type(headway.typed("{text}", bool)), made_by_users=False)
-    yield from (f"option {name}" for name in Options.__optional_keys__)
+    yield from (f"option {name}" for name in OPTIONS)
     contexts = []
     model = headway.ScriptedModel(["1234"])
 

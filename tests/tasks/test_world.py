@@ -15,7 +15,7 @@ from headway.core.forms import read_form
 from headway.tasks.world import search
 from headway.tasks.world.facts import true_facts
 from headway.tasks.world.generator import generate
-from headway.tasks.world.reading import SHIPPED, read_level, shipped_levels
+from headway.tasks.world.level_file import SHIPPED, read_level, shipped_levels
 from headway.tasks.world.search import Verdict, shortest_win
 from headway.tasks.world.task import World
 from support import column, command, comparable

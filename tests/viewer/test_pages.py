@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import headway
-from headway.core.shares import percent
+from headway.core.text import percent
 from support import command, need, start
 from support.calling import call
 from support.showcase import fill_store

@@ -1,97 +1,82 @@
-"""An agent as one TOML file. Its paths are relative to that file."""
+"""Read an agent's TOML file. Its paths are relative to that file."""
 
 from __future__ import annotations
 
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from headway.agents.definitions import Persona
-from headway.agents.toolkit import open_sources
 from headway.core.errors import UsageError
+from headway.core.options import LIMITS, MODEL_OPTIONS
 from headway.files.text import read_text
-from headway.files.toml import Kinds, TomlFile
-from headway.tools.base import Source, Tool
+from headway.files.toml import Table, TomlFile, homes_of, options_table
+from headway.tools.base import Tool
 
 FORMAT_VERSION = 1
-DEEPEST = 5
-_TOP: Kinds = {
-    "version": int,
-    "persona": str,
-    "persona_file": str,
-    "description": str,
-    "model": str,
-    "native": bool,
-    "tools": dict,
-    "limits": dict,
-    "model_settings": dict,
-}
-LIMITS: Kinds = {
-    "max_steps": int,
-    "guard": str,
-    "budget": float,
-    "max_tokens_total": int,
-    "max_tokens_episode": int,
-}
-MODEL_SETTINGS: Kinds = {
-    **dict.fromkeys(("temperature", "top_p", "timeout", "rpm"), float),
-    **dict.fromkeys(("max_tokens", "context_tokens", "retries"), int),
-    **dict.fromkeys(("reasoning", "base_url", "api_key_env"), str),
-    **dict.fromkeys(("constrain", "stream", "cache"), bool),
-    "stop": (list, str),
-    "price": list,
-    "extra": dict,
-}
-_TOOL: Kinds = {
-    "source": str,
-    "description": str,
-    "approve": bool,
-    "safe_to_repeat": bool,
-    "timeout": float,
-    "max_output": int,
-    "env": (list, str, dict),
-    "headers": dict,
-}
-_HOMES = {
-    **dict.fromkeys(_TOP, "at the top, before any [table]"),
-    **dict.fromkeys(LIMITS, "under [limits]"),
-    **dict.fromkeys(MODEL_SETTINGS, "under [model_settings]"),
-}
-_being_read: ContextVar[tuple[Path, ...]] = ContextVar("headway_agent_files", default=())
 
 
-def read_agent(path: Path) -> Persona:
-    path, above = path.expanduser().resolve(), _being_read.get()
-    if path in above:
-        raise UsageError(f"The agent {path.name} has itself among its tools, so it could never end.")
-    if len(above) >= DEEPEST:
-        raise UsageError(f"Agents may be nested {DEEPEST} deep at most.")
-    token = _being_read.set((*above, path))
-    try:
-        return _read(TomlFile(path, "agent file"))
-    finally:
-        _being_read.reset(token)
+class _AgentTable(Table):
+    version: int = FORMAT_VERSION
+    persona: str = ""
+    persona_file: str = ""
+    description: str = ""
+    model: str = ""
+    native: bool = False
+    tools: dict[str, Any] = {}
+    limits: dict[str, Any] = {}
+    model_settings: dict[str, Any] = {}
 
 
-def _read(file: TomlFile) -> Persona:
-    top = file.table(file.top, _TOP, _HOMES)
-    if top.get("version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise file.error(
-            "version", f"This Headway reads agent files up to version {FORMAT_VERSION}. Upgrade it."
-        )
-    options = file.table(top.get("limits", {}), LIMITS, _HOMES)
-    options |= file.table(top.get("model_settings", {}), MODEL_SETTINGS, _HOMES)
-    if "guard" in options:
-        options["guard"] = options["guard"].lower()
-    tools = [_tool(file, name, entry) for name, entry in top.get("tools", {}).items()]
-    if model := top.get("model"):
-        top["model"] = model_beside(file, model)
-    plain = {key: top[key] for key in ("description", "model", "native") if key in top}
-    persona = read_persona(file, top)
-    try:
-        return Persona(persona, tools=tools, name=file.path.stem, **plain, **options)
-    except UsageError as error:
-        raise file.blame(error, options, "tools") from None
+class _ToolTable(Table):
+    source: str = ""
+    description: str = ""
+    approve: bool = False
+    safe_to_repeat: bool = False
+    timeout: float | None = None
+    max_output: int | None = None
+    env: list[Any] | str | dict[str, Any] = []
+    headers: dict[str, Any] = {}
+
+
+MODEL_SETTINGS_TABLE, _LIMITS_TABLE = options_table(MODEL_OPTIONS), options_table(LIMITS)
+_HOMES = homes_of(_AgentTable, limits=_LIMITS_TABLE, model_settings=MODEL_SETTINGS_TABLE)
+
+
+class AgentFile:
+    """The arguments of a `Persona`."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = file = TomlFile(path, "agent file", FORMAT_VERSION)
+        top = file.table(file.top, _AgentTable, _HOMES)
+        self.options = file.table(top.get("limits", {}), _LIMITS_TABLE, _HOMES)
+        self.options |= file.table(top.get("model_settings", {}), MODEL_SETTINGS_TABLE, _HOMES)
+        if "guard" in self.options:
+            self.options["guard"] = self.options["guard"].lower()
+        self.tools = {name: self._tool(name, entry) for name, entry in top.get("tools", {}).items()}
+        if model := top.get("model"):
+            top["model"] = model_beside(file, model)
+        self.keywords = {key: top[key] for key in ("description", "model", "native") if key in top}
+        self.persona = read_persona(file, top)
+
+    @contextmanager
+    def errors_at_tool(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            raise self.file.error(name, str(error).replace("--tool-", "")) from None
+
+    def _tool(self, name: str, entry: object) -> Tool:
+        file, home = self.file, _HOMES.get(name.lower())
+        if not isinstance(entry, str | dict) or (isinstance(entry, str) and home and name.islower()):
+            raise file.error(
+                name, f"{name} belongs {home}." if home else f'A tool is {name} = "./script", or a table.'
+            )
+        options = {"source": entry} if isinstance(entry, str) else file.table(entry, _ToolTable, _HOMES, name)
+        if "source" not in options:
+            raise file.error(name, f'The tool {name} needs a source, such as source = "./script".')
+        with self.errors_at_tool(name):
+            return Tool(**options, name=name)
 
 
 def model_beside(file: TomlFile, model: str) -> str:
@@ -110,21 +95,3 @@ def read_persona(file: TomlFile, top: dict[str, Any]) -> str:
     if not text.strip():
         raise file.error("persona", "The persona is empty.")
     return text.strip()
-
-
-def _tool(file: TomlFile, name: str, entry: object) -> Source:
-    if not isinstance(entry, str | dict) or (
-        isinstance(entry, str) and name.lower() in _HOMES and name.islower()
-    ):
-        place = _HOMES.get(name.lower())
-        raise file.error(
-            name, f"{name} belongs {place}." if place else f'A tool is {name} = "./script", or a table.'
-        )
-    terms = {"source": entry} if isinstance(entry, str) else file.table(entry, _TOOL, _HOMES, within=name)
-    if "source" not in terms:
-        raise file.error(name, f'The tool {name} needs a source, such as source = "./script".')
-    try:
-        (source,) = open_sources([Tool(**terms, name=name)], file.path.parent)
-    except UsageError as error:
-        raise file.error(name, str(error).replace("--tool-", "")) from None
-    return source

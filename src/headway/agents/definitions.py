@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from headway.agents.nested import NestedAgent
 from headway.agents.persona import PersonaAgent
-from headway.agents.toolkit import open_sources
-from headway.core.checks import check_number
-from headway.core.errors import unknown_name
-from headway.core.guard import GUARD_MODES
-from headway.models.settings import MODEL_OPTIONS, ModelSettings
+from headway.agents.toolkit import as_tool, listed, open_source
+from headway.core.errors import UsageError, unknown_name
+from headway.core.options import LIMITS, MODEL_OPTIONS, RunOptions, overlay, select
 from headway.tools.base import Source, Tool
+from headway.tools.toolbox import twice
+from headway.core.errors import check_number
 
-LIMITS = ("max_steps", "guard", "budget", "max_tokens_total", "max_tokens_episode")
 DEFAULT_LIMITS: dict[str, Any] = {"max_steps": 10, "guard": "block"}
+_DEEPEST = 5
+_being_read: ContextVar[tuple[Path, ...]] = ContextVar("headway_agent_files", default=())
 
 
 class Persona:
@@ -47,19 +49,58 @@ class Persona:
         self.sources = open_sources(tools, Path.cwd())
         self._persona = persona
         self._native = native
-        ModelSettings(**self.model_options)
-        for limit in ("max_steps", "max_tokens_total", "max_tokens_episode"):
-            check_number(limit, self.options.get(limit), 1, whole=True)
-        check_number("budget", self.options.get("budget"), 0)
-        if self.options["guard"] not in GUARD_MODES:
-            raise unknown_name("guard", str(self.options["guard"]), GUARD_MODES)
+        # As a tool it is no run, and may have more steps than a run can.
+        check_number("max_steps", self.options["max_steps"], 1, whole=True)
+        RunOptions.of(overlay({}, self.options | {"max_steps": None}))
 
     @property
     def model_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if name in MODEL_OPTIONS}
+        return select(self.options, MODEL_OPTIONS)
 
     def as_source(self, terms: Tool) -> Source:
         return NestedAgent(terms, self)
 
     def __call__(self, system_prompt: str | None = None, native: bool = False) -> PersonaAgent:
         return PersonaAgent(system_prompt or self._persona, native or self._native)
+
+
+def open_sources(tools: Sequence[Any], folder: Path) -> list[Source]:
+    sources = [tool if isinstance(tool, Source) else _open(tool, folder) for tool in listed(tools)]
+    names = [source.name.upper() for source in sources if source.names_known]
+    for name in (name for name in names if names.count(name) > 1):
+        raise twice(name)
+    return sources
+
+
+def read_agent(path: Path) -> Persona:
+    from headway.agents.agent_file import AgentFile
+
+    path, above = path.expanduser().resolve(), _being_read.get()
+    if path in above:
+        raise UsageError(f"The agent {path.name} has itself among its tools, so it could never end.")
+    if len(above) >= _DEEPEST:
+        raise UsageError(f"Agents may be nested {_DEEPEST} deep at most.")
+    agent, sources = AgentFile(path), []
+    token = _being_read.set((*above, path))
+    try:
+        for name, tool in agent.tools.items():
+            with agent.errors_at_tool(name):
+                sources.append(_open(tool, path.parent))
+    finally:
+        _being_read.reset(token)
+    try:
+        return Persona(agent.persona, tools=sources, name=path.stem, **agent.keywords, **agent.options)
+    except UsageError as error:
+        raise agent.file.blame(error, agent.options, "tools") from None
+
+
+def _open(given: Any, folder: Path) -> Source:
+    tool = as_tool(given, folder)
+    source = tool.source
+    if (
+        isinstance(source, str)
+        and source.lower().endswith(".toml")
+        and not source.startswith(("mcp:", "files:"))
+    ):
+        return read_agent(Path(source)).as_source(tool)
+    return open_source(tool, folder)

@@ -5,19 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from headway.core.adapters import Factory, Toolbox
 from headway.core.context import Context, nest
 from headway.core.loop import Episode, Rules
 from headway.core.messages import ToolSpec
-from headway.core.parts import Factory, Toolbox
+from headway.core.options import MODEL_OPTIONS, select
 from headway.core.records import ToolResult
 from headway.tasks.question import Question
 from headway.tools.base import ONE_TEXT, Source, Tool, sole_text
 from headway.tools.toolbox import Tools
 
-if TYPE_CHECKING:
-    from headway.agents.definitions import Persona
+
+class _Persona(Protocol):
+    name: str
+    description: str
+    model: str | None
+    options: dict[str, Any]
+    sources: list[Source]
+
+    def __call__(self) -> object: ...
 
 
 class NestedAgent(Source):
@@ -25,10 +33,13 @@ class NestedAgent(Source):
 
     uses_model = True
 
-    def __init__(self, terms: Tool, persona: Persona) -> None:
-        super().__init__(terms, re.sub(r"\W", "_", persona.name).upper())
+    def __init__(self, options: Tool, persona: _Persona) -> None:
+        super().__init__(options, re.sub(r"\W", "_", persona.name).upper())
         self._persona = persona
-        own = {**({"model": persona.model} if persona.model else {}), **persona.model_options}
+        own = {
+            **({"model": persona.model} if persona.model else {}),
+            **select(persona.options, MODEL_OPTIONS),
+        }
         self._model = own or None
         self.models = [
             *filter(None, [own]),
@@ -43,10 +54,10 @@ class NestedAgent(Source):
     def tool_names(self) -> list[str]:
         return [self.name, *(name for source in self._persona.sources for name in source.tool_names)]
 
-    def settle_in(self, working_folder: Path, terms_by_tool: Mapping[str, Mapping[str, Any]]) -> None:
-        super().settle_in(working_folder, terms_by_tool)
+    def configure(self, working_folder: Path, overrides: Mapping[str, Mapping[str, Any]]) -> None:
+        super().configure(working_folder, overrides)
         for source in self._persona.sources:
-            source.settle_in(working_folder, terms_by_tool)
+            source.configure(working_folder, overrides)
 
     async def prepare(self) -> None:
         for source in self._persona.sources:
@@ -57,7 +68,9 @@ class NestedAgent(Source):
             await source.close()
 
     async def specs(self, context: Context) -> list[ToolSpec]:
-        description = self.terms.description or self._persona.description or f"Put a question to {self.name}."
+        description = (
+            self.options.description or self._persona.description or f"Put a question to {self.name}."
+        )
         return [ToolSpec(self.name, description, ONE_TEXT)]
 
     async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
@@ -78,7 +91,7 @@ class NestedAgent(Source):
             )
         return ToolResult(self.bounded(question.answer))
 
-    def agent(self, actor: str, environment: Any) -> Factory:
+    def agent(self, actor: str, task: Any) -> Factory:
         return _Ready(self._persona())
 
     def toolbox(self, actor: str) -> Toolbox | None:

@@ -16,7 +16,7 @@ from headway.agents.keywords import (
     read_keyword,
     starts_with_keyword,
 )
-from headway.agents.wording import prompt
+from headway.agents.prompt_files import prompt
 from headway.core.context import Context, action_is_answer, rules_version
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
 from headway.core.records import Decision, Observation, ToolUse, briefing, responses

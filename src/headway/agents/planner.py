@@ -8,8 +8,8 @@ from collections.abc import Callable
 from headway.agents import tidying
 from headway.agents.keywords import called_tool, describe_tools, form_with_tools
 from headway.agents.plans import AGAIN, Item, Plan
+from headway.agents.prompt_files import PROMPTS, prompt
 from headway.agents.version1 import tidying as version1
-from headway.agents.wording import PROMPTS, prompt
 from headway.core.context import Context, action_is_answer, is_done, rules_version
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding

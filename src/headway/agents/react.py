@@ -2,8 +2,8 @@
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import ONLY_THE_FIRST, describe_tools, form_with_tools
+from headway.agents.prompt_files import prompt
 from headway.agents.replies import Reading, read_reply
-from headway.agents.wording import prompt
 from headway.core.context import Context, action_is_answer, rules_version
 from headway.core.forms import Form
 from headway.core.messages import Message, Reply

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headway.core.parts import Factory
+from headway.core.adapters import Factory
 
 
 class Solver:
@@ -12,5 +12,5 @@ class Solver:
     needs_of_task = "solver"
 
     @staticmethod
-    def for_task(environment: Any) -> Factory:
-        return environment.solver  # type: ignore[no-any-return]
+    def for_task(task: Any) -> Factory:
+        return task.solver  # type: ignore[no-any-return]

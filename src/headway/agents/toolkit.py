@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError
-from headway.core.hidden_keys import guard_keys
+from headway.core.keys import guard_keys
 from headway.plugins import registry
 from headway.tools.base import NAME, Source, Tool
-from headway.tools.toolbox import twice
 
 
 def listed(tools: Any) -> Sequence[Any]:
@@ -45,16 +44,6 @@ def stored_tool(tool: Tool) -> dict[str, Any] | None:
     return asdict(replace(tool, source=source))
 
 
-def open_sources(tools: Sequence[Any], folder: Path) -> list[Source]:
-    sources = [
-        tool if isinstance(tool, Source) else _source(as_tool(tool, folder), folder) for tool in listed(tools)
-    ]
-    names = [source.name.upper() for source in sources if source.names_known]
-    for name in (name for name in names if names.count(name) > 1):
-        raise twice(name)
-    return sources
-
-
 def _anchored(source: str, folder: Path) -> str:
     if not source:
         raise UsageError("A tool needs a source after its name, as in PANTRY=./pantry.sh")
@@ -74,7 +63,7 @@ def _anchored(source: str, folder: Path) -> str:
     return f"{path.absolute()}:{function}" if file.endswith(".py") else str(path.absolute())
 
 
-def _source(tool: Tool, folder: Path) -> Source:
+def open_source(tool: Tool, folder: Path) -> Source:
     source = tool.source
     if isinstance(source, str):
         if source.startswith("mcp:"):
@@ -86,10 +75,6 @@ def _source(tool: Tool, folder: Path) -> Source:
 
             source = file_reader(Path(source.removeprefix("files:")), tool.max_output)
             tool = replace(tool, safe_to_repeat=True)
-        elif source.lower().endswith(".toml"):
-            from headway.agents.agent_file import read_agent
-
-            source = read_agent(Path(source))
         elif source in registry.registered("tool") or (":" in source and not Path(source).exists()):
             source = registry.load("tool", source)
         else:

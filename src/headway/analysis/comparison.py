@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from headway.analysis.intervals import Estimate, t_quantile
 from headway.core.errors import UsageError
-from headway.core.repetition import repetition_rate
+from headway.core.guard import repetition_rate
 from headway.store.runs import RunRow, Store
 
 Verdict = Literal["better", "worse", "same", "unclear", "unknown"]

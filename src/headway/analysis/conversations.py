@@ -51,7 +51,7 @@ def _as_asked(calls: list[Entry], mistakes: set[int]) -> Iterator[dict[str, Any]
         if not (later[: len(asked)] == asked and len(later) > len(asked)):
             tools = [
                 {"type": "function", "function": {name: getattr(tool, name) for name in tool.__slots__}}
-                for tool in call.request.wishes.tools
+                for tool in call.request.options.tools
             ]
             messages = [_written(message) for message in (*asked, call.answer.message)]
             for place in not_to_learn:

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from headway.analysis.diagnosis import LABELS, Finding, diagnose
 from headway.analysis.intervals import t_quantile
-from headway.analysis.results import measure
 from headway.analysis.reviews import contradicting, reviewer_of
 from headway.core.text import excerpt
 from headway.store.episodes import Record
@@ -27,15 +26,15 @@ _COLUMNS, _ROWS = 120, 300
 Values = NDArray[np.float64]
 
 
-def overview(store: Store, row: RunRow) -> dict[str, Any]:
-    return store.kept_overview(row.id, VERSION) or _worked_out(store, row)
+def overview(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
+    return store.kept_overview(row.id, VERSION) or _worked_out(store, row, summary)
 
 
-def keep_overview(store: Store, row: RunRow) -> None:
-    store.keep_overview(row.id, VERSION, _worked_out(store, row))
+def keep_overview(store: Store, row: RunRow, summary: dict[str, Any]) -> None:
+    store.keep_overview(row.id, VERSION, _worked_out(store, row, summary))
 
 
-def _worked_out(store: Store, row: RunRow) -> dict[str, Any]:
+def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
     numbers, longest = [], 0
     for number, _, tally in store.tallies(row.id):
         numbers.append(number)
@@ -68,7 +67,7 @@ def _worked_out(store: Store, row: RunRow) -> dict[str, Any]:
         if lines:
             curves.add(np.mean(lines, axis=0))
     return {
-        "summary": measure(store, row).summary(),
+        "summary": summary,
         "steps": columns.tolist(),
         **curves.bands(),
         "diagnosis": causes.listed(),

@@ -10,8 +10,8 @@ from typing import Any
 
 from headway.analysis.labels import run_label, run_label_with_unscored, short_name, unscored_label
 from headway.analysis.plotting import new_figure
-from headway.analysis.results import MEASURES
-from headway.core.shares import percent
+from headway.analysis.scores import MEASURES
+from headway.core.text import percent
 
 Overview = Mapping[str, Any]
 # So that a line still shows where it lies on another.

@@ -11,13 +11,11 @@ from typing import Any, Literal
 
 from headway.analysis.intervals import Estimate
 from headway.analysis.rows import step_rows
-from headway.analysis.scores import Scores
+from headway.analysis.scores import MEASURES, Scores
 from headway.core.records import OUTCOMES
 from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location
-
-MEASURES = ("success", "progress", "best_progress", "repetition", "invalid", "steps")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +95,7 @@ class Run:
         from headway.analysis.pictures import notebook_html
 
         with Store(self.db) as store:
-            return notebook_html(overview(store, store.find(self.id)))
+            return notebook_html(overview(store, store.find(self.id), self.summary()))
 
     def progress_curve(self) -> list[float]:
         """The mean progress after each step. An episode that has ended keeps its last value."""

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from headway.core.guard import repetition_rate
 from headway.core.journal import MODEL, Entry, steps_in_order
-from headway.core.repetition import repetition_rate
 from headway.store.episodes import Record
 from headway.store.runs import Store
 

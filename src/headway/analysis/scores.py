@@ -8,11 +8,12 @@ from statistics import fmean
 from typing import Any
 
 from headway.analysis.intervals import Sample, clustered_share, pass_at, wilson
+from headway.core.guard import repetition_rate
 from headway.core.records import Tally
-from headway.core.repetition import repetition_rate
 
 _MEANS = ("progress", "best_progress", "repetition", "invalid", "steps")
 _USUAL_TRIES = (2, 5, 10, 100)
+MEASURES = ("success", "progress", "best_progress", "repetition", "invalid", "steps")
 
 
 class Scores:

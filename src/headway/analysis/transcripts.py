@@ -22,7 +22,7 @@ def is_question(run: Run) -> bool:
     return bool(run.settings["task"] == "question" and run.episodes == 1)
 
 
-class Exchange:
+class QuestionResult:
     def __init__(self, run: Run) -> None:
         self._run = run
         with Store(run.db) as store:

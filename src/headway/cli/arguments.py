@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from headway import __version__
 from headway.cli import app_flags, flags
 from headway.cli.flags import Parser
 from headway.core.errors import UsageError, unknown_name
+from headway.core.version import VERSION
 
 
 class _Parser(Parser):
@@ -21,7 +21,7 @@ class _Parser(Parser):
 
 def make_parser() -> Parser:
     parser = _Parser(prog="headway", description="Run LLM agents, and see whether they make headway.")
-    parser.add_argument("--version", action="version", version=f"headway {__version__}")
+    parser.add_argument("--version", action="version", version=f"headway {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
     for name, (handler, summary, add_flags) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -37,7 +37,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     try:
         return _parse(words)
     except UsageError:
-        from headway.core.hidden_keys import guard_keys
+        from headway.core.keys import guard_keys
 
         guard_keys(words)  # The message may quote a word that holds a key.
         raise

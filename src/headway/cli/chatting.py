@@ -26,7 +26,7 @@ from headway.core.text import excerpt, printable
 from headway.files.atomic import write_atomically
 from headway.runner.background import wait_for
 from headway.runner.batch import STOPPING
-from headway.runner.watcher import Watcher
+from headway.runner.scheduler import RunListener
 
 _ARGUMENTS = {
     "show": "",
@@ -41,7 +41,7 @@ _ARGUMENTS = {
 }
 
 
-class _Screen(Watcher):
+class _Screen(RunListener):
     """Keeps a remark off the line that is being written."""
 
     def __init__(self) -> None:
@@ -66,7 +66,7 @@ class _Screen(Watcher):
 
 
 def chat(args: Namespace) -> int:
-    from headway.apps.chat.starting import Chat
+    from headway.apps.chat.service import Chat
 
     os.umask(0o077)
     words = {word.lower() for word in args.words}

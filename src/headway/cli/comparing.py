@@ -14,7 +14,7 @@ from headway.analysis.results import Run, measure
 from headway.cli.output import console, count, print_json, say
 from headway.cli.tables import plain_table
 from headway.core.errors import UsageError, unknown_name
-from headway.core.shares import percent
+from headway.core.text import percent
 from headway.store.runs import Store
 
 _FLIPS_SHOWN = 30

@@ -13,11 +13,11 @@ from importlib.metadata import PackageNotFoundError, requires, version
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from headway import __version__
 from headway.cli.output import console, count, print_json
 from headway.cli.tables import plain_table
 from headway.core.errors import HeadwayError
 from headway.core.text import printable
+from headway.core.version import VERSION
 from headway.models.keys import find_key
 from headway.models.local.engine import thread_count
 from headway.models.quirks import PROVIDERS
@@ -52,7 +52,7 @@ def doctor(args: Namespace) -> int:
 
 
 def _basics(db: str | None) -> Iterator[Finding]:
-    yield Finding("base", "headway", True, f"{__version__} on Python {platform.python_version()}")
+    yield Finding("base", "headway", True, f"{VERSION} on Python {platform.python_version()}")
     with closing(sqlite3.connect(":memory:")) as probe:
         searches = ("ENABLE_FTS5",) in probe.execute("PRAGMA compile_options")
     lack = "" if searches else ", without the FTS5 that memory needs"

@@ -13,8 +13,8 @@ from headway.cli.output import console, count, say
 from headway.core.records import Step, Tally
 from headway.core.text import excerpt, printable
 from headway.runner.batch import STOPPING, Batch
-from headway.runner.spec import RunSpec
-from headway.runner.watcher import Watcher
+from headway.runner.config import RunConfig
+from headway.runner.scheduler import RunListener
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -26,28 +26,30 @@ _SECONDS_BETWEEN_LINES = 30
 _SECONDS_A_FRAME = 0.4
 
 
-def choose_display(args: Namespace, batch: Batch) -> Watcher:
+def choose_display(args: Namespace, batch: Batch) -> RunListener:
     if any(job.agents.interactive for job in batch.jobs):
         return GameDisplay(args)
     if getattr(args, "watch", False):
         return SceneDisplay(args)
-    if all(job.spec.task == "question" and job.spec.episodes == 1 for job in batch.jobs):
+    if all(job.config.task == "question" and job.config.episodes == 1 for job in batch.jobs):
         return QuestionDisplay(args)
     # A bar that redraws itself would write over a request for approval.
     redraws = sys.stderr.isatty() and not any(job.asks_a_person for job in batch.jobs)
     return BarDisplay(args) if redraws else LineDisplay(args)
 
 
-class LineDisplay(Watcher):
+class LineDisplay(RunListener):
     """For a log file: a line now and then."""
 
     def __init__(self, args: Namespace) -> None:
         self._console = console(stderr=True) if getattr(args, "verbose", False) else None
         self._tracebacks = getattr(args, "traceback", False)
 
-    def run_started(self, run: int, spec: RunSpec, already_scored: int) -> None:
-        self._label = " ".join(filter(None, [f"run {run}", short_name(spec.agent), short_name(spec.model)]))
-        self._total, self._ended = spec.episodes, already_scored
+    def run_started(self, run: int, config: RunConfig, already_scored: int) -> None:
+        self._label = " ".join(
+            filter(None, [f"run {run}", short_name(config.agent), short_name(config.model)])
+        )
+        self._total, self._ended = config.episodes, already_scored
         self._steps = self._solved = self._errors = self._crashed = self._retries = 0
         self._last_crash = ""
         self._started = monotonic()
@@ -114,10 +116,10 @@ class BarDisplay(LineDisplay):
         super().__init__(args)
         self._screen = self._console or console(stderr=True)
 
-    def run_started(self, run: int, spec: RunSpec, already_scored: int) -> None:
+    def run_started(self, run: int, config: RunConfig, already_scored: int) -> None:
         from rich.live import Live
 
-        super().run_started(run, spec, already_scored)
+        super().run_started(run, config, already_scored)
         self._next_line = float("inf")
         self._wait_text, self._wait_ends = "", 0.0
         self._live = Live(

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError
+from headway.core.options import OPTIONS
 from headway.files.text import FILES_READ, read_text
-from headway.runner.spec import Options
 from headway.store.schema import store_path
 
 
@@ -22,7 +22,7 @@ def by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
     return [value for actor, value in pairs if not actor], {actor: value for actor, value in pairs if actor}
 
 
-def tool_terms_of(args: Namespace) -> dict[str, dict[str, Any]]:
+def tool_overrides_of(args: Namespace) -> dict[str, dict[str, Any]]:
     limits = {"timeout": args.tool_timeout, "max_output": args.tool_max_output}
     terms: dict[str, dict[str, Any]] = {
         "*": {name: value for name, value in limits.items() if value is not None}
@@ -34,7 +34,7 @@ def tool_terms_of(args: Namespace) -> dict[str, dict[str, Any]]:
 
 
 def options_of(args: Namespace) -> dict[str, Any]:
-    options = {name: value for name, value in vars(args).items() if name in Options.__optional_keys__}
+    options = {name: value for name, value in vars(args).items() if name in OPTIONS}
     if options.get("extra"):
         options["extra"] = {key: _json_or_text(value) for key, value in options["extra"]}
     if prices := dict(options.get("price") or ()):

@@ -15,8 +15,7 @@ from headway.apps.pickem.picks import Sheet
 from headway.apps.pickem.scoring import Graded, Score
 from headway.cli.output import console, count
 from headway.cli.tables import plain_table
-from headway.core.shares import percent
-from headway.core.text import printable
+from headway.core.text import percent, printable
 
 _COLUMNS, _ROWS = 21, 11
 

@@ -26,12 +26,11 @@ from headway.cli.options import check_output, options_of
 from headway.cli.output import print_json, say
 from headway.cli.playing import play_batch
 from headway.cli.reading import say_troubles
-from headway.core.checks import check_number
-from headway.core.errors import UsageError, unknown_name
-from headway.models.settings import checked_url
+from headway.core.errors import UsageError, check_number, unknown_name
+from headway.core.options import checked_url
 from headway.runner.background import wait_for
-from headway.runner.job import Given
-from headway.runner.starting import new_runs
+from headway.runner.config import RunInputs
+from headway.runner.create import new_runs
 from headway.store.runs import Store
 
 _WRITERS = {".csv": outputs.week_csv, ".html": outputs.week_page, ".json": outputs.week_json_text}
@@ -173,7 +172,7 @@ def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namesp
 
 
 def _play(args: Namespace, task: type, settings: dict[str, Any], predictors: list[str]) -> int:
-    given = Given(task, {name: value for name, value in settings.items() if value is not None})
+    given = RunInputs(task, {name: value for name, value in settings.items() if value is not None})
     agents = [PREDICTORS[name] for name in predictors]
     return play_batch(args, new_runs(args.db, given, agents, [args.model], options_of(args)))
 

@@ -14,27 +14,29 @@ from headway.analysis.results import load
 from headway.analysis.transcripts import is_question
 from headway.cli.flags import keys_of
 from headway.cli.live import choose_display
-from headway.cli.options import by_actor, options_of, tool_terms_of
+from headway.cli.options import by_actor, options_of, tool_overrides_of
 from headway.cli.output import count, print_json, say
 from headway.cli.reading import show_answer, show_runs
 from headway.core.errors import StoreError
 from headway.runner.background import wait_for
 from headway.runner.batch import Batch
-from headway.runner.job import Given
-from headway.runner.replaying import replay_run
-from headway.runner.starting import forked_run, new_runs, resumed_runs
+from headway.runner.config import RunInputs
+from headway.runner.create import forked_run, new_runs, resumed_runs
+from headway.runner.replay import replay_run
 
 
 def run(args: Namespace) -> int:
-    given = Given(args.task, dict(args.set or ()), tools=args.tool, tool_terms=tool_terms_of(args))
+    given = RunInputs(
+        args.task, dict(args.set or ()), tools=args.tool, tool_overrides=tool_overrides_of(args)
+    )
     (agents, actor_agents), (models, actor_models) = by_actor(args.agent), by_actor(args.model)
     casts = [{"*": agent, **actor_agents} if actor_agents else agent for agent in agents or ["react"]]
     options = options_of(args) | {"actor_models": actor_models}
     if getattr(args, "watch", False):
         options["concurrency"] = 1
-    with users_prints_aside():
+    with user_output_to_stderr():
         if args.task.lower().endswith(".toml"):
-            from headway.runner.suites import suite_runs
+            from headway.runner.suite import suite_runs
 
             batch = suite_runs(args.db, Path(args.task), given, casts if args.agent else [], models, options)
         else:
@@ -50,8 +52,8 @@ def play(args: Namespace) -> int:
 
 
 def resume(args: Namespace) -> int:
-    given = Given(args.task, agent=args.agent, keys=keys_of(args))
-    with users_prints_aside():
+    given = RunInputs(args.task, agent=args.agent, keys=keys_of(args))
+    with user_output_to_stderr():
         batch = resumed_runs(args.db, args.run, given, options_of(args), args.restart or ())
     status = play_batch(args, batch)
     changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
@@ -63,15 +65,15 @@ def resume(args: Namespace) -> int:
 
 
 def fork(args: Namespace) -> int:
-    given = Given(args.task, agent=args.agent, model=args.model, keys=keys_of(args))
-    with users_prints_aside():
+    given = RunInputs(args.task, agent=args.agent, model=args.model, keys=keys_of(args))
+    with user_output_to_stderr():
         batch = forked_run(args.db, args.run, (args.episode, args.step), args.action, given, options_of(args))
     return play_batch(args, batch)
 
 
 def replay(args: Namespace) -> int:
-    given = Given(args.task, agent=args.agent, keys=keys_of(args))
-    with users_prints_aside():
+    given = RunInputs(args.task, agent=args.agent, keys=keys_of(args))
+    with user_output_to_stderr():
         replayed = wait_for(replay_run(args.db, args.run, given))
     if args.json:
         print_json(asdict(replayed))
@@ -86,7 +88,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     gc.set_threshold(20_000)
     status = 0
     try:
-        with users_prints_aside():
+        with user_output_to_stderr():
             wait_for(batch.play(choose_display(args, batch)), batch.interrupt)
     except KeyboardInterrupt:
         status = 130
@@ -110,7 +112,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     return status or int(any(run.status != "finished" for run in runs))
 
 
-def users_prints_aside() -> AbstractContextManager[object]:
+def user_output_to_stderr() -> AbstractContextManager[object]:
     """What a user's own code prints must not land among the results."""
     return redirect_stdout(sys.stderr)
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
 from headway.analysis.results import Run, measure
-from headway.analysis.transcripts import Exchange
+from headway.analysis.transcripts import QuestionResult
 from headway.cli.options import check_output
 from headway.cli.output import count, print_json, say
 from headway.store.locks import claimed
@@ -29,7 +29,8 @@ def report(args: Namespace) -> int:
         check_output(args.plot, args.db)
     with Store(args.db) as store:
         rows = [store.find(run) for run in args.runs or [None]]
-        found, overviews = [measure(store, row) for row in rows], [overview(store, row) for row in rows]
+        found = [measure(store, row) for row in rows]
+        overviews = [overview(store, row, run.summary()) for row, run in zip(rows, found, strict=True)]
     if not args.json and any(run.scored or run.calls for run in found):
         print_comparison(found)
     for run, one in zip(found, overviews, strict=True):
@@ -98,16 +99,16 @@ def say_troubles(
 
 def show_answer(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]]) -> bool:
     """The answer to a question, or why there is none."""
-    exchange = Exchange(run)
+    result = QuestionResult(run)
     if args.json:
-        print_json({"answer": exchange.answer, **run.summary()})
-    elif exchange.answer is not None:
-        say(exchange.answer, to=sys.stdout)
+        print_json({"answer": result.answer, **run.summary()})
+    elif result.answer is not None:
+        say(result.answer, to=sys.stdout)
     if run.status != "finished" or run.crashed:
         say(_trouble(run, args.db, changed.get(int(run.id), ())))
-    elif exchange.answer is None:
-        say(f"headway: {exchange.why_no_answer()}")
-    return exchange.answer is not None
+    elif result.answer is None:
+        say(f"headway: {result.why_no_answer()}")
+    return result.answer is not None
 
 
 def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:

@@ -10,11 +10,11 @@ from rich.text import Text
 
 from headway.analysis import reviews
 from headway.cli.output import console, print_json
-from headway.cli.playing import users_prints_aside
+from headway.cli.playing import user_output_to_stderr
 from headway.cli.tables import plain_table
-from headway.core.checks import check_number
+from headway.core.errors import check_number
 from headway.core.text import excerpt, printable
-from headway.runner.checking import check_task
+from headway.runner.check import check_task
 from headway.store.runs import Store
 
 _VERDICTS = {True: ("passed ", "green"), False: ("FAILED ", "bold red"), None: ("skipped", "dim")}
@@ -48,7 +48,7 @@ def review(args: Namespace) -> int:
 
 def check(args: Namespace) -> int:
     check_number("episodes", args.episodes, 1, 10_000, whole=True)
-    with users_prints_aside():
+    with user_output_to_stderr():
         findings = list(check_task(args.task, dict(args.set or ()), args.episodes))
     for finding in findings:
         if args.json:

@@ -13,10 +13,10 @@ from rich.text import Text
 
 from headway.analysis.intervals import Estimate
 from headway.analysis.labels import model_label, names_of, run_label_with_unscored, short_name, unscored_label
-from headway.analysis.results import MEASURES, Run
+from headway.analysis.results import Run
+from headway.analysis.scores import MEASURES
 from headway.cli.output import console, count
-from headway.core.shares import percent
-from headway.core.text import excerpt, printable
+from headway.core.text import excerpt, percent, printable
 
 _LABEL_WIDTH = 15
 _COLUMN_WIDTH = 18

@@ -7,12 +7,11 @@ from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
 from headway.cli.output import count
+from headway.core.adapters import SOLE_ACTOR
+from headway.core.guard import repetition_rate
 from headway.core.notes import refusals_in, table_in
-from headway.core.parts import SOLE_ACTOR
 from headway.core.records import Step, Tally
-from headway.core.repetition import repetition_rate
-from headway.core.shares import percent
-from headway.core.text import printable
+from headway.core.text import percent, printable
 
 _INDENT = 15
 _VERDICT_STYLES = {"right": "green", "wrong": "red", "hedged": "yellow", "unreadable": "yellow"}

@@ -13,8 +13,7 @@ from contextlib import suppress
 
 from headway.apps.chat.home import Home
 from headway.cli.output import print_json, say
-from headway.core.checks import check_number
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, check_number
 from headway.runner.background import wait_for
 from headway.store.runs import Store
 from headway.store.schema import store_path

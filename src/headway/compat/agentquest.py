@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 
 from headway.core.errors import UsageError, unknown_name
-from headway.core.repetition import RepeatCounter
+from headway.core.guard import RepeatCounter
 from headway.core.text import printable
 from headway.tasks.mastermind.game import LENGTHS, Mastermind
 

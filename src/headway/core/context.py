@@ -1,4 +1,4 @@
-"""What an agent or an environment uses to reach outside its episode."""
+"""What an agent or a task uses to reach outside its episode."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from hashlib import blake2b
 from random import Random
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from headway.core.errors import ContextOverflow, OutOfTokens, UsageError
 from headway.core.forms import Form
-from headway.core.hidden_keys import ModelChoice
 from headway.core.journal import MODEL, Journal
-from headway.core.messages import Message, Model, Reply, Request, ToolSpec, Wishes
+from headway.core.keys import ModelChoice
+from headway.core.messages import Message, Model, Reply, Request, RequestOptions, ToolSpec
 from headway.core.records import Step
-from headway.core.seeds import derive_seed
 from headway.core.text import as_stored, clean
-from headway.core.threads import Mailbox, in_thread
+from headway.core.threads import CallQueue, in_thread
 
 T = TypeVar("T")
 # Of the rules by which replies are read, answers are marked and an agent's exception is counted. A stored
@@ -56,6 +56,7 @@ class Scope:
     # Which playing of its instance this is. `episode` and `seed` are the instance's.
     sample: int = 0
     rules_version: int = RULES_VERSION
+    model_name: str = ""
     tokens: int = 0
     step: int = 0
     # For a nested agent: the branch that it runs on, and the step that it works for.
@@ -141,7 +142,7 @@ class Context:
         if self.actor and scope.is_over_budget and not scope.journal.has_next_call(self._branch):
             raise OutOfTokens
         self._asked += 1
-        request = Request(messages, _wishes(options), index, self._seed + index, on_text)
+        request = Request(messages, _request_options(options), index, self._seed + index, on_text)
         reply = await scope.journal.call(
             self._branch, MODEL, request, self._complete, False, self._nested_step
         )
@@ -159,9 +160,9 @@ class Context:
         The arguments and the result are JSON values. A call with `side_effects` that was cut short
         raises `OutcomeUnknown` instead of running twice.
         """
-        mailbox = Mailbox()
-        work = self._record(name, function, args, side_effects, mailbox.call)
-        return wait_in(self, work, "context.record", "context.record_async", mailbox)
+        calls = CallQueue()
+        work = self._record(name, function, args, side_effects, calls.call)
+        return wait_in(self, work, "context.record", "context.record_async", calls)
 
     async def record_async(
         self, name: str, function: Callable[..., Any], *args: Any, side_effects: bool = False
@@ -219,13 +220,13 @@ class Context:
 
 
 def wait_in(
-    context: Context, work: Coroutine[Any, Any, T], what: str, instead: str, mailbox: Mailbox | None = None
+    context: Context, work: Coroutine[Any, Any, T], what: str, instead: str, calls: CallQueue | None = None
 ) -> T:
     """From plain code, run `work` on the episode's event loop."""
     if asyncio._get_running_loop() is context._scope.loop:
         work.close()
         raise UsageError(f"{what} would block here. In async code, await {instead}(...)")
-    return (mailbox or Mailbox()).wait(work, context._scope.loop)
+    return (calls or CallQueue()).wait(work, context._scope.loop)
 
 
 async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Awaitable[T]]]) -> list[T]:
@@ -261,7 +262,7 @@ def rules_version(context: Context) -> int:
 
 def model_name(context: Context) -> str:
     """What tells this actor's model from others, for a cache."""
-    return f"{getattr(context._scope.model, 'identity', '')} {context._model or ''}"
+    return f"{context._scope.model_name} {context._model or ''}"
 
 
 def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:
@@ -274,7 +275,7 @@ def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:
     return scope, context._model
 
 
-def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:
+def _request_options(options: dict[str, Any] | AskOptions) -> RequestOptions:
     given: dict[str, Any] = options  # type: ignore[assignment]
     if "tools" in given:
         given["tools"] = tuple(
@@ -286,7 +287,7 @@ def _wishes(options: dict[str, Any] | AskOptions) -> Wishes:
         given["model"] = ModelChoice.of(given["model"])
     if given.get("schema") is not None:
         given["schema"] = as_stored(given["schema"])
-    return Wishes(**given)
+    return RequestOptions(**given)
 
 
 def _json_value(value: Any, what: str) -> Any:
@@ -296,3 +297,8 @@ def _json_value(value: Any, what: str) -> Any:
         raise UsageError(
             f"{what} cannot be stored ({error}). Use strings, numbers, lists and dicts."
         ) from None
+
+
+def derive_seed(seed: int, name: int | str) -> int:
+    """A seed for one episode of a run or one branch of an episode. Small enough for numpy's `seed`."""
+    return int.from_bytes(blake2b(f"{seed}/{name}".encode(), digest_size=4).digest())

@@ -18,7 +18,7 @@ def call_difference(recorded_kind: str, recorded: Any, kind: str, request: Any) 
             return f"in message {place} ({old.role}) of the request, {record_difference(old, new)}"
     if len(recorded.messages) != len(request.messages):
         return f"the request's count of messages {_contrast(len(recorded.messages), len(request.messages))}"
-    return f"in the request, {record_difference(recorded.wishes, request.wishes)}"
+    return f"in the request, {record_difference(recorded.options, request.options)}"
 
 
 def record_difference(recorded: Any, now: Any) -> str | None:

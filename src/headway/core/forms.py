@@ -10,7 +10,7 @@ from random import Random
 
 from headway.core import patterns
 from headway.core.errors import UsageError
-from headway.core.matching import is_full_match
+from headway.core.patterns import is_full_match
 from headway.core.text import clean
 
 # Taking a word out of a pattern recurses once a letter. The guard still refuses longer ones.

@@ -9,11 +9,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
+from headway.core.adapters import (
+    Adapter,
+    AgentAdapter,
+    Factory,
+    TaskAdapter,
+    Toolbox,
+    build,
+    is_built_in,
+)
 from headway.core.context import Context, Scope
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
-from headway.core.guard import Guard, GuardMode
-from headway.core.parts import Factory, Part, Player, Task, Toolbox, actors_of, build, has_member, is_built_in
+from headway.core.guard import Guard, RepeatCounter
+from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
     Decision,
@@ -26,7 +35,6 @@ from headway.core.records import (
     ToolUse,
     responses,
 )
-from headway.core.repetition import RepeatCounter
 from headway.core.text import clean
 from headway.core.threads import Worker
 
@@ -48,16 +56,16 @@ class Rules:
     models: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
 
 
-class Cast(Protocol):
+class AgentSource(Protocol):
     """Who plays each actor, and with what tools."""
 
-    def agent(self, actor: str, environment: Any) -> Factory: ...
+    def agent(self, actor: str, task: Any) -> Factory: ...
 
     def toolbox(self, actor: str) -> Toolbox | None: ...
 
 
 @dataclass(slots=True)
-class Seat:
+class ActorState:
     """One actor's side of an episode."""
 
     context: Context
@@ -80,32 +88,32 @@ class Episode:
 
     def __init__(self, scope: Scope, rules: Rules) -> None:
         self.tally = Tally()
-        self.seats: dict[str, Seat] = {}
+        self.actors: dict[str, ActorState] = {}
         # True once an agent of the user's own has raised an exception.
         self.agent_raised = False
         self._scope = scope
         self._rules = rules
         self._worker = Worker()
-        self._parts: list[Part] = []
+        self._adapters: list[Adapter] = []
         self._state: Hashable = None
         self._refused: list[dict[str, Any]] = []
 
-    async def play(self, make_task: Factory, cast: Cast) -> None:
+    async def play(self, make_task: Factory, source: AgentSource) -> None:
         """Run to the end."""
         await self.start(make_task)
-        players = {}
-        for actor, seat in self.seats.items():
-            seat.toolbox = cast.toolbox(actor)
-            if seat.toolbox:
-                seat.context.tools = await seat.toolbox.open(seat.context)
-            agent = await self._build_agent(cast.agent(actor, self._task.target))
-            players[actor] = Player(agent, seat.context, self._worker)
-            self._parts.append(players[actor])
+        agents = {}
+        for actor, current in self.actors.items():
+            current.toolbox = source.toolbox(actor)
+            if current.toolbox:
+                current.context.tools = await current.toolbox.open(current.context)
+            agent = await self._build_agent(source.agent(actor, self._task.target))
+            agents[actor] = AgentAdapter(agent, current.context, self._worker)
+            self._adapters.append(agents[actor])
         while self.tally.outcome is None:
             self._scope.journal.control.check()
             if self.observation.step in self._rules.imposed:
                 await self._impose(self._rules.imposed[self.observation.step])
-            elif decision := await self._decision_of(players[self.actor]):
+            elif decision := await self._decision_of(agents[self.actor]):
                 await self.submit(decision)
             else:
                 await self._run_out_of_tokens()
@@ -114,49 +122,46 @@ class Episode:
 
     async def start(self, make_task: Factory) -> None:
         scope = self._scope
-        environment = await build(make_task, self._worker)
-        self._task = Task(environment, Context(scope, scope.branch_of("")), self._worker)
-        self._parts.append(self._task)
+        task = await build(make_task, self._worker)
+        self._task = TaskAdapter(task, Context(scope, scope.branch_of("")), self._worker)
+        self._adapters.append(self._task)
         opening = await self._task.reset(scope.seed)
-        self._actors = actors_of(environment)
-        if len(set(self._actors)) < len(self._actors) or not all(map(_ACTOR.fullmatch, self._actors)):
-            raise UsageError(f"A task's actors need different names without / # or >, not {self._actors}.")
-        for actor in self._actors:
+        names = self._task.actors
+        if len(set(names)) < len(names) or not all(map(_ACTOR.fullmatch, names)):
+            raise UsageError(f"A task's actors need different names without / # or >, not {names}.")
+        for actor in names:
             instructions, model = await self._task.instructions(actor), self._rules.models.get(actor)
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
-            if has_member(environment, "is_done", arguments=1):
+            if self._task.tells_done:
                 context._is_done = partial(self._task.is_done, actor=actor)
-            context._action_is_answer = getattr(environment, "action_is_answer", False) is True
-            self.seats[actor] = Seat(context, RepeatCounter(self._rules.theta), clean(opening.text))
-        self._watches = has_member(environment, "observe")
-        self._calls_turns = hasattr(environment, "whose_turn")
-        self._exempts = hasattr(environment, "may_repeat")
+            context._action_is_answer = self._task.action_is_answer
+            self.actors[actor] = ActorState(context, RepeatCounter(self._rules.theta), clean(opening.text))
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
-        first = self.seats[self._actors[0]]
+        first = self.actors[names[0]]
         if not scope.branch:
             scope.journal.open(Opening(first.context.instructions, first.heard, self.tally.progress))
         await self._begin_turn()
 
     async def submit(self, decision: Decision) -> Step | None:
         """Take the current actor's decision. If the guard refuses it, there is no step."""
-        seat, action = self.seats[self.actor], decision.action
+        current, action = self.actors[self.actor], decision.action
         if action is None:
-            return await self._finish_turn(seat, decision, Feedback(decision.problem, valid=False))
-        uses = self._tool_uses(seat, action) if decision.uses is None else decision.uses
-        if not uses and self._exempts and await self._task.may_repeat(action, self.actor):
-            return await self._finish_turn(seat, decision, await self._task.step(action, self.actor))
+            return await self._finish_turn(current, decision, Feedback(decision.problem, valid=False))
+        uses = self._tool_uses(current, action) if decision.uses is None else decision.uses
+        if not uses and await self._task.may_repeat(action, self.actor):
+            return await self._finish_turn(current, decision, await self._task.step(action, self.actor))
         objection = (
-            None if self._rules.guard == "off" else seat.guard.objection(self._state_for(uses), action)
+            None if self._rules.guard == "off" else current.guard.objection(self._state_for(uses), action)
         )
         if objection and self._rules.guard == "block":
-            self._refuse(seat, decision, objection)
+            self._refuse(current, decision, objection)
             return None
-        feedback = await self._take(seat, action, uses)
+        feedback = await self._take(current, action, uses)
         if objection is None:
-            return await self._finish_turn(seat, decision, feedback)
+            return await self._finish_turn(current, decision, feedback)
         warning = self._scope.notes["warning"] = f"You are going in circles. {objection}"
         return await self._finish_turn(
-            seat, decision, feedback, after=f"\n{warning}\nTry something different."
+            current, decision, feedback, after=f"\n{warning}\nTry something different."
         )
 
     def give_up(self) -> None:
@@ -165,8 +170,8 @@ class Episode:
 
     async def close(self) -> None:
         try:
-            for part in reversed(self._parts):
-                await part.close()
+            for adapter in reversed(self._adapters):
+                await adapter.close()
         finally:
             self._worker.close()
 
@@ -177,14 +182,14 @@ class Episode:
             self.agent_raised = not is_built_in(factory)
             raise
 
-    async def _decision_of(self, player: Player) -> Decision | None:
+    async def _decision_of(self, agent: AgentAdapter) -> Decision | None:
         """None if the episode's tokens ran out first."""
         try:
-            return await player.act(self.observation)
+            return await agent.act(self.observation)
         except BaseException as error:
             if isinstance(first_cause(error), OutOfTokens):
                 return None
-            self.agent_raised = not is_built_in(player.target)
+            self.agent_raised = not is_built_in(agent.target)
             raise
 
     async def _run_out_of_tokens(self) -> None:
@@ -194,76 +199,77 @@ class Episode:
         self._scope.notes["out_of_tokens"] = True
         self._end("out_of_budget")
 
-    def _tool_uses(self, seat: Seat, action: str) -> tuple[ToolUse, ...]:
-        return seat.toolbox.read(action) if seat.toolbox else ()
+    def _tool_uses(self, current: ActorState, action: str) -> tuple[ToolUse, ...]:
+        return current.toolbox.read(action) if current.toolbox else ()
 
     def _state_for(self, uses: tuple[ToolUse, ...]) -> Hashable:
         """The task's state says nothing of what a tool will answer."""
         return None if uses else self._state
 
-    async def _take(self, seat: Seat, action: str, uses: tuple[ToolUse, ...]) -> Feedback:
-        feedback = await (self._use_tools(seat, uses) if uses else self._task.step(action, self.actor))
-        self.tally.repeats += seat.repeats.add(action)
+    async def _take(self, current: ActorState, action: str, uses: tuple[ToolUse, ...]) -> Feedback:
+        feedback = await (self._use_tools(current, uses) if uses else self._task.step(action, self.actor))
+        self.tally.repeats += current.repeats.add(action)
         if self._rules.guard != "off":
-            seat.guard.record(self._state_for(uses), action, self.tally.steps + 1, feedback.text)
+            current.guard.record(self._state_for(uses), action, self.tally.steps + 1, feedback.text)
         return feedback
 
-    async def _use_tools(self, seat: Seat, uses: tuple[ToolUse, ...]) -> Feedback:
-        if seat.toolbox is None:
+    async def _use_tools(self, current: ActorState, uses: tuple[ToolUse, ...]) -> Feedback:
+        if current.toolbox is None:
             return Feedback("There are no tools.", valid=False)
-        results, progress = await seat.toolbox.use(uses, seat.context), None
+        results, progress = await current.toolbox.use(uses, current.context), None
         for use, result in zip(uses, results, strict=True):
             if result.ok:
                 reached = await self._task.progress_from_tool(use.name, result.text, self.actor)
                 progress = progress if reached is None else reached
-        seat.results = tuple(result.text for result in results)
+        current.results = tuple(result.text for result in results)
         # Each result's length tells where it lies in the observation, which is stored once.
         self._scope.notes["tools"] = [
             {"name": use.name, "ok": result.ok, "length": len(result.text)}
             for use, result in zip(uses, results, strict=True)
         ]
-        return Feedback(responses(seat.results), progress, all(result.ok for result in results))
+        return Feedback(responses(current.results), progress, all(result.ok for result in results))
 
     async def _impose(self, action: str) -> None:
         """The agent is not asked, so it hears what it missed along with the answer."""
-        seat, missed = (
-            self.seats[self.actor],
+        current, missed = (
+            self.actors[self.actor],
             f"{self.observation.text}\n{IMPOSED}{action}\n",
         )
         self._scope.notes["imposed"] = True
-        feedback = await self._take(seat, action, self._tool_uses(seat, action))
-        seat.results = ()  # They answer no call that the agent made.
-        await self._finish_turn(seat, Decision(action), feedback, before=missed)
+        feedback = await self._take(current, action, self._tool_uses(current, action))
+        current.results = ()  # They answer no call that the agent made.
+        await self._finish_turn(current, Decision(action), feedback, before=missed)
 
     async def _begin_turn(self) -> None:
         number = self._scope.step = self.tally.steps + 1
         if not self._scope.branch:
             self._scope.journal.step = number
-        actor = self._actors[self.tally.steps % len(self._actors)]
-        actor = self.actor = await self._task.whose_turn(self._actors) if self._calls_turns else actor
-        seat = self.seats[actor]
-        text, news = seat.heard, ""
-        if self._watches and (news := await self._task.news(actor)):
+        actor = self.actor = await self._task.whose_turn(self.tally.steps)
+        current = self.actors[actor]
+        text, news = current.heard, await self._task.news(actor)
+        if news:
             text = f"{text}\n{news}" if text else news
             self._scope.notes["observed"] = news
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
         form = await self._task.form(actor)
-        self.observation = Observation(text, number, seat.action, seat.valid, form, seat.results, (), news)
-        seat.results = ()
+        self.observation = Observation(
+            text, number, current.action, current.valid, form, current.results, (), news
+        )
+        current.results = ()
 
     async def _finish_turn(
-        self, seat: Seat, decision: Decision, feedback: Feedback, before: str = "", after: str = ""
+        self, current: ActorState, decision: Decision, feedback: Feedback, before: str = "", after: str = ""
     ) -> Step:
         tally, answer, valid = self.tally, clean(feedback.text), bool(feedback.valid)
-        seat.heard, seat.action, seat.valid = before + answer + after, decision.action, valid
+        current.heard, current.action, current.valid = before + answer + after, decision.action, valid
         if feedback.progress is not None or feedback.solved:
             tally.progress = 1.0 if feedback.progress is None else float(feedback.progress)
             tally.best_progress = max(tally.best_progress, tally.progress)
         tally.steps += 1
         tally.invalid += not valid
-        tally.chances += seat.steps > 0
-        seat.steps += 1
+        tally.chances += current.steps > 0
+        current.steps += 1
         step = Step(
             tally.steps,
             self.actor,
@@ -272,7 +278,7 @@ class Episode:
             answer,
             valid,
             tally.progress,
-            seat.repeats.count,
+            current.repeats.count,
             self._take_notes(),
             self._scope.branch,
             self._scope.parent,
@@ -285,11 +291,11 @@ class Episode:
             await self._begin_turn()
         return step
 
-    def _refuse(self, seat: Seat, decision: Decision, objection: str) -> None:
+    def _refuse(self, current: ActorState, decision: Decision, objection: str) -> None:
         self.tally.refusals += 1
         self._refused.append({"action": decision.action, "thought": decision.thought, "reason": objection})
         form = self.observation.form
-        stuck = tuple(sorted({*seat.guard.stuck_actions(self._state), *seat.guard.stuck_actions(None)}))
+        stuck = tuple(sorted({*current.guard.stuck_actions(self._state), *current.guard.stuck_actions(None)}))
         form = form and excluding(form, stuck)
         text = f"Refused. {objection}\nChoose a different action."
         self.observation = Observation(text, self.observation.step, decision.action, False, form, (), stuck)

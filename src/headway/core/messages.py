@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from headway.core.errors import UsageError
@@ -40,7 +40,7 @@ class ToolSpec:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """A model's wish to call a tool. `arguments` is its own text, and may not be valid JSON."""
+    """A model's call of a tool. `arguments` is its own text, and may not be valid JSON."""
 
     id: str
     name: str
@@ -70,8 +70,8 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
-class Wishes:
-    """All that a request asks for besides its messages."""
+class RequestOptions:
+    """Everything in a request besides its messages. The cache's key hashes these fields."""
 
     form: Form | None = None
     # A pattern for the text that comes before the action, where the reply is held to `form`.
@@ -86,19 +86,28 @@ class Wishes:
     model: Mapping[str, Any] | None = None
 
 
-NO_WISHES = Wishes()
+NO_OPTIONS = RequestOptions()
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     messages: tuple[Message, ...]
-    wishes: Wishes = NO_WISHES
+    # The released name of `options`, which is also its keyword.
+    wishes: RequestOptions = NO_OPTIONS
     # How many requests this branch of the episode has made before.
     index: int = field(default=0, compare=False)
     # Differs from call to call, and is the same whenever this call of this episode is made again.
     seed: int = field(default=0, compare=False)
     # Hears the reply as it is written.
     on_text: Callable[[str], object] | None = field(default=None, compare=False)
+
+    @property
+    def options(self) -> RequestOptions:
+        return self.wishes
+
+
+def with_options(request: Request, **changes: Any) -> Request:
+    return replace(request, wishes=replace(request.options, **changes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The records that pass between environment, agent and store."""
+"""The records that pass between task, agent and store."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ IMPOSED = "This action was taken for you: "
 
 @dataclass(frozen=True, slots=True)
 class Feedback:
-    """An environment's answer to an action. The agent hears `text`, and never `progress`.
+    """A task's answer to an action. The agent hears `text`, and never `progress`.
 
     Progress that is left out stays as it was, or becomes 1 if `solved`. `done` without `solved` is a loss.
     """

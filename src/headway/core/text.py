@@ -1,4 +1,4 @@
-"""Make text from outside safe to store, send and print."""
+"""Make text safe to store, send and print."""
 
 import json
 import re
@@ -10,6 +10,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters other than tab and newline, and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _secrets: tuple[str, ...] = ()
+# Sums of floats miss 0 and 1 by less than this, and no count of episodes comes so near.
+_NOISE_DIGITS = 12
 
 
 def keep_secret(key: str) -> None:
@@ -62,3 +64,17 @@ def as_stored(value: Any) -> Any:
         return orjson.loads(clean(orjson.dumps(value).decode()))
     except TypeError:
         return json.loads(to_json(value))
+
+
+def percent(share: float, digits: int = 0, *, signed: bool = False) -> str:
+    """Only all is 100% and only none is 0%. A share near either gets more decimals: 99.6%, 0.04%.
+
+    The viewer's `percent`, in format.js, follows the same rule.
+    """
+    size = abs(share) * 100
+    if round(abs(share), _NOISE_DIGITS) in (0, 1):
+        size = round(size)
+    while size not in (0, 100) and round(size, digits) in (0, 100):
+        digits += 1
+    sign = "-" if share < 0 and size else "+" if signed else ""
+    return f"{sign}{size:.{digits}f}%"

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Mailbox:
+class CallQueue:
     """Functions that the loop posts for one thread to run."""
 
     def __init__(self) -> None:
@@ -54,8 +54,8 @@ class Mailbox:
         return future.result()
 
 
-class Worker(Mailbox):
-    """A mailbox with a thread of its own, started on first use. It never holds up the process's exit."""
+class Worker(CallQueue):
+    """A calls with a thread of its own, started on first use. It never holds up the process's exit."""
 
     _started = False
 

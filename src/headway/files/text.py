@@ -1,12 +1,13 @@
 """Read a text file whatever editor saved it."""
 
-import codecs
+import math
 import os
 from pathlib import Path
 
 from headway.core.errors import UsageError
 
 MEGABYTE = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # So that no output is ever written over one of them.
 FILES_READ: set[Path] = set()
 
@@ -37,11 +38,11 @@ def as_text(data: bytes, path: str | os.PathLike[str], what: str) -> str:
 
 def decode(data: bytes) -> str | None:
     """The text with plain newlines, or None if this is not text."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
-    return None
+    from charset_normalizer import from_bytes
+
+    # Its guesses at the language would take a short "£5" in UTF-8 for Windows-1252, so that comes last.
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(found, key=lambda one: one.encoding == "cp1252", default=None)
+    if match is None or "\0" in str(match):
+        return None
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""Read a TOML file, and check its tables against what they may hold."""
+"""Read a TOML file, and check its tables with pydantic. An error names its line."""
 
 from __future__ import annotations
 
@@ -6,27 +6,52 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from copy import copy
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from headway.core.errors import UsageError, unknown_name
-from headway.core.hidden_keys import without_keys
+from headway.core.keys import without_keys
+from headway.core.options import Option
 from headway.files.text import read_text
 
 _WANTED = {
-    str: "text in quotes",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a table",
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "a table",
 }
-Kinds = Mapping[str, type | tuple[type, ...]]
+
+
+class Table(BaseModel):
+    """The keys that a table may have. A field's description says what a value out of its range must be."""
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, protected_namespaces=(), defer_build=True
+    )
+
+
+def options_table(options: Mapping[str, Option], base: type[Table] = Table) -> type[Table]:
+    """A table with a key for each option. Their ranges are checked where they are used."""
+    written = {tuple[str, ...]: list[Any] | str, tuple: list, Mapping: dict, Literal: str}
+    keys: dict[str, Any] = {
+        name: (written.get(one.type) or written.get(get_origin(one.type), one.type), None)
+        for name, one in options.items()
+    }
+    return create_model("Options", __base__=base, **keys)
+
+
+def homes_of(top: type[Table], **tables: type[Table]) -> dict[str, str]:
+    """Where each key belongs."""
+    homes = {key: f"under [{name}]" for name, table in tables.items() for key in table.model_fields}
+    return homes | dict.fromkeys(top.model_fields, "at the top, before any [table]")
 
 
 class TomlFile:
-    def __init__(self, path: Path, what: str) -> None:
+    def __init__(self, path: Path, what: str, version: int) -> None:
         self.path = path
         self._text = read_text(path, what)
         self._start = 0
@@ -43,32 +68,38 @@ class TomlFile:
             raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
         except (RecursionError, ValueError):
             raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
+        written = next((value for key, value in self.top.items() if key.lower() == "version"), None)
+        if type(written) is int and written > version:
+            raise self.error("version", f"This Headway reads {what}s up to version {version}. Upgrade it.")
 
     def table(
         self,
         values: Mapping[str, Any],
-        kinds: Kinds,
-        elsewhere: Mapping[str, str] | None = None,
+        table: type[Table],
+        homes: Mapping[str, str] | None = None,
         within: str | None = None,
     ) -> dict[str, Any]:
-        """The values, whatever the case of their keys. `elsewhere` says where other keys belong."""
-        checked: dict[str, Any] = {}
-        for written, value in values.items():
-            error = partial(self.error, written, within=within)
+        """The values as they were written, whatever the case of their keys."""
+        spellings: dict[str, str] = {}
+        for written in values:
             key = written.strip().lower().replace("-", "_")
-            if key not in kinds:
-                place = (elsewhere or {}).get(key)
-                raise error(
-                    f"{written} belongs {place}." if place else str(unknown_name("key", written, kinds)),
-                )
-            if key in checked:
-                raise error(f"{key} is given twice.")
-            kind = kinds[key]
-            allowed = kind if isinstance(kind, tuple) else (kind,)
-            if type(value) not in allowed and not (type(value) is int and float in allowed):
-                shown = without_keys(value, key)
-                raise error(f"{written} must be {_WANTED[allowed[0]]}, not {shown!r:.60}.")
-            checked[key] = value
+            if spellings.setdefault(key, written) != written:
+                raise self.error(written, f"{key} is given twice.", within)
+        checked = {key: values[written] for key, written in spellings.items()}
+        try:
+            table.model_validate(checked)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            key = str(first["loc"][0])
+            written = spellings[key]
+            if key in table.model_fields:
+                wanted = _WANTED.get(first["type"], table.model_fields[key].description)
+                cause = f"{written} must be {wanted}, not {without_keys(checked[key], key)!r:.60}."
+            elif homes and key in homes:
+                cause = f"{written} belongs {homes[key]}."
+            else:
+                cause = str(unknown_name("key", written, table.model_fields))
+            raise self.error(written, cause, within) from None
         return checked
 
     def error(

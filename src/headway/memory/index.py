@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from headway.core.checks import check_number
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, check_number
+from headway.core.options import ModelSettings
 from headway.core.text import clean
 from headway.core.threads import Worker
 from headway.memory.stores.base import Item, Key, MemoryStore
 from headway.memory.stores.urls import store_at
 from headway.memory.words import bm25, terms_of
-from headway.models.settings import ModelSettings
 
 if TYPE_CHECKING:
     from headway.memory.embedders import Embedder, Vectors

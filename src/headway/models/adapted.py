@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from headway.core.control import current_control
-from headway.core.messages import Reply, Request, Wishes
+from headway.core.messages import Reply, Request, RequestOptions, with_options
+from headway.core.options import ModelSettings
 from headway.models.quirks import Quirks
 from headway.models.remote import RemoteModel
-from headway.models.settings import ModelSettings
 from headway.models.wire.schemas import with_items
 
 
@@ -35,23 +35,23 @@ class AdaptedModel(RemoteModel):
         self._noticed: set[str] = set()
 
     async def complete(self, request: Request) -> Reply:
-        wishes = request.wishes
-        self._explain_reasoning(wishes)
-        if wishes.tools and self._quirks.narrow_schemas:
-            tools = tuple(replace(tool, parameters=with_items(tool.parameters)) for tool in wishes.tools)
-            request = replace(request, wishes=replace(wishes, tools=tools))
+        options = request.options
+        self._explain_reasoning(options)
+        if options.tools and self._quirks.narrow_schemas:
+            tools = tuple(replace(tool, parameters=with_items(tool.parameters)) for tool in options.tools)
+            request = with_options(request, tools=tools)
         reply = await super().complete(request)
         # The Messages API must be given a limit, so there a reply can meet one that nobody chose.
-        chosen = wishes.max_tokens or self._asked.max_tokens
+        chosen = options.max_tokens or self._asked.max_tokens
         if reply.finish == "length" and self._quirks.wire == "messages" and not chosen:
             self._notice(f"A reply was cut at {self.output_cap:,} tokens. --max-tokens raises that.")
         return reply
 
-    def _explain_reasoning(self, wishes: Wishes) -> None:
+    def _explain_reasoning(self, options: RequestOptions) -> None:
         name, asked, sent = self._model_name, self._asked, self._sent
         if sent.reasoning != asked.reasoning:
             self._notice(f"{name} does not take --reasoning {asked.reasoning}, so {sent.reasoning} is sent.")
-        if not (self._grammar_stops_thinking and wishes.form) or wishes.tools or wishes.schema is not None:
+        if not (self._grammar_stops_thinking and options.form) or options.tools or options.schema is not None:
             return
         if not sent.constrain:
             self._notice(f"No grammar is sent, since it would leave {name} no room for --reasoning.")

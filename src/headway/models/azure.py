@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from headway.core.errors import ModelError, UsageError
 from headway.core.messages import Reply, Request
+from headway.core.options import ModelSettings
 from headway.models.adapted import AdaptedModel
 from headway.models.quirks import Quirks
-from headway.models.settings import ModelSettings
 from headway.models.wire.failures import Unsupported
 
 

@@ -30,7 +30,7 @@ class Reservation:
     amount: Amount
 
 
-class Purse(Protocol):
+class SharedBudget(Protocol):
     """A budget, which may be kept in another process."""
 
     async def reserve(self, bound: Usage, price: Price | None) -> Reservation: ...

@@ -10,8 +10,8 @@ from functools import partial
 import orjson
 
 from headway.core.control import current_control
+from headway.core.options import ModelSettings
 from headway.models.providers import locate
-from headway.models.settings import ModelSettings
 from headway.models.wire.failures import error_in, failure
 from headway.net.client import HttpClient
 from headway.net.faults import Fault

@@ -6,28 +6,12 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 
 from headway.core.errors import UsageError
-from headway.core.messages import Model, Usage
-from headway.models.settings import ModelSettings
+from headway.core.messages import Usage
 
 Price = Callable[[Usage], float]
 
 
-def find_price(model: Model, settings: ModelSettings) -> Price | None:
-    if rates := settings.price or getattr(model, "price", None):
-        return _flat(rates)
-    provider, name = getattr(model, "price_name", (None, ""))
-    return _listed(provider, name) if provider and find_spec("genai_prices") else None
-
-
-def unknown_price(name: str | None) -> UsageError:
-    lookup = "" if find_spec("genai_prices") else ', or install the price list with: pip install ".[prices]"'
-    return UsageError(
-        f"--budget needs a price, and that of {name} is unknown. Give dollars for a million tokens "
-        f"with --price IN,OUT{lookup}. --max-tokens-total needs no price."
-    )
-
-
-def _flat(rates: Sequence[float]) -> Price:
+def flat_price(rates: Sequence[float]) -> Price:
     sent, made, cached = (*rates, rates[0])[:3]
     return lambda usage: (
         (max(usage.input - usage.cache_read, 0) * sent + usage.cache_read * cached + usage.output * made)
@@ -35,7 +19,9 @@ def _flat(rates: Sequence[float]) -> Price:
     )
 
 
-def _listed(provider: str, name: str) -> Price | None:
+def listed_price(provider: str | None, name: str) -> Price | None:
+    if not (provider and find_spec("genai_prices")):
+        return None
     import genai_prices
 
     def price(usage: Usage) -> float:
@@ -53,3 +39,11 @@ def _listed(provider: str, name: str) -> Price | None:
         return price if price(Usage(1000, 1000)) > 0 or name.endswith(":free") else None
     except LookupError:
         return None
+
+
+def unknown_price(name: str | None) -> UsageError:
+    lookup = "" if find_spec("genai_prices") else ', or install the price list with: pip install ".[prices]"'
+    return UsageError(
+        f"--budget needs a price, and that of {name} is unknown. Give dollars for a million tokens "
+        f"with --price IN,OUT{lookup}. --max-tokens-total needs no price."
+    )

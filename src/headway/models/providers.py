@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from headway.core.errors import UsageError
+from headway.core.options import ModelSettings, checked_url, origin
+from headway.models.adapted import AdaptedModel
 from headway.models.keys import find_key, find_variable, keys_are_elsewhere
 from headway.models.quirks import OLLAMA_CLOUD, PROVIDERS, Quirks, quirks_of
-from headway.models.settings import ModelSettings, checked_url, origin
+from headway.models.remote import RemoteModel
 
 if TYPE_CHECKING:
     from headway.models.remote import RemoteModel
@@ -29,7 +31,6 @@ def locate(provider: str, name: str, settings: ModelSettings) -> tuple[str, str 
 
 
 def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
-    from headway.models.adapted import AdaptedModel
     from headway.models.azure import Deployment, split_deployment
 
     if provider == "azure":

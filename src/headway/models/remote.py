@@ -11,10 +11,20 @@ import orjson
 
 from headway.core.control import current_control
 from headway.core.errors import ModelError
-from headway.core.messages import ENOUGH, NO_USAGE, STARTING_OVER, Message, Reply, Request, ToolSpec, Usage
+from headway.core.messages import (
+    ENOUGH,
+    NO_USAGE,
+    STARTING_OVER,
+    Message,
+    Reply,
+    Request,
+    ToolSpec,
+    Usage,
+    with_options,
+)
+from headway.core.options import ModelSettings
 from headway.core.text import clean, excerpt, to_json
 from headway.models.quirks import Quirks
-from headway.models.settings import ModelSettings
 from headway.models.sizes import guess_tokens, output_cap, reply_bytes, request_bytes
 from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire
 from headway.models.wire.calls import repaired_reply, sendable_request
@@ -63,25 +73,23 @@ class RemoteModel:
         await self._http.close()
 
     async def complete(self, request: Request) -> Reply:
-        wishes = request.wishes
-        if wishes.schema is None or wishes.tools or self._wire.enforces(wishes.schema):
+        options = request.options
+        if options.schema is None or options.tools or self._wire.enforces(options.schema):
             reply = await self._complete(request)
             return (
-                _as_asked(reply, wishes.schema)
-                if wishes.schema and self._wire.quirks.narrow_schemas
+                _as_asked(reply, options.schema)
+                if options.schema and self._wire.quirks.narrow_schemas
                 else reply
             )
-        tool = ToolSpec("reply", "Give your reply.", wishes.schema)
-        reply = await self._complete(
-            replace(request, wishes=replace(wishes, schema=None, tools=(tool,), require_tool=True))
-        )
+        tool = ToolSpec("reply", "Give your reply.", options.schema)
+        reply = await self._complete(with_options(request, schema=None, tools=(tool,), require_tool=True))
         if not reply.tool_calls:
             return reply
         finish = "stop" if reply.finish == "tool_calls" else reply.finish
         return replace(reply, message=Message("assistant", reply.tool_calls[0].arguments), finish=finish)
 
     async def _complete(self, request: Request) -> Reply:
-        wire = self._tool_wire if request.wishes.tools else self._wire
+        wire = self._tool_wire if request.options.tools else self._wire
         streamed = self._settings.stream or request.on_text is not None or wire.must_stream(request)
         body = {**wire.body(sendable_request(request), streamed), **self._settings.extra}
         stream = _Stream(wire.assembly(), request, self._http.origin) if streamed else None
@@ -174,7 +182,7 @@ class _Stream:
         self.interrupted = False
         self._on_text = request.on_text
         self._origin = origin
-        self._tools = request.wishes.tools
+        self._tools = request.options.tools
         self._markup = MarkupReader(self._tools)
         self._has_text = False
         self._half_character = ""

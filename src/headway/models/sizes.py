@@ -1,9 +1,9 @@
 """How large a request or a reply is, where no tokenizer is at hand."""
 
 from headway.core.messages import Message, Reply, Request
+from headway.core.options import OUTPUT_CAP_WITH_REASONING, ModelSettings
 from headway.core.text import to_json
 from headway.models.quirks import Quirks
-from headway.models.settings import OUTPUT_CAP_WITH_REASONING, ModelSettings
 
 # Room for the chat template's own tokens around each message.
 _AROUND_A_MESSAGE = 12
@@ -12,9 +12,9 @@ _AROUND_A_MESSAGE = 12
 def request_bytes(request: Request) -> int:
     """A token is at least one byte, so this is also the most tokens that the request can have."""
     size = sum(map(_message_bytes, request.messages))
-    wishes = request.wishes
-    if wishes.tools or wishes.schema:
-        size += len(to_json([wishes.tools, wishes.schema]).encode())
+    options = request.options
+    if options.tools or options.schema:
+        size += len(to_json([options.tools, options.schema]).encode())
     return size
 
 

@@ -14,9 +14,9 @@ class StandIn:
     name = "stand-in"
 
     async def complete(self, request: Request) -> Reply:
-        wishes, random = request.wishes, Random(request.seed)
-        text = wishes.form.sample(random) if wishes.form else "Yes."
-        text = to_json(_value(wishes.schema, wishes.schema, random)) if wishes.schema else text
+        options, random = request.options, Random(request.seed)
+        text = options.form.sample(random) if options.form else "Yes."
+        text = to_json(_value(options.schema, options.schema, random)) if options.schema else text
         return Reply(Message("assistant", text), cost=0.0)
 
 

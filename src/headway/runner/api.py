@@ -2,93 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 from headway.analysis.results import Run, load
-from headway.analysis.transcripts import Exchange
+from headway.analysis.transcripts import QuestionResult
+from headway.core.contracts import Agent, AgentFunction, Task
 from headway.core.errors import HeadwayError
 from headway.core.messages import Model
 from headway.runner.background import wait_for
 from headway.runner.batch import Batch
-from headway.runner.job import Given
-from headway.runner.replaying import replay_run
-from headway.runner.spec import Options
-from headway.runner.starting import forked_run, new_runs, question_run, resumed_runs
-from headway.runner.watcher import Watcher
+from headway.runner.config import RunInputs
+from headway.runner.create import forked_run, new_runs, question_run, resumed_runs
+from headway.runner.replay import replay_run
+from headway.runner.scheduler import RunListener
 from headway.store.schema import Location
 
+_GivenTask = str | Path | Task | Callable[..., Task]
+_GivenAgent = str | Path | Agent | AgentFunction | Mapping[str, Any]
 _PROBLEMS_LOGGED = 5
 
 
 def run(
-    task: Any,
+    task: _GivenTask,
     *,
-    agent: Any = "react",
+    agent: _GivenAgent = "react",
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Run:
     """Play episodes of a task and record them. It blocks, and also works where an event loop is running.
 
     `task` and `agent` are names, classes, factories or instances; an agent may be a plain function, or a
     dict with one for each actor. `settings` are the task's. An episode's exception is recorded, not raised.
     """
-    return _play(new_runs(db, Given(task, settings, tools=tools), [agent], [model], options))
+    return _play(new_runs(db, RunInputs(task, settings, tools=tools), [agent], [model], options))
 
 
 async def run_async(
-    task: Any,
+    task: _GivenTask,
     *,
-    agent: Any = "react",
+    agent: _GivenAgent = "react",
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Run:
     """`run`, on the caller's event loop."""
-    batch = new_runs(db, Given(task, settings, tools=tools), [agent], [model], options)
-    await batch.play(Watcher())
+    batch = new_runs(db, RunInputs(task, settings, tools=tools), [agent], [model], options)
+    await batch.play(RunListener())
     return _result(batch)
 
 
 def ask(
     question: str,
     *,
-    agent: Any = None,
+    agent: _GivenAgent | None = None,
     model: str | Model | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> str:
     """The answer of a `Persona`, an agent's TOML file or a plain assistant. It raises if there is none."""
-    batch = question_run(db, question, Given(agent=agent, model=model, tools=tools), options)
-    wait_for(batch.play(Watcher()), batch.interrupt)
-    exchange = Exchange(load(batch.runs[0], db=batch.path))
-    if exchange.answer is None:
-        raise HeadwayError(f"{exchange.why_no_answer()} See run {batch.runs[0]}.")
-    return exchange.answer
+    batch = question_run(db, question, RunInputs(agent=agent, model=model, tools=tools), options)
+    wait_for(batch.play(RunListener()), batch.interrupt)
+    result = QuestionResult(load(batch.runs[0], db=batch.path))
+    if result.answer is None:
+        raise HeadwayError(f"{result.why_no_answer()} See run {batch.runs[0]}.")
+    return result.answer
 
 
 def resume(
     run: str | int | None = None,
     *,
     restart: Iterable[int] | Literal["changed"] = (),
-    task: Any = None,
-    agent: Any = None,
+    task: _GivenTask | None = None,
+    agent: _GivenAgent | None = None,
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Run:
     """Go on with a stored run, paying for no answer that it has. Give again any part that had no name."""
     episodes = [None] if isinstance(restart, str) else list(restart)
     return _play(
-        resumed_runs(db, run or "latest", Given(task, settings, agent, model, tools), options, episodes)
+        resumed_runs(db, run or "latest", RunInputs(task, settings, agent, model, tools), options, episodes)
     )
 
 
@@ -98,43 +101,43 @@ def fork(
     episode: int,
     step: int,
     action: str | None = None,
-    task: Any = None,
-    agent: Any = None,
+    task: _GivenTask | None = None,
+    agent: _GivenAgent | None = None,
     model: str | Model | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Run:
     """Keep an episode's steps before `step`, and go on with another model, system prompt or action."""
     return _play(
-        forked_run(db, run, (episode, step), action, Given(task, settings, agent, model, tools), options)
+        forked_run(db, run, (episode, step), action, RunInputs(task, settings, agent, model, tools), options)
     )
 
 
 def replay(
     run: str | int | None = None,
     *,
-    task: Any = None,
-    agent: Any = None,
+    task: _GivenTask | None = None,
+    agent: _GivenAgent | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
     db: Location = None,
 ) -> None:
     """Run a stored run again with no model and no network. The first difference raises AssertionError."""
     __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
-    replayed = wait_for(replay_run(db, run, Given(task, settings, agent, tools=tools)))
+    replayed = wait_for(replay_run(db, run, RunInputs(task, settings, agent, tools=tools)))
     if replayed.difference:
         raise AssertionError(str(replayed))
 
 
 def _play(batch: Batch) -> Run:
-    wait_for(batch.play(Watcher()), batch.interrupt)
+    wait_for(batch.play(RunListener()), batch.interrupt)
     return _result(batch)
 
 
 def _result(batch: Batch) -> Run:
     result = load(batch.runs[0], db=batch.path)
     for problem in result.problems[:_PROBLEMS_LOGGED]:
-        Watcher().notice(f"Run {result.id}: {problem}")
+        RunListener().notice(f"Run {result.id}: {problem}")
     return result

@@ -7,21 +7,28 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from headway.analysis.results import measure
 from headway.core.context import RULES_VERSION
 from headway.core.control import Control, active_control
-from headway.runner.execution import Execution
-from headway.runner.job import Job
-from headway.runner.watcher import Watcher
+from headway.core.errors import StoreError
+from headway.core.threads import in_thread
+from headway.runner.resolve import Job
+from headway.runner.scheduler import RunListener, Scheduler
+from headway.runner.state import StoredState
 from headway.store.locks import claimed
 from headway.store.runs import Store
 from headway.store.writer import Rows
 
 STOPPING = "Stopping once the calls in flight have finished. Ctrl-C again stops now."
 INTERRUPTED = "It was interrupted."
+_STEPS_WORTH_AN_OVERVIEW = 20_000
 
 
 class Batch:
-    """`runs` holds the jobs' ids if they are stored already, and gets them otherwise."""
+    """`runs` holds the jobs' ids if they are stored already, and gets them otherwise.
+
+    Episodes in `restart` begin again; None means any that changed.
+    """
 
     def __init__(
         self,
@@ -38,63 +45,91 @@ class Batch:
         self.changed: dict[int, list[int]] = {}
         self._restart = restart
         self._first_rows = first_rows
-        self._execution: Execution | None = None
+        self._control: Control | None = None
         self._task: asyncio.Task[object] | None = None
         self._interrupted = False
 
-    async def play(self, watcher: Watcher) -> None:
+    async def play(self, listener: RunListener) -> None:
         self._task = asyncio.current_task()
         try:
-            await self._play(watcher)
+            await self._play(listener)
         finally:
             for job in self.jobs:
                 await job.close()
 
-    async def _play(self, watcher: Watcher) -> None:
+    async def _play(self, listener: RunListener) -> None:
         for job in self.jobs:
-            if job.spec.is_spread:
-                from headway.runner.cluster.luggage import check_can_travel
+            if job.config.is_distributed:
+                from headway.runner.cluster.files import check_distributable
 
-                check_can_travel(job)
+                check_distributable(job)
         if not self.runs:
             if self.path.exists():
                 Store(self.path, create=True).close()  # A wrong file is refused before any download.
-            await self.prepare(watcher)
+            await self.prepare(listener)
         with Store(self.path, create=True) as store, ExitStack() as locks:
             is_new = not self.runs
             if is_new:
-                self.runs = store.add_runs([job.spec.to_stored() for job in self.jobs], self._first_rows)
+                self.runs = store.add_runs([job.config.to_stored() for job in self.jobs], self._first_rows)
             for run in self.runs:
                 locks.enter_context(claimed(self.path, run))
             for run, job in zip(self.runs, self.jobs, strict=True):
                 if self._interrupted:
                     break
                 if not is_new:
-                    store.set_settings(store.find(run).id, job.spec.to_stored())
-                if job.spec.rules_version < RULES_VERSION:
-                    watcher.notice(f"Run {run} goes on under the earlier rules for reading and marking.")
-                self._execution = execution = Execution(store, run, job, watcher, self._restart)
-                await execution.play()
-                self.changed[run] = sorted(execution.changed)
+                    store.set_settings(store.find(run).id, job.config.to_stored())
+                if job.config.rules_version < RULES_VERSION:
+                    listener.notice(f"Run {run} goes on under the earlier rules for reading and marking.")
+                await self._play_run(store, run, job, listener)
+
+    async def _play_run(self, store: Store, run: int, job: Job, listener: RunListener) -> None:
+        """Raises StoreError if the store failed, after all that could be kept was kept."""
+        self._control = control = Control(listener)
+        state = StoredState(store, run, job, control, self._restart)
+        listener.run_started(run, job.config, job.config.episodes - state.untaken)
+        try:
+            if state.untaken and job.config.is_distributed:
+                from headway.runner.cluster.launch import play_on_cluster
+
+                await play_on_cluster(job, state, control, listener)
+            else:
+                at_once = min(job.config.concurrency, state.untaken)
+                await Scheduler(job, state, control, listener, at_once).play()
+        finally:
+            await state.close()
+            listener.run_ended()
+        if state.sink.failure:
+            raise StoreError(state.sink.failure)
+        self.changed[run] = sorted(state.changed)
+        changes = [
+            f"Episode {number} no longer matches its journal at {where}"
+            for number, where in sorted(state.changed.items())
+        ]
+        store.set_stopped(run, "\n".join(filter(None, [control.reason, *changes])) or None)
+        if control.reason is None and store.steps_played(run) > _STEPS_WORTH_AN_OVERVIEW:
+            from headway.analysis.overview import keep_overview
+
+            row = store.find(run)
+            await in_thread(lambda: keep_overview(store, row, measure(store, row).summary()))
 
     def interrupt(self) -> None:
         """The first time, let calls in flight finish. The second time, or with none to wait for, stop now."""
-        if self._execution:
-            self._execution.control.stop(INTERRUPTED)
-        if self._execution and not self._interrupted:
-            self._execution.control.notice(STOPPING)
+        if self._control:
+            self._control.stop(INTERRUPTED)
+        if self._control and not self._interrupted:
+            self._control.notice(STOPPING)
         elif self._task:
             self._task.cancel()
         self._interrupted = True
 
-    async def prepare(self, watcher: Watcher) -> None:
+    async def prepare(self, listener: RunListener) -> None:
         """Fetch the models and start the tools. `play` does so if it has not been done."""
-        token = active_control.set(Control(watcher))
+        token = active_control.set(Control(listener))
         try:
             for job in self.jobs:
                 for notice in job.task.info.notices:
-                    watcher.notice(notice)
-                if not job.spec.cluster:
+                    listener.notice(notice)
+                if not job.config.cluster:
                     await job.prepare()
         finally:
             active_control.reset(token)

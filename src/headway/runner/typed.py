@@ -8,21 +8,20 @@ from functools import partial
 from string import Formatter
 from typing import Any, Generic, TypeVar, overload
 
-from headway.core.checks import check_number
 from headway.core.context import Context, Scope, current_context, wait_in
 from headway.core.control import Control, active_control
-from headway.core.errors import HeadwayError, Paused, UsageError, unknown_name
+from headway.core.errors import HeadwayError, Paused, UsageError, check_number, unknown_name
 from headway.core.journal import Entry, Journal
 from headway.core.messages import Model
+from headway.core.options import MODEL_OPTIONS, ModelSettings
 from headway.core.records import Opening, Step, Tally
+from headway.models.gateway import Gateway
 from headway.models.keys import guard_known_keys
-from headway.models.managed import ManagedModel
-from headway.models.settings import MODEL_OPTIONS, ModelSettings
+from headway.models.resolve import resolve_model
 from headway.models.typed import DEFAULT_CORRECTIONS, Explained, TypedCall
-from headway.net.throttle import RateLimits
+from headway.net.retry import RateLimits
 from headway.runner.background import wait_for
-from headway.runner.hiring import hire
-from headway.runner.watcher import Watcher
+from headway.runner.scheduler import RunListener
 
 T = TypeVar("T")
 
@@ -33,8 +32,9 @@ class TypedFunction(Generic[T]):
     def __init__(
         self, prompt: str, result: Any, model: str | Model | None, corrections: int, options: dict[str, Any]
     ) -> None:
-        for option in options.keys() - (MODEL_OPTIONS - {"cache"}):
-            raise unknown_name("option of a typed call", option, MODEL_OPTIONS - {"cache"})
+        known = MODEL_OPTIONS.keys() - {"cache"}
+        for option in options.keys() - known:
+            raise unknown_name("option of a typed call", option, known)
         check_number("corrections", corrections, 0, whole=True)
         self._prompt = self.__doc__ = prompt
         self._call: TypedCall[T] = TypedCall(result, corrections)
@@ -74,9 +74,9 @@ class TypedFunction(Generic[T]):
         import secrets
 
         guard_known_keys()
-        control = Control(Watcher())
+        control = Control(RunListener())
         pace = partial(self._rate_limits.wait, control=control)
-        model = ManagedModel(hire(self._model, self._settings), control, None, None, 1, pace)
+        model = Gateway(resolve_model(self._model, self._settings), control, pace=pace)
         scope = Scope(0, secrets.randbits(32), Journal(_Unrecorded(), control), model)
         token = active_control.set(control)
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from headway.core.matching import is_found
+from headway.core.patterns import is_found
 from headway.scoring.marks import NOTHING_SAID, Mark, mark_reply, shown
 from headway.scoring.statements import last_statement, said_in
 from headway.scoring.text import without_markdown

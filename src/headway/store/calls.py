@@ -13,7 +13,17 @@ import orjson
 
 from headway.core.forms import Form
 from headway.core.journal import MODEL, Entry
-from headway.core.messages import NO_WISHES, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage, Wishes
+from headway.core.messages import (
+    NO_OPTIONS,
+    Message,
+    Reply,
+    Request,
+    RequestOptions,
+    Role,
+    ToolCall,
+    ToolSpec,
+    Usage,
+)
 from headway.store.texts import Reference, Texts
 
 # A call was paid for, taken from another run, refused unbilled, or lost on the way and perhaps billed.
@@ -27,7 +37,7 @@ class CallRow(NamedTuple):
     step: int
     kind: str
     request: Reference
-    wishes: Reference | None
+    wishes: Reference | None  # The request's options
     # None for a call that has only started.
     answer: Reference | None
     details: Reference | None = None
@@ -46,8 +56,8 @@ class _Latest:
     """The last request stored on a branch, and its reply."""
 
     messages: tuple[Message, ...] = ()
-    wishes: Wishes = NO_WISHES
-    wishes_reference: Reference | None = None
+    options: RequestOptions = NO_OPTIONS
+    options_reference: Reference | None = None
     reply: str = ""
 
 
@@ -72,9 +82,9 @@ class CallCodec:
         reply: Reply = entry.answer
         latest = self._latest.get(entry.branch) or self._latest.setdefault(entry.branch, _Latest())
         delta = orjson.dumps(self._delta(latest, request.messages)).decode()
-        if request.wishes != latest.wishes:
-            latest.wishes = request.wishes
-            latest.wishes_reference = texts.add_json(_changed(request.wishes, NO_WISHES))
+        if request.options != latest.options:
+            latest.options = request.options
+            latest.options_reference = texts.add_json(_changed(request.options, NO_OPTIONS))
         latest.messages, latest.reply = request.messages, reply.message.text
         details = _extras(reply.message)
         if reply.finish != "stop":
@@ -85,7 +95,7 @@ class CallCodec:
         return CallRow(
             *head,
             delta,
-            latest.wishes_reference,
+            latest.options_reference,
             texts.add(latest.reply),
             self._add_extras(details) if details else None,
             usage.input,
@@ -113,8 +123,8 @@ class CallCodec:
                 messages.append(
                     self._message(_ROLES[first], second, texts.read_json(extras[0]) if extras else {})
                 )
-        if row.wishes != latest.wishes_reference:
-            latest.wishes, latest.wishes_reference = _read_wishes(texts.read_json(row.wishes)), row.wishes
+        if row.wishes != latest.options_reference:
+            latest.options, latest.options_reference = _read_options(texts.read_json(row.wishes)), row.wishes
         details = texts.read_json(row.details) or {}
         assert row.answer is not None
         reply = Reply(
@@ -126,7 +136,7 @@ class CallCodec:
             row.billing == REUSED,
         )
         latest.messages, latest.reply = tuple(messages), reply.text
-        return Entry(*head, Request(latest.messages, latest.wishes), reply, seconds, True, row.nested_step)
+        return Entry(*head, Request(latest.messages, latest.options), reply, seconds, True, row.nested_step)
 
     def _delta(self, latest: _Latest, messages: tuple[Message, ...]) -> list[list[Any]]:
         earlier, known = latest.messages, len(latest.messages)
@@ -175,17 +185,19 @@ def _extras(message: Message) -> dict[str, Any]:
     return extras
 
 
-def _changed(wishes: Wishes, default: Wishes) -> dict[str, Any]:
+def _changed(options: RequestOptions, default: RequestOptions) -> dict[str, Any]:
     names = [
-        field.name for field in fields(wishes) if getattr(wishes, field.name) != getattr(default, field.name)
+        field.name
+        for field in fields(options)
+        if getattr(options, field.name) != getattr(default, field.name)
     ]
-    plain = asdict(wishes)
+    plain = asdict(options)
     return {name: plain[name] for name in names}
 
 
-def _read_wishes(stored: dict[str, Any]) -> Wishes:
+def _read_options(stored: dict[str, Any]) -> RequestOptions:
     if "form" in stored:
         stored["form"] = Form(**stored["form"])
     if "tools" in stored:
         stored["tools"] = tuple(ToolSpec(**tool) for tool in stored["tools"])
-    return Wishes(**stored)
+    return RequestOptions(**stored)

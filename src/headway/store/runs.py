@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from headway.core.errors import StoreError, UsageError
-from headway.core.hidden_keys import hide_keys, put_back
+from headway.core.keys import hide_keys, put_back
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
 from headway.core.text import clean, to_json

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from headway.core.errors import StoreError, UsageError
+from headway.core.options import MOST_EPISODES, RUN_OPTIONS
 
 Location = str | os.PathLike[str] | None
 FORMAT_VERSION = 1
@@ -54,10 +55,8 @@ UNSTATED_SETTINGS = {
     "rules_version": 1,
     "model_judged": False,
     "action_is_answer": False,
-    "instances": 10_000_000,
-    "repeats": 1,
-    "workers": 0,
-    "cluster": None,
+    "instances": MOST_EPISODES,
+    **{name: one.default for name, one in RUN_OPTIONS.items()},
 }
 # The tables whose rows belong to a run.
 RUN_TABLES = ("texts", "calls", "steps", "episodes", "replies")

@@ -12,10 +12,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from headway.core.checks import check_number
 from headway.core.context import Context
-from headway.core.errors import OutcomeUnknown, OutOfTokens, UsageError
-from headway.core.hidden_keys import guard_keys
+from headway.core.errors import OutcomeUnknown, OutOfTokens, UsageError, check_number
+from headway.core.keys import guard_keys
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult, ToolUse
 from headway.core.text import clean, excerpt
@@ -29,7 +28,7 @@ ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "requ
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """A tool with the terms on which it is used.
+    """A tool with the options on which it is used.
 
     `source` is a typed function, a `Persona`, or text: the path of a script or of an agent's TOML file,
     `file.py:function`, `calculator`, `files:FOLDER`, or `mcp:` and a command or URL.
@@ -96,11 +95,11 @@ class Source(ABC):
     # Models other than the run's that it will ask.
     models: Sequence[Mapping[str, Any]] = ()
 
-    def __init__(self, terms: Tool, name: str) -> None:
-        self.terms = terms
+    def __init__(self, options: Tool, name: str) -> None:
+        self.options = options
         self.working_folder: Path | None = None
-        self._terms_by_tool: Mapping[str, Mapping[str, Any]] = {}
-        self.name = terms.name or name
+        self._overrides: Mapping[str, Mapping[str, Any]] = {}
+        self.name = options.name or name
         if not NAME.fullmatch(self.name) or self.name.upper() in RESERVED:
             raise UsageError(
                 f"{self.name!r} cannot be a tool's name. Give one of letters, digits and underscores, "
@@ -109,23 +108,25 @@ class Source(ABC):
 
     @property
     def asks_a_person(self) -> bool:
-        return self.terms.approve is True or any("approve" in terms for terms in self._terms_by_tool.values())
+        return self.options.approve is True or any(
+            "approve" in options for options in self._overrides.values()
+        )
 
     @property
     def tool_names(self) -> list[str]:
         """Every name that a flag may use for it. Complete once it is prepared."""
         return [self.name]
 
-    def settle_in(self, working_folder: Path, terms_by_tool: Mapping[str, Mapping[str, Any]]) -> None:
-        """Take the run's folder, and the terms given by flags: for a name in capitals, or "*" for all."""
+    def configure(self, working_folder: Path, overrides: Mapping[str, Mapping[str, Any]]) -> None:
+        """Take the run's folder, and the options given by flags: for a name in capitals, or "*" for all."""
         self.working_folder = working_folder if working_folder.is_dir() else None
-        self._terms_by_tool = terms_by_tool
-        self.terms = replace(
-            self.terms, **{**terms_by_tool.get("*", {}), **terms_by_tool.get(self.name.upper(), {})}
+        self._overrides = overrides
+        self.options = replace(
+            self.options, **{**overrides.get("*", {}), **overrides.get(self.name.upper(), {})}
         )
 
-    def terms_for(self, name: str) -> Tool:
-        return replace(self.terms, **self._terms_by_tool.get(name.upper(), {}))
+    def options_for(self, name: str) -> Tool:
+        return replace(self.options, **self._overrides.get(name.upper(), {}))
 
     async def prepare(self) -> None:  # noqa: B027
         """Check what can only be checked by starting something, before any call is paid for."""
@@ -153,7 +154,7 @@ class Source(ABC):
                 return self.bounded(f"Error: {failure}"), False
 
         try:
-            once = not self.terms_for(name).safe_to_repeat
+            once = not self.options_for(name).safe_to_repeat
             return ToolResult(
                 *await context.record_async(f"tool {name}", attempt, arguments, side_effects=once)
             )
@@ -165,7 +166,7 @@ class Source(ABC):
             )
 
     def bounded(self, text: str) -> str:
-        text, limit = clean(text).strip() or "(no output)", self.terms.max_output
+        text, limit = clean(text).strip() or "(no output)", self.options.max_output
         return (
             text if len(text) <= limit else f"{text[:limit]}\n(The output was cut at {limit:,} characters.)"
         )

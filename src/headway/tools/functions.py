@@ -43,9 +43,9 @@ def _without_bytes(value: Any) -> Any:
 class Function(Source):
     uses_model = None
 
-    def __init__(self, terms: Tool, function: Callable[..., Any]) -> None:
+    def __init__(self, options: Tool, function: Callable[..., Any]) -> None:
         inner = function.func if isinstance(function, partial) else function
-        super().__init__(terms, getattr(inner, "__name__", type(inner).__name__))
+        super().__init__(options, getattr(inner, "__name__", type(inner).__name__))
         self._function = function
         self._parameters = named_parameters(function)
         docstring = inspect.getdoc(inner) or ""
@@ -57,7 +57,7 @@ class Function(Source):
                 f"The parameters of the tool {self.name} are not JSON: {excerpt(str(error))}"
             ) from None
         self._spec = ToolSpec(
-            self.name, terms.description or " ".join(_SECTION.split(docstring)[0].split()), schema
+            self.name, options.description or " ".join(_SECTION.split(docstring)[0].split()), schema
         )
 
     async def specs(self, context: Context) -> list[ToolSpec]:
@@ -76,7 +76,7 @@ class Function(Source):
         return await self.journaled(name, arguments, context, partial(self._run, bound))
 
     async def _run(self, bound: Callable[[], Any]) -> str:
-        limit = asyncio.timeout(self.terms.timeout)
+        limit = asyncio.timeout(self.options.timeout)
         try:
             async with limit:
                 result = bound() if inspect.iscoroutinefunction(bound) else await in_thread(bound)
@@ -89,7 +89,7 @@ class Function(Source):
             raise
         except (Exception, SystemExit) as error:
             if limit.expired():
-                raise BadCall(f"{self.name} did not finish within {self.terms.timeout:g} s.") from None
+                raise BadCall(f"{self.name} did not finish within {self.options.timeout:g} s.") from None
             raise BadCall(f"{type(error).__name__}: {error}") from None
 
     def _model_of_arguments(self, docstring: str) -> type[pydantic.BaseModel]:

@@ -38,13 +38,13 @@ def environment_without_keys() -> dict[str, str]:
 
 
 class Script(Source):
-    def __init__(self, terms: Tool, path: Path) -> None:
-        super().__init__(terms, re.sub(r"\W", "_", path.stem).upper())
+    def __init__(self, options: Tool, path: Path) -> None:
+        super().__init__(options, re.sub(r"\W", "_", path.stem).upper())
         self._command = _command_for(path)
         FILES_READ.add(path.resolve())
 
     async def specs(self, context: Context) -> list[ToolSpec]:
-        return [ToolSpec(self.name, self.terms.description or f"Put a question to {self.name}.", ONE_TEXT)]
+        return [ToolSpec(self.name, self.options.description or f"Put a question to {self.name}.", ONE_TEXT)]
 
     async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
         text = sole_text(arguments)
@@ -60,7 +60,7 @@ class Script(Source):
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=environment_without_keys() | variables_of(self.terms),
+            env=environment_without_keys() | variables_of(self.options),
             # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
             start_new_session=True,
         )
@@ -69,13 +69,13 @@ class Script(Source):
         assert process.stderr
         stop = process.stdin.close
         # A character takes at most four bytes.
-        output, errors = _Capture(self.terms.max_output * 4 + 4), _Capture(_MOST_ERROR_BYTES)
+        output, errors = _Capture(self.options.max_output * 4 + 4), _Capture(_MOST_ERROR_BYTES)
         ending = asyncio.gather(
             output.read(process.stdout, stop), errors.read(process.stderr, stop), process.wait()
         )
         ending.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         try:
-            timed_out = not (await asyncio.wait([ending], timeout=self.terms.timeout))[0]
+            timed_out = not (await asyncio.wait([ending], timeout=self.options.timeout))[0]
         finally:
             stop()
             if not (await asyncio.wait([ending], timeout=_SECONDS_TO_END))[0]:
@@ -83,7 +83,7 @@ class Script(Source):
                 with suppress(ProcessLookupError):
                     process.kill()
         if timed_out:
-            raise BadCall(f"{self.name} did not finish within {self.terms.timeout:g} s, and was stopped.")
+            raise BadCall(f"{self.name} did not finish within {self.options.timeout:g} s, and was stopped.")
         return self._answer(process.returncode, output, errors)
 
     def _answer(self, status: int | None, output: _Capture, errors: _Capture) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from headway.core.errors import UsageError
-from headway.core.hidden_keys import guard_key, guard_keys, without_keys
+from headway.core.keys import guard_key, guard_keys, without_keys
 from headway.models.keys import find_variable
 
 HEADER_HINT = "--header 'Authorization: Bearer ${VARIABLE}'"

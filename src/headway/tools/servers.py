@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from headway.core.context import Context
 from headway.core.errors import HeadwayError, UsageError, first_cause, missing_extra
-from headway.core.hidden_keys import guard_key
+from headway.core.keys import guard_key
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import excerpt
@@ -31,10 +31,10 @@ class Server(Source):
 
     names_known = False
 
-    def __init__(self, terms: Tool, address: str, folder: str) -> None:
-        super().__init__(terms, "mcp")
-        self._address = read_address(address, terms.headers)
-        self._variables = variables_of(terms)
+    def __init__(self, options: Tool, address: str, folder: str) -> None:
+        super().__init__(options, "mcp")
+        self._address = read_address(address, options.headers)
+        self._variables = variables_of(options)
         self._folder = folder
         self._link: _Link | None = None
         self._old_links: list[_Link] = []
@@ -45,14 +45,14 @@ class Server(Source):
         listing = self._listing or {}
         return [self.name, *listing, *(self._plain_name(tool) for tool in listing.values())]
 
-    def terms_for(self, name: str) -> Tool:
+    def options_for(self, name: str) -> Tool:
         """A flag that names what several tools' names came to applies to each of them."""
         tool = (self._listing or {}).get(name)
-        shared = self._terms_by_tool.get(self._plain_name(tool).upper(), {}) if tool else {}
-        return replace(super().terms_for(name), **shared)
+        shared = self._overrides.get(self._plain_name(tool).upper(), {}) if tool else {}
+        return replace(super().options_for(name), **shared)
 
     def _plain_name(self, tool: dict[str, Any]) -> str:
-        return plain_name(tool["own_name"], self.terms.name)
+        return plain_name(tool["own_name"], self.options.name)
 
     async def prepare(self) -> None:
         try:
@@ -95,7 +95,7 @@ class Server(Source):
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        return listing_of(tools, self.terms.name)
+        return listing_of(tools, self.options.name)
 
     async def _own_name(self, name: str) -> str:
         try:
@@ -110,13 +110,13 @@ class Server(Source):
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> str:
         own_name = await self._own_name(name)
-        link, limit = self._connected(), asyncio.timeout(self.terms.timeout)
+        link, limit = self._connected(), asyncio.timeout(self.options.timeout)
         try:
             async with limit:
                 result = await link.request(lambda client: client.call_tool(own_name, arguments))
         except Exception as error:
             if limit.expired():
-                raise BadCall(f"{name} did not answer within {self.terms.timeout:g} s.") from None
+                raise BadCall(f"{name} did not answer within {self.options.timeout:g} s.") from None
             if link.refusal:
                 self._drop(link)
                 raise BadCall(f"{name} was not run. Its server {link.refusal}") from None

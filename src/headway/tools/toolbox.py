@@ -63,7 +63,7 @@ class Tools:
                 raise BadCall(f"There is no tool {excerpt(use.name, 60)!r}. The tools are: {names}.")
             source, spec, own_name = self._by_keyword[use.name.upper()]
             arguments = arguments_of(use, spec)
-            if approve := source.terms_for(own_name).approve:
+            if approve := source.options_for(own_name).approve:
                 shown = to_json(arguments) if use.native else use.text
                 decide = approved_at_terminal if approve is True else approve
                 approved = await context.record_async("approval", decide, spec.name, shown)

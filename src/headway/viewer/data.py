@@ -15,7 +15,7 @@ from headway.core.errors import UsageError
 from headway.core.journal import MODEL, Entry, steps_in_order
 from headway.core.messages import Message
 from headway.core.records import Step
-from headway.runner.starting import EXTERNAL
+from headway.runner.config import EXTERNAL
 from headway.store.runs import RunRow, Store
 from headway.store.schema import DEFAULT_PATH
 
@@ -37,7 +37,7 @@ class Data:
 
     def run(self, run: int) -> dict[str, Any]:
         row = self._store.find(run)
-        whole = overview(self._store, row)
+        whole = overview(self._store, row, measure(self._store, row).summary())
         return whole | {"summary": _described(row, whole["summary"])}
 
     def comparison(self, a: int, b: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from headway.apps.chat.deciding import decide
+from headway.apps.chat.edits import decide
 from headway.apps.chat.facts import edited, pairs_of
 
 DOG = {"pets": ["cat", "dog"], "dog_name": "Rex", "dog_age": 3, "cat_name": "Tom", "city": "Oslo"}

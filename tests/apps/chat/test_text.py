@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headway.apps.chat.farewell import is_goodbye
-from headway.apps.chat.hiding import Curtain, asks_for_json
+from headway.apps.chat.reply_filter import ReplyFilter, asks_for_json
 
 REPLIES = {
     'Nice! {"dog_name": "Rex"}': "Nice!",
@@ -34,11 +34,11 @@ def through(curtain, text, cuts):
 @pytest.mark.parametrize("reply", REPLIES)
 @given(st.lists(st.integers(0, 200), max_size=8) | st.just(range(200)))
 def test_json_is_never_shown_however_it_is_split(reply, cuts):
-    assert through(Curtain(), reply, cuts) == (REPLIES[reply] or reply)
+    assert through(ReplyFilter(), reply, cuts) == (REPLIES[reply] or reply)
 
 
 def test_plain_words_are_not_held_back():
-    assert Curtain().add("Hello there. How") == "Hello there. How"
+    assert ReplyFilter().add("Hello there. How") == "Hello there. How"
 
 
 def test_json_that_was_asked_for_stays():
@@ -49,7 +49,7 @@ def test_json_that_was_asked_for_stays():
         "I saw a TV program.",
     ]
     assert list(map(asks_for_json, asked)) == [True, True, False, False]
-    assert through(Curtain(keep_json=True), 'Here: {"a": 1}', range(20)) == 'Here: {"a": 1}'
+    assert through(ReplyFilter(keep_json=True), 'Here: {"a": 1}', range(20)) == 'Here: {"a": 1}'
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from headway.apps.chat.home import Home
 from headway.apps.chat.settings import VoiceSettings
 from headway.apps.chat.voice.audio import FRAME, RATE, as_pcm, resampled
 from headway.apps.chat.voice.devices import read_sound
-from headway.apps.chat.voice.ears import Ears
-from headway.apps.chat.voice.mouth import Mouth
+from headway.apps.chat.voice.speech_input import SpeechInput
+from headway.apps.chat.voice.speech_output import SpeechOutput
 from headway.apps.chat.voice.voices import PiperVoice, SystemVoice, find_voice
 from headway.apps.chat.voice.whisper import Recogniser
 from support import SMALL_MODEL, command, need, start, wait_until
@@ -96,9 +96,9 @@ class Room:
 
 def test_it_speaks_while_writing_does_not_hear_itself_and_can_be_interrupted(voice, user, recogniser):
     room, heard, objection = Room(), [], user("Wait, I have a question about my garden.")
-    mouth = Mouth(voice, room, pytest.fail)
+    mouth = SpeechOutput(voice, room, pytest.fail)
     listener = threading.Thread(
-        target=lambda: heard.extend(Ears(recogniser, 0.5, mouth).turns(room.frames()))
+        target=lambda: heard.extend(SpeechInput(recogniser, 0.5, mouth).turns(room.frames()))
     )
     listener.start()
     try:

@@ -18,8 +18,8 @@ from headway.core.errors import UsageError, unknown_name
 from headway.core.text import to_json
 from headway.memory.stores.sqlite import SqliteStore
 from headway.memory.words import terms_of
-from headway.store.erasing import rewrite_texts
 from headway.store.locks import claimed
+from headway.store.rewrite import rewrite_texts
 from headway.store.runs import Store
 from headway.tasks.words.lists import frequencies
 

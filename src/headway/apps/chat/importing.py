@@ -126,7 +126,7 @@ def _merged(own: Facts, incoming: Facts, moved: Moved) -> Facts:
 
 def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> dict[str, dict[str, Any]]:
     """Settings that the folder says nothing of stay. A new model takes none of the old one's."""
-    top = dict(TomlFile(home.settings, "settings file").top) if home.settings.exists() else {}
+    top = dict(TomlFile(home.settings, "settings file", FORMAT_VERSION).top) if home.settings.exists() else {}
     outdated = {"version", *["persona_file"] * ("persona" in tables[""])}
     outdated |= {"model_settings", "key_file"} if "model" in tables[""] else set()
     merged: dict[str, dict[str, Any]] = defaultdict(dict)

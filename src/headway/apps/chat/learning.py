@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from headway.apps.chat import sentences
-from headway.apps.chat.deciding import decide
+from headway.apps.chat.edits import decide
 from headway.apps.chat.extraction import Reader
 from headway.apps.chat.history import COMPANION, Change, History, Turn
 from headway.apps.chat.profile import Profile

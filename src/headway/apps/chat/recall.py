@@ -17,10 +17,10 @@ from typing import Self
 
 from headway.apps.chat.dates import Period, period_in
 from headway.apps.chat.history import COMPANION, USER, History, Turn
+from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.memory.index import Hit, Memory
 from headway.memory.words import terms_of
-from headway.models.settings import ModelSettings
 
 _TURNS, _PASSAGES = "turns", "passages"
 _REACH = 2

@@ -11,12 +11,12 @@ from headway.apps.chat.channel import Channel
 from headway.apps.chat.conversation import LEFT
 from headway.apps.chat.facts import shown
 from headway.apps.chat.farewell import is_goodbye, is_only_goodbye
-from headway.apps.chat.hiding import Curtain, asks_for_json
 from headway.apps.chat.history import COMPANION, USER, Change, History, Turn
 from headway.apps.chat.learning import Standing, learn_pending
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import LONGEST_TURN, RECALLED, dated, recent, reply_prompt
 from headway.apps.chat.recall import Recall
+from headway.apps.chat.reply_filter import ReplyFilter, asks_for_json
 from headway.apps.chat.settings import Settings
 from headway.apps.chat.transcripts import write_transcript
 from headway.core.context import Context, current_context
@@ -92,28 +92,28 @@ class Session:
         return {**reply, "recalled": list(map(dated, recalled)), "facts": learnt}
 
     async def _reply(self, prompt: list[Message], keep_json: bool) -> dict[str, object]:
-        channel, curtain = self._channel, Curtain(keep_json)
+        channel, reply_filter = self._channel, ReplyFilter(keep_json)
 
         def hear(piece: str) -> object:
-            nonlocal curtain
+            nonlocal reply_filter
             if piece is STARTING_OVER:
-                channel.say(" … " * bool(curtain.shown))
-                curtain = Curtain(keep_json)
+                channel.say(" … " * bool(reply_filter.shown))
+                reply_filter = ReplyFilter(keep_json)
             else:
-                channel.say(curtain.add(piece))
+                channel.say(reply_filter.add(piece))
             return ENOUGH if channel.interrupted or current_control().reason else None
 
         channel.begin()
         try:
             await _context().branch().ask_async(prompt, on_text=hear)
         except ModelError as error:
-            channel.say(" " * bool(curtain.shown) + _NO_ANSWER)
+            channel.say(" " * bool(reply_filter.shown) + _NO_ANSWER)
             await channel.finish()
             self._remarks.notice(f"The model did not answer. What you said is kept. {error}")
             return {"text": _NO_ANSWER, "error": str(error)}
-        channel.say(curtain.finish() + ("" if curtain.shown or channel.interrupted else "I see."))
+        channel.say(reply_filter.finish() + ("" if reply_filter.shown or channel.interrupted else "I see."))
         delivered = await channel.finish()
-        text = (curtain.shown or "I see.") if delivered is None else f"{delivered} …".strip()
+        text = (reply_filter.shown or "I see.") if delivered is None else f"{delivered} …".strip()
         await self._keep(COMPANION, text)
         return {"text": text, "interrupted": delivered is not None}
 

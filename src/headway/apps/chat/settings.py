@@ -6,36 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from headway.agents.agent_file import MODEL_SETTINGS, model_beside, read_persona
+from pydantic import Field
+
+from headway.agents.agent_file import MODEL_SETTINGS_TABLE, model_beside, read_persona
 from headway.apps.chat.prompting import PROMPTS
 from headway.core.errors import UsageError
-from headway.files.toml import Kinds, TomlFile
-from headway.models.settings import ModelSettings
+from headway.core.options import ModelSettings
+from headway.files.toml import Table, TomlFile, homes_of
 
 FORMAT_VERSION = 1
-_TOP: Kinds = {
-    "version": int,
-    **dict.fromkeys(("persona", "persona_file", "greeting", "model", "key_file"), str),
-    **dict.fromkeys(("model_settings", "voice", "recogniser", "recall"), dict),
-}
-_VOICE: Kinds = {"name": str, "system_voice": str, "words_a_minute": float, "device": (str, int)}
-_RECOGNISER: Kinds = {
-    "model": str,
-    "language": str,
-    "pause": float,
-    "device": (str, int),
-    "rate": int,
-    "channels": int,
-}
-_RECALL: Kinds = {"embedder": str, "rerank": bool}
-_RANGES = {"words_a_minute": (60, 500), "pause": (0.1, 10), "rate": (8000, 192_000), "channels": (1, 32)}
-_HOMES = {
-    **dict.fromkeys(MODEL_SETTINGS, "under [model_settings]"),
-    **dict.fromkeys(_VOICE, "under [voice]"),
-    **dict.fromkeys(_RECOGNISER, "under [recogniser]"),
-    **dict.fromkeys(_RECALL, "under [recall]"),
-    **dict.fromkeys(_TOP, "at the top, before any [table]"),
-}
 TEMPLATE = f"""\
 # Each commented line shows a default or an example. Paths are relative to this file.
 version = {FORMAT_VERSION}
@@ -61,22 +40,51 @@ version = {FORMAT_VERSION}
 """
 
 
-@dataclass(frozen=True, slots=True)
-class VoiceSettings:
+def _between(low: float, high: float, default: float | None) -> Any:
+    return Field(default, ge=low, le=high, description=f"from {low:,} to {high:,}")
+
+
+class VoiceSettings(Table):
     name: str = "en_US-ljspeech-medium"
     system_voice: str | None = None
-    words_a_minute: float = 175
+    words_a_minute: float = _between(60, 500, default=175)
     device: str | int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RecogniserSettings:
+class RecogniserSettings(Table):
     model: str = "base"
     language: str = "en"
-    pause: float = 0.7
+    pause: float = _between(0.1, 10, default=0.7)
     device: str | int | None = None
-    rate: int | None = None
-    channels: int = 1
+    rate: int | None = _between(8000, 192_000, default=None)
+    channels: int = _between(1, 32, default=1)
+
+
+class _RecallTable(Table):
+    embedder: str | None = None
+    rerank: bool | None = None
+
+
+class _TopTable(Table):
+    version: int = FORMAT_VERSION
+    persona: str = ""
+    persona_file: str = ""
+    greeting: str = ""
+    model: str = ""
+    key_file: str = ""
+    model_settings: dict[str, Any] = {}
+    voice: dict[str, Any] = {}
+    recogniser: dict[str, Any] = {}
+    recall: dict[str, Any] = {}
+
+
+_TABLES: dict[str, type[Table]] = {
+    "model_settings": MODEL_SETTINGS_TABLE,
+    "voice": VoiceSettings,
+    "recogniser": RecogniserSettings,
+    "recall": _RecallTable,
+}
+_HOMES = homes_of(_TopTable, **_TABLES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,37 +94,30 @@ class Settings:
     model: str | None = None
     key_file: Path | None = None
     model_settings: dict[str, Any] = field(default_factory=dict)
-    voice: VoiceSettings = VoiceSettings()
-    recogniser: RecogniserSettings = RecogniserSettings()
+    voice: VoiceSettings = field(default_factory=VoiceSettings)
+    recogniser: RecogniserSettings = field(default_factory=RecogniserSettings)
     # None for each: use it if its extra is installed.
     embedder: str | None = None
     rerank: bool | None = None
 
 
 def read_settings(path: Path) -> Settings:
-    file = TomlFile(path.expanduser().resolve(), "settings file")
-    top = file.table(file.top, _TOP, _HOMES)
-    if top.pop("version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise file.error(
-            "version", f"This Headway reads settings up to version {FORMAT_VERSION}. Upgrade it."
-        )
+    file = TomlFile(path.expanduser().resolve(), "settings file", FORMAT_VERSION)
+    top = file.table(file.top, _TopTable, _HOMES)
+    top.pop("version", None)
 
-    def table(name: str, kinds: Kinds) -> dict[str, Any]:
-        values = file.table(top.pop(name, {}), kinds, _HOMES, within=name)
-        for key in values.keys() & _RANGES.keys():
-            low, high = _RANGES[key]
-            if not low <= values[key] <= high:
-                raise file.error(key, f"{key} must be from {low:,} to {high:,}.", within=name)
+    def table(name: str) -> dict[str, Any]:
+        values = file.table(top.pop(name, {}), _TABLES[name], _HOMES, within=name)
         for key in values.keys() & {"name", "model"}:
             beside = file.path.parent / Path(values[key]).expanduser()
             values[key] = str(beside) if values[key] and beside.exists() else values[key]
         return values
 
     given = {
-        "voice": VoiceSettings(**table("voice", _VOICE)),
-        "recogniser": RecogniserSettings(**table("recogniser", _RECOGNISER)),
-        "model_settings": table("model_settings", MODEL_SETTINGS),
-        **table("recall", _RECALL),
+        "voice": VoiceSettings(**table("voice")),
+        "recogniser": RecogniserSettings(**table("recogniser")),
+        "model_settings": table("model_settings"),
+        **table("recall"),
     }
     try:
         ModelSettings(**given["model_settings"])

@@ -9,8 +9,8 @@ from typing import Any
 from headway.apps.pickem.analyst import NICKNAMES, Finding, analyse
 from headway.apps.pickem.data.entities import Article
 from headway.apps.pickem.predictor import predict
+from headway.core.adapters import Factory
 from headway.core.context import Context, in_parallel
-from headway.core.parts import Factory
 from headway.core.records import Decision, Observation
 from headway.models.typed import NoValidValue
 
@@ -20,7 +20,7 @@ class _Predictor:
 
     blocking = False
     uses_model = False
-    needs_of_task = "dossier"
+    needs_of_task = "game_info"
 
     def __init__(self, task: Any = None) -> None:
         self._task = task
@@ -33,9 +33,9 @@ class _Predictor:
         return self._by_code(type(self).__name__.lower())
 
     def _by_code(self, name: str, *first: str) -> Decision:
-        forecast = self._task.dossier.forecasts[name]
+        forecast = self._task.game_info.forecasts[name]
         home_wins = round(forecast.home_wins, 6)
-        winner = self._task.dossier.match.teams[home_wins < 0.5]
+        winner = self._task.game_info.match.teams[home_wins < 0.5]
         return Decision(
             f"{winner} {max(home_wins, 1 - home_wins):.6f}", "\n".join([*first, *forecast.reasons])
         )
@@ -64,9 +64,9 @@ class Llm(_Predictor):
         self._findings: dict[str, Finding | None] = {}
 
     async def act(self, observation: Observation, context: Context) -> Decision:
-        dossier, findings, known = self._task.dossier, self._findings, set(self._findings)
-        news = [] if self._task.hide_names else await self._news(dossier.articles, context)
-        for team, spare in zip(dossier.match.teams, dossier.spare_articles, strict=False):
+        game_info, findings, known = self._task.game_info, self._findings, set(self._findings)
+        news = [] if self._task.hide_names else await self._news(game_info.articles, context)
+        for team, spare in zip(game_info.match.teams, game_info.spare_articles, strict=False):
             if not self._task.hide_names and all(NICKNAMES[finding.team] != team for _, finding in news):
                 news += [one for one in await self._news(spare, context) if one not in news]
         if news:
@@ -77,12 +77,12 @@ class Llm(_Predictor):
             if one not in known and not findings[one]
         ]
         try:
-            said = await predict(dossier, news, self._task.hide_names, context)
+            said = await predict(game_info, news, self._task.hide_names, context)
             decision = Decision(f"{said.winner} {said.chance:.2f}", "\n".join(said.reasons))
         except NoValidValue:
-            missing.append(f"The model gave no valid pick for {dossier.match.id}, so code made it.")
+            missing.append(f"The model gave no valid pick for {game_info.match.id}, so code made it.")
             decision = self._by_code(
-                "ratings" if any(dossier.statistics) else "market", "The model gave no pick."
+                "ratings" if any(game_info.statistics) else "market", "The model gave no pick."
             )
         if missing:
             context.note("missing", missing)
@@ -97,7 +97,7 @@ class Llm(_Predictor):
             (article, finding)
             for article in articles
             if (finding := self._findings[article.id]) and finding.kind == "nfl"
-            if NICKNAMES.get(finding.team) in self._task.dossier.match.teams
+            if NICKNAMES.get(finding.team) in self._task.game_info.match.teams
         ]
 
 

@@ -1,4 +1,4 @@
-"""Find the week to pick, and gather its dossiers from the sources."""
+"""Find the week to pick, and gather what is known of its games from the sources."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from headway.apps.pickem.data.entities import Article, Match, Schedule, Week
 from headway.apps.pickem.data.history import History
 from headway.apps.pickem.data.sources import Sources
-from headway.apps.pickem.dossiers import Dossier, Forecaster
+from headway.apps.pickem.game_info import Forecaster, GameInfo
 from headway.core.errors import HeadwayError
 from headway.net.downloads import Unavailable
 
@@ -20,7 +20,7 @@ _INJURIES_A_TEAM = 6
 
 @dataclass(frozen=True, slots=True)
 class Gathered:
-    dossiers: list[Dossier]
+    dossiers: list[GameInfo]  # The name under which journals hold them
     skipped: list[str]
     byes: list[str]
     missing: list[str]
@@ -57,14 +57,16 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         why = " ".join(sources.missing) or f"There is none before {week}."
         raise HeadwayError(f"The predictor {predictor} needs past games. {why} Give --games, or use market.")
     listed = {match.teams: match for match in history.schedule(week).matches}
-    dossiers = Forecaster().dossiers([_joined(one, listed.get(one.teams)) for one in schedule.matches], known)
+    game_infos = Forecaster().game_infos(
+        [_joined(one, listed.get(one.teams)) for one in schedule.matches], known
+    )
     if predictor == "llm":
         await sources.injuries("", now)
-        dossiers = await asyncio.gather(*(_with_news(sources, one, now, articles) for one in dossiers))
+        game_infos = await asyncio.gather(*(_with_news(sources, one, now, articles) for one in game_infos))
     missing = sources.missing
-    if predictor == "market" and (unlined := sum(one.match.spread is None for one in dossiers)):
-        missing.append(f"The betting line of {unlined} of the {len(dossiers)} games.")
-    unnamed = sum(not name for one in dossiers for name in one.match.quarterbacks)
+    if predictor == "market" and (unlined := sum(one.match.spread is None for one in game_infos)):
+        missing.append(f"The betting line of {unlined} of the {len(game_infos)} games.")
+    unnamed = sum(not name for one in game_infos for name in one.match.quarterbacks)
     if known and unnamed and predictor in ("ratings", "llm"):
         missing.append(f"The starting quarterback of {unnamed} teams, so recent starters were assumed.")
     latest = known[-1].match.week if known else None
@@ -79,7 +81,7 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         and not any("stat" in one for one in missing)
     ):
         missing.append("Team statistics: the latest games have only their scores.")
-    return Gathered(dossiers, list(schedule.skipped), list(schedule.byes), missing)
+    return Gathered(game_infos, list(schedule.skipped), list(schedule.byes), missing)
 
 
 async def _from_history(sources: Sources, named: Week | None, cause: Unavailable) -> Schedule:
@@ -104,13 +106,13 @@ def _joined(match: Match, listed: Match | None) -> Match:
     return replace(match, rest=listed.rest, quarterbacks=listed.quarterbacks, spread=spread)
 
 
-async def _with_news(sources: Sources, dossier: Dossier, now: float, most: int) -> Dossier:
-    moment, injuries, articles, spare = min(now, dossier.match.kickoff), [], list[Article](), []
-    for team in dossier.match.teams:
+async def _with_news(sources: Sources, game_info: GameInfo, now: float, most: int) -> GameInfo:
+    moment, injuries, articles, spare = min(now, game_info.match.kickoff), [], list[Article](), []
+    for team in game_info.match.teams:
         listed = sorted(await sources.injuries(team, moment), key=lambda injury: -(injury.reported or now))
         listed.sort(key=lambda one: (one.position != "QB", _GRAVITY.get(one.status.lower(), len(_GRAVITY))))
         injuries += listed[:_INJURIES_A_TEAM]
         newest = await sources.articles(team, moment, 2 * most) if most else []
         articles += [one for one in newest[:most] if one not in articles]
         spare.append(tuple(newest[most:]))
-    return replace(dossier, injuries=tuple(injuries), articles=tuple(articles), spare_articles=tuple(spare))
+    return replace(game_info, injuries=tuple(injuries), articles=tuple(articles), spare_articles=tuple(spare))

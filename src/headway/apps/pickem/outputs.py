@@ -15,8 +15,7 @@ from headway.analysis.plotting import new_figure
 from headway.apps.pickem.data.teams import name_of
 from headway.apps.pickem.picks import Pick, Sheet
 from headway.apps.pickem.scoring import Score
-from headway.core.shares import percent
-from headway.core.text import printable
+from headway.core.text import percent, printable
 from headway.files.spreadsheets import write_csv
 
 BACKTEST_COLUMNS = ("predictor", "game_id", "pick", "home_win_probability")

@@ -12,8 +12,8 @@ from pydantic import Field, create_model
 from headway.apps.pickem.analyst import NICKNAMES, PROMPTS, Finding
 from headway.apps.pickem.data.entities import Article, Statistics
 from headway.apps.pickem.data.teams import name_of
-from headway.apps.pickem.dossiers import Dossier
 from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.game_info import GameInfo
 from headway.core.context import Context
 from headway.core.text import excerpt, to_json
 from headway.models.typed import TypedCall
@@ -30,8 +30,8 @@ class Prediction:
     reasons: list[str]
 
 
-async def predict(dossier: Dossier, news: News, hide_names: bool, context: Context) -> Prediction:
-    teams = dossier.match.teams
+async def predict(game_info: GameInfo, news: News, hide_names: bool, context: Context) -> Prediction:
+    teams = game_info.match.teams
     names = ["Team H", "Team A"] if hide_names else list(map(name_of, teams))
     winner: Any = Literal[tuple(names)]
     verdict = create_model(
@@ -41,7 +41,7 @@ async def predict(dossier: Dossier, news: News, hide_names: bool, context: Conte
         reasons=(_Reasons, ...),
     )
     prompt = PROMPTS.text("predictor").replace(
-        "{dossier}", "\n".join(_brief(dossier, news, names, hide_names))
+        "{game_info}", "\n".join(_brief(game_info, news, names, hide_names))
     )
     said = (await TypedCall[Any](verdict, analysis_characters=400).ask(context, prompt)).conclusion
     return Prediction(
@@ -49,23 +49,23 @@ async def predict(dossier: Dossier, news: News, hide_names: bool, context: Conte
     )
 
 
-def _brief(dossier: Dossier, news: News, names: list[str], hide_names: bool) -> Iterator[str]:
-    match = dossier.match
+def _brief(game_info: GameInfo, news: News, names: list[str], hide_names: bool) -> Iterator[str]:
+    match = game_info.match
     where = "on a neutral field against" if match.neutral else "at home to"
     yield f"{names[0]} {where} {names[1]}" + ("." if hide_names else f", {match.week}.")
     for side, team in enumerate(match.teams):
         yield f"\n{names[side]}"
-        yield from _statistics(dossier.statistics[side], match.week.season)
+        yield from _statistics(game_info.statistics[side], match.week.season)
         if match.quarterbacks[side] and not hide_names:
             yield f"Quarterback: {excerpt(match.quarterbacks[side], 60)}"
-        hurt = [one for one in dossier.injuries if one.team == team]
+        hurt = [one for one in game_info.injuries if one.team == team]
         told = [" ".join([one.position, *[one.player] * (not hide_names), f"({one.status})"]) for one in hurt]
         yield from [f"Injuries: {', '.join(told)}"] * bool(told)
         for article, finding in news:
             if NICKNAMES.get(finding.team) == team:
                 day = time.strftime("%d %B", time.gmtime(article.time))
                 yield f"News of {day}: {to_json(excerpt(finding.summary, 400))}"
-    prior = _prior(dossier)
+    prior = _prior(game_info)
     if prior is None:
         yield "\nPrior: none."
     else:
@@ -73,10 +73,10 @@ def _brief(dossier: Dossier, news: News, names: list[str], hide_names: bool) -> 
         yield f"\nPrior: {favourite} wins, {max(prior.home_wins, 1 - prior.home_wins):.0%}."
 
 
-def _prior(dossier: Dossier) -> Forecast | None:
-    if any(dossier.statistics):
-        return dossier.forecasts["ratings"]
-    return None if dossier.match.spread is None else dossier.forecasts["market"]
+def _prior(game_info: GameInfo) -> Forecast | None:
+    if any(game_info.statistics):
+        return game_info.forecasts["ratings"]
+    return None if game_info.match.spread is None else game_info.forecasts["market"]
 
 
 def _statistics(statistics: Statistics | None, season: int) -> Iterator[str]:

@@ -14,7 +14,7 @@ from headway.apps.pickem.baselines import market
 from headway.apps.pickem.data.entities import Week
 from headway.apps.pickem.data.nflverse import read_history, statistics_files
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places, Sources
-from headway.apps.pickem.dossiers import Dossier, Forecaster
+from headway.apps.pickem.game_info import Forecaster, GameInfo
 from headway.apps.pickem.gathering import Gathered, gather
 from headway.core.context import Context
 from headway.core.errors import UsageError
@@ -31,18 +31,18 @@ class _Picks:
     instructions = "Pick each game. Write the winner's code and its chance, from 0.5 to 1, such as: KC 0.64"
     max_steps = 1000
     hide_names = False
-    dossiers: list[Dossier]
+    game_infos: list[GameInfo]
 
     @property
-    def dossier(self) -> Dossier:
-        return self.dossiers[self._picked]
+    def game_info(self) -> GameInfo:
+        return self.game_infos[self._picked]
 
-    def _begin(self, dossiers: list[Dossier]) -> str:
-        self.dossiers, self._picked = dossiers, 0
-        return f"{dossiers[0].match.week}: {len(dossiers)} to pick. {self._next()}"
+    def _begin(self, game_infos: list[GameInfo]) -> str:
+        self.game_infos, self._picked = game_infos, 0
+        return f"{game_infos[0].match.week}: {len(game_infos)} to pick. {self._next()}"
 
     def _take(self, action: str, context: Context, **more: Any) -> Feedback:
-        match, found = self.dossier.match, _PICK.fullmatch(action)
+        match, found = self.game_info.match, _PICK.fullmatch(action)
         if found is None or found[1] not in match.teams:
             return Feedback(f"Write {match.home} or {match.away}, and a chance from 0.5 to 1.", valid=False)
         chance, line = float(found[2]), market(match)
@@ -58,12 +58,12 @@ class _Picks:
         }
         context.note("pick", pick | more)
         self._picked += 1
-        done = self._picked == len(self.dossiers)
+        done = self._picked == len(self.game_infos)
         text = "Every game has its pick." if done else self._next()
-        return Feedback(text, self._picked / len(self.dossiers), solved=done)
+        return Feedback(text, self._picked / len(self.game_infos), solved=done)
 
     def _next(self) -> str:
-        match = self.dossier.match
+        match = self.game_info.match
         return f"Next: {match.away} {'against' if match.neutral else 'at'} {match.home}."
 
 
@@ -129,15 +129,15 @@ class Backtest(_Picks):
         return self._begin(self._weeks[context.episode])
 
     def step(self, action: str, context: Context) -> Feedback:
-        match = self.dossier.match
+        match = self.game_info.match
         return self._take(action, context, margin=self._margins[match.week, match.teams])
 
 
 @cached_reader
 def _walk(
     files: tuple[Path, ...], seasons: range, numbers: range
-) -> tuple[list[list[Dossier]], dict[object, float], str]:
-    """The dossiers of each week, the margins, and a version that changes with either."""
+) -> tuple[list[list[GameInfo]], dict[object, float], str]:
+    """What is known of each week's games, the margins, and a version that changes with either."""
     history, forecaster = read_history(files[0], files[1:]), Forecaster()
     weeks, margins = [], dict[object, float]()
     for week in history.weeks:
@@ -145,7 +145,7 @@ def _walk(
         played = [result for result in schedule.results if not result.match.playoff] if schedule else []
         if schedule and played:
             known = history.results(week, schedule.matches[0].kickoff)
-            weeks.append(forecaster.dossiers([result.match for result in played], known))
+            weeks.append(forecaster.game_infos([result.match for result in played], known))
             margins |= {(week, result.match.teams): result.margin for result in played}
     if (
         len(files) > 1
@@ -158,6 +158,6 @@ def _walk(
     if not weeks:
         span = f"{history.weeks[0]} to {history.weeks[-1]}" if history.weeks else "no games"
         raise UsageError(f"{files[0]} has no finished regular-season game in that span. It holds {span}.")
-    matches = [dossier.match for week in weeks for dossier in week]
+    matches = [game_info.match for week in weeks for game_info in week]
     digest = blake2b(repr((matches, margins)).encode(), digest_size=4).hexdigest()
     return weeks, margins, f"{FORMAT_VERSION}-{digest}"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from headway.core.errors import UsageError, unknown_name
-from headway.core.hidden_keys import guard_keys
+from headway.core.keys import guard_keys
 from headway.memory.stores.base import MemoryStore
 from headway.memory.stores.postgres import PostgresStore
 from headway.memory.stores.singlestore import SingleStore

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
-from headway.core.messages import Reply, Request
+from headway.core.messages import Reply, Request, with_options
+from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
 from headway.models.local.template import can_think
 from headway.models.local.weights import find_weights
 from headway.models.quirks import PROVIDERS
-from headway.models.settings import ModelSettings
 
 _CONTEXT_TOKENS = 4096
 # A small model that is not held to a form may never stop by itself.
@@ -75,9 +75,9 @@ class LocalModel:
         del self._engine
 
     async def complete(self, request: Request) -> Reply:
-        if request.wishes.schema is not None:
-            schema = bounded(dict(request.wishes.schema), min(self.output_cap, _LONGEST_TEXT), _LONGEST_LIST)
-            request = replace(request, wishes=replace(request.wishes, schema=schema))
+        if request.options.schema is not None:
+            schema = bounded(dict(request.options.schema), min(self.output_cap, _LONGEST_TEXT), _LONGEST_LIST)
+            request = with_options(request, schema=schema)
         reply = await self._remote.complete(request)
         full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1
         return replace(reply, finish="overflow") if full and reply.finish == "length" else reply

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolCall, Usage
+from headway.core.options import ModelSettings
 from headway.core.text import clean, to_json
 from headway.models.quirks import Quirks
-from headway.models.settings import ModelSettings
 from headway.models.wire.arguments import arguments_text
 
 Json = dict[str, Any]
@@ -103,7 +103,7 @@ class Wire(ABC):
         return [f"{self.name} refuses {' and '.join(self._asked)}{when}, so that is not sent."]
 
     def max_tokens(self, request: Request) -> int | None:
-        wished, allowed = request.wishes.max_tokens, self.settings.max_tokens
+        wished, allowed = request.options.max_tokens, self.settings.max_tokens
         return min(wished, allowed) if wished and allowed else wished or allowed
 
     def echo_for_other_calls(self, payload: Json) -> str | None:

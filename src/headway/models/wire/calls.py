@@ -20,7 +20,7 @@ _LONGEST_NAME = 64
 
 def repaired_reply(reply: Reply, request: Request) -> Reply:
     """The reply without markup, with the calls that were left in its text, and an id for each call."""
-    tools = request.wishes.tools
+    tools = request.options.tools
     read = read_markup(reply.text, tools)
     if read.text == reply.text and not reply.tool_calls:
         return reply

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from headway.core.messages import Finish, Message, Reply, Request, ToolCall, Usage, Wishes
+from headway.core.messages import Finish, Message, Reply, Request, RequestOptions, ToolCall, Usage
 from headway.core.text import clean
 from headway.models.grammar import grammar_of
 from headway.models.wire.arguments import arguments_text
@@ -54,7 +54,7 @@ class ChatWire(Wire):
             body["seed"] = request.seed % (1 << 31)
         if stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        self._add_wishes(body, request.wishes)
+        self._add_options(body, request.options)
         return body if self._takes_reasoning_back else _without_reasoning(body)
 
     def reply(self, payload: Json) -> Reply:
@@ -111,9 +111,9 @@ class ChatWire(Wire):
     def assembly(self) -> Assembly:
         return _ChatAssembly()
 
-    def _add_wishes(self, body: Json, wishes: Wishes) -> None:
+    def _add_options(self, body: Json, options: RequestOptions) -> None:
         quirks = self.quirks
-        if wishes.tools:
+        if options.tools:
             body["tools"] = [
                 {
                     "type": "function",
@@ -123,15 +123,15 @@ class ChatWire(Wire):
                         "parameters": tool.parameters,
                     },
                 }
-                for tool in wishes.tools
+                for tool in options.tools
             ]
-            if wishes.require_tool and quirks.tool_choice:
+            if options.require_tool and quirks.tool_choice:
                 body["tool_choice"] = "required"
-        if wishes.schema is not None:
-            json_schema = schema_format(wishes.schema, quirks.narrow_schemas)
+        if options.schema is not None:
+            json_schema = schema_format(options.schema, quirks.narrow_schemas)
             body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
-        elif quirks.grammar_field and wishes.form and self.settings.constrain and not wishes.tools:
-            value: Any = grammar_of(wishes.form, wishes.lead, wishes.most_actions)
+        elif quirks.grammar_field and options.form and self.settings.constrain and not options.tools:
+            value: Any = grammar_of(options.form, options.lead, options.most_actions)
             for field in reversed(quirks.grammar_field):
                 value = {field: value}
             # A template that opens a reasoning block would have the whole reply taken for reasoning.

@@ -56,7 +56,7 @@ class MessagesWire(Wire):
         return (self.max_tokens(request) or 0) > _LONGEST_UNSTREAMED
 
     def body(self, request: Request, stream: bool) -> Json:
-        wishes, limit = request.wishes, self.max_tokens(request) or output_cap(self.quirks, self.settings)
+        options, limit = request.options, self.max_tokens(request) or output_cap(self.quirks, self.settings)
         turns = self._turns(request.messages)
         body: Json = {"model": self.name, "max_tokens": limit, "messages": turns, **self.sampling}
         body["cache_control"] = cached = {"type": "ephemeral"}
@@ -66,18 +66,18 @@ class MessagesWire(Wire):
         if self.settings.stop:
             body["stop_sequences"] = [stop for stop in self.settings.stop if stop.strip()]
         self._add_thinking(body, limit)
-        if wishes.tools:
+        if options.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-                for tool in wishes.tools
+                for tool in options.tools
             ]
             asked_to_think = "thinking" in body and body["thinking"]["type"] != "disabled"
-            if wishes.require_tool and self.quirks.tool_choice and not asked_to_think:
+            if options.require_tool and self.quirks.tool_choice and not asked_to_think:
                 body["tool_choice"] = {"type": "any"}
-        if wishes.schema is not None and _takes_as_format(wishes.schema):
+        if options.schema is not None and _takes_as_format(options.schema):
             body.setdefault("output_config", {})["format"] = {
                 "type": "json_schema",
-                "schema": narrowed(wishes.schema, require_all=False),
+                "schema": narrowed(options.schema, require_all=False),
             }
         if stream:
             body["stream"] = True

@@ -17,7 +17,7 @@ class ResponsesWire(Wire):
     path = "responses"
 
     def body(self, request: Request, stream: bool) -> Json:
-        wishes = request.wishes
+        options = request.options
         items = [item for message in request.messages for item in self._items(message)]
         body: Json = {"model": self.name, "input": items, "store": False, **self.sampling}
         if self.reasons or self.quirks.sampling == "if_reasoning_is_off":
@@ -27,7 +27,7 @@ class ResponsesWire(Wire):
             body["reasoning"] = {"effort": self.settings.reasoning}
         if limit := self.max_tokens(request):
             body["max_output_tokens"] = max(limit, _SMALLEST_CAP)
-        if wishes.tools:
+        if options.tools:
             body["tools"] = [
                 {
                     "type": "function",
@@ -36,12 +36,12 @@ class ResponsesWire(Wire):
                     "parameters": tool.parameters,
                     "strict": False,
                 }
-                for tool in wishes.tools
+                for tool in options.tools
             ]
-            if wishes.require_tool:
+            if options.require_tool:
                 body["tool_choice"] = "required"
-        if wishes.schema is not None:
-            body["text"] = {"format": {"type": "json_schema", **schema_format(wishes.schema, True)}}
+        if options.schema is not None:
+            body["text"] = {"format": {"type": "json_schema", **schema_format(options.schema, True)}}
         if stream:
             body["stream"] = True
         return body

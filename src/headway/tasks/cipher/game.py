@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from rapidfuzz.distance import Levenshtein
 
-from headway.core.checks import check_setting
-from headway.core.errors import unknown_name
+from headway.core.errors import check_setting, unknown_name
 from headway.core.records import Feedback
 from headway.tasks.cipher import ciphers
 from headway.tasks.cipher.sentences import sentence

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from headway.core.checks import check_setting
 from headway.core.context import Context
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, check_setting
 from headway.files.caching import cached_reader, once_a_run
 from headway.files.documents import text_of
 from headway.files.rows import Row, read_rows, row_error

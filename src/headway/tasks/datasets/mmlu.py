@@ -8,7 +8,7 @@ from pathlib import Path
 from headway.core.errors import UsageError, unknown_name
 from headway.files.caching import cached_reader, once_a_run
 from headway.files.rows import column_key, read_rows, row_error
-from headway.tasks.datasets.fetching import fetched
+from headway.tasks.datasets.download import fetched
 from headway.tasks.qa.cases import Case, Cases, cases_of
 from headway.tasks.qa.choices import choices_of, letter_of
 from headway.tasks.qa.task import CaseTask

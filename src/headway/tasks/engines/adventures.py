@@ -8,9 +8,8 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from headway.core.checks import check_setting
 from headway.core.context import Context
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, check_setting
 from headway.core.records import Feedback, Observation
 from headway.tasks.engines.process import Engine, engine_version
 

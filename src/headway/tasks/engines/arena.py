@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import cache
 from typing import Any
 
-from headway.core.checks import check_setting
+from headway.core.errors import check_setting
 from headway.core.records import Feedback
 from headway.tasks.engines.process import Engine, engine_version
 

@@ -1,25 +1,18 @@
-"""The rules of Hangman."""
+"""Hangman as a task."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from random import Random
-from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any
 
-from headway.core.checks import check_setting
+from headway.core.errors import check_setting
 from headway.core.records import Feedback
 from headway.core.text import excerpt
+from headway.tasks.hangman.rules import LETTERS, masked
 from headway.tasks.words.lists import checked_length, secrets
 
 if TYPE_CHECKING:
     from headway.tasks.hangman.solver import HangmanSolver
-
-LETTERS = tuple(ascii_lowercase)
-
-
-def masked(word: str, tried: Collection[str]) -> str:
-    return "".join(letter if letter in tried else "_" for letter in word)
 
 
 class Hangman:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from headway.core.records import Observation
-from headway.tasks.hangman.game import LETTERS, masked
+from headway.tasks.hangman.rules import LETTERS, masked
 from headway.tasks.words.lists import accepted, secrets
 
 _STANDING = re.compile(r"Word: ([a-z_ ]+)\. Wrong letters: ([a-z ]+)\.")

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 
 from headway.core.records import Observation
-from headway.tasks.slide2048.game import MOVES, Board, Row, blanks, slid, with_tile
+from headway.tasks.slide2048.rules import MOVES, Board, Row, blanks, slid, with_tile
 
 # With this little room, where the next tile falls begins to matter.
 _CROWDED = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.context import Context
-from headway.core.matching import is_found
+from headway.core.patterns import is_found
 from headway.core.records import Feedback
 from headway.files.caching import cached_reader
 from headway.files.rows import column_key, read_rows

@@ -1,32 +1,21 @@
-"""The rules of Wordle."""
+"""Wordle as a task."""
 
 from __future__ import annotations
 
-from collections import Counter
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from headway.core.checks import check_setting
+from headway.core.errors import check_setting
 from headway.core.records import Feedback
 from headway.core.text import excerpt
+from headway.tasks.wordle.rules import ABSENT, ELSEWHERE, IN_PLACE, marks
 from headway.tasks.words.lists import accepted, checked_length, secrets
 
 if TYPE_CHECKING:
     from headway.tasks.wordle.solver import WordleSolver
 
-IN_PLACE, ELSEWHERE, ABSENT = "green", "yellow", "grey"
 _TONES = {IN_PLACE: "g", ELSEWHERE: "n", ABSENT: "b"}
 _STEPS_FOR_EACH_GUESS = 3
-
-
-def marks(secret: str, guess: str) -> tuple[str, ...]:
-    """Each letter of the secret marks one of the guess: the one in its place, or else the leftmost."""
-    spare = Counter(own for own, guessed in zip(secret, guess, strict=True) if own != guessed)
-    result = []
-    for own, guessed in zip(secret, guess, strict=True):
-        result.append(IN_PLACE if own == guessed else ELSEWHERE if spare[guessed] > 0 else ABSENT)
-        spare[guessed] -= own != guessed
-    return tuple(result)
 
 
 class Wordle:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from headway.core.records import Opening, Step
 from headway.tasks.reviews import Remark, information
-from headway.tasks.wordle.game import marks
+from headway.tasks.wordle.rules import marks
 from headway.tasks.wordle.solver import Clues, best_guess, candidates, clues_in, length_in
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from headway.core.context import Context
 from headway.core.records import Observation
-from headway.tasks.wordle.game import marks
+from headway.tasks.wordle.rules import marks
 from headway.tasks.words.lists import accepted, secrets
 
 Clues = tuple[tuple[str, tuple[str, ...]], ...]

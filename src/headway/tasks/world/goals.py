@@ -11,7 +11,7 @@ from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.memory.words import terms_of
 from headway.tasks.world.level import Condition, Level
-from headway.tasks.world.reading import read_condition
+from headway.tasks.world.level_file import read_condition
 
 _MOST_THINGS_OFFERED = 30
 _MOST_CONDITIONS = 4

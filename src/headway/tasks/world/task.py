@@ -9,10 +9,9 @@ from functools import partial
 from hashlib import blake2b
 from typing import Literal
 
-from headway.core.checks import check_number
 from headway.core.context import Context
 from headway.core.control import current_control
-from headway.core.errors import UsageError
+from headway.core.errors import UsageError, check_number
 from headway.core.records import Feedback
 from headway.core.threads import in_thread
 from headway.memory.index import Memory
@@ -22,7 +21,7 @@ from headway.tasks.world.facts import EVERYBODY, Speech, heard, true_facts
 from headway.tasks.world.generator import FEWEST_OBJECTS, MOST_OBJECTS, generate
 from headway.tasks.world.goals import as_conditions, from_words, with_goal
 from headway.tasks.world.level import HAND, Level
-from headway.tasks.world.reading import read_level
+from headway.tasks.world.level_file import read_level
 from headway.tasks.world.recall import Recall
 from headway.tasks.world.rules import apply, has_effect_already
 from headway.tasks.world.search import shortest_win

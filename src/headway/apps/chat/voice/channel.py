@@ -19,8 +19,8 @@ from headway.apps.chat.voice.devices import (
     NoDevice,
     Speaker,
 )
-from headway.apps.chat.voice.ears import Ears
-from headway.apps.chat.voice.mouth import Mouth
+from headway.apps.chat.voice.speech_input import SpeechInput
+from headway.apps.chat.voice.speech_output import SpeechOutput
 from headway.apps.chat.voice.voices import find_voice
 from headway.apps.chat.voice.whisper import Recogniser
 from headway.core.control import current_control
@@ -42,7 +42,7 @@ class Spoken:
         self._notice = notice
         self._listen_to = listen_to
         self._speak_to = speak_to
-        self._mouth: Mouth | None = None
+        self._output: SpeechOutput | None = None
         self._microphone: Microphone | None = None
         self._heard: SimpleQueue[str | None] = SimpleQueue()
         self._listener: threading.Thread | None = None
@@ -62,13 +62,13 @@ class Spoken:
             self._notice(f"There is no microphone ({error}), so type your words.")
         try:
             speaker = self.find_speaker()
-            self._mouth = Mouth(find_voice(self._settings.voice, self._notice), speaker, self._notice)
+            self._output = SpeechOutput(find_voice(self._settings.voice, self._notice), speaker, self._notice)
         except NoDevice as error:
             self._notice(f"There is no speaker or voice ({error}), so replies are only shown.")
         if microphone := self._microphone:
             recogniser = Recogniser(settings.model, settings.language)
-            ears = Ears(recogniser, settings.pause, self._mouth if microphone.live else None)
-            self._turns = ears.turns(microphone.frames())
+            speech = SpeechInput(recogniser, settings.pause, self._output if microphone.live else None)
+            self._turns = speech.turns(microphone.frames())
 
     def find_microphone(self) -> Microphone:
         settings = self._settings.recogniser
@@ -81,25 +81,27 @@ class Spoken:
 
     @property
     def interrupted(self) -> bool:
-        return self._mouth is not None and self._mouth.hushed
+        return self._output is not None and self._output.hushed
 
     def begin(self) -> None:
         if self._microphone and self._microphone.live and self._listener is None:
             self._listener = threading.Thread(target=self._listen_always, args=[self._turns], daemon=True)
             self._listener.start()
         self._terminal.begin()
-        if self._mouth:
-            self._mouth.begin()
+        if self._output:
+            self._output.begin()
 
     def say(self, piece: str) -> None:
         if not self.interrupted:
             self._terminal.say(piece)
-        if self._mouth:
-            self._mouth.say(piece)
+        if self._output:
+            self._output.say(piece)
 
     async def finish(self) -> str | None:
         await self._terminal.finish()
-        return await current_control().unless_stopped(in_thread(self._mouth.finish)) if self._mouth else None
+        return (
+            await current_control().unless_stopped(in_thread(self._output.finish)) if self._output else None
+        )
 
     def invite(self) -> None:
         self._terminal.invite()
@@ -119,7 +121,7 @@ class Spoken:
         return words
 
     def close(self) -> None:
-        for part in (self._mouth, self._microphone):
+        for part in (self._output, self._microphone):
             if part:
                 part.close()
         if self._listener:  # Python would abort if it exited while that thread was in the recogniser.
@@ -128,8 +130,8 @@ class Spoken:
     def _listen_always(self, turns: Iterator[str]) -> None:
         try:
             for words in turns:
-                if self._mouth:  # The user has gone on while a reply was still being thought of.
-                    self._mouth.hush()
+                if self._output:  # The user has gone on while a reply was still being thought of.
+                    self._output.hush()
                 self._heard.put(words)
         finally:
             self._heard.put(None)

@@ -1,0 +1,89 @@
+"""Put a chat together from its settings, and run it."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from headway.apps.chat.channel import Channel
+from headway.apps.chat.conversation import Companion, Conversation, User
+from headway.apps.chat.history import COMPANION, USER, History
+from headway.apps.chat.profile import Profile
+from headway.apps.chat.recall import Recall
+from headway.apps.chat.session import Remarks, Session
+from headway.apps.chat.settings import Settings
+from headway.core.messages import Model
+from headway.core.options import for_other_model, overlay
+from headway.core.threads import in_thread
+from headway.memory.reranker import can_rerank
+from headway.models.keys import take_key_from
+from headway.runner.config import RunInputs
+from headway.runner.create import new_runs
+from headway.runner.scheduler import RunListener
+
+# A person is waiting, so an outage is reported within moments.
+_DEFAULTS = {"retries": 2, "timeout": 60.0}
+_TAKE_ANY_TEMPERATURE = ("local", "ollama", "llamacpp", "vllm")
+
+
+class Chat:
+    """Making one checks the profile and the model's key. `options` are a run's, and overrule `settings`."""
+
+    def __init__(
+        self,
+        history: History,
+        settings: Settings,
+        channel: Channel,
+        remarks: Remarks,
+        model: str | Model | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        Profile(history).read()
+        self._channel = channel
+        self._recall = open_recall(history, settings)
+        self._session = session = Session(history, settings, self._recall, channel, remarks)
+        agents = {COMPANION: partial(Companion, session), USER: partial(User, session)}
+        given = {name: value for name, value in (options or {}).items() if value is not None}
+        own = _own_options(settings, model, given)
+        if settings.key_file and own.get("api_key_env"):
+            take_key_from(settings.key_file, own["api_key_env"])
+        endless = {"episodes": 1, "max_steps": 10**9, "seed": secrets.randbits(32)}
+        self.batch = new_runs(
+            history.home.runs,
+            RunInputs(Conversation),
+            [agents],
+            [model or settings.model],
+            endless | own | given,
+            _DEFAULTS,
+        )
+        config = self.batch.jobs[0].config
+        steerable = (
+            str(config.model).partition("/")[0] in _TAKE_ANY_TEMPERATURE or config.model_settings.base_url
+        )
+        if steerable or config.model_settings.temperature is not None:
+            session.reader = {"temperature": 0.0}
+
+    async def run(self, listener: RunListener) -> None:
+        await self.batch.prepare(listener)
+        with closing(self._channel):
+            await in_thread(self._channel.open)
+            async with self._recall:
+                await self.batch.play(listener)
+
+
+def open_recall(history: History, settings: Settings) -> Recall:
+    embedder = settings.embedder
+    if embedder is None and all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
+        embedder = "minilm"
+    rerank = can_rerank() if settings.rerank is None else settings.rerank
+    return Recall(history, None if str(embedder).lower() == "none" else embedder, rerank)
+
+
+def _own_options(settings: Settings, model: object, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's address and key are for the file's provider and server, and do not follow a change."""
+    own = for_other_model(settings.model_settings, settings.model, model if settings.model else None)
+    return overlay(own, {"base_url": given.get("base_url")})

@@ -1,0 +1,56 @@
+"""All that may be used to pick one game. A predictor is handed this, and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from headway.apps.pickem.baselines import Elo, Home, Record, market
+from headway.apps.pickem.data.entities import Article, Injury, Match, Result, Statistics
+from headway.apps.pickem.data.history import team_statistics
+from headway.apps.pickem.forecasts import Forecast, Learner
+from headway.apps.pickem.ratings import Ratings
+
+_GAMES_OF_TWO_SEASONS = 700
+
+
+@dataclass(frozen=True, slots=True)
+class GameInfo:
+    match: Match
+    # Of each predictor that is code, and could make one.
+    forecasts: dict[str, Forecast]
+    statistics: tuple[Statistics | None, Statistics | None]
+    injuries: tuple[Injury, ...] = ()
+    articles: tuple[Article, ...] = ()
+    # For each team: older ones, in case the newest are not NFL news.
+    spare_articles: tuple[tuple[Article, ...], ...] = ()
+
+
+class Forecaster:
+    """Walks forward through the results that it is shown."""
+
+    def __init__(self) -> None:
+        self._learners: dict[str, Learner] = {
+            "home": Home(),
+            "record": Record(),
+            "elo": Elo(),
+            "ratings": Ratings(),
+        }
+        self._learnt: set[tuple[object, ...]] = set()
+
+    def game_infos(self, matches: Sequence[Match], known: Sequence[Result]) -> list[GameInfo]:
+        for result in known:
+            if (key := (result.match.week, *result.match.teams)) not in self._learnt:
+                self._learnt.add(key)
+                for learner in self._learners.values():
+                    learner.learn(result)
+        return [self._game_info(match, known[-_GAMES_OF_TWO_SEASONS:]) for match in matches]
+
+    def _game_info(self, match: Match, lately: Sequence[Result]) -> GameInfo:
+        forecasts = {name: learner.forecast(match) for name, learner in self._learners.items()}
+        stand_in = forecasts["ratings" if lately else "home"]
+        forecasts["market"] = market(match) or Forecast(
+            stand_in.home_wins, ("There is no betting line.", *stand_in.reasons)
+        )
+        home, away = (team_statistics(lately, team, match.week.season) for team in match.teams)
+        return GameInfo(match, forecasts, (home, away))

@@ -1,0 +1,338 @@
+"""The boundary: read the members of a user's task or agent, fill in the defaults, and call its methods."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
+from functools import lru_cache, partial
+from numbers import Real
+from typing import Any, Literal, Protocol
+
+from headway.core.context import Context, current_context
+from headway.core.errors import UsageError
+from headway.core.forms import Form, read_form
+from headway.core.messages import ToolSpec
+from headway.core.records import Decision, Feedback, Observation, ToolResult, ToolUse
+from headway.core.text import as_stored, clean, excerpt
+from headway.core.threads import Worker
+
+SOLE_ACTOR = "agent"
+Factory = Callable[[], Any]
+
+
+def actors_of(task: object) -> tuple[str, ...]:
+    actors = getattr(task, "actors", None)
+    if isinstance(actors, str):
+        return (actors or SOLE_ACTOR,)
+    names = tuple(actors) if isinstance(actors, Iterable) else ()
+    return names if names and all(isinstance(name, str) for name in names) else (SOLE_ACTOR,)
+
+
+def has_member(target: object, name: str, arguments: int = 0) -> bool:
+    """False also for a method that takes other arguments: the user means something else by that name."""
+    member = getattr(target, name, None)
+    if not callable(member):
+        return member is not None and not arguments
+    if inspect.ismethod(member):
+        return _fits_method(member.__func__, arguments + 1)
+    return can_call(member, arguments)
+
+
+def can_call(function: Callable[..., Any], arguments: int) -> bool:
+    extras = {name: None for name in ("context", "actor") if takes(function, name)}
+    try:
+        inspect.signature(function).bind(*[None] * arguments, **extras)
+    except TypeError:
+        return False
+    except ValueError:  # It does not tell its signature.
+        pass
+    return True
+
+
+_fits_method = lru_cache(maxsize=512)(can_call)
+
+
+def is_built_in(target: object) -> bool:
+    made = target.func if isinstance(target, partial) else target
+    return str(getattr(made, "__module__", "")).startswith("headway.")
+
+
+def takes(function: Callable[..., Any], parameter: str) -> bool:
+    return parameter in _shape(function)[1]
+
+
+class Toolbox(Protocol):
+    """The tools of one actor in one episode."""
+
+    async def open(self, context: Context) -> tuple[ToolSpec, ...]: ...
+
+    def read(self, action: str) -> tuple[ToolUse, ...]:
+        """The call that this action is, if it starts with a tool's keyword."""
+
+    async def use(self, uses: tuple[ToolUse, ...], context: Context) -> list[ToolResult]: ...
+
+
+class Adapter:
+    """A user's object. Its plain methods run on the episode's thread, unless it says `blocking = False`."""
+
+    def __init__(self, target: Any, context: Context, worker: Worker) -> None:
+        self.target = target
+        self._context = context
+        self._worker = worker if getattr(target, "blocking", True) else None
+
+    async def close(self) -> None:
+        if has_member(self.target, "close"):
+            await self._member("close")
+
+    async def _member(self, name: str, *args: Any, actor: str = SOLE_ACTOR) -> Any:
+        """The value of an attribute, the result of a method, or None if there is neither."""
+        member = getattr(self.target, name, None)
+        return await self._call(member, args, actor) if callable(member) else member
+
+    async def _call(self, function: Callable[..., Any], args: tuple[Any, ...], actor: str) -> Any:
+        is_async, parameters = _shape(function)
+        extras: dict[str, Any] = {}
+        if "context" in parameters:
+            extras["context"] = self._context
+        if "actor" in parameters:
+            extras["actor"] = actor
+        token = current_context.set(self._context)
+        try:
+            if is_async:
+                return await function(*args, **extras)
+            if self._worker is None:
+                return function(*args, **extras)
+            result = await self._worker.call(partial(function, *args, **extras))
+            return await result if inspect.isawaitable(result) else result
+        finally:
+            current_context.reset(token)
+
+
+async def build(factory: Factory, worker: Worker) -> Any:
+    """Make the object on the thread that will call it: a database connection or a browser insists."""
+    kind = factory.func if isinstance(factory, partial) else factory
+    method = getattr(kind, "step", None) or getattr(kind, "act", None)
+    if not getattr(kind, "blocking", True) or inspect.iscoroutinefunction(method):
+        return factory()
+    return await worker.call(factory)
+
+
+class TaskAdapter(Adapter):
+    async def reset(self, seed: int) -> Feedback:
+        opening = await self._member("reset", seed)
+        # Only now, since a task may set these in its reset.
+        self.actors = actors_of(self.target)
+        self.action_is_answer = getattr(self.target, "action_is_answer", False) is True
+        self.tells_done = has_member(self.target, "is_done", arguments=1)
+        self._observes = has_member(self.target, "observe")
+        self._calls_turns = hasattr(self.target, "whose_turn")
+        self._exempts = hasattr(self.target, "may_repeat")
+        return _checked("reset", Feedback(opening) if isinstance(opening, str) else opening)
+
+    async def step(self, action: str, actor: str) -> Feedback:
+        feedback = _checked("step", await self._call(self.target.step, (action,), actor))
+        if has_member(self.target, "board"):
+            board = await self._member("board", actor=actor)
+            # An array, or a dict keyed by squares, is the task's own and not for the viewer.
+            if isinstance(board, dict | list | tuple | str) and board:
+                with suppress(UsageError):
+                    self._context.note("board", board)
+        return feedback
+
+    async def whose_turn(self, steps: int) -> str:
+        if not self._calls_turns:
+            return self.actors[steps % len(self.actors)]
+        actor = await self._member("whose_turn")
+        if actor not in self.actors:
+            raise UsageError(f"The task's whose_turn gave {_shown(actor)}, which is none of {self.actors}.")
+        return str(actor)
+
+    async def instructions(self, actor: str) -> str:
+        return clean(str(await self._member("instructions", actor=actor) or ""))
+
+    async def news(self, actor: str) -> str:
+        return clean(str(await self._member("observe", actor=actor) or "")) if self._observes else ""
+
+    async def form(self, actor: str) -> Form | None:
+        return read_form(await self._member("action_form", actor=actor))
+
+    async def state_key(self, actor: str) -> Hashable:
+        return _by_value(await self._member("state_key", actor=actor))  # type: ignore[no-any-return]
+
+    async def progress_from_tool(self, name: str, result: str, actor: str) -> float | None:
+        progress = await self._member("on_tool", name, result, actor=actor)
+        return _checked("on_tool", Feedback("", progress)).progress
+
+    async def may_repeat(self, action: str, actor: str) -> bool:
+        return self._exempts and bool(await self._member("may_repeat", action, actor=actor))
+
+    async def is_done(self, action: str, actor: str) -> bool:
+        return bool(await self._member("is_done", action, actor=actor))
+
+
+class AgentAdapter(Adapter):
+    async def act(self, observation: Observation) -> Decision:
+        act = getattr(self.target, "act", self.target)
+        return as_decision(await self._call(act, (observation,), self._context.actor))
+
+
+def as_decision(move: object) -> Decision:
+    if not isinstance(move, Decision):
+        move = Decision(move)  # type: ignore[arg-type]
+    if not isinstance(move.action, str | None) or not isinstance(move.thought, str | None):
+        raise UsageError(
+            f"An action is a string or a headway.Decision of strings, not {_shown(move.action)}."
+        )
+    action, thought = move.action and clean(move.action), move.thought and clean(move.thought)
+    if action is move.action and thought is move.thought:
+        return move
+    return Decision(action, thought, move.problem, move.uses)
+
+
+def _checked(method: str, feedback: object) -> Feedback:
+    if not isinstance(feedback, Feedback) or not isinstance(feedback.text, str):
+        wanted = "a string" if method == "reset" else "headway.Feedback(text, ...)"
+        raise UsageError(f"The task's {method} must return {wanted}, not {_shown(feedback)}.")
+    progress = feedback.progress
+    if progress is not None and not (
+        (type(progress) is float or isinstance(progress, Real)) and 0 <= progress <= 1
+    ):
+        raise UsageError(f"The task's {method} gave progress {progress!r}. Progress runs from 0 to 1.")
+    if progress is not None and (progress == 1) != bool(feedback.solved):
+        raise UsageError(
+            f"The task's {method} gave progress {progress} with solved={feedback.solved}. "
+            "Progress is 1 on success, and only then."
+        )
+    return feedback
+
+
+def _by_value(key: Any) -> Any:
+    """A copy that compares by content, since the task may go on changing the original."""
+    if key is None or isinstance(key, str | bytes | Real | Enum):
+        return key
+    if is_dataclass(key):
+        return tuple(_by_value(getattr(key, field.name)) for field in fields(key))
+    if hasattr(key, "tolist"):
+        return _by_value(key.tolist())
+    if isinstance(key, Mapping | Set):
+        return frozenset(map(_by_value, key.items() if isinstance(key, Mapping) else key))
+    if isinstance(key, Iterable):
+        return tuple(map(_by_value, key))
+    return _by_value(vars(key)) if hasattr(key, "__dict__") else repr(key)
+
+
+def _shown(value: object) -> str:
+    return excerpt(repr(value), 80)
+
+
+def _shape(function: Callable[..., Any]) -> tuple[bool, frozenset[str]]:
+    """Whether the function is async, and its parameters' names."""
+    plain = getattr(function, "__func__", function)
+    return _function_shape(plain) if inspect.isfunction(plain) else _function_shape.__wrapped__(plain)
+
+
+@lru_cache(maxsize=512)
+def _function_shape(function: Callable[..., Any]) -> tuple[bool, frozenset[str]]:
+    try:
+        parameters = frozenset(inspect.signature(function).parameters)
+    except ValueError:  # Some built-in functions do not tell.
+        parameters = frozenset()
+    return inspect.iscoroutinefunction(function), parameters
+
+
+@dataclass(frozen=True, slots=True)
+class TaskInfo:
+    """What a task states about itself. A member of another type is the user's own, and is ignored."""
+
+    actors: tuple[str, ...]
+    version: Any
+    max_steps: int | None
+    episodes: int | None
+    most_episodes: int
+    deterministic: bool
+    model_judged: bool
+    action_is_answer: bool
+    # The models that it asks itself. None stands for the run's own.
+    models: tuple[str | None, ...]
+    notices: tuple[str, ...]
+    check_tools: Callable[[set[str]], None] | None
+    has_solver: bool
+
+
+def read_task_info(task: Any) -> TaskInfo:
+    def stated(name: str, kinds: Any, default: Any = None) -> Any:
+        value = getattr(task, name, None)
+        return value if isinstance(value, kinds) else default
+
+    def listed(name: str, kinds: Any) -> tuple[Any, ...]:
+        items = stated(name, list | tuple, ())
+        return tuple(items) if all(isinstance(item, kinds) for item in items) else ()
+
+    return TaskInfo(
+        actors=actors_of(task),
+        version=_storable(getattr(task, "version", None)),
+        # A number in quotes is a slip, which the check of the run's options will name.
+        max_steps=stated("max_steps", Real | str),
+        episodes=stated("episodes", Real | str),
+        most_episodes=stated("most_episodes", int, sys.maxsize),
+        deterministic=bool(stated("deterministic", int, True)),
+        model_judged=bool(stated("model_judged", int, False)),
+        action_is_answer=stated("action_is_answer", bool, False),
+        models=listed("models", str | None),
+        notices=listed("notices", str),
+        check_tools=task.check_tools if has_member(task, "check_tools", arguments=1) else None,
+        has_solver=callable(getattr(task, "solver", None)),
+    )
+
+
+def _storable(value: object) -> Any:
+    try:
+        return as_stored(value)
+    except (TypeError, ValueError):
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class AgentInfo:
+    """What an agent, its class or its factory states about itself."""
+
+    # A policy is a function from an observation to an action. The others make an agent, or are one.
+    kind: Literal["instance", "policy", "factory", "from_task"]
+    act: Callable[..., Any] | None
+    # None if it has the means to ask a model, and may or may not.
+    uses_model: bool | None
+    interactive: bool
+    default_prompt: str | None
+    # A member that its task must have.
+    needs_of_task: str | None
+    sources: Sequence[Any]
+
+
+def read_agent_info(agent: Any, is_policy: bool) -> AgentInfo:
+    act = getattr(agent, "act", agent if is_policy else None)
+    kind: Literal["instance", "policy", "factory", "from_task"] = "policy" if is_policy else "factory"
+    if hasattr(agent, "for_task"):
+        kind = "from_task"
+    elif is_instance(agent, "act"):
+        kind = "instance"
+    uses_model = getattr(agent, "uses_model", None)
+    if uses_model is None and act is not None and not takes(act, "context"):
+        uses_model = False
+    sources = getattr(agent, "sources", ())
+    return AgentInfo(
+        kind,
+        act,
+        uses_model,
+        interactive=bool(getattr(agent, "interactive", False)),
+        default_prompt=getattr(agent, "default_prompt", None),
+        needs_of_task=getattr(agent, "needs_of_task", None),
+        sources=sources if isinstance(sources, list | tuple) else (),
+    )
+
+
+def is_instance(target: Any, method: str) -> bool:
+    return not inspect.isclass(target) and hasattr(target, method)

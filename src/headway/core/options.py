@@ -1,0 +1,310 @@
+"""The option table. Flags, TOML keys, Python keywords, the stored form and the reference all come from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from types import UnionType
+from typing import Any, Literal, Self, get_args
+from urllib.parse import parse_qsl, urlsplit
+
+from headway.core.errors import UsageError, check_number, unknown_name
+
+GuardMode = Literal["off", "warn", "block"]
+Group = Literal["size", "rules", "tools", "parallel", "request", "money", "connection"]
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MOST_EPISODES = 10_000_000
+OUTPUT_CAP_WITH_REASONING = 16_000
+_OUTPUT_CAP = 4096
+_CAP_FIELDS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    help: str
+    # A command takes whole groups as its flags.
+    group: Group
+    metavar: str = "N"
+    # For a number, its lowest and highest values.
+    range: tuple[float, float] = (0, math.inf)
+    choices: tuple[str, ...] = ()
+    # A resume may change only what leaves its episodes comparable with the earlier ones.
+    resume: bool = False
+    fork: bool = True
+    # Which TOML files may give a run option. Under an agent's [limits], it is also a keyword of `Persona`.
+    files: Literal["agents and suites", "suites", "none"] = "suites"
+    # These two come from the field.
+    type: Any = None
+    default: Any = None
+
+
+def option(default: Any, help: str, group: Group, **details: Any) -> Any:
+    metadata = {"option": Option(help, group, default=default, **details)}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSettings:
+    """How a model is reached and how it samples. What is None is not sent."""
+
+    temperature: float | None = option(None, "sampling temperature", "request", metavar="X")
+    top_p: float | None = option(None, "nucleus sampling", "request", metavar="X", range=(0, 1))
+    max_tokens: int | None = option(None, "the longest reply", "request", range=(1, math.inf))
+    stop: tuple[str, ...] = option((), "end a reply at this text", "request", metavar="TEXT")
+    reasoning: str | None = option(
+        None,
+        "how much to think",
+        "request",
+        choices=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+    )
+    extra: Mapping[str, Any] = option(
+        {}, "another field for the request's body", "request", metavar="KEY=JSON"
+    )
+    constrain: bool = option(True, "send the task's form as a grammar", "request")
+    stream: bool = option(False, "stream the replies", "connection", resume=True)
+    context_tokens: int | None = option(
+        None, "the size of the model's context", "connection", range=(64, math.inf), resume=True
+    )
+    base_url: str | None = option(
+        None, "another server; the provider's key is not sent there", "connection", metavar="URL", resume=True
+    )
+    api_key_env: str | None = option(
+        None, "send the key that is in this variable", "connection", metavar="NAME", resume=True
+    )
+    timeout: float = option(
+        600.0,
+        "give up on one attempt after this long",
+        "connection",
+        metavar="SECONDS",
+        range=(0.01, math.inf),
+        resume=True,
+    )
+    retries: int | None = option(None, "retries of one call (default: 12)", "connection", resume=True)
+    rpm: float | None = option(
+        None, "at most this many requests a minute", "connection", range=(0.01, math.inf), resume=True
+    )
+    price: tuple[float, ...] | None = option(
+        None,
+        "dollars for a million tokens: input, output and, if it differs, cached input",
+        "money",
+        resume=True,
+    )
+    prices: Mapping[str, tuple[float, ...]] = option(
+        {}, "the same for each model by name, such as a judge", "money", resume=True
+    )
+    cache: bool = option(False, "reuse the replies of other runs made with --cache", "money", resume=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stop", (self.stop,) if isinstance(self.stop, str) else tuple(self.stop))
+        _check(self, MODEL_OPTIONS)
+        if caps := sorted(self.extra.keys() & _CAP_FIELDS):
+            raise UsageError(
+                f"Give {caps[0]} as --max-tokens, not in --extra, so that a budget can count on it."
+            )
+        if not all(self.stop):
+            raise UsageError("A stop string cannot be empty.")
+        if self.price is not None:
+            object.__setattr__(self, "price", _checked_price(self.price))
+        if not isinstance(self.prices, Mapping):
+            raise UsageError('Give prices by model, such as prices={"openai/NAME": (2.5, 10)}')
+        object.__setattr__(self, "prices", {name: _checked_price(one) for name, one in self.prices.items()})
+        if self.base_url is not None:
+            object.__setattr__(self, "base_url", checked_url(self.base_url))
+
+    @property
+    def output_cap(self) -> int:
+        """The most that a reply may take, where a number has to be named."""
+        return self.max_tokens or (
+            _OUTPUT_CAP if self.reasoning in (None, "none") else OUTPUT_CAP_WITH_REASONING
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    episodes: int = option(
+        10,
+        "episodes in each run (default: the task's, or 10)",
+        "size",
+        range=(1, MOST_EPISODES),
+        fork=False,
+    )
+    repeats: int = option(
+        1, "play each instance this many times, for pass@k", "size", range=(1, 1000), fork=False
+    )
+    seed: int = option(0, "which instances are played", "rules", range=(-(2**63), 2**63 - 1), fork=False)
+    max_steps: int = option(
+        50,
+        "the step limit (default: the task's, or 50)",
+        "rules",
+        range=(1, 10**9),
+        files="agents and suites",
+    )
+    guard: GuardMode = option(
+        "off",
+        "what to do when the agent is stuck",
+        "rules",
+        choices=get_args(GuardMode),
+        fork=False,
+        files="agents and suites",
+    )
+    theta: float = option(
+        1.0,
+        "how alike two actions must be to count as a repeat",
+        "rules",
+        metavar="X",
+        range=(0, 1),
+        fork=False,
+    )
+    native: bool = option(False, "a persona uses native tool calls, not keywords", "tools", files="none")
+    concurrency: int = option(
+        8, "episodes at once (default: 8, or 4 if local)", "parallel", range=(1, 10_000), resume=True
+    )
+    workers: int = option(
+        0,
+        "play in this many processes here, with the extra `cluster`",
+        "parallel",
+        range=(0, 256),
+        resume=True,
+        files="none",
+    )
+    cluster: str | None = option(
+        None,
+        "play on the workers of this Dask scheduler",
+        "parallel",
+        metavar="ADDRESS",
+        resume=True,
+        files="none",
+    )
+    system_prompt: str | None = option(None, "replace the agent's system prompt", "request", files="none")
+    actor_models: Mapping[str, str] = option(
+        {}, "a model for each actor that has its own", "request", files="none"
+    )
+    max_tokens_episode: int | None = option(
+        None,
+        "end an episode as out_of_budget at this many tokens",
+        "request",
+        range=(1, math.inf),
+        files="agents and suites",
+    )
+    budget: float | None = option(
+        None,
+        "pause the run when this much is spent",
+        "money",
+        metavar="USD",
+        resume=True,
+        files="agents and suites",
+    )
+    max_tokens_total: int | None = option(
+        None, "pause the run when this many tokens are spent", "money", resume=True, files="agents and suites"
+    )
+    model_settings: ModelSettings = field(default_factory=ModelSettings)
+
+    def __post_init__(self) -> None:
+        _check(self, RUN_OPTIONS)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], **other_fields: Any) -> Self:
+        """From one mapping of run options and model settings."""
+        for name in options.keys() - OPTIONS.keys():
+            raise unknown_name("option", name, OPTIONS)
+        settings = ModelSettings(**select(options, MODEL_OPTIONS))
+        return cls(**select(options, RUN_OPTIONS), model_settings=settings, **other_fields)
+
+
+def _table(owner: type) -> dict[str, Option]:
+    """An optional field's type is given without its None."""
+    return {
+        one.name: replace(
+            one.metadata["option"],
+            type=get_args(one.type)[0] if isinstance(one.type, UnionType) else one.type,
+        )
+        for one in fields(owner)
+        if one.metadata
+    }
+
+
+RUN_OPTIONS, MODEL_OPTIONS = _table(RunOptions), _table(ModelSettings)
+OPTIONS = RUN_OPTIONS | MODEL_OPTIONS
+LIMITS = {name: one for name, one in RUN_OPTIONS.items() if one.files == "agents and suites"}
+
+
+def select(options: Mapping[str, Any], table: Mapping[str, Option]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in table}
+
+
+def values_of(holder: ModelSettings | RunOptions) -> dict[str, Any]:
+    """The inverse of `RunOptions.of`."""
+    if isinstance(holder, ModelSettings):
+        return {name: getattr(holder, name) for name in MODEL_OPTIONS}
+    return {name: getattr(holder, name) for name in RUN_OPTIONS} | values_of(holder.model_settings)
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`changes` in place of `base`, but for those given as None."""
+    for name in changes.keys() - OPTIONS.keys():
+        raise unknown_name("option", name, OPTIONS)
+    given = {name: value for name, value in changes.items() if value is not None}
+    if given.get("workers") and given.get("cluster"):
+        raise UsageError("Give --workers to start a cluster here, or --cluster to join one. Not both.")
+    if given.keys() & {"workers", "cluster"}:
+        given = {"workers": 0, "cluster": None, **given}
+    if isinstance(given.get("prices"), Mapping):
+        given["prices"] = {**base.get("prices", {}), **given["prices"]}
+    # A key that was named for one server does not follow a change of address.
+    if "base_url" in given and origin(checked_url(given["base_url"])) != origin(base.get("base_url")):
+        given.setdefault("api_key_env", None)
+    return {**base, **given}
+
+
+def for_other_model(options: Mapping[str, Any], model: str | None, other: object) -> dict[str, Any]:
+    """One model's price says nothing of another's, nor is one provider's address another's."""
+    if other is None or other == model:
+        return dict(options)
+    dropped = ["price", "context_tokens"]
+    if str(other).partition("/")[0] != str(model).partition("/")[0]:
+        dropped += ["base_url", "api_key_env", "extra"]
+    return {name: value for name, value in options.items() if name not in dropped}
+
+
+def _check(holder: object, table: Mapping[str, Option]) -> None:
+    for name, one in table.items():
+        value = getattr(holder, name)
+        if one.type in (int, float):
+            check_number(name, value, *one.range, whole=one.type is int)
+        elif one.choices and value != one.default and value not in one.choices:
+            raise unknown_name(name, str(value), one.choices)
+
+
+def _checked_price(price: object) -> tuple[float, ...]:
+    if not isinstance(price, tuple | list) or len(price) not in (2, 3):
+        raise UsageError("A price is dollars for a million tokens in and out, such as --price 2.5,10")
+    for part in price:
+        check_number("price", part, 0)
+    return tuple(price)
+
+
+def origin(url: str | None) -> tuple[str, str]:
+    return urlsplit((url or "").lower())[:2]
+
+
+def checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.strip().isprintable() or " " in url.strip():
+        raise UsageError(
+            "The base URL must look like http://localhost:8000/v1, with http:// or https:// first."
+        )
+    names = [name.lower() for name, _ in parse_qsl(parts.query)]
+    if "@" in parts.netloc or any(
+        word in name for name in names for word in ("key", "token", "secret", "sig")
+    ):
+        raise UsageError(
+            "The base URL is stored with the run, so it cannot hold a key or a password. "
+            "Put the key in a variable, and name that with --api-key-env."
+        )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=path, fragment="").geturl()

@@ -1,0 +1,3 @@
+"""Headway's version, where any module can import it."""
+
+VERSION = "0.1.0"

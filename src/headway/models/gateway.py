@@ -1,0 +1,215 @@
+"""Everything that stands between an episode and any model: cache, retries, budget and price."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, replace
+from functools import partial
+from hashlib import blake2b
+
+from headway.core.adapters import takes
+from headway.core.control import Control
+from headway.core.errors import AccessDenied, ContextOverflow, Paused, UsageError
+from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
+from headway.core.text import clean, to_json
+from headway.models.budget import Reservation, SharedBudget
+from headway.models.resolve import ResolvedModel, resolve_other_model
+from headway.models.sizes import guess_tokens, request_bytes
+from headway.models.wire.markup import for_listener
+from headway.net.faults import Fault
+from headway.net.retry import RateLimits, Retrier
+from headway.store.gateway import GatewayStore
+
+# Waits until a request to this server would keep to that many a minute.
+Pace = Callable[[str, float], Awaitable[None]]
+# A stream cannot tell a null reply from a model that stops at once. One that keeps coming is the latter.
+_EMPTY_REPLIES_RETRIED = 3
+# The settings that a cached reply depends on.
+_ANSWER_SETTINGS = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "reasoning",
+    "extra",
+    "constrain",
+    "base_url",
+)
+
+
+class Gateway:
+    """All of a run's requests pass here, for its own model or for another that a request names."""
+
+    def __init__(
+        self,
+        own: ResolvedModel,
+        control: Control,
+        store: GatewayStore | None = None,
+        budget: SharedBudget | None = None,
+        concurrency: int = 1,
+        pace: Pace | None = None,
+        needs_price: bool = False,
+    ) -> None:
+        pace = pace or partial(RateLimits().wait, control=control)
+        self._connect = partial(
+            _Connection, control=control, store=store, budget=budget, concurrency=concurrency, pace=pace
+        )
+        self._own = own
+        self._needs_price = needs_price
+        self._main = self._connect(own)
+        self._others: dict[str, _Connection] = {}
+
+    async def complete(self, request: Request) -> Reply:
+        if request.options.model is None:
+            return await self._main.complete(request)
+        key = to_json(request.options.model)
+        if key not in self._others:
+            other = resolve_other_model(self._own, request.options.model, self._needs_price)
+            self._others[key] = self._main if other is self._own else self._connect(other)
+        return await self._others[key].complete(request)
+
+    async def close(self) -> None:
+        for connection in {self._main, *self._others.values()}:
+            await connection.close()
+
+
+class _Connection:
+    """The model is opened by the first call that needs it, so a run with all its answers loads nothing."""
+
+    def __init__(
+        self,
+        resolved: ResolvedModel,
+        control: Control,
+        store: GatewayStore | None,
+        budget: SharedBudget | None,
+        concurrency: int,
+        pace: Pace,
+    ) -> None:
+        self._resolved = resolved
+        self._control = control
+        self._store = store
+        self._budget = budget
+        self._concurrency = concurrency
+        settings = resolved.settings
+        self._retrier = Retrier(control, settings.retries)
+        self._pace = pace
+        self._rpms = sorted({rpm for rpm in (settings.rpm, resolved.shared_rpm) if rpm})
+        # Only now, since a model may learn these when it is prepared.
+        self._context_tokens: int | None = getattr(resolved.model, "context_tokens", settings.context_tokens)
+        self._output_cap: int = getattr(resolved.model, "output_cap", settings.output_cap)
+        self._opening = asyncio.Lock()
+        self._is_open = self._said_cut = False
+
+    async def complete(self, request: Request) -> Reply:
+        if self._context_tokens:
+            self._check_fit(request, self._context_tokens)
+        key = self._cache_key(request) if self._resolved.settings.cache else None
+        if key and self._store and (reply := await self._store.recall(key)):
+            if request.on_text:
+                request.on_text(for_listener(reply.text, request.options.tools))
+            return reply
+        try:
+            if not self._is_open:
+                await self._open()
+            reply = await self._retrier.call(partial(self._attempt, request, []))
+        except AccessDenied as denial:
+            self._control.stop(str(denial))
+            raise Paused(str(denial)) from None
+        # A reply cut short by the budget's cap is not what a run without a budget would have got.
+        cut = reply.finish == "interrupted" or (self._budget and reply.finish == "length")
+        if key and self._store and not cut:
+            self._store.remember(key, reply)
+        return reply
+
+    async def close(self) -> None:
+        if self._is_open and self._resolved.close:
+            await self._resolved.close()
+
+    async def _open(self) -> None:
+        async with self._opening:
+            self._control.check()
+            if not self._is_open and (open_model := self._resolved.open):
+                try:
+                    await (
+                        open_model(concurrency=self._concurrency)
+                        if takes(open_model, "concurrency")
+                        else open_model()
+                    )
+                except UsageError as error:
+                    raise AccessDenied(str(error)) from None
+            self._is_open = True
+
+    async def _attempt(self, request: Request, empty_replies: list[Fault]) -> Reply:
+        reservation, cap = None, None
+        if self._budget:
+            cap = request.options.max_tokens or self._output_cap
+            reservation = await self._budget.reserve(Usage(request_bytes(request), cap), self._resolved.price)
+        usage, cost, reply = NO_USAGE, None, None
+        try:
+            for rpm in self._rpms:
+                await self._pace(self._resolved.server, rpm)
+            self._control.check()
+            reply = await self._ask(request, cap, empty_replies)
+            usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
+        except Fault as fault:
+            usage, cost = self._charge(fault, reservation)
+            raise
+        finally:
+            if self._budget and reservation:
+                self._budget.settle(reservation, usage, cost, answered=reply is not None)
+        if cost == reply.cost and not reply.reasoning:
+            return reply
+        return Reply(reply.message, usage, reply.finish, clean(reply.reasoning), cost)
+
+    async def _ask(self, request: Request, cap: int | None, empty_replies: list[Fault]) -> Reply:
+        capped = with_options(request, max_tokens=cap) if cap else request
+        try:
+            reply = await self._resolved.model.complete(capped)
+        except Fault as fault:
+            if fault.empty:
+                empty_replies.append(fault)
+            if not fault.empty or len(empty_replies) <= _EMPTY_REPLIES_RETRIED:
+                raise
+            reply = Reply(Message("assistant", ""), fault.usage)
+        if not isinstance(reply, Reply):
+            raise UsageError(
+                f"{self._resolved.name} must return a headway.Reply, not {type(reply).__name__}."
+            )
+        chosen = request.options.max_tokens or self._resolved.settings.max_tokens
+        if cap and not chosen and reply.finish == "length" and not self._said_cut:
+            self._said_cut = True
+            self._control.notice(
+                f"A reply was cut at the budget's cap of {cap:,} tokens. --max-tokens raises it."
+            )
+        return reply
+
+    def _charge(self, fault: Fault, reservation: Reservation | None) -> tuple[Usage, float | None]:
+        """Keep what a failed call cost, and return what the budget should count for it."""
+        known = fault.usage
+        if self._store and known != NO_USAGE:
+            self._store.charge(known, self._cost(known, None))
+        if not (fault.lost and self._budget and reservation and self._store):
+            return known, self._cost(known, None)
+        likely = self._budget.likely(reservation)
+        more = Usage(0 if known.input else likely.input, max(likely.output - known.output, 0))
+        self._store.charge(more, self._cost(more, None), presumed=True)
+        whole = replace(known, input=known.input + more.input, output=known.output + more.output)
+        return whole, self._cost(whole, None)
+
+    def _cost(self, usage: Usage, reported: float | None) -> float | None:
+        """The user's own price comes first, then what the provider says it charged, then the list."""
+        if self._resolved.price is None or (reported is not None and not self._resolved.settings.price):
+            return reported
+        return self._resolved.price(usage)
+
+    def _check_fit(self, request: Request, context_tokens: int) -> None:
+        room = min(request.options.max_tokens or self._output_cap, context_tokens // 4)
+        if guess_tokens(request_bytes(request)) + room > context_tokens:
+            raise ContextOverflow(f"The request would not fit in {context_tokens:,} tokens.")
+
+    def _cache_key(self, request: Request) -> bytes:
+        # The seed tells two samples of one prompt apart, and finds each again in a later run.
+        settings = [getattr(self._resolved.settings, name) for name in _ANSWER_SETTINGS]
+        identity = [self._resolved.name, settings, request.seed, request.messages, asdict(request.options)]
+        return blake2b(to_json(identity).encode(), digest_size=20).digest()

@@ -1,0 +1,188 @@
+"""The three ways to get a batch: start new runs, resume stored ones, or fork one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from headway.agents.definitions import DEFAULT_LIMITS
+from headway.analysis.results import measure
+from headway.core.errors import UsageError
+from headway.core.journal import MODEL, steps_in_order
+from headway.core.options import OPTIONS, Option
+from headway.core.records import Tally
+from headway.core.text import clean
+from headway.runner.batch import Batch
+from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.episode import seed_of
+from headway.runner.load import AGENT_OPTIONS
+from headway.runner.resolve import Job, new_job, stored_job
+from headway.store.episodes import EpisodeRecorder, Record
+from headway.store.runs import RunRow, Store
+from headway.store.schema import Location, store_path
+from headway.store.writer import Collected, Rows
+
+
+def new_runs(
+    db: Location,
+    given: RunInputs,
+    agents: Sequence[Any],
+    models: Sequence[Any],
+    options: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+    spare_models: bool = False,
+) -> Batch:
+    """One run for each agent and model. An agent that asks no model gets a single run.
+
+    A named model that nobody asks is an error, unless there may be `spare_models`.
+    """
+    path = store_path(db)
+    jobs: list[Job] = []
+    for agent in agents:
+        for model in models or [None]:
+            jobs.append(new_job(replace(given, agent=agent, model=model), options, path, defaults))
+            if jobs[-1].config.model is None:
+                break
+    _check_agent_options(jobs, options)
+    named = not spare_models and any(isinstance(model, str) for model in models)
+    if named and all(job.config.model is None for job in jobs):
+        raise UsageError(
+            "A model was named, but no agent here asks one. Add --agent react, or leave out --model."
+        )
+    return Batch(path, jobs)
+
+
+def question_run(db: Location, question: str, given: RunInputs, options: Mapping[str, Any]) -> Batch:
+    given = replace(given, task="question", settings={"question": question})
+    return new_runs(db, given, [given.agent or "persona"], [given.model], options, DEFAULT_LIMITS)
+
+
+def resumed_runs(
+    db: Location,
+    run: str | int | None,
+    given: RunInputs,
+    options: Mapping[str, Any],
+    restart: Collection[int | None] = (),
+) -> Batch:
+    """With no run named: the latest, or whichever runs of the same command are unfinished."""
+    given = replace(given, keys={**given.keys, "extra": options.get("extra")})
+    options = {**options, "extra": None}
+    if fixed := _first_refused(options, lambda option: option.resume):
+        raise UsageError(f"A resume cannot change {fixed}. Use fork, or start a new run.")
+    with Store(db) as store:
+        named = store.find(run)
+        whole_batch = run is None and all(number is None for number in restart)
+        candidates = [row for row in store.runs() if row.batch == named.batch] if whole_batch else [named]
+        unfinished = [row for row in candidates if measure(store, row).status != "finished"]
+        rows = unfinished or [named]
+        # With nothing left to play, no key or model is needed.
+        needed = bool(restart or unfinished or measure(store, named).crashed)
+        jobs = []
+        for row in rows:
+            config = _stored_config(row).with_options(options)
+            if restart and config.inherited_steps:
+                raise UsageError(
+                    f"Run {row.id} is a fork, and a restart would lose its parent's steps. Fork again."
+                )
+            for number in restart:
+                _check_episode(row, config, number)
+            job = stored_job(config, given, store.path, ask_models=needed)
+            if needed and job.config.model != config.model:
+                raise UsageError(
+                    f"Run {row.id} was played by {config.model}. To go on with another model, use fork."
+                )
+            jobs.append(job)
+        return Batch(store.path, jobs, [row.id for row in rows], restart)
+
+
+def forked_run(
+    db: Location,
+    run: str | int | None,
+    start: tuple[int, int],
+    action: str | None,
+    given: RunInputs,
+    options: Mapping[str, Any],
+) -> Batch:
+    """A run of one episode that has the parent's steps before `start`, an episode and a step."""
+    number, step = start
+    if fixed := _first_refused(options, lambda option: option.fork):
+        raise UsageError(
+            f"A fork cannot change {fixed}, because its first steps would no longer be the same."
+        )
+    with Store(db) as store:
+        row = store.find(run)
+        config = _stored_config(row)
+        _check_episode(row, config, number)
+        record = store.record(row.id, number)
+    if record.past.opening is None:
+        raise UsageError(f"Episode {number} of run {row.id} has not begun, so there is nothing to fork.")
+    last = len(record.past.steps) + (record.tally.outcome not in ("solved", "failed"))
+    if not 1 <= step <= last:
+        raise UsageError(f"Episode {number} of run {row.id} can be forked at steps 1 to {last}, not {step}.")
+    imposed = {at: earlier for at, earlier in config.imposed.items() if int(at) < step}
+    if action is not None:
+        imposed[str(step)] = clean(action)
+    config = replace(config, workers=0, cluster=None).with_options(options, given.model)
+    config = replace(
+        config,
+        episodes=1,
+        repeats=1,
+        imposed=imposed,
+        parent={"run": str(row.id), "episode": number, "step": step},
+    )
+    if step > config.max_steps:
+        raise UsageError(
+            f"Step {step} is past the limit of {config.max_steps} steps. Raise it with --max-steps."
+        )
+    job = stored_job(config, given, store.path)
+    if not job.task.info.deterministic:
+        raise UsageError(f"{config.task} says that it is not deterministic, so it cannot be forked.")
+    _check_agent_options([job], options)
+    if given.model is not None and job.agents.uses_model is False:
+        raise UsageError(f"The agent {config.agent} asks no model.")
+    return Batch(store.path, [job], first_rows=partial(_inherited_rows, record, config))
+
+
+def _first_refused(options: Mapping[str, Any], may_change: Callable[[Option], bool]) -> str | None:
+    refused = [
+        name for name, option in OPTIONS.items() if options.get(name) is not None and not may_change(option)
+    ]
+    return min(refused, default=None)
+
+
+def _stored_config(row: RunRow) -> RunConfig:
+    if row.settings["agent"] == EXTERNAL:
+        raise UsageError(f"Run {row.id} was driven by a loop of your own, so Headway cannot go on with it.")
+    return RunConfig.from_stored(row.settings_to_play)
+
+
+def _check_episode(row: RunRow, config: RunConfig, number: int | None) -> None:
+    numbers = config.episode_numbers
+    if number is not None and number not in numbers:
+        raise UsageError(f"Run {row.id} has episodes {numbers[0]} to {numbers[-1]}, not {number}.")
+
+
+def _check_agent_options(jobs: Sequence[Job], options: Mapping[str, Any]) -> None:
+    for name in AGENT_OPTIONS:
+        if options.get(name) and not any(name in job.agents.takes for job in jobs):
+            raise UsageError(
+                f"--{name.replace('_', '-')} was given, but no agent here takes it. Use --agent persona."
+            )
+
+
+def _inherited_rows(parent: Record, config: RunConfig, run: int) -> Rows:
+    """A copy, so that the fork outlives its parent. Its calls are marked as paid for already."""
+    assert parent.past.opening is not None
+    sink, number, last = Collected(), config.episode_numbers[0], config.inherited_steps
+    recorder = EpisodeRecorder(sink, run, number, seed_of(config, number), Record())
+    recorder.save_opening(parent.past.opening)
+    for entry in parent.past.entries.values():
+        if entry.step <= last:
+            paid = entry.kind == MODEL
+            recorder.save_call(replace(entry, answer=replace(entry.answer, reused=True)) if paid else entry)
+    for step in steps_in_order(parent.past, last):
+        recorder.save_step(step)
+    recorder.save_end(Tally(steps=last))
+    return sink.rows

@@ -1,0 +1,195 @@
+"""Record and measure a task that is played by the user's own loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+from headway.agents.human import INPUT
+from headway.analysis.results import Run, load
+from headway.core.adapters import as_decision
+from headway.core.contracts import Task
+from headway.core.control import Control, active_control
+from headway.core.errors import Paused, StoreError, UsageError
+from headway.core.guard import repetition_rate
+from headway.core.loop import Episode
+from headway.core.options import GuardMode
+from headway.core.records import Decision, Feedback, Observation, Outcome
+from headway.models.gateway import Gateway
+from headway.plugins.failures import describe
+from headway.runner.background import BackgroundLoop, wait_for
+from headway.runner.batch import Batch
+from headway.runner.config import EXTERNAL, RunInputs
+from headway.runner.episode import RecordedEpisode
+from headway.runner.resolve import new_job
+from headway.runner.scheduler import RunListener
+from headway.store.episodes import Record
+from headway.store.gateway import GatewayStore
+from headway.store.locks import claimed
+from headway.store.runs import Store
+from headway.store.schema import Location, store_path
+from headway.store.writer import Writer
+
+T = TypeVar("T")
+
+
+class Driver:
+    """A task to play with `reset` and `step`. Each `reset` begins the next episode of one run.
+
+    An episode that is left before its end counts as `failed`, unless an exception ended the `with` block.
+    """
+
+    def __init__(
+        self,
+        task: str | Task | Callable[..., Task],
+        *,
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        max_steps: int | None = None,
+        guard: GuardMode = "off",
+        theta: float = 1.0,
+        db: Location = None,
+    ) -> None:
+        options = {"episodes": 1, "seed": seed, "max_steps": max_steps, "guard": guard, "theta": theta}
+        self._job = new_job(RunInputs(task, settings, "human"), options, store_path(db))
+        self._config = replace(self._job.config, agent=EXTERNAL)
+        self._episode: Episode | None = None
+        self._begun = 0
+        self._closed = False
+        wait_for(Batch(store_path(db), [self._job]).prepare(RunListener()))
+        with ExitStack() as stack:
+            self._store = stack.enter_context(Store(db, create=True))
+            (self._run,) = self._store.add_runs([self._config.to_stored()])
+            stack.enter_context(claimed(self._store.path, self._run))
+            self._loop = stack.enter_context(BackgroundLoop())
+            self._loop.wait(self._open())
+            stack.callback(lambda: self._loop.wait(self._shut()))
+            self._held = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._close(give_up=kind is None)
+
+    def close(self) -> None:
+        self._close(give_up=True)
+
+    def reset(self) -> str:
+        """Begin an episode, and return its first observation."""
+        self._wait(self._leave(give_up=True))
+        self._begun += 1
+        self._store.set_settings(self._run, replace(self._config, episodes=self._begun).to_stored())
+        self._wait(self._begin(self._begun - 1))
+        return self.observation.text
+
+    def step(self, action: str | None, thought: str | None = None) -> Feedback:
+        """Take an action, or None for a reply that could not be read. The step is stored on return."""
+        if self.done:
+            raise UsageError(f"This episode has ended as {self.outcome}. Call reset() for the next.")
+        return self._wait(self._step(as_decision(Decision(action, thought))))
+
+    def result(self) -> Run:
+        """The figures of the episodes that have ended."""
+        return load(self._run, db=self._store.path)
+
+    @property
+    def observation(self) -> Observation:
+        """What the actor whose turn it is sees now."""
+        return self._current.observation
+
+    @property
+    def actor(self) -> str:
+        return self._current.actor
+
+    @property
+    def instructions(self) -> str:
+        return self._current.actors[self.actor].context.instructions
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._current.tally.outcome
+
+    @property
+    def done(self) -> bool:
+        return self.outcome is not None
+
+    @property
+    def repetition(self) -> float:
+        return repetition_rate(self._current.tally.repeats, self._current.tally.chances)
+
+    @property
+    def _current(self) -> Episode:
+        if self._episode is None:
+            raise UsageError("Call reset() first.")
+        return self._episode
+
+    def _close(self, give_up: bool) -> None:
+        if not self._closed:
+            with self._held:
+                try:
+                    self._wait(self._leave(give_up))
+                finally:
+                    self._closed = True
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._closed:
+            work.close()
+            raise UsageError("This driver is closed. Make a new one.")
+        return self._loop.wait(self._stored(work))
+
+    async def _stored(self, work: Coroutine[Any, Any, T]) -> T:
+        active_control.set(self._control)
+        try:
+            try:
+                return await work
+            except Exception as error:
+                if self._episode and not self.done:
+                    self._episode.tally.outcome, self._episode.tally.error = "error", describe(error)
+                raise
+            finally:
+                if self._episode:
+                    self._recorded.save()
+                await self._writer.committed()
+        except Paused as pause:
+            raise (StoreError if self._writer.failure else UsageError)(str(pause)) from None
+
+    async def _open(self) -> None:
+        self._control = control = Control(RunListener())
+        self._writer = Writer(self._store.path, control.stop)
+        self._gateway = Gateway(self._job.model, control, GatewayStore(self._writer, self._run))
+
+    async def _shut(self) -> None:
+        try:
+            await self._gateway.close()
+        finally:
+            await self._writer.close()
+
+    async def _begin(self, number: int) -> None:
+        self._recorded = RecordedEpisode(
+            self._job, number, Record(), self._gateway, self._control, self._writer, self._run
+        )
+        self._episode = self._recorded.episode
+        self._left = False
+        await self._episode.start(self._job.task.make)
+
+    async def _step(self, decision: Decision) -> Feedback:
+        async def decided() -> dict[str, str | None]:
+            return {"action": decision.action, "thought": decision.thought}
+
+        episode = self._current
+        current = episode.actors[episode.actor]
+        await current.context.record_async(INPUT, decided)
+        step = await episode.submit(decision)
+        text = current.heard if step else episode.observation.text
+        valid = step is not None and step.valid
+        return Feedback(text, episode.tally.progress, valid, self.outcome == "solved", self.done)
+
+    async def _leave(self, give_up: bool) -> None:
+        if self._episode and not self._left:
+            self._left = True
+            if give_up and not self.done and self._episode.tally.steps:
+                self._episode.give_up()
+            await self._episode.close()

@@ -1,0 +1,93 @@
+"""Run a stored run again from its journal alone, and find the first thing that differs."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from headway.core.control import Control
+from headway.core.errors import Diverged, Paused, UsageError
+from headway.core.loop import Episode
+from headway.core.records import Tally
+from headway.plugins.failures import describe
+from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.episode import RecordedEpisode
+from headway.runner.keys import missing_keys
+from headway.runner.resolve import Job, stored_job
+from headway.store.episodes import Record
+from headway.store.runs import Store
+from headway.store.schema import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    episode: int
+    step: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    run: str
+    episodes: int
+    steps: int
+    difference: Difference | None
+
+    def __str__(self) -> str:
+        if found := self.difference:
+            return f"Run {self.run} differs in episode {found.episode} at {Diverged(found.step, found.text)}"
+        return f"Run {self.run} replays exactly. Episodes: {self.episodes}. Steps: {self.steps}."
+
+
+async def replay_run(db: Location, run: str | int | None, given: RunInputs) -> Replayed:
+    with Store(db) as store:
+        row = store.find(run)
+        config = RunConfig.from_stored(row.settings_to_play)
+        # Actions that came from outside are journaled just as a person's are.
+        job = stored_job(
+            replace(config, agent="human") if config.agent == EXTERNAL else config, given, store.path, False
+        )
+        if not job.task.info.deterministic:
+            raise UsageError(f"{config.task} says that it is not deterministic, so it cannot be replayed.")
+        episodes = steps = 0
+        for number, _, _ in list(store.tallies(row.id)):
+            record = store.record(row.id, number)
+            try:
+                await _replay_episode(job, number, record)
+            except Diverged as found:
+                text = "\n".join(filter(None, [found.difference, missing_keys(job.config, ["--set"])]))
+                return Replayed(str(row.id), episodes, steps, Difference(number, found.step, text))
+            episodes, steps = episodes + 1, steps + len(record.past.steps)
+        if not steps:
+            raise UsageError(f"Run {row.id} has no steps to replay.")
+        return Replayed(str(row.id), episodes, steps, None)
+
+
+async def _replay_episode(job: Job, number: int, record: Record) -> None:
+    replayed, recorded = RecordedEpisode(job, number, record, job.model.model, Control()), record.tally
+    episode, journal = replayed.episode, replayed.journal
+    try:
+        await replayed.play()
+    except Paused:
+        if recorded.scored and not (recorded.notes.get("gave_up") or _was_cut(recorded, episode)):
+            raise Diverged(
+                journal.step, f"the episode goes on, but it had ended as {recorded.outcome}"
+            ) from None
+    except (Diverged, KeyboardInterrupt, asyncio.CancelledError):
+        raise
+    except BaseException as error:
+        raised_before = recorded.crashed and episode.agent_raised
+        if (recorded.scored and not raised_before) or replayed.is_behind_record:
+            raise Diverged(journal.step, f"it now raises {describe(error)}") from None
+    else:
+        if recorded.scored and episode.tally.outcome != recorded.outcome:
+            raise Diverged(
+                journal.step, f"the outcome was {recorded.outcome} and is now {episode.tally.outcome}"
+            )
+    finally:
+        await episode.close()
+
+
+def _was_cut(recorded: Tally, episode: Episode) -> bool:
+    """Its tokens ran out inside a recorded function, which therefore left no answer."""
+    return recorded.notes.get("out_of_tokens") is True and episode.tally.steps == recorded.steps

@@ -1,0 +1,246 @@
+"""From what a user gives, or a stored config, to a job: the config with the objects that it names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from headway.agents.toolkit import as_tool, listed, stored_tool
+from headway.core.errors import UsageError, unknown_name
+from headway.core.keys import REMOVED, guard_keys, put_back, references_in
+from headway.core.messages import Model
+from headway.core.options import DEFAULT_MODEL, MOST_EPISODES, RunOptions, for_other_model, overlay
+from headway.core.version import VERSION
+from headway.models.keys import guard_known_keys, keys_are_elsewhere
+from headway.models.prices import unknown_price
+from headway.models.resolve import ResolvedModel, no_model, resolve_model, resolve_other_model
+from headway.models.stand_in import StandIn
+from headway.runner.config import RunConfig, RunInputs
+from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
+from headway.runner.load import LoadedAgents, LoadedTask
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    config: RunConfig
+    task: LoadedTask
+    agents: LoadedAgents
+    model: ResolvedModel
+    # The other models that its task, its actors and its tools say they will ask.
+    other_models: Sequence[ResolvedModel] = ()
+
+    @property
+    def asks_a_person(self) -> bool:
+        return self.agents.interactive or any(source.asks_a_person for source in self.agents.sources)
+
+    async def prepare(self) -> None:
+        """Start the tools and fetch the models."""
+        for source in self.agents.sources:
+            await source.prepare()
+        own = [self.model] if _needs_model(self.task, self.agents) else []
+        for model in (*own, *self.other_models):
+            if model.prepare:
+                await model.prepare()
+        self.agents.check_tool_names(self.config.tool_terms)
+
+    async def close(self) -> None:
+        for source in self.agents.sources:
+            await source.close()
+
+
+def new_job(
+    given: RunInputs, options: Mapping[str, Any], store: Path, defaults: Mapping[str, Any] | None = None
+) -> Job:
+    """Check everything that can be checked without a call.
+
+    An option comes from the first that has it: `options`, the agent, `defaults`, the task.
+    """
+    guard_known_keys(options.get("api_key_env"))
+    guard_keys([given.settings, given.tools, options])
+    task = LoadedTask(given.task, given.settings or {})
+    tools = [as_tool(tool, Path.cwd()) for tool in listed(given.tools or ())]
+    agents = LoadedAgents(given.agent, task, tools, Path.cwd())
+    chosen = overlay({}, {"max_steps": task.info.max_steps, "episodes": task.info.episodes})
+    agents_options, model = (agents.lead.options, agents.lead.model or None) if agents.lead else ({}, None)
+    chosen = overlay(overlay(chosen, defaults or {}), agents_options)
+    chosen = overlay(for_other_model(chosen, model, given.model) if model else chosen, options)
+    checked = RunOptions.of(chosen)
+    _check_against_task(checked, task, agents)
+    if checked.actor_models and not model and agents.askers <= checked.actor_models.keys():
+        # Nobody is left to ask the default model, so it is not downloaded.
+        model = next(iter(checked.actor_models.values()))
+    name, own, others = _models(model if given.model is None else given.model, checked, task, agents)
+
+    prompt = (checked.system_prompt or agents.default_prompt) if "system_prompt" in agents.takes else None
+    at_once = (
+        1 if agents.interactive else options.get("concurrency") or own.concurrency or checked.concurrency
+    )
+    stored_tools = [stored_tool(tool) for tool in tools]
+    named = {
+        "model": own.by_name,
+        "task": task.found.named,
+        "settings": task.settings_named,
+        "agent": agents.named,
+        "tools": all(stored_tools),
+    }
+    key_variables = [layer.get("api_key_env") for layer in (defaults or {}, agents_options, options)]
+    config = RunConfig.of(
+        chosen
+        | {"episodes": checked.episodes * checked.repeats, "concurrency": at_once, "system_prompt": prompt},
+        task=task.found.name,
+        task_version=task.info.version,
+        model_judged=task.info.model_judged,
+        action_is_answer=task.info.action_is_answer,
+        task_settings=task.settings,
+        agent=agents.name,
+        model=name,
+        tools=[tool for tool in stored_tools if tool],
+        tool_terms=given.tool_overrides or {},
+        instances=checked.episodes if checked.repeats > 1 else MOST_EPISODES,
+        unnamed=[part for part, has_name in named.items() if not has_name],
+        key_variables=list(dict.fromkeys(filter(None, key_variables))),
+        folder=str(store.parent),
+        working_folder=str(Path.cwd()),
+        headway_version=VERSION,
+    )
+    agents.configure(config, Path.cwd())
+    return Job(with_key_sources(config), task, agents, own, others)
+
+
+def stored_job(config: RunConfig, given: RunInputs, store: Path, ask_models: bool = True) -> Job:
+    guard_known_keys(*config.key_variables)
+    guard_keys([given.settings, given.tools, given.keys])
+    if given.settings and all(references_in(config.task_settings.get(name)) for name in given.settings):
+        # Only keys are given again, so the other settings stay.
+        given = replace(given, settings=None, keys={**given.keys, "set": given.settings})
+    config = with_keys(config, given)
+    wanted = [
+        part for part in config.unnamed if getattr(given, part) is None and (ask_models or part != "model")
+    ]
+    if wanted:
+        keywords = ", ".join(f"{part}=..." for part in wanted)
+        raise UsageError(
+            f"This run's {' and '.join(wanted)} cannot be loaded by name. From Python, give {keywords} again."
+        )
+    moved = _Moved(config.folder, store.parent)
+    settings = moved.name(config.task_settings) if given.settings is None else given.settings
+    lacks_key = references_in(settings) or (given.tools is None and references_in(config.tools))
+    if ask_models and lacks_key:
+        raise UsageError(missing_keys(config))
+    try:
+        task = _task_again(moved.name(config.task) if given.task is None else given.task, settings, config)
+    except UsageError as error:
+        raise _with_dropped_setting(error, config.task_settings) from None
+    tools = given.tools
+    if tools is None:
+        tools = [{**tool, "source": moved.name(tool["source"])} for tool in config.tools]
+    agent = moved.name(config.agent) if given.agent is None else given.agent
+    working_folder = Path(moved.name(config.working_folder))
+    agents = LoadedAgents(agent, task, tools, working_folder)
+    agents.configure(config, working_folder)
+    if not ask_models:
+        return Job(config, task, agents, no_model("A replay asks no model.", config.model_settings))
+    config = with_agents_keys(config, agents.lead.options if agents.lead else {})
+    if config.model and (missing := missing_keys(config, ["--extra", "--base-url"])):
+        raise UsageError(missing)
+    if task.info.version != config.task_version:
+        raise UsageError(
+            f"The run has version {config.task_version} of its task, which is now at version "
+            f"{task.info.version}. Their scores would not be comparable, so start a new run."
+        )
+    model = moved.name(config.model) if given.model is None else given.model
+    name, own, others = _models(model, config, task, agents)
+    unnamed = [part for part in config.unnamed if part != "model"] + ([] if own.by_name else ["model"])
+    return Job(replace(config, model=name, unnamed=unnamed), task, agents, own, others)
+
+
+def _needs_model(task: LoadedTask, agents: LoadedAgents) -> bool:
+    return bool(agents.uses_model) or None in task.models
+
+
+def _models(
+    given: str | Model | None, options: RunOptions, task: LoadedTask, agents: LoadedAgents
+) -> tuple[str | None, ResolvedModel, list[ResolvedModel]]:
+    """The name to store, the run's own model and the others, with their keys and prices checked."""
+    choices: list[Mapping[str, Any]] = [{"model": name} for name in task.models if name]
+    choices += [{"model": name} for name in options.actor_models.values()]
+    choices += [choice for source in agents.sources for choice in source.models]
+    token = keys_are_elsewhere.set(bool(options.cluster))
+    try:
+        name, own = _own_model(given, options, _needs_model(task, agents), agents.uses_model is not False)
+        return name, own, [resolve_other_model(own, choice, options.budget is not None) for choice in choices]
+    finally:
+        keys_are_elsewhere.reset(token)
+
+
+def _own_model(
+    given: str | Model | None, options: RunOptions, will_ask: bool, may_ask: bool
+) -> tuple[str | None, ResolvedModel]:
+    settings = options.model_settings
+    if not (will_ask or may_ask or isinstance(given, StandIn)):
+        return None, no_model("This agent says that it uses no model, but asked one.", settings)
+    try:
+        model = resolve_model(given, settings)
+    except UsageError as error:
+        # Code that only might ask the default model can run without it.
+        if will_ask or given not in (None, DEFAULT_MODEL) or os.environ.get("HEADWAY_MODEL"):
+            raise
+        return DEFAULT_MODEL, no_model(str(error), settings)
+    if options.budget is not None and model.price is None:
+        raise unknown_price(model.name)
+    return model.name, model
+
+
+def _check_against_task(options: RunOptions, task: LoadedTask, agents: LoadedAgents) -> None:
+    for actor in options.actor_models.keys() - set(task.info.actors):
+        raise unknown_name("actor", actor, task.info.actors)
+    most = task.info.most_episodes
+    if options.episodes > most:
+        raise UsageError(f"The task has only {most} cases, so --episodes can be {most} at most.")
+    if check := task.info.check_tools:
+        known = all(source.names_known for source in agents.sources)
+        check({source.name.casefold() for source in agents.sources} if known else set())
+
+
+def _with_dropped_setting(error: UsageError, stored: Mapping[str, Any]) -> UsageError:
+    for name, value in stored.items():
+        if any(f"{words} {name!r}" in str(error) for words in ("setting", "unexpected keyword argument")):
+            return UsageError(
+                f"The run was made with {name}={value}, a setting that its task no longer has. "
+                "Give the task that parameter again, or start a new run."
+            )
+    return error
+
+
+def _task_again(task: Any, settings: Mapping[str, Any], config: RunConfig) -> LoadedTask:
+    """A replay tries without a missing key, since what the task fetched with it should be on record."""
+    missing = references_in(settings)
+    try:
+        return LoadedTask(task, put_back(settings, dict.fromkeys(missing, REMOVED)), config.rules_version)
+    except UsageError as error:
+        if missing:
+            raise UsageError(f"{error} {missing_keys(config, ['--set'])}") from None
+        raise
+
+
+@dataclass(frozen=True, slots=True)
+class _Moved:
+    """Finds a user's file again after the project, with its store, was moved or cloned."""
+
+    before: str
+    now: Path
+
+    def name(self, stored: Any) -> Any:
+        if isinstance(stored, dict):
+            return {actor: self.name(one) for actor, one in stored.items()}
+        found = (
+            re.fullmatch(r"(files:)?(.+?)((?<=\.py):[\w.]+)?", stored) if isinstance(stored, str) else None
+        )
+        if not found or not Path(found[2]).is_absolute() or Path(found[2]).drive != Path(self.before).drive:
+            return stored
+        beside = Path(os.path.normpath(self.now / os.path.relpath(found[2], self.before)))
+        return f"{found[1] or ''}{beside}{found[3] or ''}" if beside.exists() else stored

@@ -1,0 +1,179 @@
+"""Play a run's episodes, some at a time, in this process or in a worker."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sys
+from contextlib import suppress
+from typing import Protocol
+
+from headway.core.control import Control, Listener, active_control
+from headway.core.errors import Diverged, ModelError, NoVerdict, Paused, StoreError
+from headway.core.loop import Episode
+from headway.core.records import Step, Tally
+from headway.core.text import printable
+from headway.models.budget import SharedBudget
+from headway.models.gateway import Gateway
+from headway.plugins.failures import describe
+from headway.runner.config import RunConfig
+from headway.runner.episode import RecordedEpisode
+from headway.runner.resolve import Job
+from headway.store.episodes import Record, RowSink
+from headway.store.gateway import GatewayStore
+
+log = logging.getLogger("headway")
+# When this many episodes in a row are lost to the model, the rest are left for a resume.
+OUTAGE_EPISODES = 20
+_FILES_AN_EPISODE, _OTHER_FILES = 4, 256
+
+
+class RunListener(Listener):
+    """Its methods are called on the event loop, so they must be quick. This one only logs."""
+
+    def notice(self, text: str) -> None:
+        log.warning("%s", printable(text))
+
+    def waiting(self, text: str, seconds: float) -> None:
+        log.log(logging.WARNING if seconds >= 5 else logging.INFO, "%s", printable(text))
+
+    def run_started(self, run: int, config: RunConfig, already_scored: int) -> None:
+        pass
+
+    def step(self, episode: int, step: Step, tally: Tally) -> None:
+        pass
+
+    def raised(self, episode: int, error: BaseException) -> None:
+        pass
+
+    def episode_ended(self, episode: int, tally: Tally) -> None:
+        pass
+
+    def run_ended(self) -> None:
+        pass
+
+
+class RunState(Protocol):
+    """What the schedulers of a run share: its episodes, its store and its limits."""
+
+    @property
+    def run(self) -> int: ...
+
+    @property
+    def sink(self) -> RowSink: ...
+
+    @property
+    def budget(self) -> SharedBudget | None: ...
+
+    async def take(self) -> tuple[int, Record] | None:
+        """An episode that nobody is playing, with all that is stored of it."""
+
+    async def starts_again(self, number: int, difference: str) -> bool:
+        """Whether an episode that no longer matches its journal was wiped, to be played anew."""
+
+    async def cached_reply(self, key: bytes) -> str | None: ...
+
+    async def pace(self, server: str, rpm: float) -> None:
+        """Wait until a request to this server would keep to that rate."""
+
+
+class Scheduler:
+    def __init__(
+        self, job: Job, state: RunState, control: Control, listener: RunListener, at_once: int
+    ) -> None:
+        self._job = job
+        self._state = state
+        self._control = control
+        self._listener = listener
+        self._at_once = at_once
+        self._lost_in_a_row = 0
+        store = GatewayStore(state.sink, state.run, state.cached_reply)
+        self._gateway = Gateway(
+            job.model, control, store, state.budget, at_once, state.pace, job.config.budget is not None
+        )
+
+    async def play(self) -> None:
+        _raise_open_file_limit(self._at_once)
+        token = active_control.set(self._control)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(self._at_once):
+                    group.create_task(self._work())
+        finally:
+            active_control.reset(token)
+            await self._gateway.close()
+
+    async def _work(self) -> None:
+        try:
+            while taken := await self._state.take():
+                self._control.check()
+                await self._play_or_restart(*taken)
+        except (Paused, StoreError) as reason:
+            self._control.stop(str(reason))
+
+    async def _play_or_restart(self, number: int, record: Record) -> None:
+        try:
+            await self._play(number, record)
+        except Diverged as difference:
+            if await self._state.starts_again(number, str(difference)):
+                await self._play(number, Record())
+
+    async def _play(self, number: int, record: Record) -> None:
+        def on_step(step: Step) -> None:
+            self._listener.step(number, step, tally)
+
+        state = self._state
+        recorded = RecordedEpisode(
+            self._job, number, record, self._gateway, self._control, state.sink, state.run, on_step
+        )
+        tally = recorded.tally
+        try:
+            await recorded.play()
+            self._lost_in_a_row = 0
+        except Diverged:
+            await self._close(recorded.episode)
+            raise
+        except KeyboardInterrupt as interrupt:
+            self._control.stop(f"Episode {number} raised {describe(interrupt)}.")
+        except (Paused, asyncio.CancelledError):
+            recorded.save()
+            await self._close(recorded.episode)
+            raise
+        except BaseException as error:
+            tally.outcome, tally.error = recorded.outcome_of(error), describe(error)
+            if isinstance(error, NoVerdict):
+                tally.notes["unusable_calls"] = error.calls
+            self._listener.raised(number, error)
+            self._count_loss(error)
+        recorded.save()  # First, since a close() may hang.
+        await self._close(recorded.episode)
+        if tally.outcome:
+            self._listener.episode_ended(number, tally)
+
+    async def _close(self, episode: Episode) -> None:
+        try:
+            await episode.close()
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:
+            self._control.notice(f"An episode's close() failed: {describe(error)}")
+
+    def _count_loss(self, error: BaseException) -> None:
+        self._lost_in_a_row = self._lost_in_a_row + 1 if isinstance(error, ModelError) else 0
+        if self._lost_in_a_row >= max(OUTAGE_EPISODES, self._job.config.concurrency):
+            self._control.stop(
+                f"The model failed {self._lost_in_a_row} episodes in a row, so the rest were left."
+            )
+
+
+def _raise_open_file_limit(episodes: int) -> None:
+    """Most shells allow a process 1,024 open files, and let it ask for more."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = episodes * _FILES_AN_EPISODE + _OTHER_FILES
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))

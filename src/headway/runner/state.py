@@ -1,0 +1,134 @@
+"""A run's side of the store while it is played: the episodes that are left, its writer and its budget."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import partial
+from itertools import takewhile
+
+from headway.core.control import Control
+from headway.core.journal import MODEL
+from headway.core.threads import Worker
+from headway.models.budget import Amount, Budget
+from headway.net.retry import RateLimits
+from headway.runner.resolve import Job
+from headway.store.episodes import Record
+from headway.store.runs import Store
+from headway.store.writer import Writer
+
+
+class StoredState:
+    """Episodes in `restart` begin again; None means any that changed."""
+
+    def __init__(
+        self, store: Store, run: int, job: Job, control: Control, restart: Collection[int | None]
+    ) -> None:
+        self.run = run
+        # For each episode that no longer matches its journal, where.
+        self.changed: dict[int, str] = {}
+        self._store = store
+        self._job = job
+        self._control = control
+        self._restart = restart
+        self._reader = Worker()
+        self._rate_limits = RateLimits()
+        scored, self._begun = self._take_stock()
+        self._waiting = (number for number in job.config.episode_numbers if number not in scored)
+        self._given_back: list[int] = []
+        self.untaken = job.config.episodes - len(scored)
+        self.budget = self._budget()
+        self.sink = Writer(store.path, control.stop)
+
+    async def take(self) -> tuple[int, Record] | None:
+        await self.sink.keep_up()
+        while self._given_back:
+            number = self._given_back.pop()
+            self.untaken -= 1
+            await self.sink.committed()
+            if not (record := await self._record(number)).tally.scored:
+                return number, record if self._job.task.info.deterministic else await self._wiped(number)
+        if (following := next(self._waiting, None)) is None:
+            return None
+        self.untaken -= 1
+        return following, await self._record(following) if following in self._begun else Record()
+
+    def give_back(self, numbers: Collection[int]) -> None:
+        """Their player is gone, so they go on from what is stored."""
+        self._given_back += numbers
+        self.untaken += len(numbers)
+
+    async def starts_again(self, number: int, difference: str) -> bool:
+        if None not in self._restart:
+            self.changed[number] = difference
+            return False
+        self._control.notice(f"Episode {number} changed at {difference}. It starts again.")
+        await self._wiped(number)
+        return True
+
+    async def cached_reply(self, key: bytes) -> str | None:
+        return await self._reader.call(partial(self._store.cached_reply, key))
+
+    async def pace(self, server: str, rpm: float) -> None:
+        await self._rate_limits.wait(server, rpm, self._control)
+
+    async def close(self) -> None:
+        self._reader.close()
+        await self.sink.close()
+
+    async def _record(self, number: int) -> Record:
+        return await self._reader.call(partial(self._store.record, self.run, number))
+
+    async def _wiped(self, number: int) -> Record:
+        await self.sink.committed()
+        await self._reader.call(partial(self._store.restart, self.run, number))
+        return Record()
+
+    def _take_stock(self) -> tuple[set[int], set[int]]:
+        """The episodes that are scored, and those that go on from their journal."""
+        store, run = self._store, self.run
+        store.set_stopped(run, None)
+        store.drop_overview(run)
+        replays = self._job.task.info.deterministic
+        scored, begun = set(), set()
+        tallies = list(store.tallies(run))
+        # A resume after an outage must not give an agent's failures a second chance. With nothing else
+        # left to play, it can only be meant for them.
+        retry_crashed = not self._restart and (
+            sum(tally.scored for _, _, tally in tallies) == self._job.config.episodes
+        )
+        for number, _, tally in tallies:
+            ended = tally.scored and not (tally.crashed and retry_crashed)
+            if number in self._restart or not (ended or replays):
+                store.restart(run, number)
+            elif ended:
+                scored.add(number)
+            else:
+                begun.add(number)
+                if tally.outcome == "error":
+                    self._forget_unusable_calls(number)
+        return scored, begun
+
+    def _forget_unusable_calls(self, number: int) -> None:
+        """Where nothing fitted or a judge gave no verdict, the journal would give the same ending again."""
+        record = self._store.record(self.run, number)
+        past = record.past
+        entries = list(takewhile(lambda entry: entry.step > len(past.steps), reversed(past.entries.values())))
+        overflows = takewhile(
+            lambda entry: entry.kind == MODEL and entry.answer.finish == "overflow", entries
+        )
+        # The task's calls are on the branch with no name.
+        judged = [*takewhile(lambda entry: not entry.branch, entries)][
+            : record.tally.notes.get("unusable_calls", 0)
+        ]
+        if count := len(judged) or len(list(overflows)):
+            self._store.forget_last_calls(self.run, number, count)
+
+    def _budget(self) -> Budget | None:
+        config, price = self._job.config, self._job.model.price
+        if not config.has_budget:
+            return None
+        paid = self._store.spending(self.run)
+        # Calls made before any price was known are charged at the present one.
+        dollars = paid.priced + (price(paid.unpriced) if price else 0)
+        spent = Amount(dollars + paid.presumed_dollars, paid.input + paid.output + paid.presumed_tokens)
+        return Budget(self._control, config.budget, config.max_tokens_total, spent)

@@ -1,0 +1,41 @@
+"""What the gateway stores besides the journal: cached replies, and what failed calls cost."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+
+from headway.core.journal import MODEL
+from headway.core.messages import Message, Reply, ToolCall, Usage
+from headway.core.text import to_json
+from headway.store.calls import PAID, PRESUMED, CallRow
+from headway.store.episodes import RowSink
+from headway.store.schema import NO_EPISODE
+
+
+class GatewayStore:
+    def __init__(
+        self, sink: RowSink, run: int, look_up: Callable[[bytes], Awaitable[str | None]] | None = None
+    ) -> None:
+        self._sink = sink
+        self._run = run
+        self._look_up = look_up
+
+    def charge(self, usage: Usage, cost: float | None, presumed: bool = False) -> None:
+        """A call whose answer was of no use, and which was billed or may have been."""
+        tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
+        row = CallRow("", 0, 0, MODEL, "", None, None, None, *tokens, cost, PRESUMED if presumed else PAID)
+        self._sink.add("calls", (self._run, NO_EPISODE, *row))
+
+    def remember(self, key: bytes, reply: Reply) -> None:
+        self._sink.add("replies", (key, self._run, to_json(asdict(reply))))
+
+    async def recall(self, key: bytes) -> Reply | None:
+        stored = await self._look_up(key) if self._look_up else None
+        if stored is None:
+            return None
+        reply = json.loads(stored)
+        reply["message"]["tool_calls"] = tuple(ToolCall(**call) for call in reply["message"]["tool_calls"])
+        parts = {"message": Message(**reply["message"]), "usage": Usage(**reply["usage"]), "reused": True}
+        return Reply(**reply | parts)
