@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headway
-from headway.cli import live
-from headway.cli.output import console
-from headway.cli.transcript import describe_ending, describe_step
+from headway.cli.display import live
+from headway.cli.display.output import console
+from headway.cli.display.steps import describe_ending, describe_step
 from headway.core.records import Step, Tally
 from headway.core.text import percent
 from headway.runner.config import RunConfig
@@ -108,7 +108,7 @@ def test_a_crash_is_a_failure_with_its_exception_and_a_way_to_retry():
     assert re.search(r"success +0% .*crashed +2", ran.out, re.DOTALL)
     assert "unscored" not in ran.out + ran.err
     assert "2 episodes failed, as the agent raised KeyError: '[bold]lost'" in ran.err
-    assert ran.err.endswith("after mending the agent: headway resume 1\n")
+    assert ran.err.endswith("after fixing the agent: headway resume 1\n")
     reported = call("report")
     assert "2 the agent raised an exception\n       episode 0: KeyError" in reported.out
     assert reported.err == ran.err

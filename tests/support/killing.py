@@ -46,8 +46,7 @@ def _run_until(write, words):
 
 
 def _main(copies, words):
-    import headway.apps.chat.forgetting
-    import headway.cli.chatting  # noqa: F401
+    import headway.apps.chat.cli.profile  # noqa: F401
 
     for write in count():
         copy = shutil.copytree(Path.cwd(), Path(copies, str(write)))

@@ -10,7 +10,7 @@ from importlib.metadata import entry_points, metadata
 from pathlib import Path
 
 import headway
-from headway.cli.arguments import make_parser
+from headway.cli.parser import make_parser
 from headway.compat import agentquest
 from headway.core.options import OPTIONS
 from support import start

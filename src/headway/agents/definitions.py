@@ -10,11 +10,10 @@ from typing import Any
 from headway.agents.nested import NestedAgent
 from headway.agents.persona import PersonaAgent
 from headway.agents.toolkit import as_tool, listed, open_source
-from headway.core.errors import UsageError, unknown_name
+from headway.core.errors import UsageError, check_number, unknown_name
 from headway.core.options import LIMITS, MODEL_OPTIONS, RunOptions, overlay, select
 from headway.tools.base import Source, Tool
 from headway.tools.toolbox import twice
-from headway.core.errors import check_number
 
 DEFAULT_LIMITS: dict[str, Any] = {"max_steps": 10, "guard": "block"}
 _DEEPEST = 5

@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from headway.core.text import printable
-
-_KINDS = {"headway.apps.chat.": "chat", "headway.apps.pickem.": "picks"}
-_APP_TASKS = {"Conversation": "chat", "LiveWeek": "pickem week", "Backtest": "pickem backtest"}
+from headway.plugins.apps import app_of
 
 
 def short_name(name: str | dict[str, str] | None) -> str:
@@ -20,12 +18,11 @@ def short_name(name: str | dict[str, str] | None) -> str:
 
 
 def names_of(settings: Mapping[str, Any]) -> dict[str, str]:
-    """A run's `task` and `agent`, and its `kind`: task, chat or picks."""
+    """A run's `task` and `agent`, and its `kind`, which is "task" unless an app made it."""
     task, agent = short_name(settings["task"]), short_name(settings["agent"])
-    kind = next((kind for start, kind in _KINDS.items() if settings["task"].startswith(start)), "task")
-    if kind != "task":  # Their classes' names mean nothing to a user.
-        task, agent = _APP_TASKS.get(task, task), agent.lower().removesuffix(" + user")
-    return {"kind": kind, "task": task, "agent": agent}
+    if app := app_of(settings["task"]):
+        return {"kind": app.kind, "task": app.task_labels.get(task, task), "agent": app.agent_label(agent)}
+    return {"kind": "task", "task": task, "agent": agent}
 
 
 def model_label(summary: Mapping[str, Any]) -> str:

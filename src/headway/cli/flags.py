@@ -1,9 +1,80 @@
-"""Groups of flags that several commands share."""
+"""The flags that several commands share, and what they give the library."""
+
+from __future__ import annotations
 
 import argparse
-from typing import Any
+import json
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_origin
+
+from headway.core.errors import UsageError
+from headway.core.options import OPTIONS, Option
+from headway.files.text import FILES_READ, read_text
+from headway.store.schema import store_path
 
 Parser = argparse.ArgumentParser
+_TITLES = {
+    "size": "how many episodes",
+    "rules": "the rules",
+    "agent": "the agent",
+    "parallel": "more at once",
+    "request": "what the model is asked",
+    "money": "money (each limit is for one run, across its resumes)",
+    "connection": "how the model is reached",
+}
+MODEL_GROUPS = ("request", "money", "connection")
+
+
+def options(parser: Parser, *wanted: str, **helps: str) -> None:
+    """Flags from the option table. `wanted` names options and groups, and `helps` rewords some."""
+    for group, title in _TITLES.items():
+        section = parser.add_argument_group(title)
+        for name, option in OPTIONS.items():
+            if option.group == group and (name in wanted or group in wanted):
+                _add_option(section.add_argument, name, replace(option, help=helps.get(name, option.summary)))
+
+
+def _add_option(add: Callable[..., object], name: str, option: Option) -> None:
+    flag, metavar = flag_of(name), "|".join(option.choices) or option.metavar
+    if flag is None:
+        return
+    if name == "system_prompt":
+        add(flag, dest="prompt_file", metavar="FILE", help=option.help)
+    elif name == "price":
+        add(flag, action="append", type=price, metavar="[MODEL=]IN,OUT[,CACHED]", help=option.help)
+    elif option.type is bool:
+        summary = f"do not {option.help}" if option.default else option.help
+        add(flag, dest=name, action="store_const", const=not option.default, help=summary)
+    elif get_origin(option.type) is Mapping:
+        add(flag, action="append", type=pair, metavar=metavar, help=option.help)
+    elif get_origin(option.type) is tuple:
+        add(flag, action="append", metavar=metavar, help=option.help)
+    else:
+        add(flag, type=option.type if option.type in (int, float) else str, metavar=metavar, help=option.help)
+
+
+def flag_of(name: str) -> str | None:
+    if name in ("prices", "actor_models"):  # --price and --model give these too.
+        return None
+    return ("--no-" if OPTIONS[name].default is True else "--") + name.replace("_", "-")
+
+
+def tools(parser: Parser) -> None:
+    flag = parser.add_argument_group("tools").add_argument
+    sources = "a script, agent.toml, file.py:function, calculator, files:FOLDER, or mcp: and a command or URL"
+    flag("--tool", action="append", metavar="[NAME=]SOURCE", help=sources)
+    flag("--approve", action="append", metavar="NAME", help="ask before each call of this tool")
+    flag("--safe-to-repeat", action="append", metavar="NAME", help="a resume may run its cut-off call again")
+    flag("--tool-timeout", type=float, metavar="SECONDS", help="stop a tool after this long (default: 30)")
+    flag("--tool-max-output", type=int, metavar="N", help="characters kept of its output (default: 8000)")
+
+
+def progress(parser: Parser) -> None:
+    parser.add_argument("-v", "--verbose", action="store_true", help="print every step")
+    parser.add_argument("--traceback", action="store_true", help="print an exception's traceback")
 
 
 def output(parser: Parser, has_store: bool = True) -> None:
@@ -48,109 +119,6 @@ def keys_of(args: argparse.Namespace) -> dict[str, Any]:
     return {name: given for name, given in keys.items() if given}
 
 
-def scoring(parser: Parser, seed: str = "which instances are played (default: 0)") -> None:
-    flag = parser.add_argument
-    flag("--seed", type=int, metavar="N", help=seed)
-    flag("--max-steps", type=int, metavar="N", help="the step limit (default: the task's)")
-    flag("--guard", metavar="off|warn|block", help="what to do when the agent is stuck (default: off)")
-    flag(
-        "--theta",
-        type=float,
-        metavar="X",
-        help="how alike two actions must be to count as a repeat (default: 1)",
-    )
-
-
-def tools(parser: Parser) -> None:
-    flag = parser.add_argument_group("tools").add_argument
-    sources = "a script, agent.toml, file.py:function, calculator, files:FOLDER, or mcp: and a command or URL"
-    flag("--tool", action="append", metavar="[NAME=]SOURCE", help=sources)
-    flag("--native", action="store_true", default=None, help="a persona uses native tool calls, not keywords")
-    flag("--approve", action="append", metavar="NAME", help="ask before each call of this tool")
-    flag(
-        "--safe-to-repeat",
-        action="append",
-        metavar="NAME",
-        help="a resume may run this tool's cut-off call again",
-    )
-    flag("--tool-timeout", type=float, metavar="SECONDS", help="stop a tool after this long (default: 30)")
-    flag(
-        "--tool-max-output", type=int, metavar="N", help="characters kept of a tool's output (default: 8000)"
-    )
-
-
-def watching(parser: Parser) -> None:
-    parser.add_argument(
-        "--concurrency", type=int, metavar="N", help="episodes at once (default: 8, or 4 if local)"
-    )
-    parser.add_argument("-v", "--verbose", action="store_true", help="print every step")
-    parser.add_argument(
-        "--traceback", action="store_true", help="print the traceback of an episode's exception"
-    )
-
-
-def spreading(parser: Parser) -> None:
-    flag = parser.add_argument_group("more cores and machines (the extra `cluster`)").add_argument
-    flag("--workers", type=int, metavar="N", help="play in this many processes here; 0 plays in this one")
-    flag("--cluster", metavar="ADDRESS", help="play on the workers of this Dask scheduler")
-
-
-def asking(parser: Parser) -> None:
-    flag = parser.add_argument_group("what the model is asked").add_argument
-    flag("--system-prompt", dest="prompt_file", metavar="FILE", help="replace the agent's system prompt")
-    flag("--temperature", type=float, metavar="X", help="sampling temperature")
-    flag("--top-p", type=float, metavar="X", help="nucleus sampling")
-    flag("--max-tokens", type=int, metavar="N", help="the longest reply")
-    flag("--stop", action="append", metavar="TEXT", help="end a reply at this text")
-    flag("--reasoning", metavar="EFFORT", help="none, minimal, low, medium, high, xhigh or max")
-    flag(
-        "--extra",
-        action="append",
-        type=pair,
-        metavar="KEY=JSON",
-        help="another field for the request's body",
-    )
-    flag("--no-constrain", dest="constrain", action="store_false", default=None, help="send no grammar")
-    flag(
-        "--max-tokens-episode",
-        type=int,
-        metavar="N",
-        help="end an episode as out_of_budget at this many tokens",
-    )
-
-
-def paying(parser: Parser) -> None:
-    flag = parser.add_argument_group("money (each limit is for one run, across its resumes)").add_argument
-    flag("--budget", type=float, metavar="USD", help="pause the run when this much is spent")
-    flag("--max-tokens-total", type=int, metavar="N", help="pause the run when this many tokens are spent")
-    flag(
-        "--price",
-        action="append",
-        type=price,
-        metavar="[MODEL=]IN,OUT[,CACHED]",
-        help="dollars for a million tokens",
-    )
-    flag(
-        "--cache", action="store_true", default=None, help="reuse the replies of other runs made with --cache"
-    )
-
-
-def connecting(parser: Parser) -> None:
-    flag = parser.add_argument_group("how the model is reached").add_argument
-    flag("--base-url", metavar="URL", help="another server; the provider's key is not sent there")
-    flag("--api-key-env", metavar="NAME", help="send the key that is in this variable")
-    flag("--stream", action="store_true", default=None, help="stream the replies")
-    flag(
-        "--timeout",
-        type=float,
-        metavar="SECONDS",
-        help="give up on one attempt after this long (default: 600)",
-    )
-    flag("--retries", type=int, metavar="N", help="retries of one call (default: 12)")
-    flag("--rpm", type=float, metavar="N", help="at most this many requests a minute")
-    flag("--context-tokens", type=int, metavar="N", help="the size of the model's context")
-
-
 def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
@@ -168,7 +136,47 @@ def price(text: str) -> tuple[str, tuple[float, ...]]:
         raise argparse.ArgumentTypeError(f"write two numbers, such as 2.5,10, not {text!r}") from None
 
 
-def episode_or_changed(text: str) -> int | None:
-    if text != "changed" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"write an episode's number or `changed`, not {text!r}")
-    return None if text == "changed" else int(text)
+def tool_overrides_of(args: Namespace) -> dict[str, dict[str, Any]]:
+    limits = {"timeout": args.tool_timeout, "max_output": args.tool_max_output}
+    overrides: dict[str, dict[str, Any]] = {
+        "*": {name: value for name, value in limits.items() if value is not None}
+    }
+    for option in ("approve", "safe_to_repeat"):
+        for name in getattr(args, option) or ():
+            overrides.setdefault(name.upper(), {})[option] = True
+    return overrides
+
+
+def options_of(args: Namespace) -> dict[str, Any]:
+    options = {name: value for name, value in vars(args).items() if name in OPTIONS}
+    for name, pairs in options.items():
+        if pairs and get_origin(OPTIONS[name].type) is Mapping:
+            options[name] = {key: _json_or_text(value) for key, value in pairs}
+    if prices := dict(options.get("price") or ()):
+        options["price"], options["prices"] = prices.pop("", None), prices or None
+    if getattr(args, "prompt_file", None) is not None:
+        what = "persona" if hasattr(args, "question") else "system prompt"
+        options["system_prompt"] = read_text(args.prompt_file, what).strip()
+        if not options["system_prompt"]:
+            raise UsageError(f"The {what} {args.prompt_file} is empty.")
+    return options
+
+
+def check_output(path: Path, db: str | None, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Before anything is paid for."""
+    if path.resolve() in [store_path(db), *FILES_READ, *(Path(one).resolve() for one in inputs if one)]:
+        raise UsageError(f"That would overwrite {path}. Give the output another name.")
+    try:
+        existed = path.exists()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -6,9 +6,8 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
-from importlib import import_module
 
-from headway.cli.arguments import parse
+from headway.cli.parser import parse
 from headway.core.errors import HeadwayError, UsageError
 from headway.files.streams import lost_results, protect_streams
 from headway.runner.signals import interrupt_on_stop_signals
@@ -39,8 +38,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     args = None
     try:
         args = parse(argv)
-        module, _, function = args.handler.partition(".")
-        return int(getattr(import_module(f"headway.cli.{module}"), function)(args))
+        return int(args.main(args))
     except KeyboardInterrupt:
         return INTERRUPTED
     except HeadwayError as error:
@@ -58,7 +56,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
 
 
 def _fail(cause: str, status: int = 1) -> int:
-    from headway.cli.output import say
+    from headway.cli.display.output import say
 
     say(f"headway: {cause}")
     return status

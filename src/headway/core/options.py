@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from headway.core.errors import UsageError, check_number, unknown_name
 
 GuardMode = Literal["off", "warn", "block"]
-Group = Literal["size", "rules", "tools", "parallel", "request", "money", "connection"]
+Group = Literal["size", "rules", "agent", "parallel", "request", "money", "connection"]
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MOST_EPISODES = 10_000_000
 OUTPUT_CAP_WITH_REASONING = 16_000
@@ -35,6 +35,12 @@ class Option:
     # These two come from the field.
     type: Any = None
     default: Any = None
+
+    @property
+    def summary(self) -> str:
+        """The help, with any default that is worth stating."""
+        stated = self.default is None or self.type not in (int, float, GuardMode) or "(default" in self.help
+        return self.help if stated else f"{self.help} (default: {str(self.default).removesuffix('.0')})"
 
 
 def option(default: Any, help: str, group: Group, **details: Any) -> Any:
@@ -156,7 +162,7 @@ class RunOptions:
         range=(0, 1),
         fork=False,
     )
-    native: bool = option(False, "a persona uses native tool calls, not keywords", "tools", files="none")
+    native: bool = option(False, "a persona uses native tool calls, not keywords", "agent", files="none")
     concurrency: int = option(
         8, "episodes at once (default: 8, or 4 if local)", "parallel", range=(1, 10_000), resume=True
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from headway.analysis.results import Run, load
+from headway.analysis.results import Run
 from headway.analysis.transcripts import QuestionResult
 from headway.core.contracts import Agent, AgentFunction, Task
 from headway.core.errors import HeadwayError
@@ -55,7 +55,7 @@ async def run_async(
     """`run`, on the caller's event loop."""
     batch = new_runs(db, RunInputs(task, settings, tools=tools), [agent], [model], options)
     await batch.play(RunListener())
-    return _result(batch)
+    return _logged(batch.results()[0])
 
 
 def ask(
@@ -69,8 +69,7 @@ def ask(
 ) -> str:
     """The answer of a `Persona`, an agent's TOML file or a plain assistant. It raises if there is none."""
     batch = question_run(db, question, RunInputs(agent=agent, model=model, tools=tools), options)
-    wait_for(batch.play(RunListener()), batch.interrupt)
-    result = QuestionResult(load(batch.runs[0], db=batch.path))
+    result = QuestionResult(batch.run()[0])
     if result.answer is None:
         raise HeadwayError(f"{result.why_no_answer()} See run {batch.runs[0]}.")
     return result.answer
@@ -132,12 +131,10 @@ def replay(
 
 
 def _play(batch: Batch) -> Run:
-    wait_for(batch.play(RunListener()), batch.interrupt)
-    return _result(batch)
+    return _logged(batch.run()[0])
 
 
-def _result(batch: Batch) -> Run:
-    result = load(batch.runs[0], db=batch.path)
+def _logged(result: Run) -> Run:
     for problem in result.problems[:_PROBLEMS_LOGGED]:
         RunListener().notice(f"Run {result.id}: {problem}")
     return result

@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from headway.analysis.results import measure
+from headway.analysis.results import Run, load, measure
 from headway.core.context import RULES_VERSION
 from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
 from headway.core.threads import in_thread
+from headway.runner.background import wait_for
 from headway.runner.resolve import Job
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.runner.state import StoredState
@@ -48,6 +49,14 @@ class Batch:
         self._control: Control | None = None
         self._task: asyncio.Task[object] | None = None
         self._interrupted = False
+
+    def run(self, listener: RunListener | None = None) -> list[Run]:
+        """`play` from plain code, where a stop signal lets the calls in flight finish."""
+        wait_for(self.play(listener or RunListener()), self.interrupt)
+        return self.results()
+
+    def results(self) -> list[Run]:
+        return [load(run, db=self.path) for run in self.runs]
 
     async def play(self, listener: RunListener) -> None:
         self._task = asyncio.current_task()

@@ -13,15 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from headway.analysis.results import Run, load
+from headway.analysis.results import Run
 from headway.core.context import Context
 from headway.core.records import Observation
 from headway.models.stand_in import StandIn
-from headway.runner.background import wait_for
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.load import LoadedTask
-from headway.runner.scheduler import RunListener
 from headway.store.runs import Store
 
 _JUNK = (
@@ -67,9 +65,7 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
 
         def play(agent: Any, count: int, **options: Any) -> Run:
             options |= {"episodes": min(count, task.info.most_episodes), "concurrency": 4}
-            batch = new_runs(db, RunInputs(name, settings), [agent], [StandIn()], options)
-            wait_for(batch.play(RunListener()), batch.interrupt)
-            return load(batch.runs[0], db=db)
+            return new_runs(db, RunInputs(name, settings), [agent], [StandIn()], options).run()[0]
 
         explored = play(RandomActions, episodes, max_steps=_STEPS)
         yield _finished("plays, with progress from 0 to 1, and 1 only on success", explored)

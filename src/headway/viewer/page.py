@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from headway.core.text import to_json
+from headway.plugins.apps import installed_apps
 from headway.store.runs import RunRow, Store
 from headway.viewer.data import STEPS_A_PAGE, Data
 
 MOST_EXPORTED = 500
 # They share one scope, so that they work in a single file too.
 _SCRIPTS = ("dom", "format", "charts", "map", "board", "sprites", "world", "steps", "calls")
-_VIEWS = ("runs", "run", "episode", "compare", "app")
+_VIEWS = ("runs", "run", "episode", "compare")
 _STATIC = Path(__file__).with_name("static")
 
 
 def page(embedded: dict[str, Any] | None = None) -> tuple[str, str]:
     """The page, and a policy under which no script or style but its own can run."""
-    script = '"use strict";\n' + "\n".join(_read(f"{name}.js") for name in (*_SCRIPTS, *_VIEWS))
-    style = _read("style.css")
+    scripts = [_read(f"{name}.js") for name in (*_SCRIPTS, *_VIEWS)]
+    script = "\n".join(['"use strict";', *scripts, *_from_apps("viewer.js"), _read("app.js")])
+    style = "\n".join([_read("style.css"), *_from_apps("viewer.css")])
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -53,6 +56,11 @@ def whole_run(store: Store, row: RunRow) -> tuple[str, int]:
 
 def _read(name: str) -> str:
     return (_STATIC / name).read_text(encoding="utf-8")
+
+
+def _from_apps(name: str) -> list[str]:
+    found = [files(package) / name for package in installed_apps()]
+    return [file.read_text(encoding="utf-8") for file in found if file.is_file()]
 
 
 def _hash(text: str) -> str:

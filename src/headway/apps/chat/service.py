@@ -1,7 +1,8 @@
-"""Put a chat together from its settings, and run it."""
+"""What Python calls to hold a chat, or to change a profile by hand."""
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Mapping
 from contextlib import closing
@@ -11,11 +12,13 @@ from typing import Any
 
 from headway.apps.chat.channel import Channel
 from headway.apps.chat.conversation import Companion, Conversation, User
-from headway.apps.chat.history import COMPANION, USER, History
-from headway.apps.chat.profile import Profile
+from headway.apps.chat.facts import Edit, edited, gist, key_meant, shown, values_of
+from headway.apps.chat.history import COMPANION, USER, Change, History
+from headway.apps.chat.profile import BY_HAND, Profile
 from headway.apps.chat.recall import Recall
 from headway.apps.chat.session import Remarks, Session
 from headway.apps.chat.settings import Settings
+from headway.core.errors import UsageError, unknown_name
 from headway.core.messages import Model
 from headway.core.options import for_other_model, overlay
 from headway.core.threads import in_thread
@@ -87,3 +90,39 @@ def _own_options(settings: Settings, model: object, given: Mapping[str, Any]) ->
     """The file's address and key are for the file's provider and server, and do not follow a change."""
     own = for_other_model(settings.model_settings, settings.model, model if settings.model else None)
     return overlay(own, {"base_url": given.get("base_url")})
+
+
+def profile_action(
+    history: History, action: str, first: str | None = None, value: str | None = None
+) -> list[Change]:
+    """`action` is history, undo, set, add or remove, with the words that `headway profile` takes."""
+    profile = Profile(history)
+    facts = profile.read()
+    if action == "history":
+        log = history.changes()
+        return [one for one in log if first is None or one.key == key_meant(first, {one.key: None})]
+    if action == "undo":
+        if first is not None and not first.isdecimal():
+            raise UsageError(f"Write the number of a change, not {first!r}. See `headway profile history`.")
+        return profile.undo(None if first is None else int(first))
+    key = key_meant((first or "").strip(), facts)
+    if not key or value == "":
+        raise UsageError("A key and a value cannot be empty. To take one out: headway profile remove KEY")
+    if action != "remove":
+        edit = Edit("set" if action == "set" else "add", key, _typed(value or ""))
+        return profile.change(lambda now: edited(now, [edit]), BY_HAND)
+    if key not in facts:
+        raise unknown_name("key", key, facts)
+    held = [one for one in values_of(facts[key]) if value is None or gist(one) == gist(value)]
+    if not held:
+        raise UsageError(f"{key} does not hold {value!r}. It holds: {shown(facts[key])}.")
+    return profile.change(lambda now: edited(now, [Edit("drop", key, one) for one in held]), BY_HAND)
+
+
+def _typed(value: str) -> object:
+    """A number or a list is kept as one, if nothing is lost by that."""
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        return value
+    return parsed if isinstance(parsed, list) or (type(parsed) is int and str(parsed) == value) else value

@@ -4,7 +4,7 @@ function episodeHeading(episode, href) {
   const { finding, outcome, live } = episode;
   return [
     episode.kind === "task" || !outcome ? outcomeBadge(outcome ?? (live ? "running" : "unfinished")) : null,
-    h("span.dim", {}, counted(episode.length, { task: "step", chat: "turn", picks: "pick" }[episode.kind])),
+    h("span.dim", {}, counted(episode.length, KINDS[episode.kind].noun)),
     finding && (finding.step ? h("a", { href: href(finding.step) }, `${finding.label}, see step ${finding.step}`) : h("span.dim", {}, finding.label)),
   ];
 }
@@ -47,9 +47,9 @@ async function episodeView(view, run, number) {
     const { opening, steps } = episode;
     const link = (by, text) => neighbour(by) && h("a.button", { href: neighbour(by) }, text);
     const page = (step, text) => h("a.more", { href: episodeLink(run, number, step) }, text);
-    const title = episode.kind === "chat" ? "Chat" : episode.kind === "picks" ? `Picks for ${opening?.text.split(":")[0] ?? "a week"}` : `Episode ${number}`;
+    const { title, subtitle } = KINDS[episode.kind];
     keepingFocus(() => {
-      fill(heading, h("h1", {}, title, episode.kind !== "chat" && h("span.dim", {}, ` ${episode.kind === "task" ? `${episode.task} · ` : ""}${episode.agent}`)),
+      fill(heading, h("h1", {}, title(episode), subtitle && h("span.dim", {}, ` ${subtitle(episode)}`)),
         episodeHeading(episode, (step) => episodeLink(run, number, step)), h("span.push", {}, link(-1, "← Previous"), link(1, "Next →")));
       fill(
         timeline,

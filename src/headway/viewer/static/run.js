@@ -1,13 +1,12 @@
 // One run: its figures, its curves, why episodes failed, and the map.
 
-const MOST_WEEKS = 200;
 const seriesOf = (overview, measure, colour, label = "") => ({ label, colour, steps: overview.steps, band: overview[measure] });
 
 function runFacts(run) {
   const { seed, max_steps: limit, guard, repeats, parent } = run.settings;
   const facts = [...taskSettings(run), `seed ${seed}`, `at most ${counted(limit, "step")}`, `guard ${guard}`, repeats > 1 && `${repeats} of each instance`, run.model_judged && "scores are model-judged"];
   const from = parent && h("a", { href: episodeLink(parent.run, parent.episode, parent.step) }, ` · forked from run ${parent.run}`);
-  return h("p.dim.facts", {}, run.kind === "chat" ? moment(run.created) : facts.filter(Boolean).join(" · "), from);
+  return h("p.dim.facts", {}, KINDS[run.kind].facts?.(run) ?? facts.filter(Boolean).join(" · "), from);
 }
 
 function figures({ summary: run, contradictions }) {
@@ -54,21 +53,11 @@ function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes we
   return card(title, `${whole(unsolved)} of ${whole(run.scored)}`, h("ul.causes", {}, causes.map(row)));
 }
 
-async function weekList(run, count, unscored) {
-  const loaded = await Promise.allSettled(Array.from({ length: Math.min(count, MOST_WEEKS) }, (_, week) => loadEpisode(run, week, 1)));
-  const weeks = loaded.map((one) => one.value).filter(Boolean); // An exported file may not have them all.
-  const graded = (week) => week.steps.map((step) => step.notes.pick).filter((one) => one?.margin);
-  const record = (picks) => (picks.length ? `${picks.filter((one) => one.margin > 0 === (one.pick === one.home)).length} of ${picks.length} right` : "");
-  const row = (week) => h("tr", {}, h("th", {}, h("a", { href: episodeLink(run, week.episode) }, week.opening?.text.split(":")[0] ?? `Week ${week.episode + 1}`)), h("td", {}, record(graded(week))));
-  const total = [record(weeks.flatMap(graded)), unscored > 0 && `${counted(unscored, "week")} unscored`].filter(Boolean).join(" · ");
-  return card(count > weeks.length ? `The first ${weeks.length} weeks` : "Weeks", total, h("table", {}, h("tbody", {}, weeks.map(row))));
-}
-
 async function runView(view, id) {
   const first = await api(`runs/${id}`);
-  // A chat or a week has nothing to show but its one episode.
+  // An app's run of one episode has nothing else to show.
   if (first.summary.kind !== "task" && first.summary.episodes === 1) return location.replace(episodeLink(id, 0));
-  const weeks = first.summary.kind === "picks" && (await weekList(id, first.summary.episodes, unscoredOf(first.summary)));
+  const episodes = await KINDS[first.summary.kind].episodes?.(id, first.summary);
   const draw = (overview) => {
     const run = overview.summary;
     view.show(
@@ -78,7 +67,7 @@ async function runView(view, id) {
       run.problems.slice(0, 5).map((problem) => h("p.problem", {}, problem)),
       figures(overview),
       run.kind === "task" && h("div.pair", {}, curveChart("Progress", [seriesOf(overview, "progress", "var(--accent)")]), curveChart("Repetition", [seriesOf(overview, "repetition", "var(--repeat)")])),
-      run.kind === "picks" ? weeks : h("div.pair.uneven", {}, episodeMap(overview, (episode, step) => (location.hash = episodeLink(id, episode, step))), run.kind === "task" && diagnosis(overview)),
+      episodes ?? h("div.pair.uneven", {}, episodeMap(overview, (episode, step) => (location.hash = episodeLink(id, episode, step))), run.kind === "task" && diagnosis(overview)),
     );
   };
   draw(first);

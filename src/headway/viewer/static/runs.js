@@ -1,6 +1,6 @@
 // The table of runs.
 
-// For a chat or a week of picks, these would only say that it ended.
+// For an app's run, these would only say that it ended.
 const share = (name) => (run) => (run.kind === "task" ? h("span.measure", {}, percent(run[name].mean), intervalBar(run[name])) : "–");
 const RUN_COLUMNS = {
   run: [(run) => Number(run.run), (run) => h("a.open", { id: `run-${run.run}`, href: runLink(run.run) }, run.run)],

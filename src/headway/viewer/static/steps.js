@@ -1,12 +1,15 @@
-// One step of a timeline: a move, a turn of a chat, or a pick.
+// One step of a timeline.
 
 const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "refused", "tools", "warning", "imposed"]);
 const MARK_TONES = new Map([["right", "good"], ["wrong", "bad"], ["hedged", "warn"], ["unreadable", "warn"]]);
 
-function stepBody(step, episode, remark) {
-  if (episode.kind === "chat") return chatTurn(step);
-  return episode.kind === "picks" && step.notes.pick ? pickCard(step) : move(step, episode.actors, remark);
-}
+// How each kind of run is shown. An app's viewer.js adds its own kind, which may also have `step(step)`,
+// `facts(run)` and `episodes(id, run)` in place of the usual step, facts and map.
+const KINDS = {
+  task: { noun: "step", title: (episode) => `Episode ${episode.episode}`, subtitle: (episode) => `${episode.task} · ${episode.agent}` },
+};
+
+const stepBody = (step, episode, remark) => KINDS[episode.kind].step?.(step) || move(step, episode.actors, remark);
 
 const refusals = (notes) =>
   listOf(notes.refused).map((one) => h("p.refused", {}, badge("refused", "warn"), h("s.mono", {}, asText(one?.action)), h("span.dim", {}, asText(one?.reason))));
@@ -57,30 +60,6 @@ function reviewLine(remark) {
     h("span", {}, "solver: ", h("code", {}, remark.solver), bits(remark.solver_bits)),
     remark.contradicts && h("span.against", {}, `contradicts ${remark.contradicts}`),
   );
-}
-
-function chatTurn({ actor, action, notes }) {
-  return h(
-    `div.turn.${actor === "user" ? "own" : ""}`,
-    {},
-    h("p.said", {}, action || h("i", {}, "left the chat")),
-    notes.interrupted && badge("interrupted", "warn"),
-    notes.error && h("p.warning", {}, asText(notes.error)),
-    listOf(notes.facts).map((fact) => badge(asText(fact), "good")),
-    listOf(notes.recalled).map((line) => h("p.note", {}, h("b", {}, "recalled"), " ", asText(line))),
-  );
-}
-
-function pickCard({ notes, thought }) {
-  const { pick, home, away, neutral, margin, kickoff, home_win_probability: chance } = notes.pick;
-  const result = margin == null ? null : margin === 0 ? ["tie", ""] : margin > 0 === (pick === home) ? ["right", "good"] : ["wrong", "bad"];
-  const link = ({ headline, link }) => (/^https?:\/\//.test(link) ? h("a", { href: link, rel: "noreferrer" }, headline) : headline);
-  return [
-    [...listOf(notes.week?.skipped), ...listOf(notes.week?.missing), ...listOf(notes.missing)].map((line) => h("p.warning", {}, line)),
-    h("p.action", {}, h("b.winner", {}, pick), h("b", {}, percent(Math.max(chance, 1 - chance))), h("span.dim", {}, `${away} ${neutral ? "v" : "at"} ${home} · ${moment(kickoff)}`), result && badge(...result)),
-    thought && h("p.observation", {}, thought),
-    listOf(notes.articles).map((article) => h("p.note", {}, link(article))),
-  ];
 }
 
 // `pick` hears a click on the step.

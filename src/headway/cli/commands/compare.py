@@ -1,8 +1,8 @@
-"""The command `compare`."""
+"""`headway compare`"""
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from rich.text import Text
@@ -11,8 +11,9 @@ from headway.analysis import comparison
 from headway.analysis.comparison import MEASURES, Comparison, Difference
 from headway.analysis.labels import run_label
 from headway.analysis.results import Run, measure
-from headway.cli.output import console, count, print_json, say
-from headway.cli.tables import plain_table
+from headway.cli import flags
+from headway.cli.display.output import console, count, print_json, say
+from headway.cli.display.tables import plain_table
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import percent
 from headway.store.runs import Store
@@ -28,7 +29,22 @@ _VERDICTS = {
 }
 
 
-def compare(args: Namespace) -> int:
+def add_flags(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("a", metavar="A", help="the run to measure against")
+    flag("b", metavar="B", help="the run that may be better; `latest` will do")
+    flag("--fail-if-worse", action="store_true", help="exit with 1 if B is worse in the measure")
+    flag(
+        "--measure",
+        default="success",
+        help="success (the default), progress, repetition, steps, tokens or cost",
+    )
+    flag("--baseline-db", metavar="FILE", help="the store that A is in, if it is another")
+    flag("--any-settings", action="store_true", help="compare although the task's settings differ")
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
     if args.measure not in MEASURES:
         raise unknown_name("measure", args.measure, MEASURES)
     with Store(args.baseline_db or args.db) as first, Store(args.db) as second:

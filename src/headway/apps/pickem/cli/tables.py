@@ -13,8 +13,8 @@ from headway.analysis.labels import short_name
 from headway.apps.pickem import outputs
 from headway.apps.pickem.picks import Sheet
 from headway.apps.pickem.scoring import Graded, Score
-from headway.cli.output import console, count
-from headway.cli.tables import plain_table
+from headway.cli.display.output import console, count
+from headway.cli.display.tables import plain_table
 from headway.core.text import percent, printable
 
 _COLUMNS, _ROWS = 21, 11

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
 from headway.core.text import printable, to_json
@@ -39,3 +40,8 @@ def console(stderr: bool = False) -> Console:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def user_output_to_stderr() -> AbstractContextManager[object]:
+    """What a user's own code prints must not land among the results."""
+    return redirect_stdout(sys.stderr)

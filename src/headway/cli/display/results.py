@@ -1,4 +1,4 @@
-"""The commands that work on stored runs."""
+"""What a command prints when its runs have ended."""
 
 from __future__ import annotations
 
@@ -7,71 +7,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
-from headway.analysis.results import Run, measure
+from headway.analysis.results import Run
 from headway.analysis.transcripts import QuestionResult
-from headway.cli.options import check_output
-from headway.cli.output import count, print_json, say
-from headway.store.locks import claimed
-from headway.store.runs import Store
-from headway.store.schema import store_path
+from headway.cli.display.output import count, print_json, say
 
 _PROBLEMS_SHOWN = 5
-
-
-def report(args: Namespace) -> int:
-    from headway.analysis.overview import overview
-    from headway.analysis.pictures import plot_runs
-    from headway.analysis.plotting import check_plot
-    from headway.cli.tables import print_comparison, print_findings
-
-    if args.plot:
-        check_plot(args.plot)
-        check_output(args.plot, args.db)
-    with Store(args.db) as store:
-        rows = [store.find(run) for run in args.runs or [None]]
-        found = [measure(store, row) for row in rows]
-        overviews = [overview(store, row, run.summary()) for row, run in zip(rows, found, strict=True)]
-    if not args.json and any(run.scored or run.calls for run in found):
-        print_comparison(found)
-    for run, one in zip(found, overviews, strict=True):
-        if args.json:
-            print_json(run.summary() | {name: one[name] for name in ("diagnosis", "contradictions")})
-        else:
-            print_findings(one)
-    sys.stdout.flush()
-    say_troubles(found, args)
-    if args.plot:
-        plot_runs(overviews, args.plot)
-    return 0
-
-
-def runs(args: Namespace) -> int:
-    found = []
-    if store_path(args.db).exists():
-        with Store(args.db) as store:
-            found = [measure(store, row) for row in store.runs()]
-    if not found:
-        say(f"There are no runs in {store_path(args.db)}. Start one with `headway run`.")
-    elif args.json:
-        for run in found:
-            print_json(run.summary())
-    else:
-        from headway.cli.tables import print_run_list
-
-        print_run_list(found)
-    return 0
-
-
-def delete(args: Namespace) -> int:
-    with Store(args.db) as store:
-        for run in dict.fromkeys([store.find(run).id for run in args.runs]):
-            with claimed(store.path, run):
-                store.delete(run)
-            if args.json:
-                print_json({"run": str(run), "deleted": True})
-            else:
-                say(f"Deleted run {run}.", to=sys.stdout)
-    return 0
 
 
 def show_runs(
@@ -82,7 +22,7 @@ def show_runs(
         for run in found:
             print_json(run.summary())
     elif any(run.scored or run.calls for run in found):
-        from headway.cli.tables import print_comparison
+        from headway.cli.display.tables import print_comparison
 
         print_comparison(found)
     sys.stdout.flush()
@@ -126,7 +66,7 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
             f"To start only {count(len(changed), 'such episode')} again: {command} --restart {which}"
         )
     elif run.status == "finished":
-        lines.append(f"An exception counts as a failure. To retry after mending the agent: {command}")
+        lines.append(f"An exception counts as a failure. To retry after fixing the agent: {command}")
     elif run.status == "errors" and run.crashed:
         # This resume leaves the agent's own failures as they are.
         lines.append(f"To retry the {count(run.errors, 'episode')} in error: {command}")

@@ -1,4 +1,4 @@
-"""The flags of the chat and of the pick-em agent."""
+"""The actions of `headway pickem`, and their flags."""
 
 import argparse
 import re
@@ -9,40 +9,14 @@ from headway.cli import flags
 from headway.cli.flags import Parser
 
 
-def chat(parser: Parser) -> None:
-    flag = parser.add_argument
-    flag("words", nargs="*", metavar="novoice|debug", help="the same as --no-voice and --debug")
-    _user(parser)
-    flag("--no-voice", action="store_true", help="type and read, in place of speaking and listening")
-    flag("--debug", action="store_true", help="show facts as they are noted, and turns as they are recalled")
-    flag("--model", metavar="SPEC", help="provider/name (default: the settings', or a local model)")
-    flag("--config", metavar="FILE", help="the settings (default: chat.toml in `headway profile path`)")
-    flag("--listen-to", action="append", type=Path, metavar="WAV", help="hear this, not the microphone")
-    flag("--speak-to", type=Path, metavar="WAV", help="write the replies here, not to the speaker")
-    flag(
-        "--import", dest="source", metavar="DIR", help="take over another chat program's profile and settings"
-    )
-    flags.paying(parser)
-    flags.connecting(parser)
-
-
-def profile(parser: Parser) -> None:
-    actions = (
-        "show (the default), edit, set KEY VALUE, add KEY VALUE, remove KEY [VALUE], history [KEY], "
-        "undo [NUMBER], forget KEY [VALUE], or path"
-    )
-    parser.add_argument("action", nargs="?", default="show", metavar="ACTION", help=actions)
-    parser.add_argument("words", nargs="*", metavar="WORD", help="what the action takes")
-    _user(parser)
-
-
-def pickem(parser: Parser) -> None:
-    actions = parser.add_subparsers(metavar="ACTION", required=True, parser_class=type(parser))
-    for name, (function, summary, groups) in _PICKEM.items():
+def add_flags(parser: Parser) -> None:
+    parser.set_defaults(espn_url=None, games=None, stats=None, out=None, picks=None, plot=None)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True, parser_class=type(parser))
+    for name, (summary, groups) in _ACTIONS.items():
         action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        action.set_defaults(handler=f"picking.{function}", parser=action)
-        for add_flags in (*groups, flags.output):
-            add_flags(action)
+        action.set_defaults(parser=action)
+        for add_group in (*groups, flags.output):
+            add_group(action)
 
 
 def _week(parser: Parser) -> None:
@@ -58,7 +32,7 @@ def _backtest(parser: Parser) -> None:
     flag("--seasons", type=_span, required=True, metavar="FIRST-LAST", help="such as 2019-2023, or one")
     flag("--weeks", type=_span, default=(1, 30), metavar="FIRST-LAST", help="only these of each season")
     flag("--predictor", action="append", metavar="NAME", help=f"{_PREDICTORS}; repeat (default: all but llm)")
-    flag("--concurrency", type=int, metavar="N", help="weeks at once (default: 8, or 4 if local)")
+    flags.options(parser, "concurrency", concurrency="weeks at once (default: 8, or 4 if local)")
 
 
 def _which_week(parser: Parser) -> None:
@@ -82,11 +56,7 @@ def _predicting(parser: Parser) -> None:
     flag("--stats", type=Path, metavar="DIR", help="a folder of nflverse's stats_team_week_YEAR.csv")
     flag("--model", metavar="SPEC", help="provider/name, for the predictor llm")
     flag("--hide-names", action="store_true", help="show the model no team, player, date or news")
-    flag("--temperature", type=float, metavar="X", help="sampling temperature")
-    flag("--max-tokens", type=int, metavar="N", help="the longest reply")
-    flag("--reasoning", metavar="EFFORT", help="none, minimal, low, medium, high, xhigh or max")
-    flags.paying(parser)
-    flags.connecting(parser)
+    flags.options(parser, "temperature", "max_tokens", "reasoning", "money", "connection")
 
 
 def _week_files(parser: Parser) -> None:
@@ -108,26 +78,13 @@ def _span(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2] or found[1])
 
 
-def _user(parser: Parser) -> None:
-    parser.add_argument("--user", metavar="NAME", help="each user has their own files (default: default)")
-
-
 _PREDICTORS = "home, record, elo, ratings, market or llm"
-_PICKEM: dict[str, tuple[str, str, Sequence[Callable[[Parser], None]]]] = {
-    "week": ("week", "Pick one week's games.", (_which_week, _week, _week_files, _history, _predicting)),
-    "score": (
-        "grade_picks",
-        "Grade the stored picks that were made before kickoff.",
-        (_which_week, _history),
-    ),
+_ACTIONS: dict[str, tuple[str, Sequence[Callable[[Parser], None]]]] = {
+    "week": ("Pick one week's games.", (_which_week, _week, _week_files, _history, _predicting)),
+    "score": ("Grade the stored picks that were made before kickoff.", (_which_week, _history)),
     "backtest": (
-        "backtest",
         "Walk forward through past seasons, and score predictors.",
         (_backtest, _backtest_files, _history, _predicting),
     ),
-    "show": (
-        "show",
-        "Show a stored week or backtest again.",
-        (flags.stored_run, _week_files, _backtest_files),
-    ),
+    "show": ("Show a stored week or backtest again.", (flags.stored_run, _week_files, _backtest_files)),
 }

@@ -1,9 +1,13 @@
-"""The command that lists what can be named."""
+"""`headway list`"""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from headway.cli.output import console, print_json
+from rich.padding import Padding
+from rich.table import Table
+
+from headway.cli import flags
+from headway.cli.display.output import console, print_json
 from headway.core.errors import HeadwayError
 from headway.core.text import printable
 from headway.plugins import registry
@@ -17,7 +21,14 @@ _KINDS: dict[str, registry.Kind] = {
 }
 
 
-def list_names(args: Namespace) -> int:
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "kind", nargs="?", choices=["tasks", "agents", "providers", "tools"], help="only these"
+    )
+    flags.output(parser, has_store=False)
+
+
+def main(args: Namespace) -> int:
     for heading, kind in _KINDS.items():
         if args.kind in (None, heading):
             entries = [_entry(kind, name) for name in registry.registered(kind)]
@@ -39,9 +50,6 @@ def _entry(kind: registry.Kind, name: str) -> dict[str, Any]:
 
 
 def _print(heading: str, entries: list[dict[str, Any]]) -> None:
-    from rich.padding import Padding
-    from rich.table import Table
-
     table = Table.grid(padding=(0, 2))
     table.add_column(style="cyan", min_width=16, no_wrap=True)
     for entry in entries:

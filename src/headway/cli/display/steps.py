@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
-from headway.cli.output import count
+from headway.cli.display.output import count
 from headway.core.adapters import SOLE_ACTOR
 from headway.core.guard import repetition_rate
 from headway.core.notes import refusals_in, table_in

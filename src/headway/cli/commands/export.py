@@ -1,11 +1,11 @@
-"""The command `export`."""
+"""`headway export`"""
 
 from __future__ import annotations
 
 import io
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
@@ -13,8 +13,8 @@ from typing import TextIO
 
 from headway.analysis.conversations import conversations
 from headway.analysis.rows import COLUMNS, step_rows
-from headway.cli.options import check_output
-from headway.cli.output import count, json_line, say
+from headway.cli import flags
+from headway.cli.display.output import count, json_line, say
 from headway.core.errors import UsageError
 from headway.files.spreadsheets import write_csv
 from headway.files.streams import has_reader
@@ -26,12 +26,22 @@ _FOR_JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl", ".json", ".txt", ".
 _PLAIN_NAME = re.compile(r".*\.[\d_-]+|tmp\.\w{8,}")
 
 
-def export(args: Namespace) -> int:
+def add_flags(parser: ArgumentParser) -> None:
+    flags.stored_run(parser)
+    summary = "steps as jsonl (the default) or csv, the viewer as one html file, or solved episodes as chat"
+    parser.add_argument("--format", choices=["jsonl", "csv", "html", "chat"], help=summary)
+    parser.add_argument(
+        "-o", "--out", type=Path, metavar="FILE", help="write here; .csv and .html set the format"
+    )
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
     kind = args.format or _format_of(args.out)
     with Store(args.db) as store, ExitStack() as held:
         row, file = store.find(args.run), sys.stdout
         if args.out:
-            check_output(args.out, args.db)
+            flags.check_output(args.out, args.db)
             # With the mark, a spreadsheet knows that it is UTF-8.
             encoding = "utf-8-sig" if kind == "csv" else "utf-8"
             file = held.enter_context(args.out.open("w", encoding=encoding, newline=""))

@@ -1,4 +1,4 @@
-"""The command `view`."""
+"""`headway view`"""
 
 from __future__ import annotations
 
@@ -8,29 +8,43 @@ import re
 import secrets
 import sys
 import webbrowser
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from headway.apps.chat.home import Home
-from headway.cli.output import print_json, say
+from headway.cli import flags
+from headway.cli.display.output import print_json, say
 from headway.core.errors import UsageError, check_number
+from headway.plugins.apps import PrivateStore, installed_apps
 from headway.runner.background import wait_for
 from headway.store.runs import Store
 from headway.store.schema import store_path
 from headway.viewer.server import serving
 
 
-def view(args: Namespace) -> int:
+def add_flags(parser: ArgumentParser) -> None:
+    flags.stored_run(parser, "the run to open (default: the list)")
+    flag = parser.add_argument
+    flag("--port", type=int, metavar="N", help="default: 7575, or any that is free")
+    flag(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="listen here; beyond loopback it takes --token"
+    )
+    flag("--token", action="store_true", help="ask for a token: $HEADWAY_VIEW_TOKEN, or a new one")
+    for store in _private_stores():
+        flag(f"--{store.flag}", metavar="NAME", help=store.help)
+    flag("--no-open", action="store_true", help="do not start a browser")
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
     check_number("port", args.port, 0, 65535, whole=True)
-    path, place = Home(args.user).runs if args.user else store_path(args.db), ""
+    private = [store.path(name) for store in _private_stores() if (name := vars(args)[store.flag])]
+    path, place = private[0] if private else store_path(args.db), ""
     if path.exists() or args.run:
         with Store(path, read_only=True) as store:
             place = f"#/runs/{store.find(args.run).id}" if args.run else ""
-    # Other users of this machine can reach its loopback address, and a chat is private.
+    # Other users of this machine can reach its loopback address.
     token = (
-        (os.environ.get("HEADWAY_VIEW_TOKEN") or secrets.token_urlsafe(24))
-        if args.token or args.user
-        else None
+        (os.environ.get("HEADWAY_VIEW_TOKEN") or secrets.token_urlsafe(24)) if args.token or private else None
     )
     if token and not re.fullmatch(r"[A-Za-z0-9_-]{16,200}", token):
         raise UsageError("HEADWAY_VIEW_TOKEN must be at least 16 letters, digits, - or _.")
@@ -53,3 +67,7 @@ def view(args: Namespace) -> int:
     with suppress(KeyboardInterrupt):
         wait_for(serve(), ended.set)
     return 0
+
+
+def _private_stores() -> list[PrivateStore]:
+    return [store for app in installed_apps().values() for store in app.private_stores]

@@ -1,26 +1,28 @@
-"""The command `doctor`: what this installation can do. It asks no server, and shows no key."""
+"""`headway doctor`: what this installation can do. It asks no server, and shows no key."""
 
 from __future__ import annotations
 
 import platform
 import re
-import shutil
 import sqlite3
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing
 from importlib.metadata import PackageNotFoundError, requires, version
-from importlib.util import find_spec
 from typing import NamedTuple
 
-from headway.cli.output import console, count, print_json
-from headway.cli.tables import plain_table
+from rich.text import Text
+
+from headway.cli import flags
+from headway.cli.display.output import console, count, print_json
+from headway.cli.display.tables import plain_table
 from headway.core.errors import HeadwayError
 from headway.core.text import printable
 from headway.core.version import VERSION
 from headway.models.keys import find_key
 from headway.models.local.engine import thread_count
 from headway.models.quirks import PROVIDERS
+from headway.plugins.apps import installed_apps
 from headway.store.runs import Store
 from headway.store.schema import store_path
 
@@ -34,9 +36,11 @@ class Finding(NamedTuple):
     detail: str
 
 
-def doctor(args: Namespace) -> int:
-    from rich.text import Text
+def add_flags(parser: ArgumentParser) -> None:
+    flags.output(parser)
 
+
+def main(args: Namespace) -> int:
     findings = [*_basics(args.db), *_extras(), *_keys(), *_devices()]
     if args.json:
         for finding in findings:
@@ -94,18 +98,5 @@ def _keys() -> Iterator[Finding]:
 
 def _devices() -> Iterator[Finding]:
     yield Finding("device", "processor", True, f"{count(thread_count(), 'thread')} for a local model")
-    for name, kind in (("microphone", "input"), ("speaker", "output")):
-        yield Finding("device", name, *_sound(kind))
-    program = shutil.which("espeak-ng")
-    yield Finding("device", "espeak-ng", bool(program), program or "Piper voices need this program")
-
-
-def _sound(kind: str) -> tuple[bool, str]:
-    if not find_spec("sounddevice"):
-        return False, "it takes the extra voice to look"
-    from headway.apps.chat.voice.devices import NoDevice, find_device
-
-    try:
-        return True, f"{find_device(None, kind)[1]:,.0f} Hz"
-    except NoDevice as reason:
-        return False, str(reason)
+    for app in installed_apps().values():
+        yield from (Finding("device", *device) for device in app.devices())

@@ -1,12 +1,13 @@
-"""Shell completion. The shell's script only asks the command, so it never goes out of date."""
+"""`headway completion`. The shell's script only asks the command, so it never goes out of date."""
 
 from __future__ import annotations
 
 import argparse
 import re
+from argparse import ArgumentParser
 from collections.abc import Iterable
 
-from headway.cli.arguments import make_parser
+from headway.cli.parser import make_parser
 
 # With nothing to offer, each shell falls back on file names.
 _SCRIPTS = {
@@ -26,7 +27,12 @@ complete -c headway -f -n 'count (_headway) >/dev/null' -a '(_headway)'""",
 }
 
 
-def completion(args: argparse.Namespace) -> int:
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+    parser.add_argument("--of", help=argparse.SUPPRESS)
+
+
+def main(args: argparse.Namespace) -> int:
     if args.of is None:
         print(_SCRIPTS[args.shell])
         return 0
@@ -42,7 +48,7 @@ def completion(args: argparse.Namespace) -> int:
 
 
 def _offers(before: list[str], begun: str) -> Iterable[str]:
-    parser = make_parser()
+    parser = make_parser(before[:1])
     while before and before[0] in (commands := _commands(parser)):
         parser, before = commands[before[0]], before[1:]
     flags = parser._option_string_actions

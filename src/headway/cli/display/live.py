@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from headway.analysis.labels import short_name
-from headway.cli.output import console, count, say
+from headway.cli.display.output import console, count, say
 from headway.core.records import Step, Tally
 from headway.core.text import excerpt, printable
 from headway.runner.batch import STOPPING, Batch
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
-    from headway.cli.scenes import Scene
+    from headway.cli.display.scenes import Scene
 
 _SECONDS_BETWEEN_LINES = 30
 _SECONDS_A_FRAME = 0.4
@@ -29,7 +29,7 @@ _SECONDS_A_FRAME = 0.4
 def choose_display(args: Namespace, batch: Batch) -> RunListener:
     if any(job.agents.interactive for job in batch.jobs):
         return GameDisplay(args)
-    if getattr(args, "watch", False):
+    if args.watch:
         return SceneDisplay(args)
     if all(job.config.task == "question" and job.config.episodes == 1 for job in batch.jobs):
         return QuestionDisplay(args)
@@ -42,8 +42,8 @@ class LineDisplay(RunListener):
     """For a log file: a line now and then."""
 
     def __init__(self, args: Namespace) -> None:
-        self._console = console(stderr=True) if getattr(args, "verbose", False) else None
-        self._tracebacks = getattr(args, "traceback", False)
+        self._console = console(stderr=True) if args.verbose else None
+        self._tracebacks = args.traceback
 
     def run_started(self, run: int, config: RunConfig, already_scored: int) -> None:
         self._label = " ".join(
@@ -70,7 +70,7 @@ class LineDisplay(RunListener):
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         self._steps += 1
         if self._console:
-            from headway.cli.transcript import describe_step
+            from headway.cli.display.steps import describe_step
 
             self._console.print(describe_step(episode, step, tally), soft_wrap=True)
         else:
@@ -88,7 +88,7 @@ class LineDisplay(RunListener):
             self._crashed += 1
             self._last_crash = f"Episode {episode} failed, as the agent raised {excerpt(str(tally.error))}"
         if self._console:
-            from headway.cli.transcript import describe_ending
+            from headway.cli.display.steps import describe_ending
 
             self._console.print(describe_ending(episode, tally), soft_wrap=True)
         elif tally.crashed:  # An agent that always raises takes no step.
@@ -168,7 +168,7 @@ class SceneDisplay(LineDisplay):
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         from rich.live import Live
 
-        from headway.cli.scenes import Scene
+        from headway.cli.display.scenes import Scene
 
         if self._live is None:
             self._scene, self._drawn = Scene(), 0.0
@@ -187,7 +187,7 @@ class SceneDisplay(LineDisplay):
         self._screen.print(printable(text), soft_wrap=True)
 
     def episode_ended(self, episode: int, tally: Tally) -> None:
-        from headway.cli.transcript import describe_ending
+        from headway.cli.display.steps import describe_ending
 
         self.run_ended()
         self._screen.print(describe_ending(episode, tally))
@@ -206,11 +206,11 @@ class QuestionDisplay(LineDisplay):
     def __init__(self, args: Namespace) -> None:
         super().__init__(args)
         self._console = None
-        self._screen = None if getattr(args, "quiet", False) else console(stderr=True)
+        self._screen = None if args.quiet else console(stderr=True)
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         if self._screen:
-            from headway.cli.transcript import describe_messages
+            from headway.cli.display.steps import describe_messages
 
             self._screen.print(describe_messages(step), soft_wrap=True)
 
@@ -225,7 +225,7 @@ class GameDisplay(LineDisplay):
         say("" if text == STOPPING else text)  # Only the prompt is waiting, and its line needs ending.
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
-        from headway.cli.scenes import Scene
+        from headway.cli.display.scenes import Scene
 
         self._last_answer = step.observation
         if step.number == 1 or self._scene is None:

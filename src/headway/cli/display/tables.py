@@ -15,7 +15,7 @@ from headway.analysis.intervals import Estimate
 from headway.analysis.labels import model_label, names_of, run_label_with_unscored, short_name, unscored_label
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
-from headway.cli.output import console, count
+from headway.cli.display.output import console, count
 from headway.core.text import excerpt, percent, printable
 
 _LABEL_WIDTH = 15
@@ -57,7 +57,7 @@ def _note_versions(runs: Sequence[Run]) -> None:
 def print_run_list(runs: Sequence[Run]) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True, padding=(0, 1))
     headings = ["run", "started", "task", "agent", "model", "scored", "success", "status"]
-    # A chat or a week of picks has no success to qualify.
+    # An app's run has no success to qualify.
     unscored = [run.unscored if names_of(run.settings)["kind"] == "task" else 0 for run in runs]
     beside_success = any(unscored)
     if beside_success:

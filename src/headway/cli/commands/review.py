@@ -1,26 +1,28 @@
-"""The commands `review` and `check`."""
+"""`headway review`"""
 
 from __future__ import annotations
 
-from argparse import Namespace
-from dataclasses import asdict
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rich.text import Text
 
 from headway.analysis import reviews
-from headway.cli.output import console, print_json
-from headway.cli.playing import user_output_to_stderr
-from headway.cli.tables import plain_table
+from headway.cli import flags
+from headway.cli.display.output import console, print_json
+from headway.cli.display.tables import plain_table
 from headway.core.errors import check_number
 from headway.core.text import excerpt, printable
-from headway.runner.check import check_task
 from headway.store.runs import Store
 
-_VERDICTS = {True: ("passed ", "green"), False: ("FAILED ", "bold red"), None: ("skipped", "dim")}
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.stored_run(parser)
+    parser.add_argument("--episode", type=int, default=0, metavar="E", help="from 0 (default: 0)")
+    flags.output(parser)
 
 
-def review(args: Namespace) -> int:
+def main(args: Namespace) -> int:
     check_number("episode", args.episode, 0, 10**9, whole=True)
     with Store(args.db) as store:
         row = store.find(args.run)
@@ -44,22 +46,6 @@ def review(args: Namespace) -> int:
     screen.print(Text(f"{row.settings['task']} · run {row.id} · episode {args.episode}", "bold"), table)
     screen.print(Text("left: the possibilities after the step. bits: its expected information.", "dim"))
     return 0
-
-
-def check(args: Namespace) -> int:
-    check_number("episodes", args.episodes, 1, 10_000, whole=True)
-    with user_output_to_stderr():
-        findings = list(check_task(args.task, dict(args.set or ()), args.episodes))
-    for finding in findings:
-        if args.json:
-            print_json(asdict(finding))
-        else:
-            detail = printable(f"\n{finding.detail}" * bool(finding.detail)).replace("\n", "\n" + " " * 9)
-            console().print(
-                Text.assemble(_VERDICTS[finding.passed], f"  {finding.check}", (detail, "dim")),
-                soft_wrap=True,
-            )
-    return int(any(finding.passed is False for finding in findings))
 
 
 def _bits(bits: Any) -> str:

@@ -1,0 +1,21 @@
+"""What the pick-em forecaster adds to Headway."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from headway.plugins.apps import App
+
+
+def _show_runs(runs: Sequence[Any], args: Namespace) -> None:
+    from headway.apps.pickem.cli.results import present
+
+    present(runs, args)
+
+
+APP = App(
+    commands={"pickem": "Pick a week of NFL games, grade the picks, or backtest a predictor."},
+    kind="picks",
+    task_labels={"LiveWeek": "pickem week", "Backtest": "pickem backtest"},
+    show_runs=_show_runs,
+)

@@ -1,0 +1,145 @@
+"""`headway pickem`"""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from dataclasses import asdict
+
+from headway.analysis.plotting import check_plot
+from headway.apps.pickem import outputs, service
+from headway.apps.pickem.agents import PREDICTORS
+from headway.apps.pickem.cli import tables
+from headway.apps.pickem.cli.flags import add_flags as add_flags
+from headway.apps.pickem.cli.results import WRITERS, present
+from headway.apps.pickem.data.entities import Week
+from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places
+from headway.apps.pickem.ratings import FITTED_THROUGH
+from headway.cli import flags
+from headway.cli.display.output import print_json, say
+from headway.cli.running import play_batch
+from headway.core.errors import UsageError, check_number, unknown_name
+from headway.core.options import checked_url
+from headway.runner.background import wait_for
+
+_MAY_REMEMBER = (
+    "The model may remember these games' results, which would flatter it. "
+    "--hide-names keeps teams, players and dates from it."
+)
+
+
+def main(args: Namespace) -> int:
+    return {"week": week, "score": grade_picks, "backtest": backtest, "show": show}[args.action](args)
+
+
+def week(args: Namespace) -> int:
+    (predictor,) = _predictors(
+        args, ["market"], [args.predictor] if args.predictor else [], keep_default=False
+    )
+    check_number("articles", args.articles, 0, 20, whole=True)
+    places, named = _places(args), _named_week(args)
+    _check_outputs(args)
+    schedule = wait_for(service.schedule_of(named, places, args.refresh))
+    if schedule is None or not schedule.matches:
+        why = " ".join(schedule.skipped) if schedule else "" if named else "It is the off-season."
+        say(
+            " ".join(
+                filter(None, ["There is no game to pick.", why, "Name a week with --season and --week."])
+            )
+        )
+        if args.json:
+            print_json({"picks": [], "skipped": list(schedule.skipped) if schedule else []})
+        return 0
+    if predictor == "llm" and schedule.results and not args.hide_names:
+        say(_MAY_REMEMBER)
+    settings = {"articles": args.articles, "hide_names": args.hide_names, "refresh": args.refresh}
+    options = {"model": args.model, **flags.options_of(args)}
+    return play_batch(
+        args, service.week_batch(schedule.week, predictor, places, settings, args.db, **options)
+    )
+
+
+def backtest(args: Namespace) -> int:
+    predictors = _predictors(args, [name for name in PREDICTORS if name != "llm"], args.predictor or [])
+    _check_outputs(args)
+    settings = {"games": args.games, "stats": args.stats, "hide_names": args.hide_names}
+    if args.games is None:
+        settings["games"], settings["stats"], missing = wait_for(
+            service.download_history(_places(args), args.seasons)
+        )
+        for line in missing:
+            say(f"Missing: {line}")
+    settings["first_week"], settings["last_week"] = args.weeks
+    if "llm" in predictors and not args.hide_names:
+        say(_MAY_REMEMBER)
+    if "ratings" in predictors and args.seasons[0] <= FITTED_THROUGH:
+        say(f"ratings was fitted on the seasons up to {FITTED_THROUGH}, which flatters it there.")
+    options = {"model": args.model, **flags.options_of(args)}
+    return play_batch(args, service.backtest_batch(args.seasons, predictors, settings, args.db, **options))
+
+
+def show(args: Namespace) -> int:
+    _check_outputs(args)
+    present(service.stored_runs(args.run, args.db), args)
+    return 0
+
+
+def grade_picks(args: Namespace) -> int:
+    graded, missing = wait_for(
+        service.grade_stored(_places(args), args.season, args.week, args.refresh, args.db)
+    )
+    for one in graded if args.json else ():
+        whole = {name: value for name, value in asdict(one).items() if name != "score"}
+        print_json(whole | outputs.score_json(one.score))
+    if not args.json:
+        tables.print_grades(graded)
+    for line in missing:
+        say(f"Missing: {line}")
+    return int(any(line.startswith("Results") for line in missing))
+
+
+def _predictors(
+    args: Namespace, default: list[str], named: list[str], keep_default: bool = True
+) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for one in named for name in one.split(",")))
+    for name in set(names) - PREDICTORS.keys():
+        raise unknown_name("predictor", name, PREDICTORS)
+    if args.model and names and "llm" not in names:
+        raise UsageError("A model was named, and only the predictor llm asks one. Add --predictor llm.")
+    if len(names) > 1 and not keep_default:
+        raise UsageError("A week is picked by one predictor.")
+    return names or ([*default * keep_default, "llm"] if args.model else default)
+
+
+def _places(args: Namespace) -> Places:
+    espn = args.espn_url or os.environ.get("HEADWAY_ESPN_URL") or ESPN
+    nflverse = args.nflverse_url or os.environ.get("HEADWAY_NFLVERSE_URL") or NFLVERSE
+    if args.games and not args.games.is_file():
+        raise UsageError(f"There is no file {args.games}.")
+    return Places(args.games, args.stats, checked_url(espn), checked_url(nflverse))
+
+
+def _named_week(args: Namespace) -> Week | None:
+    if (args.season is None) != (args.week is None):
+        raise UsageError("Give both --season and --week, or neither for the present week.")
+    if args.season is None:
+        return None
+    check_number("season", args.season, 1999, 2200, whole=True)
+    check_number("week", args.week, 1, Week(args.season, 1).last_regular + 4, whole=True)
+    return Week(args.season, args.week)
+
+
+def _check_outputs(args: Namespace) -> None:
+    pages, plot = args.out or [], args.plot
+    for path in pages:
+        if path.suffix.lower() not in WRITERS:
+            raise UsageError(f"--out takes a file that ends in .json, .csv or .html, not {path}.")
+    picks = args.picks
+    if picks and picks.suffix.lower() not in ("", ".csv", ".txt"):
+        raise UsageError(f"--picks writes CSV. End its name in .csv, not {picks.suffix}.")
+    if plot:
+        check_plot(plot)
+    stats = args.stats
+    inputs = [args.games, stats, *(stats.glob("stats_team*") if stats else ())]
+    for path in filter(None, [*pages, plot, picks]):
+        flags.check_output(path, args.db, inputs)

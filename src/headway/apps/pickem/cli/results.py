@@ -1,0 +1,65 @@
+"""Print stored picks, and write the files that flags ask for."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from headway.analysis.results import Run
+from headway.apps.pickem import outputs
+from headway.apps.pickem.cli import tables
+from headway.apps.pickem.picks import Sheet, kind_of
+from headway.apps.pickem.scoring import score
+from headway.apps.pickem.service import picks_of
+from headway.cli.display.output import print_json, say
+from headway.cli.display.results import say_troubles
+
+WRITERS = {".csv": outputs.week_csv, ".html": outputs.week_page, ".json": outputs.week_json_text}
+
+
+def present(runs: Sequence[Run], args: Namespace) -> None:
+    sheets = picks_of(runs)
+    wanted = [name for name in ("out", "picks", "plot") if getattr(args, name, None)]
+    if wanted and any(run.status != "finished" for run in runs):
+        say(f"Unfinished picks go to no file. Once they are done: headway pickem show --{wanted[0]} FILE")
+        args = Namespace(**vars(args) | dict.fromkeys(wanted))
+    if kind_of(runs[0].settings) == "backtest":
+        _present_backtest(runs, sheets, args)
+    elif sheets[0].picks:
+        _present_week(sheets[0], args)
+    sys.stdout.flush()
+    say_troubles(runs, args)
+
+
+def _present_week(sheet: Sheet, args: Namespace) -> None:
+    if args.json:
+        print_json(outputs.week_json(sheet))
+    else:
+        tables.print_week(sheet)
+    for path in getattr(args, "out", None) or ():
+        path.write_text(WRITERS[path.suffix.lower()](sheet), encoding="utf-8")
+
+
+def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namespace) -> None:
+    scores = {sheet.predictor: score(sheet.picks) for sheet in sheets}
+    for run, sheet in zip(runs, sheets, strict=True) if args.json else ():
+        about = {
+            "run": run.id,
+            "status": run.status,
+            "model": sheet.model,
+            "cost": run.cost,
+            "unscored": run.unscored,
+        }
+        print_json({"predictor": sheet.predictor, **outputs.score_json(scores[sheet.predictor]), **about})
+    if not args.json:
+        tables.print_backtest(sheets, scores, [run.unscored for run in runs])
+    for sheet in sheets:
+        if sheet.predictor == "market" and (unlined := sum(pick.market is None for pick in sheet.picks)):
+            say(f"{unlined:,} games had no betting line, so market has the picks of ratings for them.")
+        if sheet.missing:
+            say(f"{sheet.missing[0]} It happened {len(sheet.missing)} times in all.")
+    if path := getattr(args, "picks", None):
+        path.write_text(outputs.backtest_csv(sheets), encoding="utf-8")
+    if path := getattr(args, "plot", None):
+        outputs.plot_calibration(scores, path)

@@ -1,0 +1,31 @@
+"""`headway replay`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from headway.cli import flags
+from headway.cli.display.output import print_json, say, user_output_to_stderr
+from headway.runner.background import wait_for
+from headway.runner.config import RunInputs
+from headway.runner.replay import replay_run
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.stored_run(parser)
+    flags.code(parser)
+    flags.keys_again(parser, "set")
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
+    given = RunInputs(args.task, agent=args.agent, keys=flags.keys_of(args))
+    with user_output_to_stderr():
+        replayed = wait_for(replay_run(args.db, args.run, given))
+    if args.json:
+        print_json(asdict(replayed))
+    else:
+        say(str(replayed), to=sys.stdout)
+    return 1 if replayed.difference else 0

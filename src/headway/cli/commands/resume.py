@@ -1,0 +1,52 @@
+"""`headway resume`"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from argparse import ArgumentParser, Namespace
+
+from headway.cli import flags
+from headway.cli.display.output import count, user_output_to_stderr
+from headway.cli.running import play_batch
+from headway.core.options import OPTIONS
+from headway.runner.config import RunInputs
+from headway.runner.create import resumed_runs
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.stored_run(parser, "the run (default: what the latest command left unfinished)")
+    restart = "play episode E again from its start; `changed` means each that no longer matches its journal"
+    parser.add_argument("--restart", action="append", metavar="E", type=_episode_or_changed, help=restart)
+    parser.add_argument("-q", "--quiet", action="store_true", help="do not print a question's steps")
+    flags.code(parser)
+    flags.keys_again(parser, "set", "extra", "tool")
+    flags.progress(parser)
+    flags.options(parser, *(name for name, option in OPTIONS.items() if option.resume))
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
+    given = RunInputs(args.task, agent=args.agent, keys=flags.keys_of(args))
+    with user_output_to_stderr():
+        batch = resumed_runs(args.db, args.run, given, flags.options_of(args), args.restart or ())
+    status = play_batch(args, batch)
+    changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
+    if len(changed) == 1 and status == 1:
+        ((args.run, args.restart),) = changed.items()
+        if _agrees(f"Restart {count(len(args.restart), 'changed episode')} now?"):
+            return main(args)
+    return status
+
+
+def _agrees(question: str) -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _episode_or_changed(text: str) -> int | None:
+    if text != "changed" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"write an episode's number or `changed`, not {text!r}")
+    return None if text == "changed" else int(text)

@@ -1,0 +1,54 @@
+"""`headway run`"""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from headway.cli import flags
+from headway.cli.display.output import user_output_to_stderr
+from headway.cli.running import play_batch
+from headway.core.options import OPTIONS
+from headway.runner.config import RunInputs
+from headway.runner.create import new_runs
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.task(parser)
+    flag = parser.add_argument
+    models = "provider/name, or ACTOR=SPEC; repeat to compare (default: a local model)"
+    flag("--model", action="append", metavar="SPEC", help=models)
+    agents = "a name, file.py:Name, or ACTOR=NAME; repeat to compare (default: react)"
+    flag("--agent", action="append", metavar="NAME", help=agents)
+    flag("--watch", action="store_true", help="show one episode at a time as it is played, with its map")
+    flags.progress(parser)
+    flags.tools(parser)
+    flags.options(parser, *OPTIONS)
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
+    given = RunInputs(
+        args.task, dict(args.set or ()), tools=args.tool, tool_overrides=flags.tool_overrides_of(args)
+    )
+    (agents, actor_agents), (models, actor_models) = _by_actor(args.agent), _by_actor(args.model)
+    by_run = [{"*": agent, **actor_agents} if actor_agents else agent for agent in agents or ["react"]]
+    options = flags.options_of(args) | {"actor_models": actor_models}
+    if args.watch:
+        options["concurrency"] = 1
+    with user_output_to_stderr():
+        if args.task.lower().endswith(".toml"):
+            from headway.runner.suite import suite_runs
+
+            batch = suite_runs(args.db, Path(args.task), given, by_run if args.agent else [], models, options)
+        else:
+            batch = new_runs(args.db, given, by_run, models, options)
+    return play_batch(args, batch)
+
+
+def _by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
+    """The plain values of --agent or --model, and those written as ACTOR=VALUE."""
+    found = [re.fullmatch(r"(?:([\w-]+)=)?(.*)", one, re.DOTALL) for one in written or ()]
+    pairs = [(one[1], one[2]) for one in found if one]
+    return [value for actor, value in pairs if not actor], {actor: value for actor, value in pairs if actor}

@@ -1,0 +1,31 @@
+"""`headway runs`"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from headway.analysis.results import measure
+from headway.cli import flags
+from headway.cli.display.output import print_json, say
+from headway.cli.display.tables import print_run_list
+from headway.store.runs import Store
+from headway.store.schema import store_path
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.output(parser)
+
+
+def main(args: Namespace) -> int:
+    found = []
+    if store_path(args.db).exists():
+        with Store(args.db) as store:
+            found = [measure(store, row) for row in store.runs()]
+    if not found:
+        say(f"There are no runs in {store_path(args.db)}. Start one with `headway run`.")
+    elif args.json:
+        for run in found:
+            print_json(run.summary())
+    else:
+        print_run_list(found)
+    return 0

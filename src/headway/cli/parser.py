@@ -1,0 +1,89 @@
+"""The list of commands. Only the one that is asked for is imported, so that help is instant."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Collection, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from headway.core.errors import UsageError, unknown_name
+from headway.core.version import VERSION
+from headway.plugins.apps import installed_apps
+
+_SUMMARIES = {
+    "run": "Run agents on a task, and measure them.",
+    "ask": "Put one question to an agent with a persona and tools.",
+    "play": "Play a task yourself.",
+    "resume": "Go on with a run that stopped, paying for nothing twice.",
+    "fork": "Go on from one step with another model, prompt or action.",
+    "replay": "Run again from the record alone, and show the first difference.",
+    "report": "Show the figures of stored runs, and why episodes failed.",
+    "compare": "Tell whether run B is better than run A.",
+    "view": "Look through runs in a browser.",
+    "review": "Set each move of a game beside the solver's.",
+    "export": "Write a run as JSON Lines, CSV, one page, or conversations.",
+    "runs": "List the stored runs.",
+    "delete": "Remove runs from the store.",
+    "check": "Test whether a task keeps the contract.",
+    "list": "List the tasks, agents, model providers and tools.",
+    "doctor": "Say which extras, keys and devices are found.",
+    "completion": "Print the script that lets a shell complete commands.",
+}
+
+
+def make_parser(only: Collection[str] | None = None) -> argparse.ArgumentParser:
+    """With the flags of all commands, or of `only` these."""
+    parser = _Parser(prog="headway", description="Run LLM agents, and see whether they make headway.")
+    parser.add_argument("--version", action="version", version=f"headway {VERSION}")
+    parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
+    for name, (package, summary) in _commands().items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if only is None or name in only:
+            module = import_module(f"{package}.{name}")
+            command.set_defaults(main=module.main, parser=command)
+            module.add_flags(command)
+    return parser
+
+
+def _commands() -> dict[str, tuple[str, str]]:
+    """For each name, the package that has its module, and its summary."""
+    commands = {name: ("headway.cli.commands", summary) for name, summary in _SUMMARIES.items()}
+    for package, app in installed_apps().items():
+        commands |= {name: (f"{package}.cli", summary) for name, summary in app.commands.items()}
+    return commands
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        return _parse(words)
+    except UsageError:
+        from headway.core.keys import guard_keys
+
+        guard_keys(words)  # The message may quote a word that holds a key.
+        raise
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if not words[0].startswith("-") and words[0] not in _commands():
+        raise unknown_name("command", words[0], _commands())
+    args, unknown = make_parser(words[:1]).parse_known_args(words)
+    if hasattr(args, "words"):  # argparse stops taking them at the first flag.
+        args.words += [word for word in unknown if not word.startswith("--")]
+        unknown = [word for word in unknown if word.startswith("--")]
+    if unknown:
+        import difflib
+
+        # Only the flag is echoed: its value may be a key.
+        flag, command = unknown[0].partition("=")[0], args.parser
+        nearest = difflib.get_close_matches(flag, list(command._option_string_actions), n=1)
+        command.error(f"unknown argument {flag}" + (f". The nearest is {nearest[0]}" if nearest else ""))
+    return args

@@ -1,0 +1,44 @@
+"""Play a batch for a command: show its progress, and then its results."""
+
+from __future__ import annotations
+
+import gc
+from argparse import Namespace
+from contextlib import suppress
+
+from headway.analysis.transcripts import is_question
+from headway.cli.display.live import choose_display
+from headway.cli.display.output import say, user_output_to_stderr
+from headway.cli.display.results import show_answer, show_runs
+from headway.core.errors import StoreError
+from headway.plugins.apps import app_of
+from headway.runner.background import wait_for
+from headway.runner.batch import Batch
+
+
+def play_batch(args: Namespace, batch: Batch) -> int:
+    # A step makes many short-lived objects and hardly a cycle, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    status = 0
+    try:
+        with user_output_to_stderr():
+            wait_for(batch.play(choose_display(args, batch)), batch.interrupt)
+    except KeyboardInterrupt:
+        status = 130
+    except StoreError as error:
+        if not batch.runs:
+            raise
+        say(f"headway: {error}")
+        status = 1
+    runs = []
+    with suppress(StoreError):
+        runs = batch.results()
+    if len(runs) == 1 and is_question(runs[0]):
+        answered = show_answer(runs[0], args, batch.changed)
+        return status or int(not answered)
+    if runs and (app := app_of(runs[0].settings["task"])) and app.show_runs:
+        app.show_runs(runs, args)
+    else:
+        show_runs(runs, args, batch.changed)
+    return status or int(any(run.status != "finished" for run in runs))
