@@ -96,7 +96,7 @@ class History:
     def _list(self) -> str:
         bare = ", ".join(action for action, answer in self._tried.items() if answer is None)
         lines = [f"{action} -> {answer}" for action, answer in self._tried.items() if answer is not None]
-        heading = f"Your first {self._dropped} steps are left out." + " You already tried:" * bool(
-            self._tried
-        )
+        heading = f"Your first {self._dropped} steps are left out."
+        if self._tried:
+            heading += " You already tried:"
         return "\n".join(filter(None, [heading, bare, *lines]))

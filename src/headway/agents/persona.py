@@ -59,7 +59,7 @@ class PersonaAgent:
         if self._native or keywords <= set(re.findall(r"[\w-]+", self._persona)):
             return self._persona
         protocol = prompt("keywords").replace("{tools}\n", f"{describe_tools(tools)}\n" if tools else "")
-        return "\n".join([f"{self._persona}\n", protocol, *[prompt("keywords_response")] * bool(tools)])
+        return "\n".join([f"{self._persona}\n", protocol, *([prompt("keywords_response")] if tools else [])])
 
     def _answers(self, observation: Observation) -> list[Message]:
         calls, results = self._said.tool_calls, observation.results

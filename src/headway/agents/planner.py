@@ -161,7 +161,7 @@ class Planner:
         lines = [_LIST_MARK.sub("", line).strip() for line in text.splitlines()]
         kept = [line for line in lines if line and not line.startswith("```") and line[-1] != ":"]
         written = [Item.of(part) for line in kept for part in _parts(line, form, tidy)]
-        items = [Item.of(f"{AGAIN} " * item.again + tidy(item.action, form)) for item in written]
+        items = [Item.of((f"{AGAIN} " if item.again else "") + tidy(item.action, form)) for item in written]
         # A call that is not of the form may still be understood. A sentence beside real actions is talk.
         actions = [
             item for item in items if form and (form.fits(item.action) or _CALL.fullmatch(item.action))

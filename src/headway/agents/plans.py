@@ -55,7 +55,8 @@ class Plan:
         self.failed[item] = answer
         if (item, answer) in self._failures:
             self.waiting.remove(item)
-            self.aside += [item] * (item not in self.aside)
+            if item not in self.aside:
+                self.aside.append(item)
         self._failures.add((item, answer))
 
     def was_done(self, item: Item) -> bool:

@@ -46,7 +46,8 @@ def _as_asked(calls: list[Entry], mistakes: set[int]) -> Iterator[dict[str, Any]
     not_to_learn: list[int] = []
     for call, following in zip(calls, [*calls[1:], None], strict=True):
         asked = call.request.messages
-        not_to_learn += [len(asked)] * (call.number in mistakes)
+        if call.number in mistakes:
+            not_to_learn.append(len(asked))
         later = following.request.messages if following else ()
         if not (later[: len(asked)] == asked and len(later) > len(asked)):
             tools = [

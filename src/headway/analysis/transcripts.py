@@ -35,9 +35,8 @@ class QuestionResult:
             return " ".join(self._run.problems) or "The run stopped."
         unread = sum(step.action is None for step in self._record.past.steps)
         why = _WHY.get(str(tally.outcome), str(tally.outcome)).format(steps=tally.steps)
-        return f"The agent gave no answer: {why}." + f" {unread} of its replies could not be read." * bool(
-            unread
-        )
+        unreadable = f" {unread} of its replies could not be read." if unread else ""
+        return f"The agent gave no answer: {why}.{unreadable}"
 
     def transcript(self) -> str:
         """The question, and then one line for each keyword message."""

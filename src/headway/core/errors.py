@@ -98,7 +98,7 @@ def check_number(name: str, value: object, low: float, high: float = math.inf, w
             return
     span = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
     flag = "--" + name.replace("_", "-")
-    raise UsageError(f"{flag} must be a {'whole ' * whole}number {span}, not {value!r}.")
+    raise UsageError(f"{flag} must be a {'whole number' if whole else 'number'} {span}, not {value!r}.")
 
 
 def check_setting(name: str, value: object, low: int, high: int) -> None:

@@ -1,5 +1,7 @@
 """Make text safe to store, send and print."""
 
+from __future__ import annotations
+
 import json
 import re
 from typing import Any
@@ -78,3 +80,7 @@ def percent(share: float, digits: int = 0, *, signed: bool = False) -> str:
         digits += 1
     sign = "-" if share < 0 and size else "+" if signed else ""
     return f"{sign}{size:.{digits}f}%"
+
+
+def count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -99,7 +99,7 @@ def _starts_at_zero(explored: Run, junk: Run) -> Finding:
         ]
         idle = store.record(int(junk.id), 0).past.steps[:1]
     most = max((one.progress for one in (*openings, *idle) if one), default=None)
-    detail = f"It is at {most} before anything has been done." * bool(most)
+    detail = f"It is at {most} before anything has been done." if most else ""
     return Finding("starts at progress 0", None if most is None else not most, detail)
 
 

@@ -44,7 +44,10 @@ def _contents(root: Path, path: str) -> str:
         raise BadCall("Hidden files are not shown.")  # They are where keys are kept.
     if target.is_dir():
         entries = (entry for entry in sorted(target.iterdir()) if not entry.name.startswith("."))
-        return "\n".join(entry.name + "/" * entry.is_dir() for entry in entries) or "(an empty folder)"
+        return (
+            "\n".join(entry.name + ("/" if entry.is_dir() else "") for entry in entries)
+            or "(an empty folder)"
+        )
     if not target.is_file():
         raise BadCall("There is no such file. Give '.' to list the folder.")
     if target.stat().st_size > _LARGEST_FILE:

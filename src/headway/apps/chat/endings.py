@@ -74,5 +74,5 @@ def _means(found: re.Match[str], key: str, value: Any, is_alone: bool, question:
     if kind:  # My friend Paul is not my husband Paul.
         return gist(value) <= gist(thing) and bool(gist(kind) & gist(key))
     # It is the last that is named: to quit a gardening job is not to quit gardening.
-    names, last = [gist(value), *[subject_of(key)] * is_alone], gist(thing.split()[-1:])
+    names, last = [gist(value), *([subject_of(key)] if is_alone else [])], gist(thing.split()[-1:])
     return any(name <= gist(thing) and name & last for name in names)

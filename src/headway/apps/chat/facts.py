@@ -59,7 +59,8 @@ def edited(facts: Mapping[str, Any], edits: Iterable[Edit]) -> Facts:
         if edit.kind == "drop":
             values = [] if edit.value is None else [one for one in values if one != edit.value]
         elif edit.kind == "add":
-            values += [edit.value] * (edit.value not in values)
+            if edit.value not in values:
+                values.append(edit.value)
         elif edit.old is not None and edit.old in values:
             values[values.index(edit.old)] = edit.value
         else:

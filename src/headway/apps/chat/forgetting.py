@@ -97,7 +97,8 @@ def _source_turns(history: History, log: Sequence[Change], key: str, values: lis
     latest: dict[int, Turn] = {}
     for turn in history.turns():
         answers = turn.speaker == COMPANION and turn.chat in latest and latest[turn.chat].id in ids
-        found += [turn] * (turn.id in ids or answers)
+        if turn.id in ids or answers:
+            found.append(turn)
         latest[turn.chat] = turn
     return found
 
@@ -113,7 +114,9 @@ def _scrubber(values: Iterable[Any], key: str | None) -> Scrub:
         elif word[0].isupper() and terms_of(word):
             anywhere.append(f"(?-i:{re.escape(word)})")
     numbers = "|".join(_phrase(form) for one in small for form in (str(one), spelt_out(one) or str(one)))
-    topic = "|".join(["years?", "old", "birthday"] * (key == "age") + plain_key(key or "").split("_"))
+    topic = "|".join(
+        (["years?", "old", "birthday"] if key == "age" else []) + plain_key(key or "").split("_")
+    )
     # A small number is the fact only where it is said of a person, or near the key's words.
     in_context = re.compile(
         rf"(?:\b(?:am|are|turned|turning|i'm|you're|{topic})\b[^.\n\d]{{0,12}}?(?<![\w])(?P<a>{numbers})"
@@ -149,7 +152,7 @@ def _unaccented(char: str) -> str:
 def _prompt_scrubber(key: str, whole_key: bool, sources: Sequence[Turn], words: Scrub) -> Scrub:
     forms = {form for turn in sources for form in (turn.text, quoted(turn.text)) if form}
     whole = [rf"(?<!\w){re.escape(form)}(?!\w)" for form in sorted(forms, key=len, reverse=True)]
-    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?:\"?: \d+|(?=\"?:|$))"] * whole_key
+    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?:\"?: \d+|(?=\"?:|$))"] if whole_key else []
     found = re.compile("|".join([*whole, *named]) or "(?!)")
     return lambda text: words(found.sub(MARK, text))
 

@@ -15,6 +15,7 @@ from headway.apps.chat.home import Home
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.settings import FORMAT_VERSION
 from headway.core.errors import UsageError
+from headway.core.text import count
 from headway.files.atomic import write_atomically
 from headway.files.objects import read_object
 from headway.files.text import read_text
@@ -98,7 +99,7 @@ def _take_settings(
             moved.left.append(f"{file}: {written}, since it is not {wanted}")
         else:
             tables.setdefault(table, {})[key] = checked
-            remark = ", for when the system's voice speaks" * (key == "system_voice")
+            remark = ", for when the system's voice speaks" if key == "system_voice" else ""
             moved.took.append(f"{file}: {written} = {checked}{remark}")
 
 
@@ -120,14 +121,15 @@ def _merged(own: Facts, incoming: Facts, moved: Moved) -> Facts:
         else:
             own[key] = value
             taken += 1
-    moved.took[:0] = [f"{PROFILE}: {taken} fact{'s' * (taken != 1)}"] * bool(incoming)
+    if incoming:
+        moved.took.insert(0, f"{PROFILE}: {count(taken, 'fact')}")
     return own
 
 
 def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> dict[str, dict[str, Any]]:
     """Settings that the folder says nothing of stay. A new model takes none of the old one's."""
     top = dict(TomlFile(home.settings, "settings file", FORMAT_VERSION).top) if home.settings.exists() else {}
-    outdated = {"version", *["persona_file"] * ("persona" in tables[""])}
+    outdated = {"version", "persona_file"} if "persona" in tables[""] else {"version"}
     outdated |= {"model_settings", "key_file"} if "model" in tables[""] else set()
     merged: dict[str, dict[str, Any]] = defaultdict(dict)
 
@@ -155,7 +157,8 @@ def _write_settings(home: Home, text: str, moved: Moved) -> None:
 def _as_toml(tables: dict[str, dict[str, Any]]) -> Iterator[str]:
     yield f"version = {FORMAT_VERSION}\n"
     for table, values in sorted(tables.items()):
-        yield f"\n[{table}]\n" * bool(table)
+        if table:
+            yield f"\n[{table}]\n"
         for key, value in values.items():
             # A JSON string is a TOML string, but for this one character.
             yield f"{key} = {json.dumps(value, ensure_ascii=False)}\n".replace("\x7f", "\\u007f")

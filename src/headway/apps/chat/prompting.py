@@ -52,7 +52,8 @@ def reply_prompt(
 ) -> list[Message]:
     known = relevant_facts(facts, turn.text, _PROFILE_CHARACTERS)
     lines = [persona, f"Today is {_day(turn.time)}."]
-    lines += ["What you know about the user:"] * bool(known)
+    if known:
+        lines.append("What you know about the user:")
     lines += [f"- {key}: {' '.join(shown(value).split())}" for key, value in known.items()]
     messages = [Message("system", "\n".join(lines))]
     for one in earlier:

@@ -92,7 +92,9 @@ class Recall:
     async def add(self, chat_so_far: Sequence[Turn], new: int) -> None:
         """Index the last `new` turns of a chat, and the passages that they extend."""
         for memory, scope, wanted in self._entries(chat_so_far[-new - 2 * _REACH :]):
-            await memory.put(scope, dict(list(wanted.items())[-new - _REACH * (scope == _PASSAGES) :]))
+            await memory.put(
+                scope, dict(list(wanted.items())[-new - (_REACH if scope == _PASSAGES else 0) :])
+            )
 
     async def search(self, query: str, now: float, limit: int, skip: Collection[int] = ()) -> list[Recalled]:
         names = [name for name in self._speakers - {USER, COMPANION} if _names(query, name)]

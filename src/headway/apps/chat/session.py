@@ -97,7 +97,7 @@ class Session:
         def hear(piece: str) -> object:
             nonlocal reply_filter
             if piece is STARTING_OVER:
-                channel.say(" … " * bool(reply_filter.shown))
+                channel.say(" … " if reply_filter.shown else "")
                 reply_filter = ReplyFilter(keep_json)
             else:
                 channel.say(reply_filter.add(piece))
@@ -107,7 +107,7 @@ class Session:
         try:
             await _context().branch().ask_async(prompt, on_text=hear)
         except ModelError as error:
-            channel.say(" " * bool(reply_filter.shown) + _NO_ANSWER)
+            channel.say((" " if reply_filter.shown else "") + _NO_ANSWER)
             await channel.finish()
             self._remarks.notice(f"The model did not answer. What you said is kept. {error}")
             return {"text": _NO_ANSWER, "error": str(error)}

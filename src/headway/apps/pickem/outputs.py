@@ -117,9 +117,9 @@ def score_json(score: Score) -> dict[str, Any]:
 def remarks(sheet: Sheet) -> list[str]:
     late, byes = sum(pick.late for pick in sheet.picks), sheet.byes
     return [
-        *[f"Byes: {', '.join(byes)}."] * bool(byes),
+        *([f"Byes: {', '.join(byes)}."] if byes else []),
         *(f"Not picked: {line}" for line in sheet.skipped),
-        *[f"{late} of these picks came after kickoff, and will not be graded."] * bool(late),
+        *([f"{late} of these picks came after kickoff, and will not be graded."] if late else []),
         *(f"Missing: {line}" for line in sheet.missing),
     ]
 

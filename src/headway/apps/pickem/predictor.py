@@ -59,8 +59,12 @@ def _brief(game_info: GameInfo, news: News, names: list[str], hide_names: bool) 
         if match.quarterbacks[side] and not hide_names:
             yield f"Quarterback: {excerpt(match.quarterbacks[side], 60)}"
         hurt = [one for one in game_info.injuries if one.team == team]
-        told = [" ".join([one.position, *[one.player] * (not hide_names), f"({one.status})"]) for one in hurt]
-        yield from [f"Injuries: {', '.join(told)}"] * bool(told)
+        told = [
+            " ".join([one.position, *([one.player] if not hide_names else []), f"({one.status})"])
+            for one in hurt
+        ]
+        if told:
+            yield f"Injuries: {', '.join(told)}"
         for article, finding in news:
             if NICKNAMES.get(finding.team) == team:
                 day = time.strftime("%d %B", time.gmtime(article.time))
@@ -85,9 +89,10 @@ def _statistics(statistics: Statistics | None, season: int) -> Iterator[str]:
         return
     wins, losses, ties = statistics.record
     which = "This season" if statistics.season == season else "No game yet. Last season"
-    yield f"{which}: {wins}-{losses}{f'-{ties}' * bool(ties)}. A game:"
+    yield f"{which}: {wins}-{losses}{f'-{ties}' if ties else ''}. A game:"
     for group in ("offence", "defence", "special_teams", "turnovers"):
         figures = ", ".join(
             f"{value:.{int(value < 50)}f} {name}" for name, value in getattr(statistics, group).items()
         )
-        yield from [f"{group.replace('_', ' ').capitalize()}: {figures}"] * bool(figures)
+        if figures:
+            yield f"{group.replace('_', ' ').capitalize()}: {figures}"

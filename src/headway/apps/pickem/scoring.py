@@ -124,7 +124,7 @@ def _graded(
         ranks = Sheet(0, predictor, model, {}, list(week.values())).ranks()
         for pick in (pick for pick in week.values() if pick.margin):
             most += ranks[pick.game_id]
-            points += ranks[pick.game_id] * ((pick.pick == pick.home) == ((pick.margin or 0) > 0))
+            points += ranks[pick.game_id] if (pick.pick == pick.home) == ((pick.margin or 0) > 0) else 0
     timely = [pick for week in counted.values() for pick in week.values()]
     over = [pick for pick in timely if pick.margin is not None]
     return Graded(predictor, model, score(over), points, most, len(games) - len(timely), len(waiting))

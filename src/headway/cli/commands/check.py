@@ -30,7 +30,7 @@ def main(args: Namespace) -> int:
         if args.json:
             print_json(asdict(finding))
         else:
-            detail = printable(f"\n{finding.detail}" * bool(finding.detail)).replace("\n", "\n" + " " * 9)
+            detail = printable(f"\n{finding.detail}" if finding.detail else "").replace("\n", "\n" + " " * 9)
             console().print(
                 Text.assemble(_VERDICTS[finding.passed], f"  {finding.check}", (detail, "dim")),
                 soft_wrap=True,

@@ -12,10 +12,10 @@ from headway.analysis.comparison import MEASURES, Comparison, Difference
 from headway.analysis.labels import run_label
 from headway.analysis.results import Run, measure
 from headway.cli import flags
-from headway.cli.display.output import console, count, print_json, say
+from headway.cli.display.output import console, print_json, say
 from headway.cli.display.tables import plain_table
 from headway.core.errors import UsageError, unknown_name
-from headway.core.text import percent
+from headway.core.text import count, percent
 from headway.store.runs import Store
 
 _FLIPS_SHOWN = 30
@@ -114,7 +114,7 @@ def _print(found: Comparison, runs: list[Run]) -> None:
     ):
         lines.append(f"A verdict needs at least {comparison.FEWEST_CHANGED} instances that differ.")
     for heading, episodes in (("B gained", found.gained), ("B lost", found.lost)):
-        more = f" and {len(episodes) - _FLIPS_SHOWN:,} more" * (len(episodes) > _FLIPS_SHOWN)
+        more = f" and {len(episodes) - _FLIPS_SHOWN:,} more" if len(episodes) > _FLIPS_SHOWN else ""
         if episodes:
             lines.append(f"{heading} episodes {', '.join(map(str, episodes[:_FLIPS_SHOWN]))}{more}.")
     screen.print("\n".join(lines))
@@ -132,4 +132,6 @@ def _amount(measure: str, value: float | None, sign: str = "") -> str:
 
 def _change(measure: str, one: Difference) -> Text:
     mean, low, high = (_amount(measure, value, "+") for value in asdict(one.difference).values())
-    return Text.assemble((mean, "bold"), (f" ({low} to {high})" * (one.difference.low is not None), "dim"))
+    return Text.assemble(
+        (mean, "bold"), ((f" ({low} to {high})" if one.difference.low is not None else ""), "dim")
+    )

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from rich.text import Text
 
 from headway.cli import flags
-from headway.cli.display.output import console, count, print_json
+from headway.cli.display.output import console, print_json
 from headway.cli.display.tables import plain_table
 from headway.core.errors import HeadwayError
-from headway.core.text import printable
+from headway.core.text import count, printable
 from headway.core.version import VERSION
 from headway.models.keys import find_key
 from headway.models.local.engine import thread_count

@@ -14,8 +14,9 @@ from typing import TextIO
 from headway.analysis.conversations import conversations
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.cli import flags
-from headway.cli.display.output import count, json_line, say
+from headway.cli.display.output import json_line, say
 from headway.core.errors import UsageError
+from headway.core.text import count
 from headway.files.spreadsheets import write_csv
 from headway.files.streams import has_reader
 from headway.store.runs import RunRow, Store

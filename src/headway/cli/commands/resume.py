@@ -7,9 +7,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
-from headway.cli.display.output import count, user_output_to_stderr
+from headway.cli.display.output import user_output_to_stderr
 from headway.cli.running import play_batch
 from headway.core.options import OPTIONS
+from headway.core.text import count
 from headway.runner.config import RunInputs
 from headway.runner.create import resumed_runs
 

@@ -36,7 +36,7 @@ def main(args: Namespace) -> int:
         table.add_row(
             str(step["step"]),
             Text(printable(excerpt(step["action"] or "(none)", 20)), "bold" if step["valid"] else "red"),
-            f"{'about ' * step['estimated']}{step['left']:,}",
+            f"{'about ' if step['estimated'] else ''}{step['left']:,}",
             _bits(step["bits"]),
             step["solver"],
             _bits(step["solver_bits"]),

@@ -9,9 +9,9 @@ from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from headway.analysis.labels import short_name
-from headway.cli.display.output import console, count, say
+from headway.cli.display.output import console, say
 from headway.core.records import Step, Tally
-from headway.core.text import excerpt, printable
+from headway.core.text import count, excerpt, printable
 from headway.runner.batch import STOPPING, Batch
 from headway.runner.config import RunConfig
 from headway.runner.scheduler import RunListener

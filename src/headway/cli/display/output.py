@@ -38,10 +38,6 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def user_output_to_stderr() -> AbstractContextManager[object]:
     """What a user's own code prints must not land among the results."""
     return redirect_stdout(sys.stderr)

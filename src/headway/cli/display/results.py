@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from headway.analysis.results import Run
 from headway.analysis.transcripts import QuestionResult
-from headway.cli.display.output import count, print_json, say
+from headway.cli.display.output import print_json, say
+from headway.core.text import count
 
 _PROBLEMS_SHOWN = 5
 

@@ -90,7 +90,7 @@ class Scene:
             signs[tuple(tile)] = shown = (name[0].upper(), f"bold reverse {self._colour(name)}")
             carried = ", ".join(item for item, holder in self._now["holders"].items() if holder == name)
             characters.append(Text.assemble(shown, f" {name}", f" ({carried})" if carried else ""))
-        return signs, characters + things * (len(things) <= _MOST_NAMED)
+        return signs, (characters + things if len(things) <= _MOST_NAMED else characters)
 
     def _colour(self, actor: str) -> str:
         actors = list(self._level["start"]) if self._level else [actor]

@@ -6,12 +6,11 @@ from typing import Any
 from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
-from headway.cli.display.output import count
 from headway.core.adapters import SOLE_ACTOR
 from headway.core.guard import repetition_rate
 from headway.core.notes import refusals_in, table_in
 from headway.core.records import Step, Tally
-from headway.core.text import percent, printable
+from headway.core.text import count, percent, printable
 
 _INDENT = 15
 _VERDICT_STYLES = {"right": "green", "wrong": "red", "hedged": "yellow", "unreadable": "yellow"}

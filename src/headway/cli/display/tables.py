@@ -15,8 +15,8 @@ from headway.analysis.intervals import Estimate
 from headway.analysis.labels import model_label, names_of, run_label_with_unscored, short_name, unscored_label
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
-from headway.cli.display.output import console, count
-from headway.core.text import excerpt, percent, printable
+from headway.cli.display.output import console
+from headway.core.text import count, excerpt, percent, printable
 
 _LABEL_WIDTH = 15
 _COLUMN_WIDTH = 18
@@ -35,7 +35,9 @@ def print_comparison(runs: Sequence[Run]) -> None:
         title = " · ".join(words for name, words in conditions[0].items() if name not in differing)
         curves = [run.progress_curve() for run in group]
         longest = max(map(len, curves))
-        out.print(title + " · scores are model-judged" * group[0].settings["model_judged"], style="bold")
+        out.print(
+            title + (" · scores are model-judged" if group[0].settings["model_judged"] else ""), style="bold"
+        )
         for start in range(0, len(group), abreast):
             out.print(
                 _side_by_side(
@@ -107,7 +109,7 @@ def _conditions(run: Run) -> dict[str, str]:
         "task": printable(" ".join([short_name(settings["task"]), *chosen])),
         "episodes": episodes
         or count(run.episodes, "episode")
-        + f" ({settings['repeats']} of each instance)" * (settings["repeats"] > 1),
+        + (f" ({settings['repeats']} of each instance)" if settings["repeats"] > 1 else ""),
         "seed": f"seed {settings['seed']}",
         "limit": f"at most {count(settings['max_steps'], 'step')}",
         "guard": f"guard {settings['guard']}",

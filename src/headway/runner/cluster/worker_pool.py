@@ -59,7 +59,7 @@ class WorkerPool:
         notice = (
             ""
             if active
-            else f"The cluster has no {'free ' * bool(coordinator.workers)}worker yet. Waiting for one."
+            else f"The cluster has no {'free ' if coordinator.workers else ''}worker yet. Waiting for one."
         )
         if notice and notice != self._last_notice:
             coordinator.control.notice(notice)

@@ -37,7 +37,7 @@ class Gaia(CaseTask):
         file = self._path.parent / name
         text = text_of(file)
         shown = "" if text is None else f" It holds:\n{text[:_SHOWN_OF_ATTACHMENT]}"
-        more = "\n(There is more in the file.)" * (len(text or "") > _SHOWN_OF_ATTACHMENT)
+        more = "\n(There is more in the file.)" if len(text or "") > _SHOWN_OF_ATTACHMENT else ""
         return f"{case.question}\n\nThe file {file} is attached.{shown}{more}"
 
     async def mark(self, reply: str, context: Context) -> Mark:

@@ -29,7 +29,7 @@ class _Adventure:
         self._engine = Engine(f"headway.tasks.engines.players:{player}")
         self._games = games
         names = blake2b(repr([game.parts[-2:] for game in games]).encode(), digest_size=4).hexdigest()
-        self.version = f"{_RULES_VERSION}-{engine_version(package)}" + f"-{names}" * bool(games)
+        self.version = f"{_RULES_VERSION}-{engine_version(package)}" + (f"-{names}" if games else "")
         if games:
             self.episodes = self.most_episodes = len(games)
 
@@ -102,7 +102,9 @@ class AlfWorld(_Adventure):
 
 def _games_in(path: Path, pattern: str) -> list[Path]:
     games = (
-        sorted(path.rglob(pattern)) if path.is_dir() else [path] * (path.is_file() and path.match(pattern))
+        sorted(path.rglob(pattern))
+        if path.is_dir()
+        else ([path] if path.is_file() and path.match(pattern) else [])
     )
     if not games:
         raise UsageError(f"{path} is not a game, or a folder with games ({pattern}).")

@@ -52,7 +52,7 @@ class Hangman:
             return Feedback(f"{text} You won!", solved=True)
         lost = len(self._wrong()) == self._lives
         return Feedback(
-            text + f" You lost. It was {self.secret}." * lost, 1 - hidden / self._length, done=lost
+            text + (f" You lost. It was {self.secret}." if lost else ""), 1 - hidden / self._length, done=lost
         )
 
     def board(self) -> dict[str, Any]:

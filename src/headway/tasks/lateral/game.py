@@ -54,7 +54,7 @@ class Lateral:
     def reset(self, seed: int, context: Context) -> str:
         self._puzzle = puzzle = self._puzzles[context.episode % len(self._puzzles)]
         self._found: set[int] = set()
-        return puzzle.text + f" Hint: {puzzle.hint}" * bool(self._hint and puzzle.hint)
+        return puzzle.text + (f" Hint: {puzzle.hint}" if self._hint and puzzle.hint else "")
 
     async def step(self, action: str, context: Context) -> Feedback:
         if not re.search(r"\w", action) or len(action) > _LONGEST_QUESTION:

@@ -65,7 +65,9 @@ class Mastermind:
         if not _all_digits(action):
             return self._invalid(f'"{excerpt(action, 40)}" is not all digits')
         if len(action) != self.digits:
-            return self._invalid(f"{excerpt(action, 40)} has {len(action)} digit{'s' * (len(action) != 1)}")
+            return self._invalid(
+                f"{excerpt(action, 40)} has {len(action)} {'digit' if len(action) == 1 else 'digits'}"
+            )
         in_place, misplaced = score(self.secret, action)
         self.board = {"adds": True, "rows": [action], "asides": ["●" * in_place + "○" * misplaced]}
         if action == self.secret:

@@ -60,7 +60,9 @@ class Slide2048:
             return Feedback(f"You made {largest}. You won!", solved=True)
         lost = all(slid(board, one) == board for one in MOVES)
         progress = (largest - self._first) / (self._target - self._first)
-        return Feedback(f"Moved {move}." + " No move is left. You lost." * lost, progress, done=lost)
+        return Feedback(
+            f"Moved {move}." + (" No move is left. You lost." if lost else ""), progress, done=lost
+        )
 
     def board(self) -> dict[str, Any]:
         heat = [

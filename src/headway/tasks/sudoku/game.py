@@ -61,7 +61,7 @@ class Sudoku:
             return Feedback(f"{where} cannot be {digit}: its {house} has one.", valid=False)
         self._grid[cell] = digit
         wrong = sum(own != right for own, right in zip(self._grid, solution_of(self.puzzle), strict=True))
-        text = f"{where} is now {digit or 'blank'}." + " You won!" * (not wrong)
+        text = f"{where} is now {digit or 'blank'}." + (" You won!" if not wrong else "")
         return Feedback(text, 1 - wrong / self._blanks, solved=not wrong)
 
     def board(self) -> dict[str, Any]:

@@ -156,7 +156,10 @@ class _Reader:
         required, optional = _KEYS.get(kind, ((), ()))
         for key in values.keys() - {"kind", "mark", *required, *optional}:
             raise self._file.error(key, f"A thing of the kind {kind} has no `{key}`.", within=name)
-        for key in (*required, *["mark"] * (kind != "item"), *["known_to"] * ("word" in values)):
+        needed = [*required] if kind == "item" else [*required, "mark"]
+        if "word" in values:
+            needed.append("known_to")
+        for key in needed:
             if key not in values:
                 raise self._file.error(name, f"{name} needs `{key}`.")
         links = {key: values[key].lower() for key in ("needs", "gives", "holds", "word") if key in values}

@@ -36,7 +36,7 @@ class _Screen(RunListener):
 
     def notice(self, text: str) -> None:
         again = self._open_line if self._open_line.endswith(": ") else ""
-        self.show("\n" * bool(self._open_line))
+        self.show("\n" if self._open_line else "")
         if text != STOPPING:
             say(text)
             self.show(again)

@@ -16,9 +16,9 @@ from headway.apps.chat.profile import Profile
 from headway.apps.chat.service import profile_action
 from headway.apps.chat.session import describe_change
 from headway.cli import flags
-from headway.cli.display.output import count, print_json, say
+from headway.cli.display.output import print_json, say
 from headway.core.errors import UsageError, unknown_name
-from headway.core.text import excerpt
+from headway.core.text import count, excerpt
 
 _ARGUMENTS = {
     "show": "",

@@ -13,9 +13,9 @@ from headway.analysis.labels import short_name
 from headway.apps.pickem import outputs
 from headway.apps.pickem.picks import Sheet
 from headway.apps.pickem.scoring import Graded, Score
-from headway.cli.display.output import console, count
+from headway.cli.display.output import console
 from headway.cli.display.tables import plain_table
-from headway.core.text import percent, printable
+from headway.core.text import count, percent, printable
 
 _COLUMNS, _ROWS = 21, 11
 
@@ -70,10 +70,13 @@ def print_grades(graded: Sequence[Graded]) -> None:
     if scored:
         screen.print(_scores(scored, {}), _against_market(scored, {}))
     for one in graded:
-        parts = [f"{one.points} of {one.most_points} confidence points"] * bool(one.score.games)
-        parts += [f"{count(one.score.ties, 'tie')} not scored"] * bool(one.score.ties)
-        parts += [f"{count(one.waiting, 'game')} with no result"] * bool(one.waiting)
-        parts += [f"{count(one.late, 'game')} picked only after kickoff, and not graded"] * bool(one.late)
+        parts = [f"{one.points} of {one.most_points} confidence points"] if one.score.games else []
+        if one.score.ties:
+            parts.append(f"{count(one.score.ties, 'tie')} not scored")
+        if one.waiting:
+            parts.append(f"{count(one.waiting, 'game')} with no result")
+        if one.late:
+            parts.append(f"{count(one.late, 'game')} picked only after kickoff, and not graded")
         screen.print(f"{_label(one.predictor, one.model)}: {', '.join(parts)}.", soft_wrap=True)
 
 

@@ -75,7 +75,7 @@ class Cells:
             return None
         with suppress(ValueError):
             if found := _CLOCK.fullmatch(written):
-                hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p") if found[3] else int(found[1])
+                hour = int(found[1]) % 12 + {"a": 0, "p": 12}[found[3].lower()] if found[3] else int(found[1])
                 return time(hour, int(found[2]))
         raise self.error(f"{column} must be a time such as 13:00, not {written!r:.40}.")
 

@@ -136,7 +136,7 @@ class Sources:
             return None
 
     def note_missing(self, what: str, error: Exception, which: str = "") -> None:
-        self._failures[what, str(error)] += [which] * bool(which)
+        self._failures[what, str(error)] += [which] if which else []
 
     async def _with_body(self, article: Article) -> Article:
         if not article.body_link:
