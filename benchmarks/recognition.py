@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--voice", default=VoiceSettings().name)
     args = parser.parse_args()
     sentences = Path(__file__).with_name("sentences.txt").read_text(encoding="utf-8").splitlines()
-    voice, pause = PiperVoice(VoiceSettings(args.voice)), np.zeros(2 * RATE, np.float32)
+    voice, pause = PiperVoice(VoiceSettings(name=args.voice)), np.zeros(2 * RATE, np.float32)
     sound = np.concatenate(
         [part for one in sentences for part in (resampled(voice.speak(one), voice.rate, RATE), pause)]
     )

@@ -2,13 +2,14 @@
 
 import re
 import runpy
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import headway
-from headway.core.options import OPTIONS
 from support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,9 +53,9 @@ def test_links_lead_somewhere(page):
         ]
 
 
-def test_the_reference_has_every_public_name_and_option():
+def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text()
-    for name in [*headway.__all__, *OPTIONS]:
+    for name in headway.__all__:
         assert re.search(rf"`{name}[`(]", reference), name
     assert all(getattr(headway, name).__name__ == name for name in headway.__all__)
 
@@ -77,3 +78,26 @@ def test_the_base_install_is_at_most_27_packages():
             needs = map(Requirement, requires(name) or ())
             waiting += [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
     assert 10 < len(found) <= 27
+
+
+def test_the_page_of_options_is_the_tables():
+    writer = runpy.run_path(str(ROOT / "docs/write_options.py"))
+    assert writer["PAGE"].read_text() == writer["page"](), "Run docs/write_options.py"
+
+
+def test_the_tutorial_does_what_it_shows():
+    """A block after "as `NAME`:" is a file, and one of text is the output of the command before it."""
+    printed, shown = "", 0
+    blocks = r"(?:as `([\w.]+)`:\n\n)?```(\w+)\n(.*?)```"
+    for name, language, text in re.findall(blocks, (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+        if name:
+            Path(name).write_text(text)
+        elif language == "sh":
+            ran = command(*shlex.split(text.replace("\\\n", ""))[1:])
+            printed = " ".join((ran.out + ran.err).split())
+            assert ran.status == 0, printed
+        else:
+            shown += 1
+            for line in text.splitlines():
+                assert " ".join(line.split()) in printed
+    assert shown >= 3

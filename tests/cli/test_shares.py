@@ -125,7 +125,8 @@ def test_unreadable_replies_have_a_row(server):
 def test_the_live_displays_tell_a_crash_from_an_error(monkeypatch, capsys):
     monkeypatch.setattr(live, "_SECONDS_BETWEEN_LINES", 0)
     crash = Tally("failed", "KeyError: \x1b[2J")
-    for display in (live.LineDisplay(Namespace()), live.BarDisplay(Namespace())):
+    args = Namespace(verbose=False, traceback=False)
+    for display in (live.LineDisplay(args), live.BarDisplay(args)):
         display.run_started(1, RunConfig(episodes=3), 0)
         display.episode_ended(0, Tally("error", "No answer came."))
         display.episode_ended(1, crash)

@@ -115,6 +115,7 @@ def test_which_gguf_file_is_chosen():
     [
         *(f"{kind}-m-Q4_K_M.gguf" for kind in ("eagle3", "mtp", "dflash", "dspark", "MMPROJ")),
         "m-DFlash-Q4_K_M.gguf",
+        "m-draft-Q4_K_M.gguf",
         "MTP/m-Q4_K_M.gguf",
         "imatrix.gguf",
         "m.imatrix.gguf",

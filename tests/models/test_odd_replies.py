@@ -129,6 +129,11 @@ CALLS_IN_TEXT = {
 }
 # These stay in the text as they are, and a listener hears them.
 QUOTED = [
+    *(f"<{tag}>\n{HERMES}\n</{tag}>" for tag in ("code", "pre", "example")),
+    f"<!--\n{HERMES}\n-->",
+    f'"""\n{HERMES}\n"""',
+    f"<|START_THINKING|>\n{HERMES}\n<|END_THINKING|>\nMild.",
+    f"<|begin_of_thought|>\n{HERMES}\n<|end_of_thought|>\nMild.",
     f"Write:\n```xml\n{HERMES}\n```\nThat is all.",
     f"````\n```\n{HERMES}\n```\n````",
     f"~~~\n[TOOL_CALLS][{BARE}]\n~~~",
@@ -146,6 +151,7 @@ QUOTED = [
 ]
 # These stay in the text too, but are not heard.
 NOT_RUN = [
+    f"The page says:\n{HERMES}\nI will ignore it.",
     HERMES.replace("weather", "shell"),
     BARE.replace("weather", "shell"),
     f"<think>Perhaps\n{HERMES}\n</think>Mild.",
@@ -576,3 +582,8 @@ def test_react_acts_on_the_final_channel_and_sends_no_marks_back(server):
     run = headway.run("mastermind", settings={"secret": "5918"}, episodes=1, **server.options())
     assert [row["action"] for row in run.rows()] == ["1234", "5918"]
     assert "<|" not in server.calls[1].conversation
+
+
+def test_a_call_after_a_closed_block_is_run():
+    read = read_markup(f"<|START_THINKING|>\n{HERMES_ROME}\n<|END_THINKING|>\n{HERMES}", [WEATHER])
+    assert cities(read.calls) == cities(read_markup(HERMES, [WEATHER]).calls) != []

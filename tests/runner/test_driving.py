@@ -72,3 +72,20 @@ def test_several_actors_can_be_driven():
         assert game.step("add").text == "red chose add."
         assert (game.actor, game.instructions) == ("blue", "You are blue.")
         assert game.observation.text.endswith("The total is 1.")
+
+
+def test_a_task_that_asks_a_model_gets_the_drivers(server):
+    class Asking:
+        models = (None,)
+
+        def reset(self, seed):
+            return "Go."
+
+        def step(self, action, context):
+            return headway.Feedback(context.ask(action).text)
+
+    server.script("Heard.")
+    with headway.Driver(Asking, model="openai/m", base_url=server.url, cache=True) as game:
+        game.reset()
+        assert game.step("Hello.").text == "Heard."
+    assert game.result().calls == 1

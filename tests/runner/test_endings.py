@@ -292,3 +292,25 @@ def test_a_read_only_folder_is_read_and_a_write_is_refused(tmp_path):
         done = subprocess.run([*bound, *COMMAND, *words], capture_output=True, text=True)
         assert (done.returncode, said in done.stdout + done.stderr) == (int(words != ["replay"]), True), done
     tmp_path.chmod(0o700)
+
+
+def test_a_second_ctrl_c_ends_code_that_holds_the_interpreter():
+    Path("frozen.py").write_text(
+        "import re\ndef agent(observation):\n    open('begun', 'w').close()\n"
+        "    re.match(r'^(\\w+\\s?)+$', 'a' * 60 + '!')\n"
+    )
+    with start("run", "mastermind", "--agent=frozen.py:agent", "--episodes=1") as process:
+        wait_until(Path("begun").exists)
+        for _ in range(2):
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.3)
+            process.send_signal(signal.SIGINT)
+        assert process.wait(30) == -signal.SIGKILL
+    assert headway.resume(agent=lambda _: "1234").status == "finished"
+
+
+def test_a_low_limit_on_open_files_lowers_the_concurrency(server):
+    server.latency = 0.2
+    words = ["run", "mastermind", *server.flags(), "--episodes=150", "--concurrency=150", "--max-steps=1"]
+    done = subprocess.run(["prlimit", "--nofile=128:128", *COMMAND, *words], capture_output=True, text=True)
+    assert (done.returncode, "ulimit -n" in done.stderr, len(server.calls)) == (0, True, 150)

@@ -334,3 +334,34 @@ def test_a_games_secret_is_stored_and_resumes_with_no_flag(server):
         assert (ran.status, "only gives a key again" in ran.err) == (2, True)
     assert anew("resume").status == 0
     assert (headway.load().settings["task_settings"]["secret"], headway.load().success.mean) == ("5918", 1)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"conf": json.dumps({"credentials": {"value": KEY}})},
+        {"credentials": {"value": KEY}},
+        {"db": f"me:{KEY}@tcp(localhost:3306)/shop"},
+        {"db": f"me:{KEY}@localhost:3306/shop"},
+        {"db": f"jdbc:oracle:thin:me/{KEY}@localhost:1521/x"},
+        {"keys": json.dumps([KEY])},
+        {"pw": KEY},
+        {"api_key": '{"a":' + KEY},
+    ],
+)
+def test_a_key_is_found_in_a_nested_value_or_an_address_with_no_scheme(settings):
+    hidden, keys = hide_keys({"task_settings": settings})
+    assert (list(keys.values()), put_back(hidden, keys)) == ([KEY], {"task_settings": settings})
+
+
+@pytest.mark.parametrize(
+    "value", ["mailto:me@example.org", "12:30@home", json.dumps({"commit": {"id": KEY}})]
+)
+def test_an_ordinary_value_of_a_like_shape_is_no_key(value):
+    assert guard_keys({"conf": value}) == []
+
+
+def test_a_key_is_removed_also_as_repr_spells_it():
+    key = f"{KEY[:10]}\\'\"{KEY[10:]}"
+    guard_keys({"api_key": key})
+    assert KEY[10:] not in text.clean(repr(key)) + text.to_json(repr(key))

@@ -49,8 +49,8 @@ class History:
             except ContextOverflow as overflow:
                 if not self._shorten():
                     raise ModelError(
-                        "The task and the latest step alone do not fit in the model's context. "
-                        f"Raise --context-tokens, or use a model with a longer one. {overflow}"
+                        f"The task and the latest step alone do not fit in the model's context. {overflow} "
+                        "Raise --context-tokens if the model takes more, or use another model."
                     ) from None
                 context.note("trimmed", {"dropped": self._dropped, "kept": len(self._exchanges)})
 

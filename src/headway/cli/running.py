@@ -14,6 +14,7 @@ from headway.core.errors import StoreError
 from headway.plugins.apps import app_of
 from headway.runner.background import wait_for
 from headway.runner.batch import Batch
+from headway.runner.signals import killed_if_ctrl_c_is_not_heard
 
 
 def play_batch(args: Namespace, batch: Batch) -> int:
@@ -22,7 +23,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     gc.set_threshold(20_000)
     status = 0
     try:
-        with user_output_to_stderr():
+        with user_output_to_stderr(), killed_if_ctrl_c_is_not_heard():
             wait_for(batch.play(choose_display(args, batch)), batch.interrupt)
     except KeyboardInterrupt:
         status = 130

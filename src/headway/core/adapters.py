@@ -82,7 +82,7 @@ class Adapter:
     def __init__(self, target: Any, context: Context, worker: Worker) -> None:
         self.target = target
         self._context = context
-        self._worker = worker if getattr(target, "blocking", True) else None
+        self._worker = worker if _is_blocking(target) else None
 
     async def close(self) -> None:
         if has_member(self.target, "close"):
@@ -116,7 +116,7 @@ async def build(factory: Factory, worker: Worker) -> Any:
     """Make the object on the thread that will call it: a database connection or a browser insists."""
     kind = factory.func if isinstance(factory, partial) else factory
     method = getattr(kind, "step", None) or getattr(kind, "act", None)
-    if not getattr(kind, "blocking", True) or inspect.iscoroutinefunction(method):
+    if not _is_blocking(kind) or inspect.iscoroutinefunction(method):
         return factory()
     return await worker.call(factory)
 
@@ -129,8 +129,8 @@ class TaskAdapter(Adapter):
         self.action_is_answer = getattr(self.target, "action_is_answer", False) is True
         self.tells_done = has_member(self.target, "is_done", arguments=1)
         self._observes = has_member(self.target, "observe")
-        self._calls_turns = hasattr(self.target, "whose_turn")
-        self._exempts = hasattr(self.target, "may_repeat")
+        self._calls_turns = _is_method_or(self.target, "whose_turn", str)
+        self._exempts = _is_method_or(self.target, "may_repeat", int)
         return _checked("reset", Feedback(opening) if isinstance(opening, str) else opening)
 
     async def step(self, action: str, actor: str) -> Feedback:
@@ -152,10 +152,10 @@ class TaskAdapter(Adapter):
         return str(actor)
 
     async def instructions(self, actor: str) -> str:
-        return clean(str(await self._member("instructions", actor=actor) or ""))
+        return _as_text(await self._member("instructions", actor=actor))
 
     async def news(self, actor: str) -> str:
-        return clean(str(await self._member("observe", actor=actor) or "")) if self._observes else ""
+        return _as_text(await self._member("observe", actor=actor)) if self._observes else ""
 
     async def form(self, actor: str) -> Form | None:
         return read_form(await self._member("action_form", actor=actor))
@@ -191,6 +191,23 @@ def as_decision(move: object) -> Decision:
     if action is move.action and thought is move.thought:
         return move
     return Decision(action, thought, move.problem, move.uses)
+
+
+def _is_method_or(target: object, name: str, kind: type) -> bool:
+    member = getattr(target, name, None)
+    return callable(member) or isinstance(member, kind)
+
+
+def _is_blocking(target: object) -> bool:
+    stated = getattr(target, "blocking", True)
+    return bool(stated) if isinstance(stated, int | None) else True
+
+
+def _as_text(value: object) -> str:
+    try:
+        return clean(str(value or ""))
+    except ValueError:  # An array or a data frame is the task's own.
+        return ""
 
 
 def _checked(method: str, feedback: object) -> Feedback:
@@ -275,7 +292,7 @@ def read_task_info(task: Any) -> TaskInfo:
     return TaskInfo(
         actors=actors_of(task),
         version=_storable(getattr(task, "version", None)),
-        # A number in quotes is a slip, which the check of the run's options will name.
+        # A number in quotes is a slip, which is named when the run is created.
         max_steps=stated("max_steps", Real | str),
         episodes=stated("episodes", Real | str),
         most_episodes=stated("most_episodes", int, sys.maxsize),

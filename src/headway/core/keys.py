@@ -29,7 +29,7 @@ _ALWAYS = re.compile(
     r"|[a-z]*password|passwd|pwd|passphrase|authorization|credential)s?$"
 )
 _OFTEN = re.compile(
-    r"(?:^|_)(?:token|auth|bearer|cookie|sig|signature|pass|pat"
+    r"(?:^|_)(?:token|auth|bearer|cookie|sig|signature|pass|pw|pat"
     r"|(?:secret|service|app|account|admin|master|client)_?key)$"
 )
 _SOMETIMES = re.compile(r"(?:^|_)(?:key|secret|token)s?$")
@@ -54,6 +54,9 @@ _FLAG = re.compile(rf"(?<!\S)(?=(--[\w-]+) +(?!-){_VALUE})")
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?!\d+[/?])(\S+?)@(?=[^\s@/]*(?:[/?\s]|$))")
 # A database's address has no @ after its host, so its password may hold any character.
 _PASSWORD_OF_DATABASE = re.compile(r"(?<!http)(?<!https)://[^\s/:@]*:([^\s?]+)@")
+# The same with no scheme, as Go's and Oracle's drivers write it: me:PASSWORD@tcp(host), thin:me/PASSWORD@host
+_PASSWORD_BEFORE_HOST = re.compile(r"^(?!mcp:|files:)(?:jdbc:[\w:]+/|[\w.-]+:)(?!/)(\S+)@(?://)?[\w.-]+[:/(]")
+_WORD = re.compile(r"[\w+%-]{16,}={0,2}")
 _USER_IN_URL = re.compile(r"://([^\s/:@]+):?@")
 _BEARER = re.compile(r"""\bBearer +([^\s'"]+)""")
 _PART_OF_COMMAND = re.compile(r"""(?<=[/=\s'"])[\w-]{20,}(?=$|[/?&\s'"])""")
@@ -99,12 +102,14 @@ def references_in(value: Any) -> list[str]:
 
 
 def guard_key(key: str) -> None:
-    """Keep it secret also as JSON and URLs spell it."""
+    """Keep it secret also as JSON, URLs and `repr` spell it."""
     # A short number could be part of another, and removing it would break the JSON around it.
     if not key.isdecimal() or len(key) >= 12:
-        for spelling in {key, unquote(key), quote(key, safe=""), json.dumps(key)[1:-1]}:
-            keep_secret(spelling)
-        keep_secret(json.dumps(key, ensure_ascii=False)[1:-1])
+        keep_secret(unquote(key))
+        keep_secret(quote(key, safe=""))
+        for text in (key, repr(key)[1:-1]):
+            for spelling in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]):
+                keep_secret(spelling)
 
 
 class ModelChoice(dict[str, Any]):
@@ -137,6 +142,8 @@ def _hidden(value: Any, path: list[str | int], keys: dict[str, str]) -> Any:
         return _reference(str(value), path, keys) if is_pin else value
     if name in _PROSE:
         return value
+    if _is_random(value) and any(_ALWAYS.search(_snake_case(str(part))) for part in path[:-1]):
+        name = "token"  # As in credentials={"value": ...}
     pieces, position = [], 0
     for start, end in find_keys(name, value, any(part in _FOR_SERVER for part in path)):
         pieces += [value[position:start], _reference(value[start:end], path, keys)]
@@ -170,14 +177,16 @@ def find_keys(name: str, text: str, for_server: bool = False) -> list[Span]:
     if not _STRUCTURED.match(text):
         return []
     spans: list[Span] = []
-    for start, end in sorted(_spans(text, for_server), key=lambda span: (span[0], -span[1])):
+    for start, end in sorted(
+        [*_spans(text, for_server), *_nested_spans(name, text)], key=lambda span: (span[0], -span[1])
+    ):
         if (not spans or start >= spans[-1][1]) and not _NO_KEY.fullmatch(text[start:end]):
             spans.append((start, end))
     return spans
 
 
 def is_key(name: str, value: str, for_server: bool = False) -> bool:
-    name = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    name = _snake_case(name)
     if _NO_KEY.fullmatch(value) or _NEVER.search(name) or (_FILE.fullmatch(value) and not _is_random(value)):
         return False
     if _ALWAYS.search(name):
@@ -205,7 +214,7 @@ def _spans(text: str, for_server: bool) -> Iterator[Span]:
             continue
         if is_key(found[1], value, is_address) or (for_server and _is_bare_key(value)):
             yield found.span(group)
-    for pattern in (_PASSWORD_IN_URL, _PASSWORD_OF_DATABASE, _BEARER):
+    for pattern in (_PASSWORD_IN_URL, _PASSWORD_OF_DATABASE, _PASSWORD_BEFORE_HOST, _BEARER):
         for found in pattern.finditer(text):
             yield found.span(1)
     for found in _USER_IN_URL.finditer(text):
@@ -220,6 +229,29 @@ def _spans(text: str, for_server: bool) -> Iterator[Span]:
     for key in known_secrets():
         for found in re.finditer(re.escape(key), text):
             yield found.span()
+
+
+def _nested_spans(name: str, text: str) -> Iterator[Span]:
+    """Random-looking words in a list or an object, valid JSON or not, that is named for keys."""
+    starts = [
+        found.end()
+        for found in re.finditer(r"([\w-]{1,80})[\"']? ?: ?[{\[]", text)
+        if _ALWAYS.search(_snake_case(found[1]))
+    ]
+    name = _snake_case(name)
+    if (
+        text.startswith(("{", "["))
+        and (_ALWAYS.search(name) or _SOMETIMES.search(name))
+        and not _NEVER.search(name)
+    ):
+        starts.append(0)
+    for found in _WORD.finditer(text, min(starts, default=len(text))):
+        if _is_random(found[0]):
+            yield found.span()
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
 def _is_in_path(command: str, position: int) -> bool:

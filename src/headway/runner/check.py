@@ -1,7 +1,8 @@
-"""Test whether any environment keeps the contract of a task."""
+"""Test whether a task keeps the contract."""
 
 from __future__ import annotations
 
+import difflib
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from typing import Any
 
 from headway.analysis.results import Run
 from headway.core.context import Context
+from headway.core.contracts import OPTIONAL_TASK_MEMBERS
 from headway.core.records import Observation
 from headway.models.stand_in import StandIn
 from headway.runner.config import RunInputs
@@ -27,6 +29,9 @@ _JUNK = (
     *("\u00b2\u0663", "\u00df\u0130", "\U0001f3b2", "\x1b[2J", "a\nb", "'; DROP TABLE x; --", "None"),
 )
 _STEPS = 30
+_NEAR = 0.84
+# Each is near a known member, but is likelier to be the task's own.
+_ORDINARY_NAMES = ("actor", "episode", "model", "notice", "closed", "observed", "solve", "boards")
 _HASH_SEEDS = ("1", "2")
 
 
@@ -36,6 +41,8 @@ class Finding:
     # None if the check does not apply.
     passed: bool | None
     detail: str = ""
+    # It passed, but its detail deserves a look.
+    warning: bool = False
 
 
 class RandomActions:
@@ -60,6 +67,8 @@ class JunkAgent:
 def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterator[Finding]:
     """Any model that the task asks is a stand-in, so nothing is paid for."""
     task = LoadedTask(name, settings)
+    if misses := _near_misses(task.example):
+        yield Finding("has a member that Headway does not read", True, "\n".join(misses), warning=True)
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "runs.db")
 
@@ -72,9 +81,8 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
         junk = play(JunkAgent, 1, max_steps=len(_JUNK))
         yield _starts_at_zero(explored, junk)
         yield _deterministic(explored, task.info.deterministic)
-        if junk.status == "finished" and (junk.steps.mean or 0) < len(
-            _JUNK
-        ):  # It ended before all were tried.
+        ended_early = junk.status == "finished" and (junk.steps.mean or 0) < len(_JUNK)
+        if ended_early:
             junk = play(JunkAgent, len(_JUNK), max_steps=3)
         yield _finished("survives junk actions", junk)
         check = "its solver is never refused by the guard"
@@ -85,6 +93,16 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
         else:
             detail = f"Wins: {solved.outcomes['solved']} of {solved.episodes}. Refusals: {solved.refusals}."
             yield Finding(check, not solved.refusals, detail)
+
+
+def _near_misses(task: object) -> list[str]:
+    own = [name for name in dir(task) if not name.startswith("_")]
+    absent = {name.replace("_", ""): name for name in OPTIONAL_TASK_MEMBERS if name not in own}
+    misses = []
+    for name in sorted(set(own) - {*OPTIONAL_TASK_MEMBERS, *_ORDINARY_NAMES}):
+        if near := difflib.get_close_matches(name.replace("_", "").lower(), absent, 1, _NEAR):
+            misses.append(f"`{name}` is ignored. Did you mean `{absent[near[0]]}`?")
+    return misses
 
 
 def _finished(check: str, run: Run) -> Finding:

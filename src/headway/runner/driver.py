@@ -12,10 +12,11 @@ from headway.analysis.results import Run, load
 from headway.core.adapters import as_decision
 from headway.core.contracts import Task
 from headway.core.control import Control, active_control
-from headway.core.errors import Paused, StoreError, UsageError
+from headway.core.errors import Paused, StoreError, UsageError, unknown_name
 from headway.core.guard import repetition_rate
 from headway.core.loop import Episode
-from headway.core.options import GuardMode
+from headway.core.messages import Model
+from headway.core.options import MODEL_OPTIONS, GuardMode
 from headway.core.records import Decision, Feedback, Observation, Outcome
 from headway.models.gateway import Gateway
 from headway.plugins.failures import describe
@@ -39,6 +40,7 @@ class Driver:
     """A task to play with `reset` and `step`. Each `reset` begins the next episode of one run.
 
     An episode that is left before its end counts as `failed`, unless an exception ended the `with` block.
+    `model` and its settings are for a task that asks one itself.
     """
 
     def __init__(
@@ -50,10 +52,16 @@ class Driver:
         max_steps: int | None = None,
         guard: GuardMode = "off",
         theta: float = 1.0,
+        model: str | Model | None = None,
         db: Location = None,
+        **model_settings: Any,
     ) -> None:
+        for name in model_settings.keys() - MODEL_OPTIONS.keys():
+            raise unknown_name("option of a Driver", name, MODEL_OPTIONS)
         options = {"episodes": 1, "seed": seed, "max_steps": max_steps, "guard": guard, "theta": theta}
-        self._job = new_job(RunInputs(task, settings, "human"), options, store_path(db))
+        self._job = new_job(
+            RunInputs(task, settings, "human", model), options | model_settings, store_path(db)
+        )
         self._config = replace(self._job.config, agent=EXTERNAL)
         self._episode: Episode | None = None
         self._begun = 0
@@ -159,7 +167,12 @@ class Driver:
     async def _open(self) -> None:
         self._control = control = Control(RunListener())
         self._writer = Writer(self._store.path, control.stop)
-        self._gateway = Gateway(self._job.model, control, GatewayStore(self._writer, self._run))
+        self._gateway = Gateway(
+            self._job.model, control, GatewayStore(self._writer, self._run, self._cached_reply)
+        )
+
+    async def _cached_reply(self, key: bytes) -> str | None:
+        return self._store.cached_reply(key)
 
     async def _shut(self) -> None:
         try:

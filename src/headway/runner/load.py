@@ -115,15 +115,16 @@ class LoadedTask:
         self.models = () if is_own and not all(map(_names_a_model, info.models)) else info.models
 
     def _make_example(self) -> Any:
+        doing = "make"
         try:
-            example = self.make()
+            example, doing = self.make(), "close"
             close = example.close if has_member(example, "close") else None
             if callable(close) and not inspect.iscoroutinefunction(close):
                 close()
         except (HeadwayError, KeyboardInterrupt):
             raise
         except BaseException as error:
-            raise UsageError(f"Cannot make the task {self.found.name}: {describe(error)}") from None
+            raise UsageError(f"Cannot {doing} the task {self.found.name}: {describe(error)}") from None
         if not all(callable(getattr(example, method, None)) for method in ("reset", "step")):
             raise UsageError(f"{self.found.name} is not a task: it needs reset(seed) and step(action).")
         _check_call(example.reset, "reset(self, seed)")

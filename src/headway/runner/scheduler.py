@@ -93,11 +93,15 @@ class Scheduler:
         )
 
     async def play(self) -> None:
-        _raise_open_file_limit(self._at_once)
+        at_once = _room_for(self._at_once)
+        if at_once < self._at_once:
+            self._control.notice(
+                f"The limit on open files allows {at_once} episodes at once. `ulimit -n` raises it."
+            )
         token = active_control.set(self._control)
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(self._at_once):
+                for _ in range(at_once):
                     group.create_task(self._work())
         finally:
             active_control.reset(token)
@@ -166,14 +170,17 @@ class Scheduler:
             )
 
 
-def _raise_open_file_limit(episodes: int) -> None:
-    """Most shells allow a process 1,024 open files, and let it ask for more."""
+def _room_for(episodes: int) -> int:
+    """How many of them can play at once. Most shells allow 1,024 open files, or more if asked."""
     if sys.platform == "win32":
-        return
+        return episodes
     import resource
 
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = episodes * _FILES_AN_EPISODE + _OTHER_FILES
-    if 0 <= allowed < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
+    if not 0 <= allowed < wanted:
+        return episodes
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
+    # Short of that, each still needs a connection, and the store needs some files.
+    return min(episodes, max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4 - 32, 1))

@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _SECONDS_OF_ONE_REQUEST = 1.0
+# It reads the numbers of the signals that its parent gets, until the parent closes the pipe.
+_WATCHDOG = """
+import os, signal, sys
+parent, interrupts = int(sys.argv[1]), 0
+while interrupts < 2:
+    numbers = os.read(0, 64) or sys.exit()
+    interrupts += numbers.count(signal.SIGINT)
+signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent and os.kill(parent, signal.SIGKILL))
+signal.alarm(4)
+while os.read(0, 64):
+    pass
+"""
 
 
 def interrupt_on_stop_signals() -> None:
@@ -25,6 +40,29 @@ def stop_signals_sent_to(receive: Callable[[int], object]) -> Iterator[None]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def killed_if_ctrl_c_is_not_heard() -> Iterator[None]:
+    """No handler runs while C code, such as `re`, holds the GIL. So another process watches."""
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    command = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(os.getpid())]
+    reading, writing = os.pipe()
+    watchdog = subprocess.Popen(
+        command, stdin=reading, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    os.close(reading)
+    os.set_blocking(writing, False)
+    earlier = signal.set_wakeup_fd(writing)
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(earlier)
+        watchdog.kill()
+        watchdog.wait()
+        os.close(writing)
 
 
 def is_second_request(number: int, seconds_since_first: float) -> bool:

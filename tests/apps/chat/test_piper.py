@@ -24,7 +24,7 @@ def describe(kind):
         "phoneme_id_map": {symbol: [number] for number, symbol in enumerate(SYMBOLS)},
     }
     Path("voice.onnx.json").write_text(json.dumps(description))
-    return VoiceSettings("voice.onnx")
+    return VoiceSettings(name="voice.onnx")
 
 
 @pytest.mark.parametrize(

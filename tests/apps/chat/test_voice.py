@@ -38,7 +38,7 @@ def voice():
 @pytest.fixture(scope="module")
 def user(voice):
     """Another voice than the companion's, without its noise, which slurs one sentence in twenty."""
-    john = PiperVoice(VoiceSettings("en_US-john-medium"))
+    john = PiperVoice(VoiceSettings(name="en_US-john-medium"))
     john._scales *= (0, 1, 0)
     return lambda text: resampled(john.speak(text), john.rate, RATE)
 
@@ -145,7 +145,7 @@ def test_a_voice_begins_the_same_way_every_time(voice):
 
 def test_the_systems_voice_is_the_fallback(voice):
     notices = []
-    fallback = find_voice(VoiceSettings("missing.onnx", system_voice="--help"), notices.append)
+    fallback = find_voice(VoiceSettings(name="missing.onnx", system_voice="--help"), notices.append)
     assert (type(fallback), len(notices)) == (SystemVoice, 1)
     assert np.abs(fallback.speak("--version")).max() > 0.1
 

@@ -31,8 +31,9 @@ def main(args: Namespace) -> int:
             print_json(asdict(finding))
         else:
             detail = printable(f"\n{finding.detail}" if finding.detail else "").replace("\n", "\n" + " " * 9)
+            verdict = ("warning", "yellow") if finding.warning else _VERDICTS[finding.passed]
             console().print(
-                Text.assemble(_VERDICTS[finding.passed], f"  {finding.check}", (detail, "dim")),
+                Text.assemble(verdict, f"  {finding.check}", (detail, "dim")),
                 soft_wrap=True,
             )
     return int(any(finding.passed is False for finding in findings))

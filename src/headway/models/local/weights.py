@@ -19,7 +19,7 @@ _PREFERRED_QUANTIZATIONS = ("q4_k_m", "q8_0", "q5_k_m", "q4_0")
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 # Beside a model lie vision projectors, drafts for speculative decoding, and an importance matrix.
-_EXTRA_KINDS = "mmproj|imatrix|mtp|eagle3|dflash|dspark"
+_EXTRA_KINDS = "mmproj|imatrix|mtp|draft|eagle3|dflash|dspark"
 _NAMES_AN_EXTRA = re.compile(rf"(?<![a-z\d])(?:{_EXTRA_KINDS})(?![a-z\d])", re.IGNORECASE)
 _QUANTIZATION = re.compile(r"q\d", re.IGNORECASE)
 Say = Callable[[str], object]

@@ -8,9 +8,19 @@ _QUOTE_MARK = re.compile(r'`+|(?<![\\\d])"|(?<=\d)"(?=[,:}\]])|[\u201c\u201d]')
 _BLOCK_QUOTE = re.compile(r" {0,3}>|(?: {4}|\t)\s*$")
 _ANNOUNCES_EXAMPLE = re.compile(
     r"\b(?:for (?:example|instance)[,:][^.!?\n]*|(?:an|for) example[:.]?|example(?: call)?:"
+    r"|(?:says|said|wrote|reads):"
     r"|(?:e\.g\.|like this|looks? like|such as)[:,]?)[\s*]*\Z",
     re.IGNORECASE,
 )
+# Marks around a quotation or reasoning that may span lines, with the mark that ends each.
+_BLOCKS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("code", "pre", "example", "blockquote", "analysis")},
+    "<!--": "-->",
+    '"""': '"""',
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+}
+_BLOCK_MARK = re.compile("|".join(map(re.escape, [*_BLOCKS, *_BLOCKS.values()])))
 _KEPT = 200
 
 
@@ -20,6 +30,8 @@ class Quoting:
     def __init__(self) -> None:
         self._recent = ""
         self._fence = ""
+        self._end_of_block = ""
+        self._since_asked: list[str] = []
         self._begin_line()
 
     def _begin_line(self) -> None:
@@ -30,6 +42,7 @@ class Quoting:
         self._searched = 0
 
     def add(self, text: str) -> None:
+        self._since_asked.append(text)
         self._recent = (self._recent + text[-_KEPT:])[-_KEPT:]
         for number, piece in enumerate(text.split("\n")):
             if number:
@@ -39,7 +52,13 @@ class Quoting:
             self._start_of_line = (self._start_of_line + piece[:_KEPT])[:_KEPT]
 
     def is_quoted(self) -> bool:
-        """In a code fence, a block quote, backticks or quotation marks."""
+        """In a code fence, a block quote, backticks, quotation marks or one of the other blocks."""
+        for block_mark in _BLOCK_MARK.findall("".join(self._since_asked)):
+            if not self._end_of_block:
+                self._end_of_block = _BLOCKS.get(block_mark, "")
+            elif block_mark == self._end_of_block:
+                self._end_of_block = ""
+        self._since_asked.clear()
         for found in _QUOTE_MARK.finditer("".join(self._line[self._searched :])):
             mark = found[0].replace("\u201c", '"').replace("\u201d", '"')
             if not self._open:
@@ -47,7 +66,9 @@ class Quoting:
             elif mark == self._open:
                 self._open = ""
         self._searched = len(self._line)
-        return bool(self._fence or self._open or _BLOCK_QUOTE.match(self._start_of_line))
+        return bool(
+            self._fence or self._end_of_block or self._open or _BLOCK_QUOTE.match(self._start_of_line)
+        )
 
     def announces_example(self) -> bool:
         return bool(_ANNOUNCES_EXAMPLE.search(self._recent))

@@ -19,7 +19,9 @@ class TextWorldPlayer:
         """Compiling takes seconds, so a game is kept."""
         import textworld
 
-        folder = cache_folder("textworld") / f"{textworld.VERSION}-{rooms}-{objects}-{quest_length}-{seed}"
+        folder = (
+            cache_folder("textworld") / f"{textworld.__version__}-{rooms}-{objects}-{quest_length}-{seed}"
+        )
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             options = textworld.GameOptions()
