@@ -1,4 +1,4 @@
-"""A planner's books: the tasks that are waiting, and what came of those that were tried."""
+"""A planner's plan: the tasks that are waiting, and what came of those that were tried."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ class StoredState:
         return following, await self._record(following) if following in self._begun else Record()
 
     def give_back(self, numbers: Collection[int]) -> None:
-        """Their player is gone, so they go on from what is stored."""
+        """Their worker is gone, so they go on from what is stored."""
         self._given_back += numbers
         self.untaken += len(numbers)
 

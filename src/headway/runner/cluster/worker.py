@@ -1,4 +1,4 @@
-"""A worker's part: one Dask task that plays episodes on an event loop of its own."""
+"""A worker's part: one Dask task, called a shard, that plays episodes on an event loop of its own."""
 
 from __future__ import annotations
 
@@ -176,7 +176,7 @@ class _Reporter(RunListener):
 
 
 class _RemoteState:
-    """The driver's state, from afar. It is also their sink."""
+    """The run's state, which the coordinator keeps. It is also the sink for rows."""
 
     def __init__(self, link: _Link, worker_config: WorkerConfig) -> None:
         self.run = worker_config.run
