@@ -6,14 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from headway.analysis.transcripts import QuestionResult
 from headway.cli import flags
 from headway.cli.display.output import user_output_to_stderr
-from headway.cli.running import play_batch
 from headway.core.errors import UsageError
 from headway.files.text import MEGABYTE, decode
-from headway.runner.config import RunInputs
-from headway.runner.create import question_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -36,6 +32,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.analysis.transcripts import QuestionResult
+    from headway.cli.running import play_batch
+    from headway.runner.config import RunInputs
+    from headway.runner.create import question_run
+
     question = _piped_question() if args.question == "-" else args.question
     with user_output_to_stderr():
         given = RunInputs(

@@ -6,10 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
 from headway.cli.display.output import user_output_to_stderr
-from headway.cli.running import play_batch
 from headway.core.options import OPTIONS
-from headway.runner.config import RunInputs
-from headway.runner.create import forked_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -28,6 +25,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.cli.running import play_batch
+    from headway.runner.config import RunInputs
+    from headway.runner.create import forked_run
+
     given = RunInputs(args.task, agent=args.agent, model=args.model, keys=flags.keys_of(args))
     with user_output_to_stderr():
         batch = forked_run(

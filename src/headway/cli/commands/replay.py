@@ -8,9 +8,6 @@ from dataclasses import asdict
 
 from headway.cli import flags
 from headway.cli.display.output import print_json, say, user_output_to_stderr
-from headway.runner.background import wait_for
-from headway.runner.config import RunInputs
-from headway.runner.replay import replay_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -21,6 +18,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.runner.background import wait_for
+    from headway.runner.config import RunInputs
+    from headway.runner.replay import replay_run
+
     given = RunInputs(args.task, agent=args.agent, keys=flags.keys_of(args))
     with user_output_to_stderr():
         replayed = wait_for(replay_run(args.db, args.run, given))

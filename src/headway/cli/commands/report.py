@@ -6,15 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from headway.analysis.overview import overview
-from headway.analysis.pictures import plot_runs
-from headway.analysis.plotting import check_plot
-from headway.analysis.results import measure
 from headway.cli import flags
 from headway.cli.display.output import print_json
-from headway.cli.display.results import say_troubles
-from headway.cli.display.tables import print_comparison, print_findings
-from headway.store.runs import Store
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -26,6 +19,14 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.analysis.overview import overview
+    from headway.analysis.pictures import plot_runs
+    from headway.analysis.plotting import check_plot
+    from headway.analysis.results import measure
+    from headway.cli.display.results import say_troubles
+    from headway.cli.display.tables import print_comparison, print_findings
+    from headway.store.runs import Store
+
     if args.plot:
         check_plot(args.plot)
         flags.check_output(args.plot, args.db)

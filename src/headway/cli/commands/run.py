@@ -8,10 +8,7 @@ from pathlib import Path
 
 from headway.cli import flags
 from headway.cli.display.output import user_output_to_stderr
-from headway.cli.running import play_batch
 from headway.core.options import OPTIONS
-from headway.runner.config import RunInputs
-from headway.runner.create import new_runs
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -29,6 +26,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.cli.running import play_batch
+    from headway.runner.config import RunInputs
+    from headway.runner.create import new_runs
+
     given = RunInputs(
         args.task, dict(args.set or ()), tools=args.tool, tool_overrides=flags.tool_overrides_of(args)
     )
