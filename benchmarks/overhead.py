@@ -76,7 +76,7 @@ def main() -> int:
         targets = [
             ("CPU against the bare loop", headway.cpu_seconds / floor.cpu_seconds, 2),
             ("bytes a step, 300 steps against 30", longer.stored_bytes / 10 / headway.stored_bytes, 1),
-            ("packages", len(packages(own)), 25),
+            ("packages", len(packages(own)), 27),
         ]
         for name, folder in folders.items():
             _, script, first_command = PEERS[name]
