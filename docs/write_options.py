@@ -35,7 +35,7 @@ Agent files, suites and the chat's settings take these under `[model_settings]`.
 |---|---|---|---|
 {model}
 
-The flag for `prices` is `--price MODEL=IN,OUT`.
+The flag for `prices` is `--price MODEL=IN,OUT`. It has no key in TOML files.
 """
 
 

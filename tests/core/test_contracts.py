@@ -50,7 +50,7 @@ MISSPELT = """
 import headway
 class Task:
     {} = 5
-    solved = episode = 0
+    solved = episode = factors = resolver = 0
     deterministic = False
     def reset(self, seed): return "Go."
     def step(self, action): return headway.Feedback("No.")

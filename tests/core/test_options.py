@@ -44,3 +44,10 @@ def test_a_resume_refuses_what_the_table_does_not_allow(name):
     with pytest.raises(headway.HeadwayError, match=f"A resume cannot change {name}"):
         headway.resume(**{name: 1})
     assert "nknown argument" in call("resume", f"{flag_of(name)}=1").err
+
+
+def test_a_tool_may_have_the_name_of_an_option():
+    Path("agent.toml").write_text('persona = "x"\n[tools]\nbudget = "calculator"\nprices = "calculator"\n')
+    model = headway.ScriptedModel(["budget 1+1", "STOP 2"])
+    assert headway.ask("Go.", agent="agent.toml", model=model) == "2"
+    assert "prices" in model.requests[0].messages[0].text.lower()

@@ -587,3 +587,17 @@ def test_react_acts_on_the_final_channel_and_sends_no_marks_back(server):
 def test_a_call_after_a_closed_block_is_run():
     read = read_markup(f"<|START_THINKING|>\n{HERMES_ROME}\n<|END_THINKING|>\n{HERMES}", [WEATHER])
     assert cities(read.calls) == cities(read_markup(HERMES, [WEATHER]).calls) != []
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "Let me see what the forecast says:",
+        "I will check what you wrote:",
+        "The page has a <pre> tag and a `<!--` in it.",
+        '```python\n"""Cut off\n```',
+        "<code>x</code>",
+    ],
+)
+def test_a_call_after_words_that_only_look_like_a_quotation_is_run(before):
+    assert len(read_markup(f"{before}\n{HERMES}", [WEATHER]).calls) == 1

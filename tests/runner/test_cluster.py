@@ -111,20 +111,20 @@ def test_a_worker_that_joins_gets_its_share(scheduler, server, words, local):
 
 def test_seats_are_shared_evenly_as_workers_come_and_go():
     async def play():
-        seats, asked = Slots(7), {}
+        slots, asked = Slots(7), {}
 
         def held():
             return [sum(one.done() and one.result() for one in own) for own in asked.values()]
 
-        asked["a"] = [seats.ask("a") for _ in range(20)]
-        seats.share_among(3)
-        asked |= {name: [seats.ask(name) for _ in range(20)] for name in "bc"}
+        asked["a"] = [slots.ask("a") for _ in range(20)]
+        slots.share_among(3)
+        asked |= {name: [slots.ask(name) for _ in range(20)] for name in "bc"}
         assert held() == [7, 0, 0]
         for _ in range(4):
-            seats.free("a")
+            slots.free("a")
         assert held() == [7, 2, 2]
-        seats.leave("a")
-        seats.share_among(2)
+        slots.leave("a")
+        slots.share_among(2)
         assert (held()[0], sorted(held()[1:]), asked["a"][-1].result()) == (7, [3, 4], False)
 
     asyncio.run(play())

@@ -355,7 +355,15 @@ def test_a_key_is_found_in_a_nested_value_or_an_address_with_no_scheme(settings)
 
 
 @pytest.mark.parametrize(
-    "value", ["mailto:me@example.org", "12:30@home", json.dumps({"commit": {"id": KEY}})]
+    "value",
+    [
+        "mailto:me@example.org",
+        "12:30@home",
+        "hf:openai/gsm8k@main/test.jsonl",
+        "python:3.11-slim@sha256:0123abcd",
+        "npm:react@18.2.0/index.js",
+        json.dumps({"commit": {"id": KEY}}),
+    ],
 )
 def test_an_ordinary_value_of_a_like_shape_is_no_key(value):
     assert guard_keys({"conf": value}) == []

@@ -39,7 +39,10 @@ class _ToolTable(Table):
     headers: dict[str, Any] = {}
 
 
-MODEL_SETTINGS_TABLE, _LIMITS_TABLE = options_table(MODEL_OPTIONS), options_table(LIMITS)
+MODEL_SETTINGS_TABLE = options_table(
+    {name: one for name, one in MODEL_OPTIONS.items() if one.files != "none"}
+)
+_LIMITS_TABLE = options_table(LIMITS)
 _HOMES = homes_of(_AgentTable, limits=_LIMITS_TABLE, model_settings=MODEL_SETTINGS_TABLE)
 
 
@@ -53,7 +56,8 @@ class AgentFile:
         self.options |= file.table(top.get("model_settings", {}), MODEL_SETTINGS_TABLE, _HOMES)
         if "guard" in self.options:
             self.options["guard"] = self.options["guard"].lower()
-        self.tools = {name: self._tool(name, entry) for name, entry in top.get("tools", {}).items()}
+        self._written_tools = top.get("tools", {})
+        self.tools = {name: self._tool(name, entry) for name, entry in self._written_tools.items()}
         if model := top.get("model"):
             top["model"] = model_beside(file, model)
         self.keywords = {key: top[key] for key in ("description", "model", "native") if key in top}
@@ -64,11 +68,14 @@ class AgentFile:
         try:
             yield
         except UsageError as error:
-            raise self.file.error(name, str(error).replace("--tool-", "")) from None
+            # Below [tools], a misplaced key reads as a tool that cannot be opened.
+            is_misplaced = name in _HOMES and isinstance(self._written_tools[name], str)
+            cause = f"{name} belongs {_HOMES[name]}." if is_misplaced else str(error).replace("--tool-", "")
+            raise self.file.error(name, cause) from None
 
     def _tool(self, name: str, entry: object) -> Tool:
         file, home = self.file, _HOMES.get(name.lower())
-        if not isinstance(entry, str | dict) or (isinstance(entry, str) and home and name.islower()):
+        if not isinstance(entry, str | dict):
             raise file.error(
                 name, f"{name} belongs {home}." if home else f'A tool is {name} = "./script", or a table.'
             )

@@ -48,8 +48,9 @@ class Persona:
         self.sources = open_sources(tools, Path.cwd())
         self._persona = persona
         self._native = native
+        for limit in ("max_steps", "max_tokens_total"):
+            check_number(limit, self.options.get(limit), 1, whole=True)
         # As a tool it is no run, and may have more steps than a run can.
-        check_number("max_steps", self.options["max_steps"], 1, whole=True)
         RunOptions.of(overlay({}, self.options | {"max_steps": None}))
 
     @property

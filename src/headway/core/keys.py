@@ -55,7 +55,9 @@ _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?!\d+[/?])(\S+?)@(?=[^\s@/]*(?:[/?
 # A database's address has no @ after its host, so its password may hold any character.
 _PASSWORD_OF_DATABASE = re.compile(r"(?<!http)(?<!https)://[^\s/:@]*:([^\s?]+)@")
 # The same with no scheme, as Go's and Oracle's drivers write it: me:PASSWORD@tcp(host), thin:me/PASSWORD@host
-_PASSWORD_BEFORE_HOST = re.compile(r"^(?!mcp:|files:)(?:jdbc:[\w:]+/|[\w.-]+:)(?!/)(\S+)@(?://)?[\w.-]+[:/(]")
+_PASSWORD_BEFORE_HOST = re.compile(
+    r"^(?!mcp:|files:)(?:jdbc:[\w:]+/|[\w.-]+:)([^\s/]+)@(?:(?:tcp|unix)\(|(?://)?[\w.-]+:\d{2,5}(?:[/:?]|$))"
+)
 _WORD = re.compile(r"[\w+%-]{16,}={0,2}")
 _USER_IN_URL = re.compile(r"://([^\s/:@]+):?@")
 _BEARER = re.compile(r"""\bBearer +([^\s'"]+)""")

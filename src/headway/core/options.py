@@ -30,7 +30,8 @@ class Option:
     # A resume may change only what leaves its episodes comparable with the earlier ones.
     resume: bool = False
     fork: bool = True
-    # Which TOML files may give a run option. Under an agent's [limits], it is also a keyword of `Persona`.
+    # Which TOML files may give it. Under an agent's [limits], it is also a keyword of `Persona`.
+    # A model setting that any may give goes under [model_settings] in all of them.
     files: Literal["agents and suites", "suites", "none"] = "suites"
     # These two come from the field.
     type: Any = None
@@ -97,7 +98,7 @@ class ModelSettings:
         resume=True,
     )
     prices: Mapping[str, tuple[float, ...]] = option(
-        {}, "the same for each model by name, such as a judge", "money", resume=True
+        {}, "the same for each model by name, such as a judge", "money", resume=True, files="none"
     )
     cache: bool = option(False, "reuse the replies of other runs made with --cache", "money", resume=True)
 

@@ -89,7 +89,7 @@ class TomlFile:
         try:
             table.model_validate(checked)
         except ValidationError as invalid:
-            first = invalid.errors()[0]
+            first = min(invalid.errors(), key=lambda one: list(checked).index(str(one["loc"][0])))
             key = str(first["loc"][0])
             written = spellings[key]
             if key in table.model_fields:

@@ -81,7 +81,9 @@ def resolve_other_model(own: ResolvedModel, choice: Mapping[str, Any], needs_pri
         same_provider = own.name.partition("/")[0] in (spec.partition("/")[0], "local", "")
         shared = _SHARED + _SHARED_BY_PROVIDER if same_provider else _SHARED
         base = {name: base[name] for name in shared} | {"price": own.settings.prices.get(spec)}
-    cleared: dict[str, Any] = {name: None for name, value in options.items() if value is None}
+    cleared: dict[str, Any] = {
+        name: MODEL_OPTIONS[name].default for name, value in options.items() if value is None
+    }
     settings = ModelSettings(**overlay(base, options) | cleared)
     if spec == own.name and (settings == own.settings or not own.by_name):
         return own

@@ -31,7 +31,7 @@ _JUNK = (
 _STEPS = 30
 _NEAR = 0.84
 # Each is near a known member, but is likelier to be the task's own.
-_ORDINARY_NAMES = ("actor", "episode", "model", "notice", "closed", "observed", "solve", "boards")
+_ORDINARY_NAMES = ("actor", "episode", "model", "notice", "closed", "observed", "observer", "solve", "boards")
 _HASH_SEEDS = ("1", "2")
 
 
@@ -100,7 +100,8 @@ def _near_misses(task: object) -> list[str]:
     absent = {name.replace("_", ""): name for name in OPTIONAL_TASK_MEMBERS if name not in own}
     misses = []
     for name in sorted(set(own) - {*OPTIONAL_TASK_MEMBERS, *_ORDINARY_NAMES}):
-        if near := difflib.get_close_matches(name.replace("_", "").lower(), absent, 1, _NEAR):
+        plain = name.replace("_", "").lower()
+        if near := difflib.get_close_matches(plain, [one for one in absent if one[0] == plain[0]], 1, _NEAR):
             misses.append(f"`{name}` is ignored. Did you mean `{absent[near[0]]}`?")
     return misses
 

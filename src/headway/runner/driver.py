@@ -39,7 +39,7 @@ T = TypeVar("T")
 class Driver:
     """A task to play with `reset` and `step`. Each `reset` begins the next episode of one run.
 
-    An episode that is left before its end counts as `failed`, unless an exception ended the `with` block.
+    An episode that is left after a step counts as `failed`, unless an exception ended the `with` block.
     `model` and its settings are for a task that asks one itself.
     """
 

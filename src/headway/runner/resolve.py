@@ -66,7 +66,7 @@ def new_job(
     agents = LoadedAgents(given.agent, task, tools, Path.cwd())
     chosen = overlay({}, {"max_steps": task.info.max_steps, "episodes": task.info.episodes})
     for member, value in chosen.items():
-        if type(value) is not int or value < 1:
+        if isinstance(value, bool) or not isinstance(value, int) or value < 1:
             raise UsageError(f"The task's {member} must be a whole number of at least 1, not {value!r}.")
     agents_options, model = (agents.lead.options, agents.lead.model or None) if agents.lead else ({}, None)
     chosen = overlay(overlay(chosen, defaults or {}), agents_options)

@@ -26,9 +26,9 @@ REPLIES = {
 }
 
 
-def through(curtain, text, cuts):
+def through(reply_filter, text, cuts):
     edges = sorted({0, len(text), *(cut % len(text) for cut in cuts)})
-    return "".join([*(curtain.add(text[a:b]) for a, b in pairwise(edges)), curtain.finish()])
+    return "".join([*(reply_filter.add(text[a:b]) for a, b in pairwise(edges)), reply_filter.finish()])
 
 
 @pytest.mark.parametrize("reply", REPLIES)

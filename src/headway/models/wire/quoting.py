@@ -8,11 +8,12 @@ _QUOTE_MARK = re.compile(r'`+|(?<![\\\d])"|(?<=\d)"(?=[,:}\]])|[\u201c\u201d]')
 _BLOCK_QUOTE = re.compile(r" {0,3}>|(?: {4}|\t)\s*$")
 _ANNOUNCES_EXAMPLE = re.compile(
     r"\b(?:for (?:example|instance)[,:][^.!?\n]*|(?:an|for) example[:.]?|example(?: call)?:"
-    r"|(?:says|said|wrote|reads):"
+    r"|(?<![\w,] )(?:the|this|that|your) (?:\w+ ){1,2}(?:says|said|wrote|reads):"
     r"|(?:e\.g\.|like this|looks? like|such as)[:,]?)[\s*]*\Z",
     re.IGNORECASE,
 )
 # Marks around a quotation or reasoning that may span lines, with the mark that ends each.
+# One counts only at the start of a line. Elsewhere it is likelier to be mentioned.
 _BLOCKS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("code", "pre", "example", "blockquote", "analysis")},
     "<!--": "-->",
@@ -20,7 +21,6 @@ _BLOCKS = {
     "<|START_THINKING|>": "<|END_THINKING|>",
     "<|begin_of_thought|>": "<|end_of_thought|>",
 }
-_BLOCK_MARK = re.compile("|".join(map(re.escape, [*_BLOCKS, *_BLOCKS.values()])))
 _KEPT = 200
 
 
@@ -31,7 +31,6 @@ class Quoting:
         self._recent = ""
         self._fence = ""
         self._end_of_block = ""
-        self._since_asked: list[str] = []
         self._begin_line()
 
     def _begin_line(self) -> None:
@@ -42,23 +41,18 @@ class Quoting:
         self._searched = 0
 
     def add(self, text: str) -> None:
-        self._since_asked.append(text)
         self._recent = (self._recent + text[-_KEPT:])[-_KEPT:]
         for number, piece in enumerate(text.split("\n")):
             if number:
-                self._follow_fence("".join(self._line))
+                line = "".join(self._line)
+                self._end_of_block = self._block_after(line, line)
+                self._follow_fence(line)
                 self._begin_line()
             self._line.append(piece)
             self._start_of_line = (self._start_of_line + piece[:_KEPT])[:_KEPT]
 
     def is_quoted(self) -> bool:
         """In a code fence, a block quote, backticks, quotation marks or one of the other blocks."""
-        for block_mark in _BLOCK_MARK.findall("".join(self._since_asked)):
-            if not self._end_of_block:
-                self._end_of_block = _BLOCKS.get(block_mark, "")
-            elif block_mark == self._end_of_block:
-                self._end_of_block = ""
-        self._since_asked.clear()
         for found in _QUOTE_MARK.finditer("".join(self._line[self._searched :])):
             mark = found[0].replace("\u201c", '"').replace("\u201d", '"')
             if not self._open:
@@ -66,9 +60,8 @@ class Quoting:
             elif mark == self._open:
                 self._open = ""
         self._searched = len(self._line)
-        return bool(
-            self._fence or self._end_of_block or self._open or _BLOCK_QUOTE.match(self._start_of_line)
-        )
+        in_block = self._block_after(self._start_of_line, self._recent.rpartition("\n")[2])
+        return bool(self._fence or in_block or self._open or _BLOCK_QUOTE.match(self._start_of_line))
 
     def announces_example(self) -> bool:
         return bool(_ANNOUNCES_EXAMPLE.search(self._recent))
@@ -76,6 +69,15 @@ class Quoting:
     def is_in_sentence(self) -> bool:
         words = self._recent.rpartition("\n")[2].rstrip()
         return bool(words) and not words.endswith((".", "!", "?", "\u3002", ">"))
+
+    def _block_after(self, start_of_line: str, end_of_line: str) -> str:
+        """The mark that must still end a block after this line, if one is open."""
+        if self._end_of_block:
+            return "" if self._end_of_block in end_of_line else self._end_of_block
+        for opening, end in _BLOCKS.items():
+            if not self._fence and start_of_line.lstrip().startswith(opening):
+                return "" if end in end_of_line.lstrip().removeprefix(opening) else end
+        return ""
 
     def _follow_fence(self, line: str) -> None:
         if fence := _FENCE.match(line):

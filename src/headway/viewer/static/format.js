@@ -3,7 +3,7 @@
 // Sums of floats miss 0 and 1 by less than this.
 const NOISE_DIGITS = 12;
 
-// Only all is 100% and only none is 0%. A share near either gets more decimals, as in core/shares.py.
+// Only all is 100% and only none is 0%. A share near either gets more decimals, as in core/text.py.
 function percent(share, digits = 0) {
   if (share == null) return "–";
   const isEnd = (size) => size === 0 || size === 100;
