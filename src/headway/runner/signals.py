@@ -53,9 +53,8 @@ def killed_if_ctrl_c_is_not_heard() -> Iterator[None]:
     watchdog = subprocess.Popen(
         command, stdin=reading, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
     )
-    os.close(reading)
     os.set_blocking(writing, False)
-    earlier = signal.set_wakeup_fd(writing)
+    earlier = signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
     try:
         yield
     finally:
@@ -63,6 +62,7 @@ def killed_if_ctrl_c_is_not_heard() -> Iterator[None]:
         watchdog.kill()
         watchdog.wait()
         os.close(writing)
+        os.close(reading)  # Only now, so that the pipe cannot break if the watchdog is killed.
 
 
 def is_second_request(number: int, seconds_since_first: float) -> bool:

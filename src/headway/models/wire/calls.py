@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from operator import attrgetter
 
 from headway.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from headway.core.text import to_json
@@ -41,7 +42,7 @@ def repaired_reply(reply: Reply, request: Request) -> Reply:
 
 def sendable_request(request: Request) -> Request:
     """Servers parse the calls of earlier turns, and refuse every request that has a broken one."""
-    if not any(message.tool_calls for message in request.messages):
+    if not any(map(attrgetter("tool_calls"), request.messages)):
         return request
     return replace(request, messages=tuple(map(_sendable_message, request.messages)))
 
