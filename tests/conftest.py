@@ -40,7 +40,7 @@ def own_folder(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HEADWAY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("COLUMNS", "100")
-    for name in ("HEADWAY_THREADS", "OPENBLAS_NUM_THREADS"):  # The tests run two at a time.
+    for name in ("HEADWAY_THREADS", "OPENBLAS_NUM_THREADS"):  # The tests run three at a time.
         monkeypatch.setenv(name, "1")
 
 
