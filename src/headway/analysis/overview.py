@@ -6,7 +6,7 @@ Its size does not grow with the run. That of a large run is kept in the store wh
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -26,8 +26,9 @@ _COLUMNS, _ROWS = 120, 300
 Values = NDArray[np.float64]
 
 
-def overview(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
-    return store.kept_overview(row.id, VERSION) or _worked_out(store, row, summary)
+def overview(store: Store, row: RunRow, summary: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """`summary` may read every episode, so it is called only if no overview was kept."""
+    return store.kept_overview(row.id, VERSION) or _worked_out(store, row, summary())
 
 
 def keep_overview(store: Store, row: RunRow, summary: dict[str, Any]) -> None:

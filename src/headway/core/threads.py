@@ -55,7 +55,7 @@ class CallQueue:
 
 
 class Worker(CallQueue):
-    """A calls with a thread of its own, started on first use. It never holds up the process's exit."""
+    """A queue with a thread of its own, started on first use. It never holds up the process's exit."""
 
     _started = False
 

@@ -37,7 +37,7 @@ class Data:
 
     def run(self, run: int) -> dict[str, Any]:
         row = self._store.find(run)
-        whole = overview(self._store, row, measure(self._store, row).summary())
+        whole = overview(self._store, row, lambda: measure(self._store, row).summary())
         return whole | {"summary": _described(row, whole["summary"])}
 
     def comparison(self, a: int, b: int) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def main(args: Namespace) -> int:
     with Store(args.db) as store:
         rows = [store.find(run) for run in args.runs or [None]]
         found = [measure(store, row) for row in rows]
-        overviews = [overview(store, row, run.summary()) for row, run in zip(rows, found, strict=True)]
+        overviews = [overview(store, row, run.summary) for row, run in zip(rows, found, strict=True)]
     if not args.json and any(run.scored or run.calls for run in found):
         print_comparison(found)
     for run, one in zip(found, overviews, strict=True):

@@ -108,7 +108,9 @@ def _predictors(
         raise UsageError("A model was named, and only the predictor llm asks one. Add --predictor llm.")
     if len(names) > 1 and not keep_default:
         raise UsageError("A week is picked by one predictor.")
-    return names or ([*default * keep_default, "llm"] if args.model else default)
+    if names or not args.model:
+        return names or default
+    return [*default, "llm"] if keep_default else ["llm"]
 
 
 def _places(args: Namespace) -> Places:
