@@ -1,4 +1,4 @@
-"""mini-swe-agent with its stock prompts. It starts in a temporary folder, which is not a sandbox."""
+"""mini-swe-agent with its stock prompts. Without --sandbox, the commands of its model run on this machine."""
 
 import os
 import sys
@@ -14,7 +14,8 @@ from minisweagent.models import get_model
 config = get_config_from_spec("mini.yaml")
 name = f"openai/{os.environ.get('MODEL', 'gpt-6-luna')}"
 model = get_model(name, config["model"] | {"cost_tracking": "ignore_errors"})
-with tempfile.TemporaryDirectory() as folder:
+with tempfile.TemporaryDirectory() as empty:
+    folder = os.getcwd() if os.environ.get("HEADWAY_SANDBOX") else empty
     environment = LocalEnvironment(cwd=folder, **config["environment"])
     agent = DefaultAgent(model, environment, **config["agent"] | {"step_limit": 20})
     print(agent.run(sys.stdin.read().strip())["submission"].strip())

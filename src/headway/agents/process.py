@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from abc import ABC, abstractmethod
 from asyncio.subprocess import PIPE
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -29,12 +30,16 @@ def environment_for(endpoint: Endpoint, key_variables: Sequence[str]) -> dict[st
         for name, value in os.environ.items()
         if name not in names and not any(key in value for key in keys)
     }
-    origin = endpoint.url.removesuffix("/v1")
     for name in ("NO_PROXY", "no_proxy"):
         environment[name] = ",".join(
             filter(None, [os.environ.get(name) or os.environ.get(name.swapcase()), "127.0.0.1"])
         )
-    return environment | {
+    return environment | endpoint_variables(endpoint)
+
+
+def endpoint_variables(endpoint: Endpoint) -> dict[str, str]:
+    origin = endpoint.url.removesuffix("/v1")
+    return {
         **dict.fromkeys(URL_VARIABLES["openai"], endpoint.url),
         **dict.fromkeys(URL_VARIABLES["anthropic"], origin),
         **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), endpoint.key),
@@ -42,7 +47,30 @@ def environment_for(endpoint: Endpoint, key_variables: Sequence[str]) -> dict[st
     }
 
 
-class Process:
+class Streams(ABC):
+    """A running program, and what it has written."""
+
+    # Its exit status.
+    ended: asyncio.Task[int]
+
+    def __init__(self) -> None:
+        self.output, self._errors = bytearray(), bytearray()
+
+    @abstractmethod
+    async def stop(self, after: float = 0) -> None:
+        """It may end by itself until then."""
+
+    def keep_errors(self, data: bytes) -> None:
+        # More than is shown, so that a key is not cut in two before it is removed.
+        self._errors = (self._errors + data)[-_KEPT_OF_ERRORS * 8 :]
+
+    def take_errors(self) -> str:
+        """The end of what it has written to standard error since this was last called."""
+        text, self._errors = self._errors.decode(errors="replace"), bytearray()
+        return clean(text).strip()[-_KEPT_OF_ERRORS:]
+
+
+class Process(Streams):
     @classmethod
     async def start(
         cls,
@@ -75,19 +103,12 @@ class Process:
         return cls(process, writing, given)
 
     def __init__(self, process: asyncio.subprocess.Process, pipe: int, given: str | None) -> None:
-        self.output, self._errors = bytearray(), bytearray()
+        super().__init__()
         self._process = process
         self._pipe: int | None = pipe
-        # Its exit status.
         self.ended = asyncio.create_task(self._run(given))
 
-    def take_errors(self) -> str:
-        """The end of what it has written to standard error since this was last called."""
-        text, self._errors = self._errors.decode(errors="replace"), bytearray()
-        return clean(text).strip()[-_KEPT_OF_ERRORS:]
-
     async def stop(self, after: float = 0) -> None:
-        """It may end by itself until then."""
         try:
             await asyncio.wait([self.ended], timeout=after)
         finally:
@@ -123,8 +144,7 @@ class Process:
     async def _read_errors(self) -> None:
         assert self._process.stderr is not None
         while chunk := await self._process.stderr.read(1 << 16):
-            # More than is shown, so that a key is not cut in two before it is removed.
-            self._errors = (self._errors + chunk)[-_KEPT_OF_ERRORS * 8 :]
+            self.keep_errors(chunk)
 
     def _close_pipe(self) -> None:
         if self._pipe is not None:

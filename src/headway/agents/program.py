@@ -12,17 +12,21 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from headway.agents.process import LONGEST_ANSWER, Process, environment_for
+from headway.agents.process import LONGEST_ANSWER, Process, Streams, endpoint_variables, environment_for
 from headway.core.adapters import Factory
-from headway.core.context import Context, add_detail, journal_of, session_of
+from headway.core.context import Context, add_detail, has_sandbox, journal_of, session_of
 from headway.core.errors import UsageError
 from headway.core.records import Decision, Observation
+from headway.core.sandbox import USED_DIRECTLY
 from headway.core.session import Ended, ProgramFailed, Session
 from headway.core.text import clean, excerpt, to_json
 from headway.files.streams import command_output
 from headway.tasks.command import Command
+
+if TYPE_CHECKING:
+    from headway.agents.sandboxed import SandboxedProgram
 
 PREFIX = "exec:"
 # How long a program has to end by itself, once the endpoint refuses it or the episode is over.
@@ -91,8 +95,20 @@ class Program:
             raise UsageError(f"There is no program {first} that can be run. {fix}")
 
     @property
+    def path(self) -> Path | None:
+        """The file of this machine that it runs."""
+        first = next((word for word in self.words if not re.match(r"\w+=", word)), "")
+        found = shutil.which(os.path.join(self.folder or "", first) if "/" in first else first)
+        return Path(os.path.abspath(found)) if found else None
+
+    @property
+    def named_files(self) -> list[str]:
+        paths = (os.path.join(self.folder or Path.cwd(), word) for word in self.words)
+        return [os.path.normpath(path) for path in paths if os.path.isfile(path)]
+
+    @property
     def files(self) -> list[str]:
-        """Those that its words name, for workers."""
+        """Those that its words name in its own folder, for workers."""
         paths = [(self.folder or Path.cwd()) / word for word in self.words if _PLAIN_WORD.fullmatch(word)]
         return [
             os.path.normpath(path)
@@ -109,7 +125,7 @@ class _Agent:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._process: Process | None = None
+        self._process: Streams | None = None
         self._session: Session | None = None
 
     async def close(self) -> None:
@@ -122,7 +138,7 @@ class _Agent:
         return 0
 
     async def _wait(
-        self, process: Process, session: Session, context: Context, *others: asyncio.Task[Any]
+        self, process: Streams, session: Session, context: Context, *others: asyncio.Task[Any]
     ) -> None:
         """Until it ends or one of `others` is done. If it must be stopped instead, this raises."""
         stopped = asyncio.create_task(session.wait_until_stopped())
@@ -172,9 +188,12 @@ class _ProgramAgent(_Agent):
         self._history: list[dict[str, str]] = []
         self._folder = TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True)
         self._stays = False
+        self._inside: SandboxedProgram | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         session = self._session = session_of(context)
+        if has_sandbox(context):
+            add_detail(context, USED_DIRECTLY, True)
         if self._process and self._stays:
             process = self._process
             process.output.clear()
@@ -189,7 +208,8 @@ class _ProgramAgent(_Agent):
             if errors:
                 add_detail(context, "stderr", errors)
         self._stays = posted.done() and not posted.cancelled()
-        answer = _without_address(posted.result() if self._stays else _printed(process, errors), session)
+        answer = posted.result() if self._stays else _printed(process, errors, self._inside is not None)
+        answer = _without_address(answer, session)
         self._history += [
             {"role": "user", "content": observation.text},
             {"role": "assistant", "content": answer},
@@ -201,18 +221,28 @@ class _ProgramAgent(_Agent):
             await super().close()
         finally:
             self._folder.cleanup()
+            if self._inside:
+                self._inside.close()
 
     @property
     def _grace(self) -> float:
         return _SECONDS_OF_GRACE if self._stays else 0
 
-    async def _start(self, text: str, session: Session, context: Context) -> Process:
+    async def _start(self, text: str, session: Session, context: Context) -> Streams:
         program, endpoint = self._program, session.endpoint
-        environment = environment_for(endpoint, program.key_variables) | {
-            "HEADWAY_INSTRUCTIONS": self._write("instructions.txt", context.instructions),
-            "HEADWAY_HISTORY": self._write("history.json", to_json(self._history)),
-        }
-        environment["HEADWAY_TURN_URL"] = endpoint.mcp_url.replace("/mcp/", "/turn/")
+        texts = {"instructions.txt": context.instructions, "history.json": to_json(self._history)}
+        turns = {"HEADWAY_TURN_URL": endpoint.mcp_url.replace("/mcp/", "/turn/")}
+        if has_sandbox(context):
+            from headway.agents.sandboxed import SandboxedProgram
+
+            self._inside = self._inside or SandboxedProgram(
+                context, program.command, program.folder or Path.cwd(), program.named_files, program.path
+            )
+            paths = await self._inside.write(texts, self._write)
+            variables = endpoint_variables(endpoint) | turns | _variables_for(paths)
+            return await self._inside.start(endpoint, variables, text)
+        paths = {name: self._write(name, content) for name, content in texts.items()}
+        environment = environment_for(endpoint, program.key_variables) | turns | _variables_for(paths)
         return await Process.start(["/bin/sh", "-c", program.command], program.folder, environment, text)
 
     def _write(self, name: str, text: str) -> str:
@@ -221,13 +251,19 @@ class _ProgramAgent(_Agent):
         return str(path)
 
 
-def _printed(process: Process, errors: str) -> str:
+def _variables_for(paths: dict[str, str]) -> dict[str, str]:
+    return {"HEADWAY_INSTRUCTIONS": paths["instructions.txt"], "HEADWAY_HISTORY": paths["history.json"]}
+
+
+def _printed(process: Streams, errors: str, works_on_files: bool) -> str:
     said = f" {excerpt(errors.splitlines()[-1], 300)}" if errors else ""
     if len(process.output) > LONGEST_ANSWER:
         raise ProgramFailed(f"an answer longer than the limit of {LONGEST_ANSWER >> 20} MB.")
     if status := process.ended.result():
         raise ProgramFailed(f"exit status {status}.{said}", status)
     if not (answer := clean(process.output.decode("utf-8-sig", errors="replace")).strip()):
+        if works_on_files:
+            return "(finished)"
         raise ProgramFailed(f"no answer on its standard output.{said}")
     return answer.replace("\r\n", "\n")
 

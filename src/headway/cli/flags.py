@@ -22,6 +22,7 @@ _TITLES = {
     "size": "how many episodes",
     "rules": "the rules",
     "agent": "the agent",
+    "sandbox": "the sandbox",
     "parallel": "more at once",
     "request": "what the model is asked",
     "money": "money (each limit is for one run, across its resumes)",
@@ -78,7 +79,8 @@ def tools(parser: Parser) -> None:
 
 def scorers(parser: Parser) -> None:
     kinds = (
-        "rubric:, contains:, pattern:, schema:, called:, not_called:, max_steps:, max_cost: or max_seconds:"
+        "rubric:, contains:, pattern:, schema:, command:, called:, not_called:, max_steps:, max_cost: or "
+        "max_seconds:"
     )
     summary = f"file.py:function, or {kinds} and its value; the one named success decides success"
     parser.add_argument("--scorer", action="append", type=pair, metavar="NAME=SOURCE", help=summary)

@@ -327,6 +327,12 @@ class TaskInfo:
     cases_digest: str | None
     # Those that it offers before its reset.
     tools: Sequence[Any]
+    needs_sandbox: bool
+    # The next three are for built-in tasks. This one runs the agent's answer, and gives the agent no tools.
+    runs_answer_only: bool
+    has_own_images: bool
+    # It is given the run's options, and gives notices.
+    check_sandbox: Callable[[Any], Iterable[str]] | None
 
 
 def read_task_info(task: Any) -> TaskInfo:
@@ -355,6 +361,10 @@ def read_task_info(task: Any) -> TaskInfo:
         check_scorers=task.check_scorers if has_member(task, "check_scorers", arguments=1) else None,
         cases_digest=stated("cases_digest", str),
         tools=_tools_before_reset(task),
+        needs_sandbox=stated("needs_sandbox", bool, False),
+        runs_answer_only=stated("_runs_answer_only", bool, False),
+        has_own_images=stated("_has_own_images", bool, False),
+        check_sandbox=getattr(task, "_check_sandbox", None) if is_built_in(type(task)) else None,
     )
 
 

@@ -18,6 +18,7 @@ from headway.core.journal import MODEL, USER_BRANCH, Journal
 from headway.core.keys import ModelChoice
 from headway.core.messages import Message, Model, Reply, Request, RequestOptions, ToolSpec
 from headway.core.records import Step
+from headway.core.sandbox import USED_DIRECTLY, ManagedSandbox, Sandbox
 from headway.core.session import Endpoint, Session
 from headway.core.text import as_stored, clean
 from headway.core.threads import CallQueue, Worker, in_thread
@@ -69,6 +70,7 @@ class Scope:
     rerun_tools: bool = False
     # Gives an actor its session of the endpoint. None where there is no endpoint.
     session_of: Callable[[str], Session] | None = None
+    sandbox: ManagedSandbox | None = None
     # The thread on which the episode's plain code runs.
     worker: Worker = field(default_factory=Worker)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -125,6 +127,14 @@ class Context:
     def endpoint(self) -> Endpoint:
         """For an agent with a client of its own. The calls that it makes there are this episode's steps."""
         return session_of(self).endpoint
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """The episode's own. What is done through this is not recorded, and is done again on a resume."""
+        sandbox = sandbox_of(self)
+        if self.actor:
+            self._scope.details[USED_DIRECTLY] = True
+        return sandbox
 
     def branch(self) -> Context:
         """A context for one strand of parallel work, whose calls replay however the strands interleave."""
@@ -297,6 +307,19 @@ def session_of(context: Context) -> Session:
     if scope.session_of is None or scope.branch or not context.actor:
         raise UsageError("Only a run's own agent has an endpoint. Here, use context.ask.")
     return scope.session_of(context.actor)
+
+
+def has_sandbox(context: Context) -> bool:
+    """Whether the agent works in one."""
+    return context._scope.sandbox is not None and context._scope.sandbox.is_for_agent
+
+
+def sandbox_of(context: Context) -> ManagedSandbox:
+    if context._scope.sandbox is None:
+        raise UsageError(
+            "This run has no sandbox. Add --sandbox bwrap, or give the task needs_sandbox = True."
+        )
+    return context._scope.sandbox
 
 
 def journal_of(context: Context) -> Journal:

@@ -6,10 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from headway.core.errors import UsageError
 from headway.core.records import Call, Outcome
+from headway.core.sandbox import Sandbox
 
 # The scorer of this name decides whether an episode is solved.
 SUCCESS = "success"
+
+
+def no_sandbox() -> Sandbox:
+    raise UsageError("The run had no sandbox. Run it with --sandbox bwrap.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,12 @@ class Episode:
     tokens: int | None = None
     cost: float | None = None
     _get_state: Callable[[], Any] = field(default=lambda: None, repr=False, compare=False)
+    _get_sandbox: Callable[[], Sandbox] = field(default=no_sandbox, repr=False, compare=False)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """As the agent left it, with the case's test files."""
+        return self._get_sandbox()
 
     @property
     def state(self) -> Any:

@@ -75,6 +75,7 @@ class ActorState:
 
     context: Context
     repeats: RepeatCounter
+    guard: Guard
     # The answer to its last action, which it hears on its next turn.
     heard: str
     action: str | None = None
@@ -82,7 +83,6 @@ class ActorState:
     results: tuple[str, ...] = ()
     steps: int = 0
     toolbox: Toolbox | None = None
-    guard: Guard = field(default_factory=Guard)
     # Once its agent has asked for the endpoint.
     session: Session | None = None
 
@@ -106,6 +106,8 @@ class EpisodeLoop:
         self._state: Hashable = None
         self._refused: list[dict[str, Any]] = []
         self._calls: tuple[Call, ...] = ()
+        self._sandbox = scope.sandbox if scope.sandbox and scope.sandbox.is_for_agent else None
+        self._changes = 0
 
     async def play(self, make_task: Factory, source: AgentSource) -> None:
         """Run to the end."""
@@ -141,7 +143,9 @@ class EpisodeLoop:
             if self._task.tells_done:
                 context._is_done = partial(self._task.is_done, actor=actor)
             context._action_is_answer = self._task.action_is_answer
-            self.actors[actor] = ActorState(context, RepeatCounter(self._rules.theta), clean(opening.text))
+            repeats = RepeatCounter(self._rules.theta)
+            self.actors[actor] = ActorState(context, repeats, self.new_guard(), clean(opening.text))
+        await self.look_at_files()
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
         self.tally.measured = opening.progress is not None
         first = self.actors[names[0]]
@@ -158,6 +162,14 @@ class EpisodeLoop:
             current.toolbox = source.toolbox(actor, self._offered)
             if current.toolbox:
                 current.context.tools = await current.toolbox.open(current.context)
+
+    def new_guard(self) -> Guard:
+        return Guard((lambda: self._changes) if self._sandbox else None)
+
+    async def look_at_files(self) -> None:
+        """For the guard."""
+        if self._sandbox and self._rules.guard != "off":
+            self._changes += await self._sandbox.has_new_files()
 
     def state(self) -> Any:
         """What the task's tools work on. None if it offers none."""
@@ -233,6 +245,8 @@ class EpisodeLoop:
             for current in self.actors.values():
                 if current.session:
                     await current.session.close()
+            if self._scope.sandbox and not self._scope.branch:
+                await self._scope.sandbox.close()
 
     async def _build_agent(self, factory: Factory) -> Any:
         try:
@@ -282,6 +296,7 @@ class EpisodeLoop:
         self.tally.repeats += current.repeats.add(action)
         if self._rules.guard != "off":
             current.guard.record(self._state_for(uses), action, self.tally.steps + 1, feedback.text)
+            await self.look_at_files()
         return feedback
 
     async def _use_tools(self, current: ActorState, uses: tuple[ToolUse, ...]) -> Feedback:

@@ -11,7 +11,9 @@ from urllib.parse import parse_qsl, urlsplit
 from headway.core.errors import UsageError, check_number, unknown_name
 
 GuardMode = Literal["off", "warn", "block"]
-Group = Literal["labels", "scoring", "size", "rules", "agent", "parallel", "request", "money", "connection"]
+Group = Literal[
+    "labels", "scoring", "size", "rules", "agent", "sandbox", "parallel", "request", "money", "connection"
+]
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MOST_EPISODES = 10_000_000
 OUTPUT_CAP_WITH_REASONING = 16_000
@@ -195,6 +197,25 @@ class RunOptions:
         resume=True,
     )
     native: bool = option(False, "a persona uses native tool calls, not keywords", "agent", files="none")
+    sandbox: str | None = option(
+        None,
+        "give each episode a sandbox (default: the first installed, for a task that needs one)",
+        "sandbox",
+        choices=("bwrap", "podman", "docker", "none"),
+        fork=False,
+    )
+    sandbox_network: bool = option(False, "let it reach the network", "sandbox", fork=False)
+    sandbox_image: str | None = option(
+        None, "a container's image (default: python:3.12-slim)", "sandbox", metavar="NAME", fork=False
+    )
+    sandbox_mount: tuple[str, ...] = option(
+        (), "show it this file or folder, read-only", "sandbox", metavar="PATH", fork=False
+    )
+    sandbox_memory: int = option(2048, "its memory", "sandbox", metavar="MB", range=(64, 2**24), fork=False)
+    sandbox_disk: int = option(1024, "its disk", "sandbox", metavar="MB", range=(1, 2**24), fork=False)
+    sandbox_processes: int = option(
+        256, "its processes and threads", "sandbox", range=(8, 30_000), fork=False
+    )
     concurrency: int = option(
         8, "episodes at once (default: 8, or 4 if local)", "parallel", range=(1, 10_000), resume=True
     )
@@ -245,6 +266,9 @@ class RunOptions:
                 f"A run's name is a line of up to {_LONGEST_NAME} characters, not a number or `latest`."
             )
         object.__setattr__(self, "ignore", _checked_patterns(self.ignore))
+        object.__setattr__(self, "sandbox_mount", tuple(self.sandbox_mount))
+        if self.sandbox_image is not None and not re.fullmatch(r"\w[\w./:@-]*", self.sandbox_image):
+            raise UsageError("--sandbox-image takes an image's name, such as python:3.12-slim")
         if not isinstance(self.tags, Mapping):
             raise UsageError('Give the tags by name, such as tags={"commit": "4f2a9c1"}')
         object.__setattr__(self, "tags", {str(name): str(value) for name, value in self.tags.items()})

@@ -68,7 +68,7 @@ class Conversations:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
         conversation = self._continued_by(incoming) if incoming.place >= 0 else None
         if conversation is None:
-            self._open.append(conversation := Conversation())
+            self._open.append(conversation := Conversation(guard=self._loop.new_guard()))
         elif not conversation.is_continued:  # A request that failed may come again.
             conversation.is_continued = True
             self._open.remove(conversation)

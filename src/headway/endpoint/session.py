@@ -195,6 +195,7 @@ class EndpointSession:
             return _raw(await self._call(request, None, None))
         conversation = self._conversations.place(incoming)
         try:
+            await self._loop.look_at_files()
             return await self._answer_in(conversation, request, client)
         finally:
             conversation.is_busy = False

@@ -137,7 +137,7 @@ class Batch:
         token = active_control.set(Control(listener))
         try:
             for job in self.jobs:
-                for notice in job.task.info.notices:
+                for notice in (*job.task.info.notices, *job.notices):
                     listener.notice(notice)
                 if not job.config.cluster:
                     await job.prepare()

@@ -57,6 +57,8 @@ class RunConfig(RunOptions):
     own_client: bool = False
     # A model was named, so requests to the endpoint go to that one.
     swaps_model: bool = False
+    # The agent has the sandbox's tools, and runs in it if it is a command. Else only the task uses it.
+    agent_in_sandbox: bool = False
     cases_digest: str | None = None
     # By name, the source of each.
     scorers: dict[str, str] = field(default_factory=dict)

@@ -146,8 +146,8 @@ def forked_run(
             f"Step {step} is past the limit of {config.max_steps} steps. Raise it with --max-steps."
         )
     job = stored_job(config, given, store.path)
-    if not job.task.info.deterministic:
-        raise UsageError(f"{config.task} says that it is not deterministic, so it cannot be forked.")
+    if job.why_not_repeatable:
+        raise UsageError(f"{job.why_not_repeatable}, so it cannot be forked.")
     _check_agent_options([job], options)
     if given.model is not None and job.agents.uses_model is False:
         raise UsageError(f"The agent {config.agent} asks no model.")

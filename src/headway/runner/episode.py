@@ -20,7 +20,8 @@ from headway.plugins.outages import is_outage
 from headway.runner.config import RunConfig
 from headway.runner.endpoints import Endpoints
 from headway.runner.resolve import Job
-from headway.runner.scoring import decide_success, score_episode
+from headway.runner.sandboxes import new_sandbox
+from headway.runner.scoring import Remains, decide_success, score_episode
 from headway.store.episodes import Record
 from headway.store.recorder import EpisodeRecorder, RowSink
 
@@ -65,6 +66,7 @@ class RecordedEpisode:
             config.rules_version,
             f"{job.model.name} {job.model.settings.base_url or ''}",
             rerun_tools=job.rerun_tools,
+            sandbox=new_sandbox(config, job.agents),
         )
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
@@ -130,10 +132,12 @@ class RecordedEpisode:
         """Once it has ended. `stored` is its record as the store has it now."""
         assert self._recorder is not None
         self.tally.seconds = self.tally.seconds or self.journal.clock()
-        stored.tally, state = self.tally, self.episode.state()
+        stored.tally, left = self.tally, Remains(self.episode.state(), self._scope.sandbox)
+        if self._scope.sandbox:
+            await self._scope.sandbox.before_scorers()
         for scorer in self._job.scorers:
             where = self._scope, self._recorder, self._job.config.judge
-            if score := await score_episode(scorer, self._number, stored, lambda: state, *where):
+            if score := await score_episode(scorer, self._number, stored, left, *where):
                 self._recorder.save_score(scorer.name, score)
                 if scorer.name == SUCCESS:
                     decide_success(stored, score)

@@ -196,6 +196,15 @@ class LoadedAgents:
         # None: it has the means to ask a model, and may or may not.
         self.uses_model = True if True in needs else None if None in needs else False
 
+    def add_sandbox_tools(self) -> None:
+        """A tool of the user's or the task's takes the place of the sandbox's of that name."""
+        from headway.sandbox.tools import sandbox_tools
+
+        taken = {source.name.upper() for source in self.all_sources if source.names_known}
+        added = [tool for tool in sandbox_tools() if tool.name.upper() not in taken]
+        self._sources = {actor: [*added, *own] for actor, own in self._sources.items()}
+        self.sources = [*added, *self.sources]
+
     def configure(self, config: RunConfig, working_folder: Path) -> None:
         given = {name: value for name in AGENT_OPTIONS if (value := getattr(config, name))}
         self._arguments = {

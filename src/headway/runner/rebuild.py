@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,26 +12,33 @@ from typing import Any
 
 from headway.core.adapters import Factory, TaskAdapter, build
 from headway.core.context import Context, Scope
-from headway.core.errors import Diverged, HeadwayError, Paused, UsageError
+from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH, Entry, Journal, Past
 from headway.core.records import Feedback
+from headway.core.sandbox import USED_DIRECTLY
 from headway.plugins import registry
 from headway.plugins.failures import describe
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.resolve import Moved, task_again
+from headway.runner.sandboxes import new_sandbox
+from headway.runner.scoring import Remains
+from headway.sandbox.tools import sandbox_tools
 from headway.store.episodes import Record
-from headway.tasks.qa.task import new_state
+from headway.tasks.qa.task import new_state, set_up_sandbox
+from headway.tools.base import Source
 from headway.tools.state import public_methods, state_tools
 
 
 class _StateOfCase:
     """Stands in for `qa`, so that the state is rebuilt even after the file of cases has changed."""
 
-    def __init__(self, kind: type, row: dict[str, Any]) -> None:
-        self.state = new_state(kind, row)
-        self.tools = public_methods(kind, self.state)
+    def __init__(self, kind: type | None, row: dict[str, Any], folder: Path) -> None:
+        self._row, self._folder = row, folder
+        self.state = kind and new_state(kind, row)
+        self.tools = public_methods(kind, self.state) if kind else []
 
-    def reset(self, seed: int) -> str:
+    async def reset(self, seed: int, context: Context) -> str:
+        await set_up_sandbox(context, self._row, self._folder)
         return ""
 
     def step(self, action: str) -> Feedback:
@@ -39,11 +46,11 @@ class _StateOfCase:
 
 
 class StateRebuilder:
-    """If the state cannot be rebuilt, only a scorer that asks for it hears why."""
-
     def __init__(self, config: RunConfig, given: RunInputs, store: Path) -> None:
         self._config = config
         self._state_class: type | None = None
+        # That of the file of cases, if the task is `qa`.
+        self._folder: Path | None = None
         self._make_task: Factory | None = None
         self._problem: str | None = None
         try:
@@ -52,45 +59,49 @@ class StateRebuilder:
             self._problem = str(error)
 
     @asynccontextmanager
-    async def state_of(self, record: Record, scope: Scope) -> AsyncIterator[Callable[[], Any]]:
-        state, problem, task = None, self._problem, None
-        make = self._make_task
-        if self._state_class and record.case:
-            make = partial(_StateOfCase, self._state_class, record.case.row)
+    async def state_of(self, record: Record, scope: Scope) -> AsyncIterator[Remains]:
+        state, problem, task, sandbox = None, self._problem, None, None
+        make, lost = self._make_task, self._why_sandbox_is_lost(record)
+        if self._folder and record.case:
+            make = partial(_StateOfCase, self._state_class, record.case.row, self._folder)
         try:
             if make:
-                scope = replace(
-                    scope,
-                    journal=Journal(None, scope.journal.control, Past(entries=dict(record.past.entries))),
-                )
+                sandbox = None if lost else new_sandbox(self._config)
+                journal = Journal(None, scope.journal.control, Past(entries=dict(record.past.entries)))
+                scope = replace(scope, journal=journal, sandbox=sandbox)
                 task = TaskAdapter(await build(make, scope.worker), Context(scope, ""), scope.worker)
                 state = await self._play(task, record, scope)
         except (Exception, Diverged, Paused) as error:
-            problem = str(error) if isinstance(error, Diverged | Paused) else describe(error)
-
-        def get_state() -> Any:
-            if problem:
-                raise HeadwayError(f"The episode's state cannot be rebuilt. {problem}")
-            return state
-
+            problem = lost or (str(error) if isinstance(error, Diverged | Paused) else describe(error))
         try:
-            yield get_state
+            yield Remains(state, sandbox, problem, (lost or problem) if self._config.sandbox else None)
         finally:
             if task:
                 with suppress(Exception):
                     await task.close()
+            if sandbox:
+                await sandbox.close()
+
+    def _why_sandbox_is_lost(self, record: Record) -> str | None:
+        fix = "Give the scorer to the run itself."
+        if self._config.sandbox_network:
+            return f"It had a network, so its commands are not run again. {fix}"
+        details = [record.tally.details, *(step.details or {} for step in record.past.steps)]
+        if any(USED_DIRECTLY in one for one in details):
+            return f"The agent ran commands there itself, and those are not on record. {fix}"
+        return None
 
     def _load(self, given: RunInputs, moved: Moved) -> None:
         config = self._config
         settings = moved.name(config.task_settings) if given.settings is None else given.settings
-        if not config.task_tools or (config.task == "qa" and not settings.get("state")):
+        if not config.task_tools or (config.task == "qa" and not (settings.get("state") or config.sandbox)):
             return
         if missing := [
             part for part in ("task", "settings") if part in config.unnamed and getattr(given, part) is None
         ]:
             raise UsageError(f"From Python, give {missing[0]}=... again, since it has no importable name.")
         if config.task == "qa":
-            state = settings["state"]
+            state, self._folder = settings.get("state"), Path(settings["data"]).parent
             self._state_class = registry.load("function", state) if isinstance(state, str) else state
             return
         task = task_again(moved.name(config.task) if given.task is None else given.task, settings, config)
@@ -99,13 +110,16 @@ class StateRebuilder:
                 f"The run has version {config.task_version} of its task, which has changed since."
             )
         # One of the user's may offer its tools only after its reset.
-        self._make_task = task.make if task.is_own or task.info.tools else None
+        self._make_task = task.make if task.is_own or task.info.tools or config.sandbox else None
 
     async def _play(self, task: TaskAdapter, record: Record, scope: Scope) -> Any:
         await task.reset(scope.seed)
-        if (offered := await task.tools()) is None:
+        offered = await task.tools()
+        if offered is None and scope.sandbox is None:
             return None
-        tools = {tool.name: tool for tool in state_tools(offered)}
+        tools: dict[str, Source] = {tool.name: tool for tool in state_tools(offered)} if offered else {}
+        if self._config.agent_in_sandbox:
+            tools = {tool.name: tool for tool in sandbox_tools()} | tools
         made: dict[int, list[Entry]] = defaultdict(list)
         for entry in record.past.entries.values():
             if entry.branch == TOOLS_BRANCH and entry.kind.startswith(TOOL):
@@ -118,10 +132,12 @@ class StateRebuilder:
                 if (name := entry.kind.removeprefix(TOOL)) not in tools:
                     raise UsageError(f"The task no longer has the tool {name}.")
                 tools[name].configure(Path.cwd(), self._config.tool_terms)
-                await tools[name].call(name, entry.request[0], offered.context)
+                await tools[name].call(name, entry.request[0], Context(scope, ""))
             for call in step.calls:
                 if call.error is None:
                     await task.progress_from_tool(call, step.actor)
             if step.action is not None and not step.calls:
                 await task.step(step.action, step.actor)
-        return task.state()
+        if scope.sandbox:
+            await scope.sandbox.before_scorers()
+        return task.state() if offered else None

@@ -64,8 +64,8 @@ async def replay_run(
         job = stored_job(
             replace(config, agent="human") if config.agent == EXTERNAL else config, given, store.path, False
         )
-        if not job.task.info.deterministic:
-            raise UsageError(f"{config.task} says that it is not deterministic, so it cannot be replayed.")
+        if job.why_not_repeatable:
+            raise UsageError(f"{job.why_not_repeatable}, so it cannot be replayed.")
         episodes = steps = 0
         unseen = job.agents.own_client and "agent" not in spending(store, row.id)[1]
         if unseen and config.task == COMMAND:

@@ -33,7 +33,7 @@ from headway.runner.config import RunConfig, RunInputs
 from headway.runner.keys import with_keys
 from headway.runner.rebuild import StateRebuilder
 from headway.runner.scheduler import OUTAGE_EPISODES, RunListener
-from headway.runner.scoring import decide_success, score_episode
+from headway.runner.scoring import Remains, decide_success, score_episode
 from headway.runner.state import remaining_budget
 from headway.scoring.scorers import load_scorers
 from headway.store.gateway import GatewayStore
@@ -72,7 +72,7 @@ class Rescoring:
         judge = self._stored.judge if given.model is None else given.model
         self._config = with_keys(self._stored, given).with_options(options, judge)
         self._judge = self._resolve_judge(judge)
-        reads_state = any(scorer.kind is None for scorer in self._scorers) and not row.is_imported
+        reads_state = any(one.kind in (None, "command") for one in self._scorers) and not row.is_imported
         self._rebuilder = StateRebuilder(self._config, given, self._path) if reads_state else None
         self._control: Control | None = None
         self._failures: dict[str, list[int]] = defaultdict(list)
@@ -175,11 +175,11 @@ class Rescoring:
         record = store.record(self.run, number)
         recorder = EpisodeRecorder(writer, self.run, number, scope.seed, record)
         judge = self._judge.name if self._judge.by_name else None
-        rebuilt = self._rebuilder.state_of(record, scope) if self._rebuilder else nullcontext(lambda: None)
-        async with rebuilt as get_state:
+        rebuilt = self._rebuilder.state_of(record, scope) if self._rebuilder else nullcontext(Remains())
+        async with rebuilt as remains:
             for scorer in self._scorers:
                 try:
-                    score = await score_episode(scorer, number, record, get_state, scope, recorder, judge)
+                    score = await score_episode(scorer, number, record, remains, scope, recorder, judge)
                 except HeadwayError as error:
                     self._failed_scorers.add(scorer.name)
                     self._note_failure(number, error, scope)

@@ -22,6 +22,7 @@ from headway.models.stand_in import StandIn
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
+from headway.runner.sandboxes import prepare_sandbox, with_sandbox
 from headway.scoring.scorers import NamedScorer, load_scorers
 
 
@@ -35,6 +36,17 @@ class Job:
     other_models: Sequence[ResolvedModel] = ()
     scorers: Sequence[NamedScorer] = ()
     rerun_tools: bool = False
+    # What the task says of its sandbox.
+    notices: Sequence[str] = ()
+
+    @property
+    def why_not_repeatable(self) -> str | None:
+        """If an episode cannot be run again from its journal."""
+        if self.config.sandbox_network:
+            return "The run's sandbox had a network, where a command must not run twice"
+        return (
+            None if self.task.info.deterministic else f"{self.config.task} says that it is not deterministic"
+        )
 
     @property
     def tools_read_by_scorers(self) -> set[str]:
@@ -50,6 +62,7 @@ class Job:
 
     async def prepare(self) -> None:
         """Start the tools and fetch the models."""
+        await prepare_sandbox(self.config, self.task)
         for source in self.agents.sources:
             await source.prepare()
         own = [self.model] if _needs_model(self.task, self.agents, self.scorers, self.config) else []
@@ -80,7 +93,9 @@ def new_job(
     agents = LoadedAgents(given.agent, task, tools, Path.cwd())
     scorers = load_scorers(given.scorers)
     # Each of a program's model calls is a step, and a limit that suits one question would cut it short.
-    has_own_limit = not (agents.programs and task.info.action_is_answer)
+    # So is each command in a sandbox.
+    works = agents.programs or (options.get("sandbox") and not task.info.needs_sandbox)
+    has_own_limit = not (works and task.info.action_is_answer)
     chosen = overlay(
         {}, {"max_steps": task.info.max_steps if has_own_limit else None, "episodes": task.info.episodes}
     )
@@ -93,7 +108,17 @@ def new_job(
     has_rubric = any(scorer.kind == "rubric" for scorer in scorers)
     if has_rubric and not task.is_own:
         chosen = overlay({"judge": task.settings.get("judge")}, chosen)
+    is_named = bool(chosen.get("sandbox"))
+    chosen = with_sandbox(chosen, task)
     checked = RunOptions.of(chosen)
+    agent_in_sandbox = bool(checked.sandbox) and (
+        not task.info.runs_answer_only or (is_named and bool(agents.programs))
+    )
+    if agent_in_sandbox:
+        agents.add_sandbox_tools()
+    elif checked.sandbox is None and any(scorer.kind == "command" for scorer in scorers):
+        raise UsageError("A command: scorer runs in the episode's sandbox. Add --sandbox bwrap.")
+    notices = list(task.info.check_sandbox(checked)) if task.info.check_sandbox else []
     if not isinstance(checked.judge, str | None):
         raise UsageError("A run's judge is a model's name. For a model object, use headway.score(judge=...).")
     if checked.judge and not any(scorer.kind in ("rubric", None) for scorer in scorers):
@@ -130,6 +155,7 @@ def new_job(
         model_judged=task.info.model_judged or has_rubric,
         own_client=agents.own_client,
         swaps_model=given.model is not None or bool(agents.lead and agents.lead.model),
+        agent_in_sandbox=agent_in_sandbox,
         cases_digest=task.info.cases_digest,
         scorers={scorer.name: scorer.source for scorer in scorers if scorer.source},
         action_is_answer=task.info.action_is_answer,
@@ -147,8 +173,9 @@ def new_job(
     )
     agents.configure(config, Path.cwd())
     for program in agents.programs:
-        program.check()
-    return Job(with_key_sources(config), task, agents, own, others, scorers)
+        if not agent_in_sandbox:
+            program.check()
+    return Job(with_key_sources(config), task, agents, own, others, scorers, notices=notices)
 
 
 def stored_job(config: RunConfig, given: RunInputs, store: Path, ask_models: bool = True) -> Job:
@@ -187,6 +214,12 @@ def stored_job(config: RunConfig, given: RunInputs, store: Path, ask_models: boo
     agent = moved.name(config.agent) if given.agent is None else given.agent
     working_folder = Path(moved.name(config.working_folder))
     agents = LoadedAgents(agent, task, tools, working_folder)
+    if config.sandbox:
+        from headway.sandbox.kinds import check_installed
+
+        check_installed(config.sandbox)
+    if config.agent_in_sandbox:
+        agents.add_sandbox_tools()
     agents.configure(config, working_folder)
     if not ask_models:
         nobody = no_model("A replay asks no model.", config.model_settings)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from headway.analysis.episodes import episode_of
 from headway.core.adapters import takes
 from headway.core.context import Context, Scope, current_context, on_episode_thread
-from headway.core.episode import SUCCESS, Episode, Score
+from headway.core.episode import SUCCESS, Episode, Score, no_sandbox
 from headway.core.errors import ContextOverflow, Diverged, HeadwayError, Interruption, ModelError, NoVerdict
 from headway.core.journal import SCORE_BRANCH, Journal, Past, Recorder
 from headway.core.records import Outcome, Tally
+from headway.core.sandbox import Sandbox
 from headway.plugins.failures import describe
 from headway.scoring.scorers import NamedScorer, as_score
 from headway.store.episodes import Record
@@ -23,17 +23,37 @@ from headway.store.episodes import Record
 _PLAYED = "played"
 
 
+@dataclass(frozen=True, slots=True)
+class Remains:
+    """What an episode left for its scorers. Only one that asks for a part hears why that is missing."""
+
+    state: Any = None
+    sandbox: Sandbox | None = None
+    state_problem: str | None = None
+    sandbox_problem: str | None = None
+
+    def get_state(self) -> Any:
+        if self.state_problem:
+            raise HeadwayError(f"The episode's state cannot be rebuilt. {self.state_problem}")
+        return self.state
+
+    def get_sandbox(self) -> Sandbox:
+        if self.sandbox_problem:
+            raise HeadwayError(f"The episode's sandbox cannot be rebuilt. {self.sandbox_problem}")
+        return self.sandbox or no_sandbox()
+
+
 async def score_episode(
     scorer: NamedScorer,
     number: int,
     record: Record,
-    get_state: Callable[[], Any],
+    remains: Remains,
     scope: Scope,
     recorder: Recorder,
     judge: str | None,
 ) -> Score | None:
     """Whatever goes wrong is raised as a `HeadwayError` that names the scorer."""
-    episode = episode_of(number, record, get_state)
+    episode = replace(episode_of(number, record, remains.get_state), _get_sandbox=remains.get_sandbox)
     if scorer.name == SUCCESS:
         episode = replace(episode, outcome=played_outcome(record.tally))
     try:

@@ -49,7 +49,7 @@ class StoredState:
             number = self._given_back.pop()
             self.untaken -= 1
             if not (record := await self.record(number)).tally.scored:
-                return number, record if self._job.task.info.deterministic else await self._wiped(number)
+                return number, await self._wiped(number) if self._job.why_not_repeatable else record
         if (following := next(self._waiting, None)) is None:
             return None
         self.untaken -= 1
@@ -95,7 +95,7 @@ class StoredState:
         store, run = self._store, self.run
         store.set_stopped(run, None)
         store.drop_overview(run)
-        replays = self._job.task.info.deterministic
+        replays = not self._job.why_not_repeatable
         scored, begun = set(), set()
         tallies = list(store.tallies(run))
         # A resume after an outage must not give an agent's failures a second chance. With nothing else

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,24 @@ def rubric(text: str) -> Function:
     return score
 
 
+def command(text: str) -> Function:
+    async def score(episode: Episode) -> Score:
+        quoted = _COLUMN.sub(lambda found: _as_word(found, episode.case), text)
+        result = await episode.sandbox.run_async(quoted, input=episode.answer or "")
+        ending = f"It was stopped at the limit on {result.limit}." if result.limit else None
+        return Score(
+            result.ok, f"{ending or f'Exit status {result.status}.'} {result.output[-1500:]}".strip()
+        )
+
+    return score
+
+
+def _as_word(found: re.Match[str], case: Mapping[str, Any]) -> str:
+    """A cell is one word of the command, whatever it holds. Other braces are the shell's."""
+    is_column = found[1] in case and not found.string[: found.start()].endswith("$")
+    return shlex.quote(_filled(found[0], case)) if is_column else found[0]
+
+
 def _filled(text: str, case: Mapping[str, Any]) -> str:
     """{column} stands for that cell of the case."""
 
@@ -143,6 +162,6 @@ def _filled(text: str, case: Mapping[str, Any]) -> str:
 
 
 KINDS: dict[str, Callable[[str], Function]] = {
-    **{make.__name__: make for make in (contains, pattern, schema, called, not_called, rubric)},
+    **{make.__name__: make for make in (contains, pattern, schema, called, not_called, rubric, command)},
     **{f"max_{member}": _limit(member) for member in ("steps", "cost", "seconds")},
 }

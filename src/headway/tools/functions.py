@@ -45,7 +45,7 @@ def _without_bytes(value: Any) -> Any:
 
 
 class Function(Source):
-    uses_model = None
+    uses_model: bool | None = None
 
     def __init__(self, options: Tool, function: Callable[..., Any]) -> None:
         inner = function.func if isinstance(function, partial) else function

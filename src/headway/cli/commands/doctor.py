@@ -23,6 +23,9 @@ from headway.models.keys import find_key
 from headway.models.local.engine import thread_count
 from headway.models.quirks import PROVIDERS
 from headway.plugins.apps import installed_apps
+from headway.runner.background import wait_for
+from headway.sandbox.doctor import problem_of
+from headway.sandbox.kinds import INSTALL
 from headway.store.runs import Store
 from headway.store.schema import store_path
 
@@ -41,7 +44,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    findings = [*_basics(args.db), *_extras(), *_keys(), *_devices()]
+    findings = [*_basics(args.db), *_extras(), *_keys(), *_sandboxes(), *_devices()]
     if args.json:
         for finding in findings:
             print_json(finding._asdict())
@@ -94,6 +97,12 @@ def _keys() -> Iterator[Finding]:
                 yield Finding("key", provider, bool(find_key(quirks.key_variables)), quirks.key_variables[0])
             except HeadwayError as error:
                 yield Finding("key", provider, False, str(error))
+
+
+def _sandboxes() -> Iterator[Finding]:
+    for kind in INSTALL:
+        problem = wait_for(problem_of(kind))
+        yield Finding("sandbox", kind, not problem, problem or "it started and ran a command")
 
 
 def _devices() -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any
 
 from headway.core.adapters import can_call
 from headway.core.cases import read_tool_names
-from headway.core.context import Context, add_detail, on_episode_thread
+from headway.core.context import Context, add_detail, has_sandbox, on_episode_thread
 from headway.core.episode import SUCCESS
 from headway.core.errors import UsageError, unknown_name
+from headway.core.options import RunOptions
 from headway.core.patterns import is_found
 from headway.core.records import Call, Feedback, briefing
 from headway.files.caching import once_a_run
@@ -129,6 +130,20 @@ class QuestionsAndAnswers(CaseTask):
         if self._user_model and not any(case.user and case.user.goal for case in self._cases):
             raise UsageError(f"--set user needs cases with a user_goal, and {self._path} has none.")
 
+    def _check_sandbox(self, options: RunOptions) -> Iterator[str]:
+        if options.sandbox is None:
+            for column in ("files", "setup"):
+                if any(case.row.get(column) for case in self._cases):
+                    yield f"The column {column} is used only in a sandbox. For one, add --sandbox bwrap."
+            return
+        from headway.tasks.qa.workspace import check_case
+
+        for case in self._cases:
+            try:
+                check_case(case.row, self._path.parent)
+            except UsageError as error:
+                raise row_error(self._path, case.line, str(error)) from None
+
     async def reset(self, seed: int, context: Context) -> str:  # type: ignore[override]
         question, part = super().reset(seed, context), self._case.user
         self._calls: list[Call] = []
@@ -138,8 +153,10 @@ class QuestionsAndAnswers(CaseTask):
             self.state = await on_episode_thread(
                 context, partial(new_state, self._state_class, self.case.row)
             )
-        if part or self._state_class or self._policy:
-            how = _IN_CONVERSATION if part else _WITH_STATE if self._state_class else CaseTask.instructions
+        await set_up_sandbox(context, self._case.row, self._path.parent)
+        is_work = self._state_class or has_sandbox(context)
+        if part or is_work or self._policy:
+            how = _IN_CONVERSATION if part else _WITH_STATE if is_work else CaseTask.instructions
             self.instructions = briefing(self._policy, how)
         if part is None:
             return question
@@ -200,6 +217,14 @@ class QuestionsAndAnswers(CaseTask):
         return self._has_model_user(case) and not (
             case.marks_answer or case.expected_calls or case.checked_tools
         )
+
+
+async def set_up_sandbox(context: Context, row: dict[str, Any], folder: Path) -> None:
+    if has_sandbox(context):
+        from headway.sandbox.episode import own_sandbox
+        from headway.tasks.qa.workspace import set_up
+
+        await set_up(own_sandbox(context), row, folder)
 
 
 def new_state(kind: Callable[..., Any], row: dict[str, Any]) -> Any:

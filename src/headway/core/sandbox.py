@@ -1,0 +1,66 @@
+"""An episode's sandbox, as tasks, agents and scorers see it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Limit = Literal["time", "memory", "processes", "disk", "output"]
+# Marks a step in which an agent's own code used the sandbox, so that the journal lacks its commands.
+USED_DIRECTLY = "used_sandbox"
+_DURATION = re.compile(r"(?<= in )\d+\.\d+ ?(?:s|seconds)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    status: int
+    # Standard output and standard error, as they were interleaved.
+    output: str
+    # The limit at which it was stopped.
+    limit: Limit | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and self.limit is None
+
+
+class Sandbox(Protocol):
+    """Plain code calls `run`, `read` and `write`; async code awaits their twins."""
+
+    def run(self, command: str, *, input: str | bytes = b"", timeout: float = 600) -> CommandResult:
+        """Run a line of bash in the working folder."""
+
+    def read(self, path: str) -> str: ...
+
+    def write(self, files: Mapping[str, str | bytes]) -> None:
+        """By path. Folders are made as needed."""
+
+    async def run_async(
+        self, command: str, *, input: str | bytes = b"", timeout: float = 600
+    ) -> CommandResult: ...
+
+    async def read_async(self, path: str) -> str: ...
+
+    async def write_async(self, files: Mapping[str, str | bytes]) -> None: ...
+
+
+class ManagedSandbox(Sandbox, Protocol):
+    """What the loop needs besides."""
+
+    @property
+    def is_for_agent(self) -> bool:
+        """False where only the task runs commands in it."""
+
+    async def has_new_files(self) -> bool:
+        """Whether the working folder is as it has not been at any earlier call."""
+
+    async def before_scorers(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def without_durations(output: str) -> str:
+    """Test runners say how long they took, which does not make a result another."""
+    return _DURATION.sub("", output)

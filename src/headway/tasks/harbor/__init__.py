@@ -1,0 +1,1 @@
+"""Tasks in the layout of Harbor and Terminal-Bench."""

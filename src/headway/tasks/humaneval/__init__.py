@@ -1,0 +1,1 @@
+"""HumanEval: write a function from its docstring."""

@@ -1,0 +1,1 @@
+"""Small projects with failing tests."""
