@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,10 +13,10 @@ from headway.analysis.results import Run, load
 from headway.core.adapters import as_decision
 from headway.core.contracts import Task
 from headway.core.control import Control, active_control
-from headway.core.errors import Paused, StoreError, UsageError, unknown_name
+from headway.core.errors import Paused, StoreError, UsageError, check_number, unknown_name
 from headway.core.guard import repetition_rate
 from headway.core.loop import EpisodeLoop
-from headway.core.messages import Model
+from headway.core.messages import Model, ToolSpec
 from headway.core.options import MODEL_OPTIONS, GuardMode
 from headway.core.records import Decision, Feedback, Observation, Outcome
 from headway.models.gateway import Gateway
@@ -31,16 +32,32 @@ from headway.store.gateway import GatewayStore
 from headway.store.locks import claimed
 from headway.store.runs import Store
 from headway.store.schema import Location, store_path
+from headway.store.shared import SharedTexts
 from headway.store.writer import Writer
 
 T = TypeVar("T")
+# The most that the option `repeats` takes.
+_MOST_REPEATS = 1000
+
+
+class _Discarded:
+    """Takes rows as a writer does, and keeps none."""
+
+    def __init__(self) -> None:
+        self.shared = SharedTexts(self.add)
+
+    def add(self, table: str, row: tuple[Any, ...]) -> None:
+        pass
+
+    async def committed(self) -> None:
+        pass
 
 
 class Driver:
     """A task to play with `reset` and `step`. Each `reset` begins the next episode of one run.
 
     An episode that is left after a step counts as `failed`, unless an exception ended the `with` block.
-    `model` and its settings are for a task that asks one itself.
+    `model` and its settings are for a task that asks one itself. With `record=False` no store is opened.
     """
 
     def __init__(
@@ -54,6 +71,7 @@ class Driver:
         theta: float = 1.0,
         model: str | Model | None = None,
         db: Location = None,
+        record: bool = True,
         **model_settings: Any,
     ) -> None:
         for name in model_settings.keys() - MODEL_OPTIONS.keys():
@@ -65,12 +83,17 @@ class Driver:
         self._config = replace(self._job.config, agent=EXTERNAL, own_client=True)
         self._episode: EpisodeLoop | None = None
         self._begun = 0
+        self._plays = Counter[int]()
+        self._store: Store | None = None
+        self._writer: Writer | None = None
+        self._run = 0
         self._closed = False
         wait_for(Batch(store_path(db), [self._job]).prepare(RunListener()))
         with ExitStack() as stack:
-            self._store = stack.enter_context(Store(db, create=True))
-            (self._run,) = self._store.add_runs([self._config.to_stored()])
-            stack.enter_context(claimed(self._store.path, self._run))
+            if record:
+                self._store = stack.enter_context(Store(db, create=True))
+                (self._run,) = self._store.add_runs([self._config.to_stored()])
+                stack.enter_context(claimed(self._store.path, self._run))
             self._loop = stack.enter_context(BackgroundLoop())
             self._loop.wait(self._open())
             stack.callback(lambda: self._loop.wait(self._shut()))
@@ -85,12 +108,20 @@ class Driver:
     def close(self) -> None:
         self._close(give_up=True)
 
-    def reset(self) -> str:
-        """Begin an episode, and return its first observation."""
+    def reset(self, instance: int | None = None) -> str:
+        """Begin an episode, and return its first observation. Without `instance`, they come in order."""
+        check_number("instance", instance, 0, self.instances - 1, whole=True)
         self._wait(self._leave(give_up=True))
+        number = self._begun if instance is None else instance
         self._begun += 1
-        self._store.set_settings(self._run, replace(self._config, episodes=self._begun).to_stored())
-        self._wait(self._begin(self._begun - 1))
+        if self._store:
+            # As with --repeats, an episode's number says which instance it plays. Replay relies on that.
+            plays = self._plays[number] = self._plays[number] + 1
+            number += (plays - 1) * self._config.instances
+            repeats = min(max(plays, self._config.repeats), _MOST_REPEATS)
+            self._config = replace(self._config, episodes=self._begun, repeats=repeats)
+            self._store.set_settings(self._run, self._config.to_stored())
+        self._wait(self._begin(number))
         return self.observation.text
 
     def step(self, action: str | None, thought: str | None = None) -> Feedback:
@@ -101,7 +132,14 @@ class Driver:
 
     def result(self) -> Run:
         """The figures of the episodes that have ended."""
+        if self._store is None:
+            raise UsageError("Nothing was recorded, so there are no figures. Give record=True.")
         return load(self._run, db=self._store.path)
+
+    @property
+    def instances(self) -> int:
+        """How many `reset` can choose from."""
+        return min(self._job.task.info.most_episodes, self._config.instances)
 
     @property
     def observation(self) -> Observation:
@@ -115,6 +153,15 @@ class Driver:
     @property
     def instructions(self) -> str:
         return self._current.actors[self.actor].context.instructions
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        """Those of the actor whose turn it is. An action that starts with a tool's keyword calls it."""
+        return self._current.actors[self.actor].context.tools
+
+    @property
+    def progress(self) -> float:
+        return self._current.tally.progress
 
     @property
     def outcome(self) -> Outcome | None:
@@ -158,31 +205,35 @@ class Driver:
                     self._episode.tally.outcome, self._episode.tally.error = "error", describe(error)
                 raise
             finally:
-                if self._episode:
-                    self._recorded.save()
-                await self._writer.committed()
+                if self._writer:
+                    if self._episode:
+                        self._recorded.save()
+                    await self._writer.committed()
         except Paused as pause:
-            raise (StoreError if self._writer.failure else UsageError)(str(pause)) from None
+            raise (StoreError if self._writer and self._writer.failure else UsageError)(str(pause)) from None
 
     async def _open(self) -> None:
         self._control = control = Control(RunListener())
-        self._writer = Writer(self._store.path, control.stop)
-        self._gateway = Gateway(
-            self._job.model, control, GatewayStore(self._writer, self._run, self._cached_reply)
-        )
+        kept = None
+        if self._store:
+            self._writer = Writer(self._store.path, control.stop)
+            kept = GatewayStore(self._writer, self._run, self._cached_reply)
+        self._gateway = Gateway(self._job.model, control, kept)
 
     async def _cached_reply(self, key: bytes) -> str | None:
+        assert self._store is not None
         return self._store.cached_reply(key)
 
     async def _shut(self) -> None:
         try:
             await self._gateway.close()
         finally:
-            await self._writer.close()
+            if self._writer:
+                await self._writer.close()
 
     async def _begin(self, number: int) -> None:
         self._recorded = RecordedEpisode(
-            self._job, number, Record(), self._gateway, self._control, self._writer, self._run
+            self._job, number, Record(), self._gateway, self._control, self._writer or _Discarded(), self._run
         )
         self._episode = self._recorded.episode
         self._left = False
@@ -195,10 +246,13 @@ class Driver:
         episode = self._current
         current = episode.actors[episode.actor]
         await current.context.record_async(INPUT, decided)
+        before = episode.tally.progress
         step = await episode.submit(decision)
         text = current.heard if step else episode.observation.text
         valid = step is not None and step.valid
-        return Feedback(text, episode.tally.progress, valid, self.outcome == "solved", self.done)
+        progress = episode.tally.progress
+        reward = round(progress - before, 12) if step is None or step.reward is None else step.reward
+        return Feedback(text, progress, valid, self.outcome == "solved", self.done, reward)
 
     async def _leave(self, give_up: bool) -> None:
         if self._episode and not self._left:
