@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
@@ -16,12 +16,13 @@ from pathlib import Path
 from time import monotonic
 from typing import TextIO
 
-from headway.analysis.conversations import conversations
 from headway.analysis.episodes import episode_lines
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.cli import flags
 from headway.cli.display.output import json_line, print_json, say
 from headway.compat.atif_write import trajectory_of
+from headway.compat.finetuning import conversations_of, read_tools
+from headway.compat.finetuning_choice import ANY, ENDINGS, Choice
 from headway.compat.otlp_requests import as_protobuf, as_request, batches, protobuf_classes, resource_of
 from headway.compat.otlp_spans import spans_of
 from headway.core.control import Listener
@@ -33,6 +34,7 @@ from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
 
 _FORMATS = ("jsonl", "csv", "html", "chat", "episodes", "atif", "otlp")
+_FOR_CHAT = ("outcome", "episode", "min_progress", "min_reward", "min_score", "actor", "tools")
 _PROGRESS_SECONDS = 2
 _BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html", ".pb": "otlp"}
 _FOR_JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl", ".json", ".txt", ".log", ".out", ".tmp", ".dat")
@@ -50,10 +52,36 @@ def add_flags(parser: ArgumentParser) -> None:
     summary = "write here; .csv, .html and .pb set the format, and atif takes a FOLDER/ too"
     parser.add_argument("-o", "--out", metavar="FILE", help=summary)
     flags.output(parser)
+    summary = "Solved episodes, unless some of the first five flags choose others."
+    flag = parser.add_argument_group("chat", summary).add_argument
+    summary = f"episodes that ended so: {', '.join(ENDINGS)} or {ANY} (repeatable)"
+    flag("--outcome", action="append", choices=[*ENDINGS, ANY], metavar="OUTCOME", help=summary)
+    flag("--episode", action="extend", type=_numbers, metavar="E,E", help="these episodes (repeatable)")
+    flag("--min-progress", type=float, metavar="X", help="a final progress of at least X, from 0 to 1")
+    flag("--min-reward", type=float, metavar="X", help="rewards that add up to at least X")
+    summary = "a score of at least X (repeatable)"
+    flag("--min-score", action="append", type=_least_score, metavar="NAME=X", help=summary)
+    flag("--actor", metavar="NAME", help="only this actor's conversations")
+    flag("--tools", metavar="FILE", help="a JSON list of tools, for conversations that have none on record")
     flag = parser.add_argument_group("otlp").add_argument
     flag("--collector", metavar="URL", help="post the spans here, with OTEL_EXPORTER_OTLP_HEADERS")
     flag("--protobuf", action="store_true", help="binary protobuf in place of JSON")
     flag("--no-content", action="store_true", help="leave out messages, arguments, results and reasons")
+
+
+def _numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"give episodes' numbers, such as 0,3,4, not {text!r}") from None
+
+
+def _least_score(text: str) -> tuple[str, float]:
+    name, _, least = text.partition("=")
+    try:
+        return name, float(least)
+    except ValueError:
+        raise ArgumentTypeError(f"give NAME=X, such as polite=0.8, not {text!r}") from None
 
 
 def main(args: Namespace) -> int:
@@ -68,6 +96,8 @@ def main(args: Namespace) -> int:
             _post(store, row, args)
         elif kind == "atif" and out and (out.is_dir() or args.out.endswith(("/", os.sep))):
             _write_trajectories(store, row, out)
+        elif kind == "chat":
+            _write_conversations(store, row, out, args)
         elif kind in ("episodes", "atif", "otlp"):
             if protobuf and not out and sys.stdout.isatty():
                 raise UsageError("Protobuf is binary. Give -o FILE.pb, or send the output to a pipe.")
@@ -86,7 +116,10 @@ def _chosen_format(args: Namespace, out: Path | None) -> str:
     kind = args.format or ("otlp" if has_collector or args.protobuf else _format_of(out))
     if kind != "otlp" and (has_collector or args.protobuf or args.no_content):
         raise UsageError("--collector, --protobuf and --no-content are for --format otlp.")
-    if kind in ("episodes", "otlp") and out and args.out.endswith(("/", os.sep)):
+    for name in _FOR_CHAT:
+        if kind != "chat" and getattr(args, name) is not None:
+            raise UsageError(f"--{name.replace('_', '-')} is for --format chat.")
+    if kind in ("chat", "episodes", "otlp") and out and args.out.endswith(("/", os.sep)):
         raise UsageError("Only --format atif writes to a folder. Give -o the name of a file.")
     return kind
 
@@ -124,11 +157,46 @@ def _write_steps(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
         write_csv(file, COLUMNS, rows)
     elif kind == "html":
         _write_page(store, row, file)
-    elif kind == "chat":
-        if not sum(bool(file.write(json_line(one))) for one in conversations(store, row.id)):
-            say(f"Run {row.id} has no solved episode that makes a conversation.")
     else:
         file.writelines(map(json_line, rows))
+
+
+def _write_conversations(store: Store, row: RunRow, out: Path | None, args: Namespace) -> None:
+    scores = dict(args.min_score or ())
+    choice = Choice(args.outcome or (), args.episode or (), args.min_progress, args.min_reward, scores)
+    tools = read_tools(Path(args.tools)) if args.tools else []
+    if out:
+        flags.check_output(out, args.db, [args.tools])
+    chosen = choice.numbers(store, row, args.actor)
+    written = without_lines = without_tools = 0
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal written, without_lines, without_tools
+        for number in chosen:
+            before = written
+            for line in conversations_of(row, store.record(row.id, number), args.actor, tools):
+                written += 1
+                without_tools += "tools" not in line and any("tool_calls" in one for one in line["messages"])
+                yield json_line(line).encode()
+            without_lines += written == before
+
+    _write_chunks(chunks(), out, args.db)
+    if not chosen and choice.is_default:
+        say(f"Run {row.id} has no solved episode that makes a conversation. --outcome any takes the others.")
+    elif not chosen:
+        say(f"No episode of run {row.id} meets these conditions.")
+    elif out:
+        say(f"Wrote {count(written, 'conversation')} from {count(len(chosen) - without_lines, 'episode')}.")
+    if without_lines:
+        say(
+            f"Left out {count(without_lines, 'episode')} with no reply to learn from: "
+            "none was valid, or several actors played without a model."
+        )
+    if without_tools:
+        say(
+            f"In {count(without_tools, 'conversation')}, tools are called whose definitions are not on "
+            "record. Add them with --tools FILE."
+        )
 
 
 def _write_page(store: Store, row: RunRow, file: TextIO) -> None:
