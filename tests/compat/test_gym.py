@@ -142,3 +142,16 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "headway.compat.gym")
     with pytest.raises(UsageError, match="extra 'gym'"):
         __import__("headway.compat.gym")
+
+
+def test_reports_find_episodes_whose_numbers_have_gaps():
+    with TaskEnv("mastermind", settings=SECRET, record=True) as env:
+        for seed in (7, 7, 0):
+            env.reset(seed=seed)
+            env.step("5918")
+    assert call("export", "-o", "run.html").status == call("report", "-o", "run.xml").status == 0
+    assert "episodes/10000007/pages" in Path("run.html").read_text()
+    assert (Path("run.xml").read_text().count("<testcase"), "<error" in Path("run.xml").read_text()) == (
+        3,
+        False,
+    )

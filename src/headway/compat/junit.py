@@ -83,7 +83,9 @@ def _episodes(store: Store, row: RunRow) -> Iterator[tuple[int, str, Tally]]:
         if episode in tallies
     }
     first, seen = row.settings["parent"]["episode"] if row.settings["parent"] else 0, Counter[str]()
-    for episode in range(first, first + row.settings["episodes"]):
+    planned = range(first, first + row.settings["episodes"])
+    # A Driver may choose its instances, and then its episodes' numbers have gaps.
+    for episode in planned if all(number in planned for number in tallies) else tallies:
         tally = tallies.get(episode) or Tally()
         name = excerpt(str(cases.get(row.instance_of(episode, tally), f"episode {episode}")))
         seen[name] += 1

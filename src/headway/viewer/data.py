@@ -93,7 +93,11 @@ class Data:
         record = self._store.record(row.id, episode, with_calls=row.settings["task"] == COMMAND)
         past, tally, opening = record.past, record.tally, calls.opening_of(record)
         first = row.settings["parent"]["episode"] if row.settings["parent"] else 0
-        if not first <= episode < first + row.settings["episodes"]:
+        last = first + row.settings["episodes"] - 1
+        # A Driver may choose its instances, and then its episodes' numbers have gaps.
+        if row.settings["agent"] == EXTERNAL and episode > last and (past.opening or tally.outcome):
+            first = last = episode
+        if not first <= episode <= last:
             raise UsageError(f"Run {run} has no episode {episode}.")
         start, counts, steps, nested = page * STEPS_A_PAGE, dict[str, int](), [], []
         for step in steps_in_order(past, start + STEPS_A_PAGE):
@@ -108,7 +112,7 @@ class Data:
         return {
             **_names(row),
             "episode": episode,
-            "range": [first, first + row.settings["episodes"] - 1],
+            "range": [first, last],
             "opening": opening and asdict(opening),
             "outcome": tally.outcome,
             "error": tally.error,
