@@ -41,7 +41,11 @@ class Cipher:
 
     def reset(self, seed: int) -> str:
         random = Random(seed)
-        self.plain = sentence(random, self._clauses)
+        return self.begin(sentence(random, self._clauses), random)
+
+    def begin(self, plain: str, random: Random) -> str:
+        """Start on any line in lower case."""
+        self.plain = plain
         told, hidden = _enciphered(self._kind or random.choice(get_args(Kind)), self.plain, random)
         self._head_start = self._likeness(hidden)
         return f"Cipher: {told}\nText: {hidden}"
@@ -51,9 +55,8 @@ class Cipher:
             return Feedback("Write the plain text, in letters.", valid=False)
         if (likeness := self._likeness(action)) == 1:
             return Feedback("Right. You won!", solved=True)
-        return Feedback(
-            "That is not the plain text.", max(likeness - self._head_start, 0) / (1 - self._head_start)
-        )
+        gained = likeness - self._head_start
+        return Feedback("That is not the plain text.", gained / (1 - self._head_start) if gained > 0 else 0.0)
 
     @staticmethod
     def solver() -> CipherSolver:

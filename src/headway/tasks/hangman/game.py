@@ -35,9 +35,17 @@ class Hangman:
         )
 
     def reset(self, seed: int) -> str:
-        self.secret = self._fixed or Random(seed).choice(secrets(self._length))
+        return self.begin(self._fixed or Random(seed).choice(secrets(self._length)))
+
+    def begin(self, secret: str) -> str:
+        """Start on any word in lower case, whether the list has it or not."""
+        self.secret = secret
         self._tried: list[str] = []
         return self._standing()
+
+    @property
+    def shown(self) -> str:
+        return masked(self.secret, self._tried)
 
     def step(self, action: str) -> Feedback:
         letter = action.strip().lower()
@@ -46,17 +54,19 @@ class Hangman:
         if letter in self._tried:
             return Feedback(f"You have tried {letter} already. {self._standing()}", valid=False)
         self._tried.append(letter)
-        hidden = masked(self.secret, self._tried).count("_")
+        hidden = self.shown.count("_")
         text = f"The word has {'' if letter in self.secret else 'no '}{letter}. {self._standing()}"
         if not hidden:
             return Feedback(f"{text} You won!", solved=True)
         lost = len(self._wrong()) == self._lives
         return Feedback(
-            text + (f" You lost. It was {self.secret}." if lost else ""), 1 - hidden / self._length, done=lost
+            text + (f" You lost. It was {self.secret}." if lost else ""),
+            1 - hidden / len(self.secret),
+            done=lost,
         )
 
     def board(self) -> dict[str, Any]:
-        shown, wrong = masked(self.secret, self._tried), "".join(self._wrong()).ljust(self._lives)
+        shown, wrong = self.shown, "".join(self._wrong()).ljust(self._lives)
         tones = ["".join("." if letter == "_" else "g" for letter in shown), "b" * len(wrong.strip())]
         return {"rows": [shown.replace("_", " "), wrong], "tones": tones}
 
@@ -70,7 +80,7 @@ class Hangman:
         return [letter for letter in self._tried if letter not in self.secret]
 
     def _standing(self) -> str:
-        shown, wrong = " ".join(masked(self.secret, self._tried)), self._wrong()
+        shown, wrong = " ".join(self.shown), self._wrong()
         return (
             f"Word: {shown}. Wrong letters: {' '.join(wrong) or 'none'}. Lives: {self._lives - len(wrong)}."
         )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from headway.core.errors import unknown_name
 from headway.core.records import Feedback
 from headway.core.text import excerpt
-from headway.tasks.sudoku.grids import clash, new_puzzle, read_move, solution_of, write_grid
+from headway.tasks.sudoku.grids import Grid, clash, new_puzzle, read_move, solution_of, write_grid
 from headway.tasks.sudoku.solver import SudokuSolver
 
 BLANKS = {"easy": 35, "medium": 45, "hard": 53}
@@ -32,7 +32,12 @@ class Sudoku:
         self.max_steps = _STEPS_FOR_EACH_BLANK * self._blanks
 
     def reset(self, seed: int) -> str:
-        self.puzzle = new_puzzle(seed, self._blanks)
+        puzzle = new_puzzle(seed, self._blanks)
+        return self.begin(puzzle, solution_of(puzzle))
+
+    def begin(self, puzzle: Grid, solution: Grid) -> str:
+        """Start on any puzzle. If it has several solutions, each wins, and progress is towards this one."""
+        self.puzzle, self._solution = puzzle, solution
         self._grid = list(self.puzzle)
         return "Make your first move."
 
@@ -60,15 +65,16 @@ class Sudoku:
         if house := clash(self._grid, cell, digit):
             return Feedback(f"{where} cannot be {digit}: its {house} has one.", valid=False)
         self._grid[cell] = digit
-        wrong = sum(own != right for own, right in zip(self._grid, solution_of(self.puzzle), strict=True))
-        text = f"{where} is now {digit or 'blank'}." + (" You won!" if not wrong else "")
-        return Feedback(text, 1 - wrong / self._blanks, solved=not wrong)
+        wrong = sum(own != right for own, right in zip(self._grid, self._solution, strict=True))
+        solved = all(self._grid)
+        text = f"{where} is now {digit or 'blank'}." + (" You won!" if solved else "")
+        return Feedback(text, 1.0 if solved else 1 - wrong / self.puzzle.count(0), solved=solved)
 
     def board(self) -> dict[str, Any]:
         cells = "".join(str(digit or " ") for digit in self._grid)
         tones = "".join(
             "f" if given else "." if not own else "g" if own == right else "x"
-            for given, own, right in zip(self.puzzle, self._grid, solution_of(self.puzzle), strict=True)
+            for given, own, right in zip(self.puzzle, self._grid, self._solution, strict=True)
         )
         rows, toned = ([text[at : at + 9] for at in range(0, 81, 9)] for text in (cells, tones))
         return {"rows": rows, "tones": toned, "box": 3}

@@ -39,14 +39,18 @@ class Wordle:
         )
 
     def reset(self, seed: int) -> str:
-        self.secret = self._fixed or Random(seed).choice(secrets(self._length))
+        return self.begin(self._fixed or Random(seed).choice(secrets(self._length)))
+
+    def begin(self, secret: str) -> str:
+        """Start on any word of this length in lower case, whether the list has it or not."""
+        self.secret = secret
         self._left = self._guesses
         self.board: dict[str, Any] | None = None
         return "Make your first guess."
 
     def step(self, action: str) -> Feedback:
         guess, self.board = action.strip().lower(), None
-        if guess not in accepted(self._length):
+        if guess != self.secret and guess not in accepted(self._length):
             text = f'"{excerpt(action, 40)}" is not a known word of {self._length} letters. Try another.'
             return Feedback(text, valid=False)
         marked = marks(self.secret, guess)

@@ -50,7 +50,8 @@ def candidates(length: int, clues: Clues) -> list[str]:
 @lru_cache(maxsize=4096)
 def best_guess(length: int, clues: Clues) -> str:
     """Ties go to a word that might win."""
-    left = candidates(length, clues)
+    # Nothing fits if the secret came from a file, and is no known word.
+    left = candidates(length, clues) or [secrets(length)[0]]
     guesses = [*left, *secrets(length)] if clues and len(left) > 2 else left
     answers = np.sort(_answers(guesses, left), axis=1)
     # Each answer's place within its run of equal ones. Their sum grows with the squares of the runs.

@@ -12,16 +12,6 @@ from headway.core.guard import RepeatCounter
 from headway.core.text import printable
 from headway.tasks.mastermind.game import LENGTHS, Mastermind
 
-__all__ = [
-    "Action",
-    "MasterMindDriver",
-    "Observation",
-    "cpprint",
-    "get_mastermind_progress",
-    "get_mastermind_repetitions",
-    "get_repetitions",
-    "load_data",
-]
 _SECRETS = 100
 _COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 

@@ -1,0 +1,102 @@
+"""The driver of one of Headway's tasks, and what the benchmarks' other classes share."""
+
+from __future__ import annotations
+
+import copy
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from headway.compat.agentquest.game_files import category_key, read_games
+from headway.compat.agentquest.lib import Action, Driver, Metrics, Observation, State
+from headway.compat.agentquest.recording import begin_game
+from headway.compat.agentquest.tasks import GameOfFile, GivenGame
+from headway.core.errors import unknown_name
+from headway.tasks.qa.base import CaseTask
+
+DataPath = str | os.PathLike[str] | None
+
+
+class TaskDriver(Driver):
+    _has_own_rules = False
+    _kind: ClassVar[type[GivenGame]]
+
+    def __init__(self, goal: Any, game: Any, metrics_class: type[Metrics] | None) -> None:
+        """`game` is the goal with whatever else the task needs, checked."""
+        super().__init__(goal, metrics_class=metrics_class)
+        self._given = game
+        self._opening = ""
+
+    def reset(self) -> Observation:
+        # A game in which nothing has happened yet need not be left for another.
+        if self._episode is None or not self._episode.is_going or self.metrics.interactions:
+            self._begin()
+        return Observation(self._opening)
+
+    def step(self, action: Action) -> Observation:
+        if self._episode is None:
+            self._begin()
+        game, action = self._going_game(), self._as_action(action)
+        written = None if action.value is None else self._written(action)
+        feedback = game.step(written)
+        told = feedback.text if feedback.done else game.observation.text
+        observation = Observation(self._reworded(told), feedback.solved, not feedback.done)
+        value = self._state_after(written) if feedback.valid else self.current_state.value
+        self.current_state = State(value, progress=feedback.progress)
+        self.metrics.add_interaction(action, self.current_state, observation)
+        if feedback.done:
+            game.leave_game()
+        return observation
+
+    def _begin(self) -> None:
+        self._forget_game()
+        settings = {"driver": True} if issubclass(self._kind, GameOfFile) else {}
+        self._played_task = self._kind(**settings)
+        self._played_task.game = self._given
+        self._episode = game = begin_game(self._played_task, settings, self)
+        self._opening = self._reworded(f"{game.instructions}\n{game.observation.text}".strip())
+        self.current_state = State(self._state_after(None), progress=0.0)
+
+    def _written(self, action: Action) -> str:
+        """The action as the task takes it."""
+        return str(action.value).strip()
+
+    def _reworded(self, text: str) -> str:
+        """The task's text as the script gets it."""
+        return text
+
+    def _state_after(self, action: str | None) -> Any:
+        """After a valid action, or at the start."""
+        return action or ""
+
+
+class QuestionDriver(TaskDriver):
+    def step_raw(self, text: str, custom_parser: Callable[[str], Any] | None = None) -> Observation:
+        """The task is given the whole reply, since it finds the answer itself and notices a hedge."""
+        return super().step_raw(text, custom_parser or (lambda reply: reply.strip() or None))
+
+
+def games_in(path: str | os.PathLike[str], category: object, checked: Callable[[Any], Any]) -> list[Any]:
+    name = None if category is None else str(category)
+    return copy.deepcopy(list(read_games(Path(path).expanduser().resolve(), name, checked)))
+
+
+def own_category(category: object, known: Iterable[str], usual: str) -> str:
+    """For a `load_data` with no path, which gives Headway's own games and says so."""
+    names = {category_key(name): name for name in known}
+    if category is not None and category_key(category) not in names:
+        raise unknown_name("category", str(category), names.values())
+    print("No data_path was given, so these games are Headway's own and not AgentQuest's.", file=sys.stderr)
+    return usual if category is None else names[category_key(category)]
+
+
+def questions_of(task: CaseTask) -> list[dict[str, Any]]:
+    """`problem` repeats the question, for a script that knows it by that name."""
+    games = []
+    for case in task._cases:
+        asked = task.question_of(case)
+        choices = {"choices": list(case.choices)} if case.choices else {}
+        games.append({"question": asked, "problem": asked, "answer": case.answers[0], **choices})
+    return games

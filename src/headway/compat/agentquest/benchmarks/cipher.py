@@ -1,0 +1,68 @@
+"""The ciphers. The goal is the plain text, and the state is the last attempt at it."""
+
+from __future__ import annotations
+
+from random import Random
+from typing import get_args
+
+from headway.compat.agentquest import games, tasks
+from headway.compat.agentquest.benchmarks.base import (
+    DataPath,
+    TaskDriver,
+    games_in,
+    own_category,
+)
+from headway.compat.agentquest.lib import Action, Metrics
+from headway.compat.agentquest.lib.parsing import stated_in
+from headway.core.errors import unknown_name
+from headway.files.row import column_key
+from headway.tasks.cipher.game import Kind
+from headway.tasks.cipher.sentences import sentence
+
+__all__ = ["CipherAction", "CipherDriver", "CipherMetrics", "CipherUtils"]
+_OWN_GAMES = 100
+
+
+class CipherAction(Action):
+    pass
+
+
+class CipherMetrics(Metrics):
+    pass
+
+
+class CipherUtils:
+    @staticmethod
+    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[str]:
+        if data_path is not None:
+            return games_in(data_path, category, games.plain_text)
+        own_category(None, (), "")
+        return [sentence(Random(number), 1) for number in range(_OWN_GAMES)]
+
+    @staticmethod
+    def parse_agent_output(text: str) -> CipherAction:
+        return CipherAction(stated_in(text))
+
+
+class CipherDriver(TaskDriver):
+    action_class = CipherAction
+    metrics_class = CipherMetrics
+    _kind = tasks.Cipher
+
+    def __init__(
+        self,
+        goal: str,
+        cipher: str | None = None,
+        *,
+        algorithm: str | None = None,
+        metrics_class: type[Metrics] | None = None,
+    ) -> None:
+        """`algorithm` is another name for `cipher`. With neither, the text decides."""
+        text, named = games.plain_text(goal), cipher or algorithm
+        kind = named and column_key(named).replace("railfence", "rail_fence")
+        if kind and kind not in get_args(Kind):
+            raise unknown_name("cipher", str(named), get_args(Kind))
+        super().__init__(text, {"goal": text, "cipher": kind} if kind else text, metrics_class)
+
+    def _read_reply(self, text: str) -> Action:
+        return CipherUtils.parse_agent_output(text)

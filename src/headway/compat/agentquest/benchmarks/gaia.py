@@ -1,0 +1,65 @@
+"""GAIA. A game is one question, and the state is the answer that was given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headway.compat.agentquest import games, tasks
+from headway.compat.agentquest.benchmarks.base import (
+    DataPath,
+    QuestionDriver,
+    questions_of,
+)
+from headway.compat.agentquest.lib import Action, Metrics
+from headway.compat.agentquest.lib.parsing import stated_in
+from headway.core.errors import UsageError
+from headway.tasks.datasets.gaia import Gaia
+
+__all__ = ["GaiaAction", "GaiaDriver", "GaiaMetrics", "GaiaUtils"]
+
+
+class GaiaAction(Action):
+    pass
+
+
+class GaiaMetrics(Metrics):
+    pass
+
+
+class GaiaUtils:
+    @staticmethod
+    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+        """`category` is the level, such as 1 or "level 1"."""
+        if data_path is None:
+            raise UsageError("GAIA is gated, so give the folder of your own copy as data_path.")
+        level = re.search("[1-3]$", str(category))
+        if not level and category not in (None, "all"):
+            raise UsageError(f"GAIA's categories are the levels 1, 2 and 3, not {category!r}.")
+        return questions_of(Gaia(Path(data_path).expanduser().resolve(), int(level[0]) if level else None))
+
+    @staticmethod
+    def parse_agent_output(text: str) -> GaiaAction:
+        return GaiaAction(stated_in(text))
+
+
+class GaiaDriver(QuestionDriver):
+    action_class = GaiaAction
+    metrics_class = GaiaMetrics
+    _kind = tasks.Gaia
+
+    def __init__(
+        self,
+        goal: Any,
+        question: str | None = None,
+        *,
+        problem: str | None = None,
+        metrics_class: type[Metrics] | None = None,
+    ) -> None:
+        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
+        game = games.question(
+            goal if isinstance(goal, Mapping) else {"answer": goal, "question": question or problem}
+        )
+        super().__init__(game["answer"], game, metrics_class)

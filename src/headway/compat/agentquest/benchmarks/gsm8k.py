@@ -1,0 +1,67 @@
+"""GSM8K. A game is one question, and the state is the answer that was given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headway.compat.agentquest import games, tasks
+from headway.compat.agentquest.benchmarks.base import (
+    DataPath,
+    QuestionDriver,
+    questions_of,
+)
+from headway.compat.agentquest.lib import Action, Metrics
+from headway.compat.agentquest.lib.parsing import stated_in
+from headway.core.errors import UsageError
+from headway.tasks.datasets.gsm8k import Gsm8k
+
+__all__ = ["Gsm8kAction", "Gsm8kDriver", "Gsm8kMetrics", "Gsm8kUtils"]
+
+
+class Gsm8kAction(Action):
+    pass
+
+
+class Gsm8kMetrics(Metrics):
+    pass
+
+
+class Gsm8kUtils:
+    @staticmethod
+    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+        """The published files have no categories. In a folder, `category` is the split, such as test."""
+        path = None if data_path is None else Path(data_path).expanduser()
+        if path and path.is_dir():
+            path /= f"{category or 'test'}.jsonl"
+        elif path is None and category not in (None, "test"):
+            raise UsageError(
+                f"Only the test split is downloaded. For {category!r}, give its file as data_path."
+            )
+        return questions_of(Gsm8k(path))
+
+    @staticmethod
+    def parse_agent_output(text: str) -> Gsm8kAction:
+        return Gsm8kAction(stated_in(text))
+
+
+class Gsm8kDriver(QuestionDriver):
+    action_class = Gsm8kAction
+    metrics_class = Gsm8kMetrics
+    _kind = tasks.Gsm8k
+
+    def __init__(
+        self,
+        goal: Any,
+        question: str | None = None,
+        *,
+        problem: str | None = None,
+        metrics_class: type[Metrics] | None = None,
+    ) -> None:
+        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
+        game = games.question(
+            goal if isinstance(goal, Mapping) else {"answer": goal, "question": question or problem}
+        )
+        game["answer"] = game["answer"].rpartition("####")[2].strip()
+        super().__init__(game["answer"], game, metrics_class)

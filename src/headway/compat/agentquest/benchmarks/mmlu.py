@@ -1,0 +1,77 @@
+"""MMLU. A game is one question, and the state is the answer that was given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from headway.compat.agentquest import games, tasks
+from headway.compat.agentquest.benchmarks.base import (
+    DataPath,
+    QuestionDriver,
+    questions_of,
+)
+from headway.compat.agentquest.lib import Action, Metrics
+from headway.compat.agentquest.lib.parsing import stated_in
+from headway.core.errors import UsageError
+from headway.tasks.datasets.mmlu import Mmlu
+
+__all__ = ["MmluAction", "MmluDriver", "MmluMetrics", "MmluUtils"]
+_LETTERS = {"0": "A", "1": "B", "2": "C", "3": "D"}
+
+
+class MmluAction(Action):
+    pass
+
+
+class MmluMetrics(Metrics):
+    pass
+
+
+class MmluUtils:
+    @staticmethod
+    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+        """`category` is the subject."""
+        path = None if data_path is None else Path(data_path).expanduser()
+        subject = None if category in (None, "all") else str(category)
+        return questions_of(Mmlu(path, subject))
+
+    @staticmethod
+    def parse_agent_output(text: str) -> MmluAction:
+        return MmluAction(stated_in(text))
+
+
+class MmluDriver(QuestionDriver):
+    action_class = MmluAction
+    metrics_class = MmluMetrics
+    _kind = tasks.Mmlu
+
+    def __init__(
+        self,
+        goal: Any,
+        question: str | None = None,
+        *,
+        problem: str | None = None,
+        choices: Sequence[str] = (),
+        metrics_class: type[Metrics] | None = None,
+    ) -> None:
+        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
+        game = games.question(
+            goal
+            if isinstance(goal, Mapping)
+            else {"answer": goal, "question": question or problem, "choices": choices}
+        )
+        game["answer"] = _LETTERS.get(game["answer"], game["answer"].upper())
+        if game["answer"] not in _LETTERS.values():
+            raise UsageError(
+                f"The right answer is a letter from A to D, or 0 to 3, not {game['answer']!r:.60}."
+            )
+        if len(game["choices"]) not in (0, len(_LETTERS)):
+            raise UsageError(f"A question has four choices, not {len(game['choices'])}.")
+        listed = "\n".join(map("{}. {}".format, _LETTERS.values(), game["choices"]))
+        if listed.strip() not in game["question"]:
+            game["question"] += f"\n{listed}"
+        # With no choices, the answer is still marked as a letter.
+        game["choices"] = game["choices"] or list(_LETTERS.values())
+        super().__init__(game["answer"], game, metrics_class)
