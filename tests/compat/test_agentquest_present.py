@@ -2,13 +2,14 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import headway
 from headway.compat.agentquest import recording
-from headway.compat.agentquest.benchmarks.alfworld import AlfWorldUtils
+from headway.compat.agentquest.benchmarks.alfworld import AlfWorldDriver, AlfWorldUtils
 from headway.compat.agentquest.benchmarks.cipher import CipherDriver, CipherUtils
 from headway.compat.agentquest.benchmarks.gaia import GaiaDriver, GaiaUtils
 from headway.compat.agentquest.benchmarks.gsm8k import Gsm8kDriver, Gsm8kUtils
@@ -35,7 +36,8 @@ from headway.compat.agentquest.lib import (
     metrics_utils,
     set_recording,
 )
-from support import column
+from support import ROOT, column
+from support.calling import call
 
 ROWS = ["".join(str((row * 3 + row // 3 + at) % 9 + 1) for at in range(9)) for row in range(9)]
 ANSWER = "\n".join(map("|".join, ROWS))
@@ -251,6 +253,22 @@ def test_a_driver_with_its_own_rules_is_measured_and_recorded():
     assert column(replayed_run(), "progress") == [0.25, 0.5, 1, 0.25]
 
 
+@pytest.mark.skipif(not find_spec("alfworld"), reason="It needs the extra alfworld.")
+def test_alfworld():
+    from alfworld.info import ALFRED_PDDL_PATH, ALFRED_TWL2_PATH
+
+    game = {
+        "pddl_domain": Path(ALFRED_PDDL_PATH).read_text(),
+        "grammar": Path(ALFRED_TWL2_PATH).read_text().replace("UNKNOWN GOAL", "put a mug on the shelf"),
+        "pddl_problem": (ROOT / "tests/tasks/data/kitchen.pddl").read_text(),
+    }
+    Path("game.tw-pddl").write_text(json.dumps(game))
+    (goal,) = AlfWorldUtils.load_data(".")
+    driver = played(AlfWorldDriver(goal), "ACTION: go to diningtable 1", "take mug 1 from diningtable 1")
+    assert "mug 1" in driver.current_state.value
+    assert driver.metrics.get_progresses() == column(replayed_run(), "progress") == [0.25, 0.5]
+
+
 def test_webshop_is_refused():
     for use in (WebshopDriver, WebshopUtils.load_data):
         with pytest.raises(headway.HeadwayError, match="no WebShop"):
@@ -336,6 +354,16 @@ def test_an_ordinary_run_plays_a_file(task, games, success):
         len(games),
     )
     headway.replay(run.id)
+
+
+def test_a_scripts_run_is_compared_with_an_ordinary_one_by_game():
+    for secret in ("1234", "0918"):
+        played(MasterMindDriver(secret), "1234")
+    finish_runs()
+    settings = {"data": saved(["0918", "1234"])}
+    headway.run("headway.compat.agentquest.tasks:Mastermind", settings=settings, agent="solver")
+    assert call("compare", 1, 2, "--any-settings", "--max-lost", 0).status == 0
+    assert call("compare", 2, 1, "--any-settings", "--max-lost", 0).status == 1
 
 
 def test_games_are_aggregated_and_plotted():

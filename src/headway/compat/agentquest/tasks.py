@@ -33,7 +33,7 @@ _GAME, _ANSWER = "game", "answer"
 class GivenGame:
     """A driver sets `game` before the reset. It is journaled there, so that a replay has it too."""
 
-    version: int | str = 1
+    version = "1"
     blocking = False
     game: Any = None
     # Headway's own task, once the game has begun.
@@ -85,6 +85,7 @@ class GameOfFile(GivenGame):
 class Mastermind(GameOfFile):
     """Mastermind, on the secrets of a file."""
 
+    version = str(mastermind.Mastermind.version)
     checked = staticmethod(games.secret_number)
 
     def begin(self, game: str, seed: int) -> str:
@@ -95,6 +96,7 @@ class Mastermind(GameOfFile):
 class Wordle(GameOfFile):
     """Wordle, on the words of a file."""
 
+    version = str(wordle.Wordle.version)
     checked = staticmethod(games.wordle_word)
 
     def begin(self, game: str, seed: int) -> str:
@@ -105,6 +107,7 @@ class Wordle(GameOfFile):
 class Hangman(GameOfFile):
     """Hangman, on the words of a file."""
 
+    version = str(hangman.Hangman.version)
     checked = staticmethod(games.hangman_word)
 
     def begin(self, game: str, seed: int) -> str:
@@ -115,6 +118,7 @@ class Hangman(GameOfFile):
 class Sudoku(GameOfFile):
     """Sudoku, on the boards of a file."""
 
+    version = str(sudoku.Sudoku.version)
     checked = staticmethod(games.sudoku)
     max_steps = 3 * 81
 
@@ -126,6 +130,7 @@ class Sudoku(GameOfFile):
 class Cipher(GameOfFile):
     """The ciphers, on the texts of a file."""
 
+    version = str(cipher.Cipher.version)
     checked = staticmethod(games.plain_text)
 
     def begin(self, game: str | dict[str, Any], seed: int) -> str:
@@ -137,6 +142,8 @@ class Cipher(GameOfFile):
 
 
 class Slide2048(GivenGame):
+    version = str(slide2048.Slide2048.version)
+
     def begin(self, game: int, seed: int) -> str:
         self.rules = rules = slide2048.Slide2048(game)
         self.case = {"goal": game, "seed": seed}
@@ -164,7 +171,7 @@ class _Gaia(_OneCase, gaia.Gaia):
 
 
 class _Question(GivenGame):
-    version = CaseTask.marking_version
+    version = str(CaseTask.marking_version)
     action_is_answer = True
     marker: ClassVar[type[_OneCase]]
 

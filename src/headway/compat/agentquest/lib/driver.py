@@ -12,6 +12,7 @@ from headway.compat.agentquest.lib.parsing import stated_in
 from headway.compat.agentquest.lib.records import Action, Observation, State
 from headway.compat.agentquest.recording import SharedRun, begin_game
 from headway.compat.agentquest.tasks import OwnBenchmark
+from headway.core.adapters import can_call
 from headway.core.errors import UsageError
 from headway.core.text import clean, excerpt
 
@@ -28,7 +29,7 @@ class Driver:
     # While `reset` or `step` runs, so that its call of an inherited one is not a second step.
     _is_playing = False
 
-    def __init__(self, goal: Any = None, *, metrics_class: type[Metrics] | None = None) -> None:
+    def __init__(self, goal: Any = None, metrics_class: type[Metrics] | None = None) -> None:
         self.goal = goal
         if metrics_class:
             self.metrics_class = metrics_class
@@ -48,7 +49,10 @@ class Driver:
 
     @cached_property
     def metrics(self) -> Metrics:
-        return self.metrics_class(self.goal)
+        metrics = self.metrics_class(self.goal) if can_call(self.metrics_class, 1) else self.metrics_class()
+        if metrics.goal is None:
+            metrics.goal = self.goal
+        return metrics
 
     @cached_property
     def current_state(self) -> State:
