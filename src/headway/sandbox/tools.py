@@ -108,9 +108,8 @@ class SandboxTool(Function):
         """Its calls are on the task's side of the journal, so that files are rebuilt without the agent."""
         bound, journal, sandbox = self._bind(arguments), journal_of(context), own_sandbox(context)
         started, token = journal.clock(), current_context.set(context)
-        journal.control.check()
         try:
-            now = await self.attempt(bound)
+            now = await journal.control.unless_stopped(self.attempt(bound))
         finally:
             current_context.reset(token)
         timing = started, journal.clock() - started

@@ -114,9 +114,9 @@ def programs_of(code: str, prompt: str, entry_point: str) -> list[str]:
         whole = re.search(r"^(?:def|import|from|class) .*?(?=\n\n[A-Z][a-z]* |\Z)", code, re.M | re.S)
         return [code, *([whole[0]] if whole else [])]
     prompt, body = prompt.rstrip("\n") + "\n", code.strip("\n").expandtabs(4)
+    indented = textwrap.indent(textwrap.dedent(body), "    ")
     # A reply is stripped, which takes the indentation from a body's first line alone.
-    stripped = [] if body.startswith(" ") else [f"{prompt}    {body}\n"]
-    return [*stripped, f"{prompt}{textwrap.indent(textwrap.dedent(body), '    ')}\n", f"{prompt}{body}\n"]
+    return [f"{prompt}{indented}\n", f"{prompt}    {body.lstrip()}\n"]
 
 
 def _defines(code: str, name: str) -> bool:
