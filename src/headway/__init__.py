@@ -8,6 +8,7 @@ from headway.core.version import VERSION
 if TYPE_CHECKING:
     from headway.agents.definitions import Persona
     from headway.analysis.results import Run, load
+    from headway.core.attachments import Attachment
     from headway.core.context import Context
     from headway.core.contracts import Agent, Scorer, Task
     from headway.core.episode import Episode, Score
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "Agent",
+    "Attachment",
     "Call",
     "Context",
     "ContextOverflow",

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
+from headway.core.attachments import Attachment
 from headway.core.context import AskOptions, Context, add_detail
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.messages import Message, Reply
 from headway.core.text import excerpt
+from headway.models.sizes import attachment_bytes
 
 # How much of a reply with no action goes back to the model. Small ones copy a bad reply.
 KEPT_OF_UNREADABLE = 400
@@ -30,9 +32,9 @@ class History:
     loses its answers, and its actions only when nothing else is left.
     """
 
-    def __init__(self, system: str, task: str) -> None:
-        self._task = task
-        self._messages = [Message("system", system), Message("user", task)]
+    def __init__(self, system: str, task: str, attachments: tuple[Attachment, ...] = ()) -> None:
+        self._task = Message("user", task, attachments=attachments)
+        self._messages = [Message("system", system), self._task]
         self._exchanges: list[_Exchange] = []
         self._tried: dict[str, str | None] = {}
         self._dropped = 0
@@ -62,7 +64,7 @@ class History:
         while self._step_size() + len(self._list()) > before / 2 and (self._step_size() or self._answered()):
             self._cut_once()
         kept = [message for exchange in self._exchanges for message in exchange.messages]
-        self._messages[1:] = [Message("user", f"{self._task}\n\n{self._list()}"), *kept]
+        self._messages[1:] = [replace(self._task, text=f"{self._task.text}\n\n{self._list()}"), *kept]
         return True
 
     def _cut_once(self) -> bool:
@@ -78,7 +80,8 @@ class History:
         return True
 
     def _step_size(self) -> int:
-        return sum(len(message.text) for exchange in self._exchanges[:-1] for message in exchange.messages)
+        earlier = (message for exchange in self._exchanges[:-1] for message in exchange.messages)
+        return sum(len(message.text) + attachment_bytes(message) for message in earlier)
 
     def _answered(self) -> list[str]:
         return [action for action, answer in self._tried.items() if answer is not None]

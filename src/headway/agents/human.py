@@ -1,5 +1,9 @@
 """A person at the keyboard."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from headway.agents.attachment_folder import save_attachments
 from headway.agents.keywords import describe_tools
 from headway.core.context import Context
 from headway.core.errors import Paused
@@ -19,6 +23,11 @@ class Human:
 
     def __init__(self) -> None:
         self._unseen: list[str] | None = None
+        self._folder: TemporaryDirectory[str] | None = None
+
+    async def close(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         if self._unseen is None:
@@ -26,6 +35,10 @@ class Human:
         # A game that is resumed catches up unseen, so all of it is shown at the next real turn.
         unseen = self._unseen
         unseen.append(observation.text)
+        if observation.attachments:
+            self._folder = self._folder or TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True)
+            paths = save_attachments(Path(self._folder.name), observation.step, observation.attachments)
+            unseen += [f"Attached: {path}" for path in paths]
         prompt = f"{observation.step}> "
 
         async def ask() -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from headway.agents.history import KEPT_OF_UNREADABLE, History
@@ -51,7 +52,7 @@ class PersonaAgent:
                 if self._native
                 else _with_protocol(self._persona, keywords, describe_tools(tools))
             )
-            self._history = History(system, briefing(rules, observation.text))
+            self._history = History(system, briefing(rules, observation.text), observation.attachments)
         else:
             self._history.add(observation.action, self._said, *self._answers(observation))
         if self._native:
@@ -63,15 +64,15 @@ class PersonaAgent:
     def _answers(self, observation: Observation) -> list[Message]:
         calls, results = self._said.tool_calls, observation.results
         if not calls:
-            return [
-                Message(
-                    "user", f"{observation.text}\n{ONLY_THE_FIRST}" if self._dropped else observation.text
-                )
-            ]
+            told = f"{observation.text}\n{ONLY_THE_FIRST}" if self._dropped else observation.text
+            return [Message("user", told, attachments=observation.attachments)]
         if len(results) != len(calls):  # Refused, or cut off. Every call must still be answered.
-            return [Message("tool", observation.text, tool_call_id=call.id) for call in calls]
+            answers = [Message("tool", observation.text, tool_call_id=call.id) for call in calls]
+            return [*answers[:-1], replace(answers[-1], attachments=observation.attachments)]
+        attached = observation.result_attachments or [()] * len(calls)
         answers = [
-            Message("tool", text, tool_call_id=call.id) for call, text in zip(calls, results, strict=True)
+            Message("tool", text, tool_call_id=call.id, attachments=own)
+            for call, text, own in zip(calls, results, attached, strict=True)
         ]
         more = observation.text.removeprefix(responses(results)).strip()
         return [*answers, Message("user", more)] if more else answers

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable
 
 from headway.agents import tidying
@@ -10,6 +11,7 @@ from headway.agents.keywords import called_tool, describe_tools, form_with_tools
 from headway.agents.plans import AGAIN, Item, Plan
 from headway.agents.prompt_files import PROMPTS, prompt
 from headway.agents.version1 import tidying as version1
+from headway.core.attachments import Attachment
 from headway.core.context import Context, action_is_answer, add_detail, is_done, rules_version
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
@@ -20,6 +22,8 @@ from headway.models.reasoning import split_reasoning
 _TRIES = 3
 _MOST_TASKS = 20
 _MOST_DONE_SHOWN = 60
+# The attachments of the opening are sent, and those of this many of the latest steps that had any.
+_MOST_STEPS_ATTACHED = 4
 _HOW_TO_REPEAT = f' If one must really be done once more, write "{AGAIN}" before it.'
 _CALL = re.compile(r"\w+\(.*\)\.?")
 _LEADING_CALL = re.compile(r"(?:(?:first|then|next|now|finally) )?`?(\w+\([^()]*\))", re.IGNORECASE)
@@ -38,6 +42,8 @@ class Planner:
         self._plan = Plan()
         self._issued: Item | None = None
         self._opening: str | None = None
+        self._first_attachments: tuple[Attachment, ...] = ()
+        self._later_attachments: deque[tuple[Attachment, ...]] = deque(maxlen=_MOST_STEPS_ATTACHED)
         self._view = ""
         self._results: tuple[str, ...] = ()
         self._thought: str | None = None
@@ -67,7 +73,9 @@ class Planner:
                 self._plan.failed.clear()
             self._view, self._results = observation.view, observation.results
         if self._opening is None:
-            self._opening = answer
+            self._opening, self._first_attachments = answer, observation.attachments
+        elif observation.attachments:
+            self._later_attachments.append(observation.attachments)
         item, self._issued = self._issued, None
         if observation.action is None:
             return None
@@ -150,7 +158,9 @@ class Planner:
         waiting = ", ".join(item.action for item in self._plan.waiting if item not in self._plan.failed)
         question = "What must you do first?" if failure else "What do you do next?"
         lines = [*past, self._view, waiting and f"Planned for later: {waiting}", failure, remark, question]
-        return Message("user", "\n".join(filter(None, lines)))
+        later = list(self._later_attachments)[-max(shown, 1) :]
+        attachments = [*self._first_attachments, *(one for step in later for one in step)]
+        return Message("user", "\n".join(filter(None, lines)), attachments=attachments)
 
     def _read(self, reply: str, form: Form | None, context: Context) -> list[Item]:
         text, reasoning = split_reasoning(reply)

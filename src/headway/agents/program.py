@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from headway.agents.attachment_folder import save_attachments
 from headway.agents.process import LONGEST_ANSWER, Process, environment_for
 from headway.core.adapters import Factory
 from headway.core.context import Context, add_detail, journal_of, session_of
@@ -171,10 +172,12 @@ class _ProgramAgent(_Agent):
         super().__init__(program)
         self._history: list[dict[str, str]] = []
         self._folder = TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True)
+        self._attachments = Path(self._folder.name, "attachments")
         self._stays = False
 
     async def act(self, observation: Observation, context: Context) -> Decision:
         session = self._session = session_of(context)
+        save_attachments(self._attachments, len(self._history) // 2 + 1, observation.attachments)
         if self._process and self._stays:
             process = self._process
             process.output.clear()
@@ -211,6 +214,7 @@ class _ProgramAgent(_Agent):
         environment = environment_for(endpoint, program.key_variables) | {
             "HEADWAY_INSTRUCTIONS": self._write("instructions.txt", context.instructions),
             "HEADWAY_HISTORY": self._write("history.json", to_json(self._history)),
+            "HEADWAY_ATTACHMENTS": str(self._attachments),
         }
         environment["HEADWAY_TURN_URL"] = endpoint.mcp_url.replace("/mcp/", "/turn/")
         return await Process.start(["/bin/sh", "-c", program.command], program.folder, environment, text)

@@ -32,10 +32,12 @@ class React:
                 rules = briefing(
                     rules, prompt("react_tools").replace("{tools}", describe_tools(context.tools))
                 )
-            self._history = History(self._system_prompt, briefing(rules, observation.text))
+            task = briefing(rules, observation.text)
+            self._history = History(self._system_prompt, task, observation.attachments)
         else:
             told = f"{observation.text}\n{ONLY_THE_FIRST}" if self._dropped else observation.text
-            self._history.add(observation.action, self._said, Message("user", told))
+            heard = Message("user", told, attachments=observation.attachments)
+            self._history.add(observation.action, self._said, heard)
         form = observation.form
         if form and context.tools:
             form = form_with_tools(observation, context.tools)

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from headway.analysis.messages import as_openai
+from headway.core.attachments import Attachment
 from headway.core.details import refusals_in, view_in
 from headway.core.journal import MODEL, Entry
 from headway.core.records import briefing
+from headway.models.wire.parts import chat_messages
 from headway.store.episodes import Record
 from headway.store.runs import Store
 
@@ -28,7 +30,7 @@ def conversations(store: Store, run: int) -> Iterator[dict[str, Any]]:
         for own in calls.values():
             yield from _as_asked(own, _mistakes(own, record))
         if not calls and len(actors) == 1:
-            yield {"messages": list(_as_played(record))}
+            yield {"messages": chat_messages(_as_played(record))}
 
 
 def _mistakes(calls: list[Entry], record: Record) -> set[int]:
@@ -56,22 +58,22 @@ def _as_asked(calls: list[Entry], mistakes: set[int]) -> Iterator[dict[str, Any]
                 {"type": "function", "function": {name: getattr(tool, name) for name in tool.__slots__}}
                 for tool in call.request.options.tools
             ]
-            messages = [as_openai(message) for message in (*asked, call.answer.message)]
+            said = (*asked, call.answer.message)
+            messages = list(map(as_openai, said))
             for place in not_to_learn:
                 if messages[place]["role"] == "assistant":
                     messages[place]["weight"] = 0
             not_to_learn = []
+            messages = chat_messages(zip(messages, (one.attachments for one in said), strict=True))
             yield {"messages": messages, **({"tools": tools} if tools else {})}
 
 
-def _as_played(record: Record) -> Iterator[dict[str, str]]:
+def _as_played(record: Record) -> Iterator[tuple[dict[str, str], tuple[Attachment, ...]]]:
     """For a solver or a person: what they saw, and their actions."""
     opening = record.past.opening
     heard = briefing(opening.instructions, opening.text) if opening else ""
+    attached = opening.attachments if opening else ()
     for step in record.past.steps:
-        yield {
-            "role": "user",
-            "content": "\n".join(filter(None, [heard, view_in(step.details)])),
-        }
-        yield {"role": "assistant", "content": step.action or ""}
-        heard = step.observation
+        yield {"role": "user", "content": "\n".join(filter(None, [heard, view_in(step.details)]))}, attached
+        yield {"role": "assistant", "content": step.action or ""}, ()
+        heard, attached = step.observation, step.attachments

@@ -199,11 +199,11 @@ def _mark_of(record: Record) -> dict[str, Any]:
 
 def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
     """Those that did what their actor had done before, with the same in view, and were told the same."""
-    answers: dict[tuple[str, str, object], str] = {}
+    answers: dict[tuple[object, ...], str] = {}
     found = []
     for step in steps:
         if step.action is not None:
-            key = step.actor, step.action, view_in(step.details)
+            key = step.actor, step.action, view_in(step.details), *(one.digest for one in step.attachments)
             if key in answers and _same_answer(answers[key], step.observation):
                 found.append(step.number)
             answers[key] = step.observation

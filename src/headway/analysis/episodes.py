@@ -12,7 +12,7 @@ from headway.analysis.diagnosis import diagnose
 from headway.analysis.messages import answer_of, messages_of
 from headway.core.episode import Episode
 from headway.core.journal import MODEL, Entry
-from headway.core.records import Step
+from headway.core.records import Call, Step
 from headway.files.row import Cells
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
@@ -31,6 +31,7 @@ def episode_of(number: int, record: Record, get_state: Callable[[], Any]) -> Epi
         answer=answer_of(record),
         messages=messages_of(record),
         calls=deepcopy(record.calls),
+        attachments=record.attachments,
         steps=len(record.past.steps),
         seconds=record.tally.seconds,
         tokens=None if usage["input_tokens"] is None else usage["input_tokens"] + usage["output_tokens"],
@@ -63,9 +64,9 @@ def episode_line(row: RunRow, number: int, record: Record) -> dict[str, Any]:
         "row": case.row if case else {},
         "expected_calls": [asdict(call) for call in case.expected_calls] if case else [],
         "checked_tools": list(case.checked_tools) if case else [],
-        "calls": [asdict(call) for call in record.calls],
+        "calls": list(map(_call_line, record.calls)),
         "steps": list(_step_lines(row, record)),
-        "messages": messages_of(record),
+        "messages": messages_of(record, with_data=True),
     }
 
 
@@ -81,6 +82,11 @@ def rewards(record: Record) -> Iterator[tuple[Step, float]]:
         after = record.progress_after(step)
         yield step, round(after - before, 12) if step.reward is None else step.reward
         before = after
+
+
+def _call_line(call: Call) -> dict[str, Any]:
+    """Its attachments are with its message."""
+    return {name: value for name, value in asdict(call).items() if name != "attachments"}
 
 
 def _step_lines(row: RunRow, record: Record) -> Iterator[dict[str, Any]]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from headway.core.adapters import SOLE_ACTOR
+from headway.core.attachments import as_base64, described
 from headway.core.details import view_in
 from headway.core.journal import MODEL
 from headway.core.messages import Message, ToolCall
-from headway.core.records import Step
+from headway.core.records import Step, attachments_beside_calls
 from headway.core.text import to_json
 from headway.store.episodes import Record
 
@@ -17,11 +18,17 @@ from headway.store.episodes import Record
 CLOSING = "closing_messages"
 
 
-def messages_of(record: Record) -> list[dict[str, Any]]:
+def messages_of(record: Record, with_data: bool = False) -> list[dict[str, Any]]:
+    """The content is always text. Attachments are listed beside it, and `with_data` has their base64."""
     written: list[dict[str, Any]] = []
     steps, waiting = iter(record.past.steps), list[ToolCall]()
     for message, reasoning in _as_played(record) if record.tally.instance is None else _as_imported(record):
         one = as_openai(message)
+        if message.attachments:
+            one["attachments"] = [
+                described(attachment) | ({"data": as_base64(attachment)} if with_data else {})
+                for attachment in message.attachments
+            ]
         if message.role == "assistant":
             waiting = list(message.tool_calls)
             one["content"] = message.text or (None if message.tool_calls else "")
@@ -70,21 +77,22 @@ def _as_played(record: Record) -> Iterator[tuple[Message, str | None]]:
         system := "\n\n".join(dict.fromkeys(filter(None, [prompt, past.opening.instructions])))
     ):
         yield Message("system", system), None
-    heard = past.opening.text
+    heard, attached = past.opening.text, past.opening.attachments
     for step in past.steps:
         if step.number in prompts:
             # Without earlier replies, since each assistant message is a step.
             yield from (
-                (Message(one.role, one.text), None)
+                (Message(one.role, one.text, attachments=one.attachments), None)
                 for one in prompts[step.number]
                 if one.role in ("system", "user")
             )
-        elif heard := "\n".join(filter(None, [heard, view_in(step.details)])):
-            yield Message("user", heard), None
+        elif (heard := "\n".join(filter(None, [heard, view_in(step.details)]))) or attached:
+            yield Message("user", heard, attachments=attached), None
         yield from _step_messages(step)
         heard = "" if step.calls else step.observation
-    if heard and not (past.steps and record.tally.scored and not record.tally.crashed):
-        yield Message("user", heard), None
+        attached = attachments_beside_calls(step)
+    if (heard or attached) and not (past.steps and record.tally.scored and not record.tally.crashed):
+        yield Message("user", heard, attachments=attached), None
 
 
 def _step_messages(step: Step) -> Iterator[tuple[Message, str | None]]:
@@ -97,7 +105,7 @@ def _step_messages(step: Step) -> Iterator[tuple[Message, str | None]]:
     )
     yield Message("assistant", step.thought or "", calls), None
     for asked, call in zip(calls, step.calls, strict=True):
-        yield Message("tool", call.result, tool_call_id=asked.id), None
+        yield Message("tool", call.result, tool_call_id=asked.id, attachments=call.attachments), None
 
 
 def _as_imported(record: Record) -> Iterator[tuple[Message, str | None]]:
@@ -106,5 +114,5 @@ def _as_imported(record: Record) -> Iterator[tuple[Message, str | None]]:
         yield from ((message, None) for message in entry.request.messages[known:])
         yield entry.answer.message, entry.answer.reasoning
         known = len(entry.request.messages) + 1
-    for role, text, call_id in record.tally.details.get(CLOSING, ()):
-        yield Message(role, text, tool_call_id=call_id), None
+    for role, text, call_id, *attachments in record.tally.details.get(CLOSING, ()):
+        yield Message(role, text, tool_call_id=call_id, attachments=attachments), None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headway.analysis.episodes import rewards
+from headway.core.attachments import described
 from headway.core.details import shown_notes
 from headway.core.guard import repetition_rate
 from headway.core.journal import MODEL, USER_BRANCH, Entry, steps_in_order
@@ -56,6 +57,8 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
         ]
         done = tally.scored and step is steps[-1]
         notes = shown_notes(step)
+        if step.attachments:
+            notes.setdefault("attachments", list(map(described, step.attachments)))
         if done and (tally.details or tally.notes) and tally.instance is None:
             notes["ending"] = tally.details | tally.notes
         is_metered = all(entry.metered for entry in made)

@@ -84,7 +84,9 @@ def _add_step(fields: Json, step: Json, agent: Json, started: float) -> None:
         fields["steps"].append(_figures(step, agent, started))
         fields["calls"] += map(_call_figures, calls)
     elif text or not step.get("observation"):
-        fields["messages"].append({"role": source, "content": text})
+        fields["messages"].append(
+            {"role": source, "content": text, "attachments": _own(step).get("attachments")}
+        )
     fields["messages"] += _results(step, bool(calls))
 
 
@@ -144,7 +146,8 @@ def _results(step: Json, has_calls: bool) -> Iterator[Json]:
             holders = [result, table(result, "extra"), table(step, "extra") if len(results) == 1 else {}]
             failed = next((one[flag] for one in holders for flag in _ERROR_FLAGS if flag in one), None)
             call_id = own.get("id", result.get("source_call_id"))
-            yield {"role": "tool", "tool_call_id": call_id, "content": text, "is_error": failed}
+            message = {"role": "tool", "tool_call_id": call_id, "content": text, "is_error": failed}
+            yield message | {"attachments": own.get("attachments")}
         elif text:
             yield {"role": "system" if step["source"] == "system" else "user", "content": text}
 

@@ -58,7 +58,8 @@ def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
         elif message["role"] == "tool":  # It follows no call.
             yield {"source": "system", "message": "", **_observation([message, *results], [], [])}
         else:
-            yield {"source": message["role"], "message": message["content"]}
+            step = {"source": message["role"], "message": message["content"]}
+            yield step | _extra({"attachments": message["attachments"]}) if "attachments" in message else step
 
 
 def _with_results(messages: list[Json]) -> list[tuple[Json, list[Json]]]:
@@ -119,7 +120,8 @@ def _observation(messages: list[Json], asked: list[Json], ids: list[str]) -> Jso
         place = next((at for at, (wanted, _) in enumerate(waiting) if wanted == given), None)
         source = None if place is None else waiting.pop(place)[1]
         result = _known({"source_call_id": source, "content": message["content"]})
-        results.append(result if source == given else result | _extra({"id": given}))
+        own = _known({"id": None if source == given else given, "attachments": message.get("attachments")})
+        results.append(result | _extra(own) if own else result)
     return {"observation": {"results": results}} if results else {}
 
 

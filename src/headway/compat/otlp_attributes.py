@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from headway.core.attachments import PDF, Attachment
 from headway.core.journal import Entry
 from headway.core.messages import Message, Reply
 from headway.core.text import to_json
@@ -72,13 +73,25 @@ def output_messages(reply: Reply) -> str:
 
 
 def _parts(message: Message) -> list[Json]:
+    files = list(map(_file_part, message.attachments))
     if message.role == "tool":
-        return [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}]
+        return [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}, *files]
     calls = [
         {"type": "tool_call", "id": call.id or None, "name": call.name, "arguments": _parsed(call.arguments)}
         for call in message.tool_calls
     ]
-    return [{"type": "text", "content": message.text}, *calls] if message.text else calls
+    return [{"type": "text", "content": message.text}, *calls, *files] if message.text else calls + files
+
+
+def _file_part(attachment: Attachment) -> Json:
+    """Only a reference, since each span has its whole request and a collector takes a few megabytes."""
+    modality = "document" if attachment.media_type == PDF else "image"
+    return {
+        "type": "file",
+        "modality": modality,
+        "mime_type": attachment.media_type,
+        "file_id": attachment.digest,
+    }
 
 
 def _parsed(arguments: str) -> Any:

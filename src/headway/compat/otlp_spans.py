@@ -109,7 +109,9 @@ class _Trace:
             "headway.cause.tool": finding and finding.tool,
         }
         if self._content and opening:
-            facts["gen_ai.input.messages"] = input_messages([Message("user", opening.text)])
+            facts["gen_ai.input.messages"] = input_messages(
+                [Message("user", opening.text, attachments=opening.attachments)]
+            )
             if answer is not None:
                 facts["gen_ai.output.messages"] = output_messages(Reply(Message("assistant", answer)))
         if tally.crashed or tally.outcome == "error":

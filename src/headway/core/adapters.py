@@ -13,6 +13,7 @@ from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, Literal, Protocol
 
+from headway.core.attachments import MEDIA_TYPES
 from headway.core.cases import CaseInfo, case_from
 from headway.core.context import Context, add_detail, current_context
 from headway.core.errors import UsageError
@@ -327,6 +328,8 @@ class TaskInfo:
     cases_digest: str | None
     # Those that it offers before its reset.
     tools: Sequence[Any]
+    # The media types of the attachments that it will show.
+    attachment_types: tuple[str, ...] = ()
 
 
 def read_task_info(task: Any) -> TaskInfo:
@@ -355,6 +358,7 @@ def read_task_info(task: Any) -> TaskInfo:
         check_scorers=task.check_scorers if has_member(task, "check_scorers", arguments=1) else None,
         cases_digest=stated("cases_digest", str),
         tools=_tools_before_reset(task),
+        attachment_types=tuple(one for one in listed("attachment_types", str) if one in MEDIA_TYPES),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,6 +13,7 @@ from hashlib import blake2b
 from random import Random
 from typing import Any, TypedDict, TypeVar, Unpack
 
+from headway.core.attachments import MEDIA_TYPES, Attachment, Place, put_attachments, take_attachments
 from headway.core.errors import ContextOverflow, OutOfTokens, UsageError
 from headway.core.forms import Form
 from headway.core.journal import MODEL, USER_BRANCH, Journal
@@ -69,6 +71,8 @@ class Scope:
     rerun_tools: bool = False
     # Gives an actor its session of the endpoint. None where there is no endpoint.
     session_of: Callable[[str], Session] | None = None
+    # The media types that the run's model, or the one chosen in its place, may be sent.
+    attachment_types: Callable[[Mapping[str, Any] | None], Sequence[str]] = lambda _: MEDIA_TYPES
     # The thread on which the episode's plain code runs.
     worker: Worker = field(default_factory=Worker)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -171,8 +175,8 @@ class Context:
     def record(self, name: str, function: Callable[..., Any], *args: Any, side_effects: bool = False) -> Any:
         """Call `function(*args)` once, and give its stored result whenever the episode is run again.
 
-        The arguments and the result are JSON values. A call with `side_effects` that was cut short
-        raises `OutcomeUnknown` instead of running twice.
+        The arguments and the result are JSON values, and the result may hold attachments. A call with
+        `side_effects` that was cut short raises `OutcomeUnknown` instead of running twice.
         """
         calls = CallQueue()
         work = self._record(name, function, args, side_effects, calls.call)
@@ -210,7 +214,7 @@ class Context:
             finally:
                 _inside_record.reset(tokens[0])
                 current_context.reset(tokens[1])
-            return _json_value(result, f"The result of {name}")
+            return _recorded_result(result, f"The result of {name}")
 
         request = _json_value(args, f"An argument of {name}")
         try:
@@ -317,6 +321,11 @@ def rules_version(context: Context) -> int:
     return context._scope.rules_version
 
 
+def attachment_types(context: Context) -> Sequence[str]:
+    """Those that this actor's model may be sent."""
+    return context._scope.attachment_types(context._model)
+
+
 def model_name(context: Context) -> str:
     """What tells this actor's model from others, for a cache."""
     return f"{context._scope.model_name} {context._model or ''}"
@@ -355,6 +364,16 @@ def _json_value(value: Any, what: str) -> Any:
         raise UsageError(
             f"{what} cannot be stored ({error}). Use strings, numbers, lists and dicts."
         ) from None
+
+
+def _recorded_result(value: Any, what: str) -> Any:
+    """JSON, which may also hold attachments."""
+    with suppress(TypeError, ValueError, RecursionError):
+        return as_stored(value)
+    found: list[tuple[Place, Attachment]] = []
+    with suppress(RecursionError):  # A value that holds itself is refused below.
+        value, found = take_attachments(value)
+    return put_attachments(_json_value(value, what), found)
 
 
 def derive_seed(seed: int, name: int | str) -> int:

@@ -13,7 +13,7 @@ OPTIONAL_TASK_MEMBERS = (
     *("instructions", "action_form", "state_key", "may_repeat", "is_done", "observe", "on_tool", "board"),
     *("actors", "whose_turn", "max_steps", "episodes", "most_episodes", "version", "solver", "deterministic"),
     *("model_judged", "action_is_answer", "models", "notices", "check_tools", "blocking", "close"),
-    *("tools", "state", "case", "check_scorers"),
+    *("tools", "state", "case", "check_scorers", "attachment_types"),
 )
 
 

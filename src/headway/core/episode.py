@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from headway.core.attachments import Attachment
 from headway.core.records import Call, Outcome
 
 # The scorer of this name decides whether an episode is solved.
@@ -32,6 +33,8 @@ class Episode:
     # The conversation, in OpenAI's form.
     messages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     calls: list[Call] = field(default_factory=list)
+    # All that the agent was given, each once.
+    attachments: list[Attachment] = field(default_factory=list)
     steps: int = 0
     seconds: float | None = None
     # The agent's own, without those of a simulated user or a scorer.

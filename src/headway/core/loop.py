@@ -19,6 +19,7 @@ from headway.core.adapters import (
     build,
     is_built_in,
 )
+from headway.core.attachments import Attachment
 from headway.core.context import Context, Scope
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
@@ -35,6 +36,7 @@ from headway.core.records import (
     Step,
     Tally,
     ToolUse,
+    attachments_of,
     responses,
 )
 from headway.core.session import Ended, ModelStep, ProgramFailed, Session
@@ -85,6 +87,9 @@ class ActorState:
     guard: Guard = field(default_factory=Guard)
     # Once its agent has asked for the endpoint.
     session: Session | None = None
+    # Those that come with `heard`, and with each of `results`.
+    attachments: tuple[Attachment, ...] = ()
+    result_attachments: tuple[tuple[Attachment, ...], ...] = ()
 
 
 class EpisodeLoop:
@@ -142,12 +147,13 @@ class EpisodeLoop:
                 context._is_done = partial(self._task.is_done, actor=actor)
             context._action_is_answer = self._task.action_is_answer
             self.actors[actor] = ActorState(context, RepeatCounter(self._rules.theta), clean(opening.text))
+            self.actors[actor].attachments = tuple(opening.attachments)
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
         self.tally.measured = opening.progress is not None
         first = self.actors[names[0]]
         if not scope.branch:
-            instructions = first.context.instructions
-            scope.journal.open(Opening(instructions, first.heard, self.tally.progress, self._task.case()))
+            told = first.context.instructions, first.heard
+            scope.journal.open(Opening(*told, self.tally.progress, self._task.case(), first.attachments))
         await self._begin_turn()
         self._offered = await self._task.tools() if self._rules.task_tools else None
         if self._rules.task_tools and not self._offered and self._task.has_bare_functions():
@@ -215,9 +221,9 @@ class EpisodeLoop:
         if known is None:
             said = made.thought, action, made.observation, valid, self.tally.progress, current.repeats.count
             time = self._scope.journal.clock()
-            self._store(
-                Step(made.number, self.actor, *said, details=made.details, calls=made.calls, time=time)
-            )
+            step = Step(made.number, self.actor, *said, details=made.details, calls=made.calls, time=time)
+            step.attachments = made.attachments
+            self._store(step)
         self._scope.step = self._scope.journal.step = self.tally.steps + 1
 
     def give_up(self) -> None:
@@ -281,7 +287,11 @@ class EpisodeLoop:
         feedback = await (self._use_tools(current, uses) if uses else self._task.step(action, self.actor))
         self.tally.repeats += current.repeats.add(action)
         if self._rules.guard != "off":
-            current.guard.record(self._state_for(uses), action, self.tally.steps + 1, feedback.text)
+            # The same words with another picture are another answer.
+            answer = feedback.text + "".join(
+                f" (attachment {one.digest[:12]})" for one in feedback.attachments
+            )
+            current.guard.record(self._state_for(uses), action, self.tally.steps + 1, answer)
         return feedback
 
     async def _use_tools(self, current: ActorState, uses: tuple[ToolUse, ...]) -> Feedback:
@@ -290,7 +300,9 @@ class EpisodeLoop:
         calls = await self.use_tools(uses)
         current.results = tuple(call.result for call in calls)
         self._calls = tuple(replace(call, step=self._scope.step) for call in calls)
-        return Feedback(responses(current.results), valid=all(call.error is None for call in calls))
+        current.result_attachments = tuple(call.attachments for call in calls)
+        valid = all(call.error is None for call in calls)
+        return Feedback(responses(current.results), valid=valid, attachments=attachments_of(calls))
 
     async def _impose(self, action: str) -> None:
         """The agent is not asked, so it hears what it missed along with the answer."""
@@ -301,7 +313,8 @@ class EpisodeLoop:
         self._scope.details["imposed"] = True
         feedback = await self._take(current, action, self._tool_uses(current, action))
         current.results = ()  # They answer no call that the agent made.
-        await self._finish_turn(current, Decision(action), feedback, before=missed)
+        unseen = self.observation.attachments
+        await self._finish_turn(current, Decision(action), feedback, before=missed, unseen=unseen)
 
     async def _begin_turn(self) -> None:
         number = self._scope.step = self.tally.steps + 1
@@ -316,16 +329,24 @@ class EpisodeLoop:
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
         form = await self._task.form(actor)
+        attached = current.attachments, current.result_attachments if current.results else ()
         self.observation = Observation(
-            text, number, current.action, current.valid, form, current.results, (), news
+            text, number, current.action, current.valid, form, current.results, (), news, *attached
         )
         current.results = ()
 
     async def _finish_turn(
-        self, current: ActorState, decision: Decision, feedback: Feedback, before: str = "", after: str = ""
+        self,
+        current: ActorState,
+        decision: Decision,
+        feedback: Feedback,
+        before: str = "",
+        after: str = "",
+        unseen: tuple[Attachment, ...] = (),
     ) -> Step:
         tally, answer, valid = self.tally, clean(feedback.text), bool(feedback.valid)
         current.heard, current.action, current.valid = before + answer + after, decision.action, valid
+        current.attachments = (*unseen, *feedback.attachments)
         if feedback.progress is not None or feedback.solved:
             self._set_progress(1.0 if feedback.progress is None else feedback.progress)
         self._count_step(current, valid)
@@ -346,6 +367,7 @@ class EpisodeLoop:
             calls,
             None if feedback.reward is None else float(feedback.reward),
             self._scope.journal.clock(),
+            tuple(feedback.attachments),
         )
         self._store(step)
         if outcome := self._outcome(feedback):

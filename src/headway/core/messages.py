@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
+from headway.core.attachments import Attachment, checked_attachments
 from headway.core.errors import UsageError
 from headway.core.forms import Form
 from headway.core.text import clean
@@ -57,8 +58,13 @@ class Message:
     tool_call_id: str | None = None
     # JSON that a provider wants back unchanged, such as signed reasoning.
     echo: str | None = field(default=None, repr=False)
+    attachments: Sequence[Attachment] = ()
 
     def __post_init__(self) -> None:
+        if self.attachments != ():
+            object.__setattr__(self, "attachments", checked_attachments(self.attachments, "a Message"))
+            if self.attachments and self.role not in ("user", "tool"):
+                raise UsageError("Only a user's or a tool's Message can have attachments.")
         if self.role not in _ROLES or not isinstance(self.text, str):
             raise UsageError(
                 "A Message takes a role (system, user, assistant or tool) and a string, "

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from headway.core.attachments import Attachment, checked_attachments
 from headway.core.cases import CaseInfo
 from headway.core.forms import Form
 
@@ -30,6 +31,11 @@ class Feedback:
     solved: bool = False
     done: bool = False
     reward: float | None = None
+    attachments: Sequence[Attachment] = ()
+
+    def __post_init__(self) -> None:
+        if self.attachments != ():
+            object.__setattr__(self, "attachments", checked_attachments(self.attachments, "a Feedback"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,9 @@ class Observation:
     stuck: tuple[str, ...] = ()
     # What the task's `observe` gave. It is the end of `text`, and replaces that of earlier turns.
     view: str = ""
+    # The pictures and PDFs that come with `text`, and those of them that came with each of `results`.
+    attachments: tuple[Attachment, ...] = ()
+    result_attachments: tuple[tuple[Attachment, ...], ...] = ()
 
     def __str__(self) -> str:
         return self.text
@@ -69,6 +78,7 @@ class ToolResult:
     ok: bool = True
     # When it started, on the episode's clock, and how long it took. None leaves that to the caller.
     timing: tuple[float, float] | None = None
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +93,11 @@ class Call:
     # Seconds since the episode began.
     started: float | None = None
     step: int = 0
+    attachments: tuple[Attachment, ...] = ()
+
+
+def attachments_of(calls: Iterable[Call]) -> tuple[Attachment, ...]:
+    return tuple(one for call in calls for one in call.attachments)
 
 
 def responses(results: Iterable[str]) -> str:
@@ -109,6 +124,7 @@ class Opening:
     text: str
     progress: float
     case: CaseInfo | None = field(default=None, compare=False)
+    attachments: tuple[Attachment, ...] = ()
 
 
 def briefing(instructions: str, first_observation: str) -> str:
@@ -138,10 +154,16 @@ class Step:
     reward: float | None = field(default=None, compare=False)
     # Seconds from the episode's start to this step's end.
     time: float | None = field(default=None, compare=False)
+    # Those of its observation, which start with those of its calls.
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def actors_branch(self) -> str:
         return f"{self.branch}>{self.actor}" if self.branch else self.actor
+
+
+def attachments_beside_calls(step: Step) -> tuple[Attachment, ...]:
+    return step.attachments[len(attachments_of(step.calls)) :]
 
 
 @dataclass(slots=True)

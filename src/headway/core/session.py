@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from headway.core.attachments import Attachment
 from headway.core.errors import HeadwayError
 from headway.core.records import Call, Decision, Outcome
 
@@ -32,6 +33,7 @@ class ModelStep:
     observation: str = ""
     calls: tuple[Call, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    attachments: tuple[Attachment, ...] = ()
 
 
 class Ended(BaseException):

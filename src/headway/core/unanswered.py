@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from headway.core.attachments import described
 from headway.core.messages import Message, Request
 
 UNANSWERED = "unanswered"
@@ -17,7 +18,8 @@ def shown_request(request: Request) -> dict[str, Any]:
 
 def shown_message(message: Message) -> dict[str, Any]:
     calls = [f"{call.name}({call.arguments})" for call in message.tool_calls]
-    return {"role": message.role, "text": message.text, "calls": calls}
+    attached = {"attachments": list(map(described, message.attachments))} if message.attachments else {}
+    return {"role": message.role, "text": message.text, "calls": calls, **attached}
 
 
 def tools_in(request: Request) -> list[dict[str, Any]]:

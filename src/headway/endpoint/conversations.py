@@ -17,7 +17,14 @@ from headway.core.records import Call, responses
 from headway.core.session import CONVERSATION, ModelStep
 from headway.core.text import to_json
 from headway.endpoint.requests import Incoming
-from headway.models.wire.incoming import Turn, as_action, json_object, made_call, results_for
+from headway.models.wire.incoming import (
+    Turn,
+    as_action,
+    heard_attachments,
+    json_object,
+    made_call,
+    results_for,
+)
 
 _CONVERSATIONS_KEPT = 256
 # A call whose results never come holds back no more steps than this.
@@ -107,6 +114,7 @@ class Conversations:
             Message("assistant", "", (ToolCall("", call.name, to_json(call.arguments)),))
         )
         pending.step.calls, pending.step.observation = (replace(call, step=number),), responses([call.result])
+        pending.step.attachments = call.attachments
         pending.step.details[CONVERSATION] = 0
 
     def forget_answers(self) -> None:
@@ -174,6 +182,7 @@ class Conversations:
         heard = [turn.message.text for turn in following if not any(turn is result for result in results)]
         shown = [call.result for place, call in enumerate(calls) if results[place] or place in pending.served]
         step.calls, step.observation = tuple(calls), "\n".join(filter(None, [responses(shown), *heard]))
+        step.attachments = heard_attachments(calls, following)
         pending.is_whole = True
         return step
 

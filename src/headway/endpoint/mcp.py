@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from typing import Any
+from urllib.parse import quote
 
+from headway.core.attachments import PDF, Attachment, as_base64, file_name
 from headway.core.text import as_stored
 from headway.core.version import VERSION
 from headway.endpoint.session import EndpointSession
@@ -44,10 +46,18 @@ async def answer_mcp(session: EndpointSession, message: Any) -> dict[str, Any] |
                     "Give a listed tool's name, and an object of arguments.",
                 )
             call = await session.call_tool(as_stored(name), as_stored(arguments))
-            result = {"content": [{"type": "text", "text": call.result}], "isError": call.error is not None}
+            content = [{"type": "text", "text": call.result}, *map(_part, call.attachments)]
+            result = {"content": content, "isError": call.error is not None}
         case method if method != "ping":
             return _error(message["id"], _NO_SUCH_METHOD, "This server has only tools.")
     return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if attachment.media_type != PDF:
+        return {"type": "image", "data": as_base64(attachment), "mimeType": attachment.media_type}
+    uri = f"attachment:///{quote(file_name(attachment))}"
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": PDF, "blob": as_base64(attachment)}}
 
 
 def _error(message_id: Any, code: int, text: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from headway.core.messages import Foreign, Message, Reply, Request, RequestOptio
 from headway.core.text import to_json
 from headway.models.wire.decoding import decode
 from headway.models.wire.incoming import Turn, read_turns
+from headway.models.wire.parts import attachment_in
 
 # For each format: where its messages are, and where its system prompt.
 PLACES = {
@@ -72,6 +73,8 @@ class RequestReader:
         body = foreign.body or {}
         if not foreign.is_generation:
             fields = {**body, "query": foreign.query} if foreign.query else body
+            if foreign.path != "embeddings":
+                fields = _with_digests(fields)
             return Incoming(
                 Request((Message("user", f"/{foreign.path}"),), foreign=replace(foreign, fields=fields)),
                 -1,
@@ -159,6 +162,17 @@ def with_notice(request: Request, text: str) -> Request:
         messages=(*request.messages, Message("user", text)),
         foreign=replace(foreign, body=body, data=None),
     )
+
+
+def _with_digests(value: Any) -> Any:
+    """A request for a count of tokens is stored whole, and need not hold each picture once more."""
+    if isinstance(value, list):
+        return list(map(_with_digests, value))
+    if not isinstance(value, dict):
+        return value
+    if attachment := attachment_in(value):
+        return {"type": value["type"], "digest": attachment.digest}
+    return {name: _with_digests(one) for name, one in value.items()}
 
 
 def _goes_on(before: _Read, items: list[Any], system: Any) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from headway.core.attachments import LARGEST_ATTACHMENT
 from headway.core.errors import UsageError
 from headway.core.messages import Foreign, Request, RequestOptions
 from headway.core.options import MODEL_OPTIONS, ModelSettings
 from headway.core.text import excerpt
 from headway.endpoint.requests import is_function, items_of
+from headway.models.wire.parts import PART_TYPES, attachment_in
 
 _CARRIED = frozenset(
     [
@@ -52,6 +54,9 @@ _WITHOUT_EFFECT = frozenset(
     ]
 )
 _DEFAULTS = {"n": 1, "truncation": "disabled", "modalities": ["text"]}
+_ONLY_INLINE = (
+    f"(but for a user's or a tool's picture or PDF, in base64, up to {LARGEST_ATTACHMENT >> 20} MB)"
+)
 _KINDS_CARRIED = frozenset(
     [
         "message",
@@ -123,17 +128,21 @@ def _not_carried(foreign: Foreign, functions: int, knows_previous: bool) -> Iter
     yield from (f"the tool {kind}" for kind in others)
     if functions + len(others) < len(tools):
         yield "a tool whose name is not 1 to 64 letters, digits, _ or -"
-    yield from (
-        f"content of the type {kind}" for kind in _kinds(items_of(foreign)) if kind not in _KINDS_CARRIED
-    )
+    for kind in _kinds(items_of(foreign)):
+        if kind in PART_TYPES:
+            yield f"content of the type {kind} {_ONLY_INLINE}"
+        elif kind not in _KINDS_CARRIED:
+            yield f"content of the type {kind}"
 
 
-def _kinds(items: Any) -> Iterator[str]:
+def _kinds(items: Any, may_attach: bool = False) -> Iterator[str]:
+    """Of all the items and their parts, but for the attachments that are carried."""
     for item in items if isinstance(items, list) else ():
-        if isinstance(item, dict):
+        if isinstance(item, dict) and not (may_attach and attachment_in(item)):
             yield str(item.get("type") or "message")
             if item.get("type") != "reasoning":
-                yield from _kinds(item.get("content") or item.get("output"))
+                is_heard = item.get("role") in ("user", "tool", None)
+                yield from _kinds(item.get("content") or item.get("output"), is_heard)
 
 
 def _schema(fields: Mapping[str, Any]) -> Mapping[str, Any] | None:

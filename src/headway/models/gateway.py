@@ -10,6 +10,7 @@ from hashlib import blake2b
 from typing import Any
 
 from headway.core.adapters import takes
+from headway.core.attachments import MEDIA_TYPES
 from headway.core.control import Control
 from headway.core.errors import AccessDenied, ContextOverflow, Paused, UsageError
 from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
@@ -110,6 +111,8 @@ class Connection:
         self._is_open = self._said_cut = False
 
     async def complete(self, request: Request) -> Reply:
+        if self.resolved.attachment_types != MEDIA_TYPES:
+            self._check_attachments(request)
         if self._context_tokens:
             self._check_fit(request, self._context_tokens)
         key = self._cache_key(request) if self.resolved.settings.cache else None
@@ -209,6 +212,14 @@ class Connection:
             return reported
         return self.resolved.price(usage)
 
+    def _check_attachments(self, request: Request) -> None:
+        """For those that nothing announced before the run. Every episode would fail alike, so it stops."""
+        types = (one.media_type for message in request.messages for one in message.attachments)
+        if refusal := self.resolved.refusal_of(types):
+            reason = f"A request has attachments, and {refusal}"
+            self._control.stop(reason)
+            raise Paused(reason)
+
     def _check_fit(self, request: Request, context_tokens: int) -> None:
         room = min(request.options.max_tokens or self._output_cap, context_tokens // 4)
         if guess_tokens(request_bytes(request)) + room > context_tokens:
@@ -217,7 +228,16 @@ class Connection:
     def _cache_key(self, request: Request) -> bytes:
         # The seed tells two samples of one prompt apart, and finds each again in a later run.
         settings = [getattr(self.resolved.settings, name) for name in _ANSWER_SETTINGS]
-        identity = [self.resolved.name, settings, request.seed, request.messages, asdict(request.options)]
+        messages = list(map(_for_key, request.messages))
+        identity = [self.resolved.name, settings, request.seed, messages, asdict(request.options)]
         if request.foreign:
             identity += [request.foreign.path, request.foreign.fields]
         return blake2b(to_json(identity).encode(), digest_size=20).digest()
+
+
+def _for_key(message: Message) -> dict[str, Any]:
+    """One without attachments must give the key that it gave before there were any."""
+    fields = {name: getattr(message, name) for name in ("role", "text", "tool_calls", "tool_call_id", "echo")}
+    if message.attachments:
+        fields["attachments"] = [[one.name, one.digest] for one in message.attachments]
+    return fields

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from headway.core.attachments import MEDIA_TYPES, PDF, PICTURE_TYPES
+
 
 @dataclass(frozen=True, slots=True)
 class Quirks:
@@ -44,6 +46,8 @@ class Quirks:
     asks_for_cache: bool = False
     # The server silently drops what does not fit in this many tokens.
     silent_context: int | None = None
+    # All, unless it is known not to take some.
+    attachment_types: tuple[str, ...] = MEDIA_TYPES
 
     def authorization(self, key: str | None) -> dict[str, str]:
         if key is None:
@@ -105,21 +109,28 @@ PROVIDERS: dict[str, Quirks] = {
         needs_key=False,
         tool_choice=False,
         silent_context=4096,
+        attachment_types=PICTURE_TYPES,
     ),
     "vllm": Quirks(
         "A vLLM server.",
         "http://localhost:8000/v1",
         needs_key=False,
         grammar_field=("structured_outputs", "grammar"),
+        attachment_types=PICTURE_TYPES,
     ),
     "llamacpp": Quirks(
-        "A llama.cpp server.", "http://localhost:9931/v1", needs_key=False, grammar_field=("grammar",)
+        "A llama.cpp server.",
+        "http://localhost:9931/v1",
+        needs_key=False,
+        grammar_field=("grammar",),
+        attachment_types=PICTURE_TYPES,
     ),
 }
 
 _OPENAI_HOSTS = "(?:openai|openai-responses|azure)"
 _PROVIDER_OF_MAKER = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
 OLLAMA_CLOUD: dict[str, Any] = {"schema_output": False, "silent_context": None}
+_TEXT_ONLY: dict[str, Any] = {"attachment_types": ()}
 # A pattern for the start of `provider/name`, and what differs. Later rows win.
 MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (
@@ -151,6 +162,15 @@ MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"gemini/(?:models/)?gemini-(?:2\.5-pro|[3-9])", {"least_reasoning": "low"}),
     (r"ollama/.*[-:]cloud$", OLLAMA_CLOUD),
     (r"openrouter/anthropic/", {"asks_for_cache": True}),
+    (
+        rf"(?:{_OPENAI_HOSTS}|openrouter/openai)/(?:gpt-3|o1-mini|o1-preview|o3-mini|gpt-audio"
+        r"|gpt-4-(?:32k|0314|0613|0125|1106-preview|turbo-preview)|gpt-4o(?:-mini)?-(?:audio|search))",
+        _TEXT_ONLY,
+    ),
+    # At Azure, that name is also given to a later model, which takes pictures.
+    (r"(?:openai|openai-responses|openrouter/openai)/gpt-4$", _TEXT_ONLY),
+    (r"anthropic/claude-(?:2|instant)", _TEXT_ONLY),
+    (r".*/(?i:gpt-oss|deepseek-r1)", _TEXT_ONLY),
 )
 
 
@@ -165,6 +185,8 @@ def quirks_of(provider: str, name: str, own_server: bool = False) -> Quirks:
     if provider == "openai" and own_server:
         quirks = replace(quirks, wire="chat", tools_need_responses=False)
     if provider == "openrouter":
+        if not quirks.attachment_types:  # It turns a PDF into text for any model.
+            quirks = replace(quirks, attachment_types=(PDF,))
         quirks = _with_makers_reasoning(quirks, name)
     return quirks
 

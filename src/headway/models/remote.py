@@ -53,6 +53,7 @@ class RemoteModel:
     ) -> None:
         self.price_name = (quirks.prices, name)
         self.context_tokens = settings.context_tokens or quirks.silent_context
+        self.attachment_types = quirks.attachment_types
         self._url = url
         self._settings = settings
         self._timeout = None if patient else settings.timeout

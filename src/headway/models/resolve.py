@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from headway.core.adapters import is_built_in
+from headway.core.attachments import MEDIA_TYPES, PDF
 from headway.core.errors import AccessDenied, UsageError, unknown_name
 from headway.core.messages import Foreign, Model, Reply, Request
 from headway.core.options import DEFAULT_MODEL, MODEL_OPTIONS, ModelSettings, overlay, values_of
@@ -39,6 +40,19 @@ class ResolvedModel:
     close: Callable[[], Awaitable[None]] | None = None
     # Whether it takes a program's request untranslated.
     speaks: Callable[[Foreign], bool] | None = None
+    attachment_types: tuple[str, ...] = MEDIA_TYPES
+
+    def refusal_of(self, media_types: Iterable[str]) -> str | None:
+        """Why it cannot be sent attachments of these types, with the fix. None if it may be."""
+        refused = sorted(set(media_types).difference(self.attachment_types))
+        if not refused:
+            return None
+        takes_some = any(one != PDF for one in self.attachment_types)
+        kinds = ("PDFs" if one == PDF else one if takes_some else "pictures" for one in reversed(refused))
+        return (
+            f"{self.name} takes no {' or '.join(dict.fromkeys(kinds))}. Choose a model that does, "
+            "such as --model openai/gpt-6-luna."
+        )
 
     @property
     def server(self) -> str:
@@ -128,4 +142,7 @@ def resolved_object(name: str, model: Model, settings: ModelSettings, by_name: b
     price = flat_price(rates) if rates else listed_price(*getattr(model, "price_name", (None, "")))
     members = {member: getattr(model, member, None) for member in ("concurrency", "prepare", "open", "close")}
     speaks = getattr(model, "speaks", None) if is_built_in(model) else None
-    return ResolvedModel(name, model, settings, price, by_name, **members, speaks=speaks)
+    types = tuple(getattr(model, "attachment_types", MEDIA_TYPES))
+    return ResolvedModel(
+        name, model, settings, price, by_name, **members, speaks=speaks, attachment_types=types
+    )

@@ -16,6 +16,7 @@ from headway.core.journal import TOOL, Journal
 from headway.core.loop import EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
+from headway.models.gateway import Gateway
 from headway.plugins.outages import is_outage
 from headway.runner.config import RunConfig
 from headway.runner.endpoints import Endpoints
@@ -66,6 +67,8 @@ class RecordedEpisode:
             f"{job.model.name} {job.model.settings.base_url or ''}",
             rerun_tools=job.rerun_tools,
         )
+        if isinstance(model, Gateway):
+            scope.attachment_types = lambda choice: model.connection(choice).resolved.attachment_types
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
         rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.task_tools)

@@ -14,6 +14,7 @@ from headway.analysis.diagnosis import GIVEN_FINDING
 from headway.analysis.episodes import rewards
 from headway.analysis.messages import CLOSING
 from headway.core.adapters import SOLE_ACTOR
+from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
 from headway.core.episode import Score
 from headway.core.errors import UsageError
@@ -24,7 +25,7 @@ from headway.core.options import overlay
 from headway.core.records import Call, Opening, Outcome, Step, responses
 from headway.core.text import clean
 from headway.core.version import VERSION
-from headway.models.wire.incoming import Turn, as_action, made_call, results_for
+from headway.models.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for
 from headway.runner.config import RunConfig
 from headway.scoring.expected import faults_of, met_calls
 from headway.store.episodes import Record
@@ -91,15 +92,21 @@ def import_run(
 def _cases(transcripts: Sequence[Transcript]) -> list[CaseInfo]:
     # With an id, the first message is left out, since a simulated user words it anew each time.
     keys = numbered_keys(
-        content_key(
-            [_opening_texts(one.turns) if one.case_id is None else str(one.case_id), one.expected_calls]
-        )
+        content_key([_asked(one.turns) if one.case_id is None else str(one.case_id), one.expected_calls])
         for one in transcripts
     )
     return [
         CaseInfo(one.case_id, key, one.row, one.expected_calls, one.checked_tools)
         for one, key in zip(transcripts, keys, strict=True)
     ]
+
+
+def _asked(turns: Sequence[Turn]) -> list[str]:
+    return [*_opening_texts(turns), *(one.digest for one in _opening_attachments(turns))]
+
+
+def _opening_attachments(turns: Sequence[Turn]) -> tuple[Attachment, ...]:
+    return heard_attachments((), list(takewhile(lambda turn: turn.message.role != "assistant", turns)))
 
 
 def _opening_texts(turns: Sequence[Turn]) -> tuple[str, str]:
@@ -112,7 +119,7 @@ def _opening_texts(turns: Sequence[Turn]) -> tuple[str, str]:
 def _record(transcript: Transcript, case: CaseInfo, theta: float) -> Record:
     turns, record = transcript.turns, Record(scores=transcript.scores)
     past, tally, messages = record.past, record.tally, tuple(turn.message for turn in turns)
-    past.opening = Opening(*_opening_texts(turns), 0.0, case)
+    past.opening = Opening(*_opening_texts(turns), 0.0, case, _opening_attachments(turns))
     places = [place for place, message in enumerate(messages) if message.role == "assistant"]
     names = [call.name for place in places for call in messages[place].tool_calls]
     given = iter(transcript.calls if [call["name"] for call in transcript.calls] == names else ())
@@ -134,7 +141,7 @@ def _record(transcript: Transcript, case: CaseInfo, theta: float) -> Record:
         past.steps.append(step)
         past.entries[step.actor, number] = _entry(step, turn, messages[:place])
     if closing := messages[places[-1] + 1 :] if places else messages:
-        tally.details[CLOSING] = [[one.role, one.text, one.tool_call_id] for one in closing]
+        tally.details[CLOSING] = [[one.role, one.text, one.tool_call_id, *one.attachments] for one in closing]
     _end(record, transcript, case)
     return record
 
@@ -190,6 +197,7 @@ def _step(number: int, turn: Turn, following: Sequence[Turn], given: Iterator[di
         number, actor, thought or None, action or None, observation, valid, 0.0, 0, calls=tuple(calls)
     )
     step.reward, step.time = figures.get("reward"), figures.get("time")
+    step.attachments = heard_attachments(calls, following)
     return step
 
 

@@ -192,6 +192,7 @@ class LoadedAgents:
         self.interactive = any(info.interactive for info in self._info.values())
         self.takes = {name for name in AGENT_OPTIONS for target in targets if _takes(target, name)}
         self.askers = {actor for actor, info in self._info.items() if info.uses_model is not False}
+        self.sure_askers = [actor for actor, info in self._info.items() if info.uses_model]
         needs = [info.uses_model for info in self._info.values()] + [one.uses_model for one in self.sources]
         # None: it has the means to ask a model, and may or may not.
         self.uses_model = True if True in needs else None if None in needs else False
@@ -212,6 +213,9 @@ class LoadedAgents:
     def all_sources(self) -> list[Source]:
         """With the task's own, as far as they are known before its reset."""
         return [*self.sources, *self._offered]
+
+    def sources_of(self, actor: str) -> list[Source]:
+        return [*self._sources[actor], *self._offered]
 
     def check_tool_names(self, names: Iterable[str]) -> None:
         """Once the sources are prepared. A misspelt --approve must not leave a tool unguarded."""

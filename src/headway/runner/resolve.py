@@ -19,6 +19,7 @@ from headway.models.keys import guard_known_keys, keys_are_elsewhere
 from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel, no_model, resolve_model, resolve_other_model
 from headway.models.stand_in import StandIn
+from headway.runner.attachments import check_attachments
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
@@ -234,6 +235,7 @@ def _models(
             not options.judge and any(one.may_ask for one in scorers)
         )
         name, own = _own_model(given, options, _needs_model(task, agents, scorers, options), may_ask)
+        check_attachments(task, agents, options, own)
         return name, own, [resolve_other_model(own, choice, options.budget is not None) for choice in choices]
     finally:
         keys_are_elsewhere.reset(token)

@@ -215,7 +215,8 @@ class CallCodec:
     def _message(self, role: Role, text: Reference, extras: dict[str, Any]) -> Message:
         calls = tuple(ToolCall(**call) for call in extras.get("tool_calls", ()))
         echo = self._texts.read_optional(extras.get("echo"))
-        return Message(role, self._texts.read(text), calls, extras.get("tool_call_id"), echo)
+        attachments = extras.get("attachments", ())
+        return Message(role, self._texts.read(text), calls, extras.get("tool_call_id"), echo, attachments)
 
 
 def to_milliseconds(seconds: float | None) -> int | None:
@@ -244,6 +245,8 @@ def _extras(message: Message) -> dict[str, Any]:
         extras["tool_call_id"] = message.tool_call_id
     if message.echo is not None:
         extras["echo"] = message.echo
+    if message.attachments:
+        extras["attachments"] = message.attachments
     return extras
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sqlite3
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall
 from headway.core.episode import Score
 from headway.core.journal import SCORE_BRANCH, Entry, Past
@@ -14,7 +15,7 @@ from headway.core.records import Call, Opening, Step, Tally
 from headway.core.text import clean
 from headway.store import format1
 from headway.store.calls import CallCodec, CallRow, to_seconds
-from headway.store.texts import Reference, Texts
+from headway.store.texts import ATTACHED, Reference, Texts
 
 # The fields of `Tally` up to its notes, in their order.
 TALLY_FIELDS = (
@@ -52,6 +53,12 @@ class Record:
     def calls(self) -> list[Call]:
         """The tool calls of its own steps, and not those of nested agents."""
         return [call for step in self.past.steps for call in step.calls]
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        """Those of its opening and its own steps, each once."""
+        first = self.past.opening.attachments if self.past.opening else ()
+        return list(dict.fromkeys([*first, *(one for step in self.past.steps for one in step.attachments)]))
 
     def progress_after(self, step: Step) -> float:
         """A scorer that decides success changes the progress at the end, and leaves the steps as played."""
@@ -110,7 +117,8 @@ def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
     record.tally = tally
     if opening is not None:
         case = None if case_key is None else _read_case(texts, case_id, case_key, case_body)
-        record.past.opening = Opening(texts.read(instructions), texts.read(opening), progress, case)
+        attached = tuple(tally.details.pop(ATTACHED, ()))
+        record.past.opening = Opening(texts.read(instructions), texts.read(opening), progress, case, attached)
 
 
 def _read_case(texts: Texts, case_id: CaseId | None, key: str, body: Reference) -> CaseInfo:
@@ -138,5 +146,13 @@ def _read_steps(texts: Texts, rows: list[Any], tool_calls: list[Any]) -> list[St
         )
         step.details, step.calls = texts.read_json(details), tuple(made.get((branch, number), ()))
         step.reward, step.time = reward, to_seconds(time)
+        if step.details and ATTACHED in step.details:
+            _take_attachments(step, dict(step.details))
         steps.append(step)
     return steps
+
+
+def _take_attachments(step: Step, details: dict[str, Any]) -> None:
+    step.attachments, *of_calls = map(tuple, details.pop(ATTACHED))
+    step.calls = tuple(replace(call, attachments=own) for call, own in zip(step.calls, of_calls, strict=True))
+    step.details = details or None

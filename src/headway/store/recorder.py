@@ -14,7 +14,7 @@ from headway.core.text import to_json
 from headway.store.calls import to_milliseconds
 from headway.store.episodes import TALLY_FIELDS, Record
 from headway.store.shared import SHORTEST_SHARED
-from headway.store.texts import Reference, TextSink
+from headway.store.texts import ATTACHED, Reference, TextSink
 
 _totals_of = attrgetter(*TALLY_FIELDS[:9])
 _since_format_2 = attrgetter(*TALLY_FIELDS[9:])
@@ -61,6 +61,10 @@ class EpisodeRecorder:
             )
             for number, call in enumerate(step.calls)
         ]
+        details = step.details
+        if step.attachments:
+            attached = [step.attachments, *(call.attachments for call in step.calls)]
+            details = {**(details or {}), ATTACHED: attached}
         row = (
             step.number,
             step.actor,
@@ -73,7 +77,7 @@ class EpisodeRecorder:
             texts.add_json(step.notes) if step.notes else None,
             step.branch,
             step.parent,
-            texts.add_json(step.details) if step.details else None,
+            texts.add_json(details) if details else None,
             step.reward,
             to_milliseconds(step.time),
         )
@@ -86,7 +90,10 @@ class EpisodeRecorder:
 
     def save_end(self, tally: Tally) -> None:
         opening, case = self._columns_of_opening()
-        notes, details = (self._texts.add_json(one) if one else None for one in (tally.notes, tally.details))
+        kept = tally.details
+        if self._opening and self._opening.attachments:
+            kept = kept | {ATTACHED: self._opening.attachments}
+        notes, details = (self._texts.add_json(one) if one else None for one in (tally.notes, kept))
         row = self._seed, *opening, *_totals_of(tally), notes, details, *_since_format_2(tally), *case
         self._add("episodes", row)
 

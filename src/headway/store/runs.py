@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from headway.core.attachments import Attachment, media_type_of, restored
 from headway.core.errors import StoreError, UsageError
 from headway.core.keys import hide_keys, put_back
 from headway.core.records import Tally
@@ -167,6 +169,20 @@ class Store:
         return next(
             (reply for (reply,) in [*self.rows("SELECT reply FROM replies WHERE key = ?", key)]), None
         )
+
+    def attachment(self, digest: str) -> Attachment | None:
+        """Without the name that it had."""
+        with explained(self.path):
+            query = "SELECT body FROM shared_texts WHERE hash = ?"
+            found = self._db.execute(query, (bytes.fromhex(digest),)).fetchall()
+            data = zlib.decompress(found[0][0]) if found else b""
+        media_type = media_type_of(data)
+        return restored("", media_type, digest, data) if media_type else None
+
+    def attachments_of(self, run: int, episode: int) -> Iterator[Attachment]:
+        """All that an episode's record refers to."""
+        uses = [*self.rows("SELECT hash FROM shared_uses WHERE run = ? AND episode = ?", run, episode)]
+        return filter(None, (self.attachment(digest.hex()) for (digest,) in uses))
 
     def set_stopped(self, run: int, reason: str | None) -> None:
         with explained(self.path):

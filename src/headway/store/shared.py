@@ -1,4 +1,4 @@
-"""Long texts, which the store holds once, compressed, under their hash."""
+"""Long texts and attachments, which the store holds once, under their hash."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
+from headway.core.attachments import Attachment
+
 SHORTEST_SHARED = 1024
 # Two texts that agree for this long are searched for a longer start in common.
 _HEAD = 256
 _MOST_REMEMBERED = 8_000_000
-_FASTEST = 1
+_FASTEST, _UNCOMPRESSED = 1, 0
 
 
 class SharedTexts:
@@ -22,6 +24,7 @@ class SharedTexts:
         self._hashes: dict[str, bytes] = {}
         self._starts: dict[str, str] = {}
         self._remembered = 0
+        self._attachments: set[bytes] = set()
 
     def split(self, text: str) -> list[str]:
         """Apart from a long start that an earlier text had too, as when one policy precedes each question."""
@@ -48,6 +51,14 @@ class SharedTexts:
         self._add_row("shared_uses", (*episode, digest))
         self._add_row("shared_texts", (digest, zlib.compress(data, _FASTEST)))
         return digest
+
+    def add_attachment(self, attachment: Attachment, episode: tuple[int, int]) -> None:
+        """It is framed as a text is, but its own format has compressed it already."""
+        digest = bytes.fromhex(attachment.digest)
+        self._add_row("shared_uses", (*episode, digest))
+        if digest not in self._attachments:
+            self._attachments.add(digest)
+            self._add_row("shared_texts", (digest, zlib.compress(attachment.data, _UNCOMPRESSED)))
 
 
 def _common_length(first: str, second: str) -> int:

@@ -6,6 +6,9 @@ A row of `texts` is a pack: a JSON list of the texts from its number on, deflate
 episode's earlier packs as the dictionary. An item is a text, or a list of the pieces that make one up. A
 piece is a text, an earlier text's number, or a list with a shared text's hash. A row that store format 1
 wrote is one plain text.
+
+A JSON value that holds attachments is a text that starts with "@". After that come the value, and the place,
+name, type and hash of each attachment. Their bytes are shared as long texts are.
 """
 
 import zlib
@@ -15,6 +18,7 @@ from typing import Any, Protocol
 
 import orjson
 
+from headway.core.attachments import Attachment, put_attachments, restored, take_attachments
 from headway.core.text import clean, to_json
 from headway.store.shared import SHORTEST_SHARED, SharedTexts
 
@@ -25,6 +29,9 @@ _DICTIONARY_BYTES = 1024
 _WINDOW, _MEMORY_LEVEL = -12, 3
 # A shorter text costs less to compress again than to refer to.
 _SHORTEST_PIECE = 64
+_HAS_ATTACHMENTS = "@"
+# The key under which the stored details of a step or an episode have its attachments.
+ATTACHED = "/attachments"
 
 
 class TextSink(Protocol):
@@ -40,6 +47,7 @@ class Texts:
     ) -> None:
         self._items: dict[int, str | list[Piece]] = {}
         self._compressed = shared or {}
+        self._attached: dict[str, bytes] = {}
         self._dictionary = b""
         for number, body in rows:
             if isinstance(body, str):
@@ -73,7 +81,14 @@ class Texts:
         return reference
 
     def add_json(self, value: Any) -> Reference:
-        return self.add(to_json(value))
+        try:
+            return self.add(to_json(value))
+        except TypeError:
+            plain, found = take_attachments(value)
+        for _, attachment in found:
+            self._sink.shared.add_attachment(attachment, self._episode)
+        places = [[place, one.name, one.media_type, one.digest] for place, one in found]
+        return self.add(_HAS_ATTACHMENTS + to_json([plain, places]))
 
     def flush(self) -> None:
         """Before any row that refers to what was added."""
@@ -95,7 +110,18 @@ class Texts:
         return None if reference is None else self.read(reference)
 
     def read_json(self, reference: Reference | None) -> Any:
-        return None if reference is None else loads(self.read(reference))
+        if reference is None:
+            return None
+        text = self.read(reference)
+        if not text.startswith(_HAS_ATTACHMENTS):
+            return loads(text)
+        plain, places = loads(text.removeprefix(_HAS_ATTACHMENTS))
+        return put_attachments(plain, [(place, self._attachment(*facts)) for place, *facts in places])
+
+    def _attachment(self, name: str, media_type: str, digest: str) -> Attachment:
+        if digest not in self._attached:
+            self._attached[digest] = zlib.decompress(self._compressed[bytes.fromhex(digest)])
+        return restored(name, media_type, digest, self._attached[digest])
 
     def _pieces(self, text: str, holding: Sequence[str]) -> list[Piece]:
         pieces: list[Piece] = []

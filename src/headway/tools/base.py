@@ -12,6 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from headway.core.attachments import Attachment
 from headway.core.context import Context, record_tool
 from headway.core.errors import OutcomeUnknown, OutOfTokens, UsageError, check_number
 from headway.core.journal import TOOL
@@ -25,6 +26,11 @@ LONGEST_NAME = 64
 _QUOTE = '"'
 RESERVED = ("STOP", "RESPONSE")
 ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+MOST_ATTACHMENTS = 20
+# What a tool gives: a text, perhaps with attachments.
+Output = str | tuple[str, Sequence[Attachment]]
+# What the journal keeps of a call: its result, whether it succeeded, and then each attachment.
+Answer = tuple[str, bool, *tuple[Attachment, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +103,8 @@ class Source(ABC):
     models: Sequence[Mapping[str, Any]] = ()
     # Whether it works on the episode's own state, so that the order of its calls matters.
     on_state = False
+    # Whether it is known before the run to return attachments.
+    gives_attachments = False
 
     def __init__(self, options: Tool, name: str) -> None:
         self.options = options
@@ -149,19 +157,19 @@ class Source(ABC):
     async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult: ...
 
     async def journaled(
-        self, name: str, arguments: dict[str, Any], context: Context, run: Callable[[], Awaitable[str]]
+        self, name: str, arguments: dict[str, Any], context: Context, run: Callable[[], Awaitable[Output]]
     ) -> ToolResult:
         """Run it at most once, unless it is safe to repeat."""
 
-        async def attempt(_: object) -> tuple[str, bool]:
+        async def attempt(_: object) -> Answer:
             return await self.attempt(run)
 
         try:
             once = not self.options_for(name).safe_to_repeat
-            (text, ok), timing = await record_tool(
+            (text, ok, *attachments), timing = await record_tool(
                 context, TOOL + name, attempt, arguments, once, name in self.names_in_memory
             )
-            return ToolResult(text, ok, timing)
+            return ToolResult(text, ok, timing, tuple(attachments))
         except OutcomeUnknown:
             return ToolResult(
                 f"The outcome is unknown: {name} was started, but the run was cut off before it answered. "
@@ -169,10 +177,15 @@ class Source(ABC):
                 ok=False,
             )
 
-    async def attempt(self, run: Callable[[], Awaitable[str]]) -> tuple[str, bool]:
-        """The result, and whether it succeeded."""
+    async def attempt(self, run: Callable[[], Awaitable[Output]]) -> Answer:
         try:
-            return self.bounded(await run()), True
+            output = await run()
+            text, attachments = (output, ()) if isinstance(output, str) else output
+            if len(attachments) > MOST_ATTACHMENTS:
+                raise BadCall(
+                    f"The result has {len(attachments):,} attachments, and the limit is {MOST_ATTACHMENTS}."
+                )
+            return self.bounded(text), True, *attachments
         except OutOfTokens:
             return "Error: The episode's tokens are spent.", False
         except BadCall as failure:

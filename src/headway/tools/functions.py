@@ -17,6 +17,7 @@ import pydantic_core
 from pydantic.fields import FieldInfo
 
 from headway.core.adapters import is_built_in
+from headway.core.attachments import Attachment, take_attachments
 from headway.core.context import Context
 from headway.core.errors import ModelError, UsageError
 from headway.core.messages import ToolSpec
@@ -26,7 +27,7 @@ from headway.core.threads import in_thread
 from headway.core.validation import complaints, plain_schema
 from headway.files.text import decode
 from headway.plugins.arguments import named_parameters
-from headway.tools.base import BadCall, Source, Tool, usage
+from headway.tools.base import BadCall, Output, Source, Tool, usage
 
 _SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return)", re.MULTILINE
@@ -44,6 +45,22 @@ def _without_bytes(value: Any) -> Any:
     return f"({len(value):,} bytes that are not text)" if text is None else text
 
 
+def _output_of(result: Any) -> Output:
+    result, found = take_attachments(_without_bytes(result))
+    if found and isinstance(result, list) and all(isinstance(part, str) for part in result):
+        result = "\n".join(result)
+    if not isinstance(result, str | None):
+        result = pydantic_core.to_json(result, serialize_unknown=True).decode()
+    return result or "", [attachment for _, attachment in found]
+
+
+def _mentions_attachment(function: Callable[..., Any]) -> bool:
+    """In its return type, which may be a text. The user's own class of that name does not count."""
+    written = str(getattr(function, "__annotations__", {}).get("return"))
+    is_ours = getattr(function, "__globals__", {}).get("Attachment") is Attachment
+    return bool(re.search(r"\bAttachment\b" if is_ours else r"\bheadway[\w.]*\.Attachment\b", written))
+
+
 class Function(Source):
     uses_model = None
 
@@ -51,6 +68,7 @@ class Function(Source):
         inner = function.func if isinstance(function, partial) else function
         super().__init__(options, getattr(inner, "__name__", type(inner).__name__))
         self._function = function
+        self.gives_attachments = _mentions_attachment(inner)
         try:
             # Each episode has its own instance of a class, and a schema takes milliseconds to make.
             is_method = inspect.ismethod(function)
@@ -88,16 +106,13 @@ class Function(Source):
         by_place = [values.pop(key) for key, one in parameters.items() if one.kind is one.POSITIONAL_ONLY]
         return partial(self._function, *by_place, **values)
 
-    async def _run(self, bound: Callable[[], Any]) -> str:
+    async def _run(self, bound: Callable[[], Any]) -> Output:
         limit = asyncio.timeout(self.options.timeout)
         try:
             async with limit:
                 result = bound() if inspect.iscoroutinefunction(bound) else await self._run_plain(bound)
                 result = await result if inspect.isawaitable(result) else result
-            result = _without_bytes(result)
-            if result is None or isinstance(result, str):
-                return result or ""
-            return pydantic_core.to_json(result, serialize_unknown=True).decode()
+            return _output_of(result)
         except (BadCall, ModelError, UsageError):  # The agent can mend neither an outage nor the code.
             raise
         except (Exception, SystemExit) as error:

@@ -6,9 +6,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
+from headway.core.attachments import Attachment, label
+from headway.core.errors import UsageError
 from headway.core.text import to_json
+from headway.models.wire.parts import decoded
 from headway.tools.base import LONGEST_NAME, RESERVED, with_digest
 
 
@@ -34,11 +39,29 @@ def listing_of(tools: Sequence[Any], prefix: str | None) -> dict[str, dict[str, 
     return listing
 
 
-def result_text(result: Any) -> str:
-    lines = [_part_text(part) for part in result.content]
+def read_result(result: Any, media_types: Sequence[str]) -> tuple[str, list[Attachment], bool]:
+    """Its text, its attachments of these types, and whether it had any of another."""
+    lines, attachments, has_others = [], [], False
+    for part in result.content:
+        attachment = _attachment_in(part)
+        if attachment and attachment.media_type in media_types:
+            attachments.append(attachment)
+            lines.append(label(attachment))
+        else:
+            has_others = has_others or attachment is not None
+            lines.append(_part_text(part))
     if result.structured_content is not None and not _repeats(result.structured_content, lines):
         lines.append(to_json(result.structured_content))
-    return "\n".join(lines)
+    return "\n".join(lines), attachments, has_others
+
+
+def _attachment_in(part: Any) -> Attachment | None:
+    with suppress(UsageError):  # Another type, or one past the limit.
+        if part.type == "image":
+            return decoded(part.data)
+        if part.type == "resource" and (blob := getattr(part.resource, "blob", None)):
+            return decoded(blob, unquote(str(part.resource.uri).rpartition("/")[2]))
+    return None
 
 
 def _with_properties(schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,15 +11,15 @@ from functools import partial
 from importlib.util import find_spec
 from typing import IO, Any
 
-from headway.core.context import Context
+from headway.core.context import Context, attachment_types, journal_of
 from headway.core.errors import HeadwayError, UsageError, first_cause, missing_extra
 from headway.core.keys import guard_key
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import excerpt
-from headway.tools.base import BadCall, Source, Tool, variables_of
+from headway.tools.base import BadCall, Output, Source, Tool, variables_of
 from headway.tools.server_address import HEADER_HINT, Address, read_address
-from headway.tools.server_formats import listing_of, plain_name, result_text
+from headway.tools.server_formats import listing_of, plain_name, read_result
 
 _SECONDS_TO_START = 60
 _MOST_PAGES = 100
@@ -72,7 +72,7 @@ class Server(Source):
         return [ToolSpec(name, tool["description"], tool["parameters"]) for name, tool in listing.items()]
 
     async def call(self, name: str, arguments: dict[str, Any], context: Context) -> ToolResult:
-        return await self.journaled(name, arguments, context, partial(self._call, name, arguments))
+        return await self.journaled(name, arguments, context, partial(self._call, name, arguments, context))
 
     async def _list(self) -> dict[str, dict[str, Any]]:
         if self._listing is None:
@@ -108,7 +108,7 @@ class Server(Source):
             raise BadCall(f"The server of {name} no longer has it.")
         return str(tools[name]["own_name"])
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> str:
+    async def _call(self, name: str, arguments: dict[str, Any], context: Context) -> Output:
         own_name = await self._own_name(name)
         link, limit = self._connected(), asyncio.timeout(self.options.timeout)
         try:
@@ -128,10 +128,15 @@ class Server(Source):
                     f"The server of {name} stopped before it answered, so the outcome is unknown."
                 ) from None
             raise BadCall(link.explain(error)) from None
-        text = result_text(result)
+        # A server's picture may be a mere extra, so a model that takes none is told that there was one.
+        text, attachments, refused = read_result(result, () if result.is_error else attachment_types(context))
         if result.is_error:
             raise BadCall(text)
-        return text
+        if refused:
+            journal_of(context).control.notice_once(
+                f"The tool {name} returned a file that the model does not take, so it is only mentioned."
+            )
+        return text, attachments
 
     def _connected(self) -> _Link:
         if self._link is None or self._link.ended:

@@ -15,7 +15,7 @@ from headway.core.journal import TOOL, TOOLS_BRANCH
 from headway.core.records import ToolResult
 from headway.core.text import excerpt
 from headway.models.wire.incoming import says_failure
-from headway.tools.base import Tool
+from headway.tools.base import Answer, Tool
 from headway.tools.functions import Function
 
 _LIBRARIES = ("builtins", "abc", "collections", "pydantic", "typing")
@@ -39,23 +39,23 @@ class StateTool(Function):
             now = await self.attempt(partial(self._run, bound))
         finally:
             current_context.reset(token)
-        now = now[0], now[1] and not says_failure(now[0])
+        now = now[0], now[1] and not says_failure(now[0]), *now[2:]
         timing = started, journal.clock() - started
 
-        async def result(_: object) -> tuple[str, bool]:
+        async def result(_: object) -> Answer:
             return now
 
-        text, ok = await self._context.record_async(TOOL + name, result, arguments)
+        text, ok, *attachments = await self._context.record_async(TOOL + name, result, arguments)
         if ok != now[1]:
             raise Diverged(
                 journal.step, f"{name} gave {excerpt(text, 60)!r} and now gives {excerpt(now[0], 60)!r}"
             )
-        if text != now[0]:
+        if text != now[0] or tuple(attachments) != now[2:]:
             journal.control.notice_once(
                 f"When the tool {name} ran again, its result was not the recorded one. The agent gets the "
                 "recorded one, but the state may differ. Take ids and times from the case, not from chance."
             )
-        return ToolResult(text, ok, timing)
+        return ToolResult(text, ok, timing, tuple(attachments))
 
     async def _run_plain(self, bound: Callable[[], Any]) -> Any:
         assert self._context is not None

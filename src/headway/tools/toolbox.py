@@ -82,9 +82,8 @@ class Tools:
             text = clean(f"Error: {failure}")
             return Call(clean(name), as_stored(arguments), text, text)
         started, seconds = result.timing or (started, clock() - started)
-        return Call(
-            name, as_stored(arguments), result.text, None if result.ok else result.text, seconds, started
-        )
+        error, attachments = None if result.ok else result.text, result.attachments
+        return Call(name, as_stored(arguments), result.text, error, seconds, started, attachments=attachments)
 
 
 async def _get_approval(approve: Any, name: str, shown: str, context: Context) -> None:

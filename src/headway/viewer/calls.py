@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any
 
+from headway.core.attachments import described
 from headway.core.cases import ExpectedCall
 from headway.core.journal import MODEL, SCORE_BRANCH, Entry
 from headway.core.messages import Message
@@ -26,7 +27,8 @@ def opening_of(record: Record) -> Opening | None:
     system, user = (
         "\n\n".join(one.text for one in first.messages if one.role == role) for role in ("system", "user")
     )
-    return replace(opening, instructions=system, text=user)
+    attachments = tuple(one for message in first.messages for one in message.attachments)
+    return replace(opening, instructions=system, text=user, attachments=attachments)
 
 
 def model_calls(record: Record) -> dict[str, Any]:
@@ -73,6 +75,7 @@ def tool_call(call: Call) -> dict[str, Any]:
         **{name: getattr(call, name) for name in ("name", "result", "started", "seconds")},
         "arguments": {name: to_json(value) for name, value in call.arguments.items()},
         "failed": call.error is not None,
+        "attachments": list(map(described, call.attachments)),
     }
 
 

@@ -12,10 +12,11 @@ from headway.analysis.labels import model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
 from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
+from headway.core.attachments import described, take_attachments
 from headway.core.details import shown_notes
 from headway.core.errors import UsageError
 from headway.core.journal import steps_in_order
-from headway.core.records import Step
+from headway.core.records import Step, attachments_beside_calls
 from headway.core.session import CONVERSATION
 from headway.runner.config import EXTERNAL
 from headway.store import totals
@@ -109,10 +110,11 @@ class Data:
             **_names(row),
             "episode": episode,
             "range": [first, first + row.settings["episodes"] - 1],
-            "opening": opening and asdict(opening),
+            "opening": opening
+            and asdict(opening) | {"attachments": list(map(described, opening.attachments))},
             "outcome": tally.outcome,
             "error": tally.error,
-            "ending": tally.details | tally.notes,
+            "ending": take_attachments(tally.details)[0] | tally.notes,
             "case": record.case and record.case.id,
             "scores": {name: asdict(score) for name, score in record.scores.items()},
             "length": len(past.steps),
@@ -175,6 +177,7 @@ def _step(step: Step, repeat: bool) -> dict[str, Any]:
         "repeat": repeat,
         "notes": shown_notes(step),
         "calls": list(map(calls.tool_call, step.calls)),
+        "attachments": list(map(described, attachments_beside_calls(step))),
     }
 
 

@@ -15,9 +15,23 @@ from headway.store.runs import RunRow, Store
 from headway.viewer.data import STEPS_A_PAGE, Data
 
 MOST_EXPORTED = 500
+MOST_ATTACHED_BYTES = 50 << 20
 # They share one scope, so that they work in a single file too.
 _SCRIPTS = (
-    *("dom", "format", "charts", "map", "board", "sprites", "world", "tools", "steps", "calls", "timing"),
+    *(
+        "dom",
+        "format",
+        "attachments",
+        "charts",
+        "map",
+        "board",
+        "sprites",
+        "world",
+        "tools",
+        "steps",
+        "calls",
+        "timing",
+    ),
     *("columns", "cases", "changes"),
 )
 _VIEWS = ("runs", "run", "episode", "compare", "pair")
@@ -32,7 +46,7 @@ def page(embedded: dict[str, Any] | None = None) -> tuple[str, str]:
     style = "\n".join([*(_read(f"{name}.css") for name in _STYLES), *_from_apps("viewer.css")])
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
-        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+        "connect-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
     )
     parts = {
         "policy": policy,
@@ -63,7 +77,20 @@ def whole_run(store: Store, row: RunRow, on_progress: Callable[[int, int], None]
             embedded[f"{at}/pages/{number}"] = data.episode(row.id, episode, number)
         if first["reviewed"] and first["opening"]:
             embedded[f"{at}/review"] = data.review(row.id, episode)
+    exported = set(chosen)
+    embedded |= _attachments(store, row, [episode for episode in begun if episode in exported])
     return page(embedded)[0], len(begun) - len(chosen)
+
+
+def _attachments(store: Store, row: RunRow, episodes: list[int]) -> dict[str, str]:
+    """As many as fit. The page names the others."""
+    urls, room = dict[str, str](), MOST_ATTACHED_BYTES
+    for episode in episodes:
+        for attachment in store.attachments_of(row.id, episode):
+            key = f"attachments/{attachment.digest}"
+            if key not in urls and len(attachment.data) <= room:
+                urls[key], room = attachment.data_url, room - len(attachment.data)
+    return urls
 
 
 def _read(name: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from headway.core.attachments import Attachment
 from headway.core.errors import HeadwayError, UsageError
 from headway.core.text import to_json
 from headway.core.threads import in_thread
@@ -81,6 +82,7 @@ class _Viewer:
         self._answers = SlowAnswers(path)
         self.app = web.Application(middlewares=[self._guard])
         self.app.router.add_get("/", self._index)
+        self.app.router.add_get("/api/attachments/{digest:[0-9a-f]{32}}", self._attachment)
         for route, name in _ROUTES.items():
             self.app.router.add_get(route, partial(self._answer, name))
 
@@ -109,6 +111,19 @@ class _Viewer:
 
     async def _index(self, request: web.Request) -> web.Response:
         return web.Response(text=self._page, content_type="text/html")
+
+    async def _attachment(self, request: web.Request) -> web.Response:
+        def read() -> Attachment | None:
+            with suppress(HeadwayError), Store(self._path, read_only=True) as store:
+                return store.attachment(request.match_info["digest"])
+            return None
+
+        attachment = await in_thread(read)
+        if attachment is None:
+            raise web.HTTPNotFound(text="The store has no such attachment.")
+        # A PDF can hold scripts, so the browser must never open one as a page of this address.
+        headers = {"Content-Disposition": "attachment", "Cross-Origin-Resource-Policy": "same-origin"}
+        return web.Response(body=attachment.data, content_type=attachment.media_type, headers=headers)
 
     async def _answer(self, name: str, request: web.Request) -> web.Response:
         numbers = {key: int(value) for key, value in request.match_info.items()}

@@ -30,6 +30,7 @@ class LocalModel:
 
     concurrency = MOST_SLOTS
     price = (0.0, 0.0)
+    attachment_types = ()
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):

@@ -11,6 +11,7 @@ from headway.models.grammar import grammar_of
 from headway.models.wire.arguments import arguments_text
 from headway.models.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire, count
 from headway.models.wire.call_fragments import CallFragments
+from headway.models.wire.parts import chat_messages
 from headway.models.wire.schemas import schema_format
 
 _FINISHES: dict[str, Finish] = {
@@ -36,9 +37,12 @@ class ChatWire(Wire):
         messages = [
             self._with_extras(message)
             if message.tool_calls or message.tool_call_id or message.echo
-            else {"role": message.role, "content": message.text or EMPTY}
+            else {"role": message.role, "content": message.text or ("" if message.attachments else EMPTY)}
             for message in request.messages
         ]
+        attachments = [message.attachments for message in request.messages]
+        if any(attachments):
+            messages = chat_messages(zip(messages, attachments, strict=True))
         body: Json = {"model": self.name, "messages": messages, **self.sampling}
         if limit := self.max_tokens(request):
             body[quirks.max_tokens_field] = limit

@@ -32,6 +32,10 @@ _UNSUPPORTED = re.compile(
     r"unsupported_(?:parameter|value)|Unsupported (?:parameter|value)|OperationNotSupported"
     r"|Function tools with reasoning_effort"
 )
+_NO_PICTURES = re.compile(
+    r"image input is not supported|is not a multimodal model|image_url is only supported by"
+    r"|(?:does not support|No endpoints found that support) image input"
+)
 _FILTERED = re.compile(r"\"(?:content_filter|content_policy_violation|invalid_prompt|flagged_input)\"")
 _STATUS_OF_NAME = {
     "rate_limit_exceeded": 429,
@@ -100,6 +104,8 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
             else "The server wants a key: name its variable with --api-key-env."
         )
         return AccessDenied(f"{fix} {said}")
+    if _NO_PICTURES.search(whole):  # llama.cpp says so with a 500, which would be retried.
+        return Unsupported(f"The model takes no pictures. Choose one that does, with --model. {said}")
     if worth_retrying(status, response.headers):
         delay = asked_delay(response.headers)
         if delay is None:

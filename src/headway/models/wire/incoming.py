@@ -9,10 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from headway.core.attachments import Attachment
 from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
-from headway.core.records import Call
+from headway.core.records import Call, attachments_of
 from headway.core.text import as_stored, clean, excerpt, to_json
+from headway.models.wire.parts import attachment_in, decoded
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -103,9 +105,18 @@ def made_call(asked: ToolCall, result: Turn | None, step: int, failed: bool | No
     failed = result.failed if result and failed is None else failed
     if failed is None:
         failed = says_failure(text)
+    error, attachments = (text or "Error") if failed else None, result.message.attachments if result else ()
     return Call(
-        asked.name, json_object(asked.arguments), text, (text or "Error") if failed else None, step=step
+        asked.name, json_object(asked.arguments), text, error, step=step, attachments=tuple(attachments)
     )
+
+
+def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
+    """Those of a step's observation. A program may send one from a tool on in a message of its own."""
+    own = attachments_of(calls)
+    seen = {one.digest for one in own}
+    sent = (one for turn in following for one in turn.message.attachments)
+    return (*own, *(one for one in sent if one.digest not in seen))
 
 
 def says_failure(result: str) -> bool:
@@ -157,12 +168,13 @@ def _turns_of(written: dict[str, Any]) -> Iterator[Turn]:
         for block in blocks
         if str(block.get("type")).endswith("tool_result")
     ]
-    text = _text(content) or _text(written.get("refusal"))
+    text, attachments = _with_attachments(content, written) if role == "user" else (_text(content), [])
+    text = text or _text(written.get("refusal"))
     if role == "assistant":
         yield _assistant(written, text, blocks)
     yield from results
-    if role != "assistant" and (text or not results):
-        yield Turn(Message(role, text))
+    if role != "assistant" and (text or attachments or not results):
+        yield Turn(Message(role, text, attachments=attachments))
 
 
 def _assistant(written: dict[str, Any], text: str, blocks: list[dict[str, Any]]) -> Turn:
@@ -206,12 +218,9 @@ def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
 def _result(call_id: Any, content: Any, written: dict[str, Any]) -> Turn:
     failed = True if written.get("status") == "error" else written.get("is_error")
     is_parts = isinstance(content, list) and all(isinstance(one, dict) and _is_part(one) for one in content)
-    text = (
-        _text(content)
-        if content is None or (is_parts and content) or isinstance(content, str)
-        else to_json(content)
-    )
-    message = Message("tool", text, tool_call_id=clean(str(call_id)) if call_id else None)
+    is_content = content is None or (is_parts and content) or isinstance(content, str)
+    text, attachments = _with_attachments(content if is_content else to_json(content), written)
+    message = Message("tool", text, (), clean(str(call_id)) if call_id else None, attachments=attachments)
     return Turn(message, failed=failed if isinstance(failed, bool) else None)
 
 
@@ -219,8 +228,21 @@ def _is_part(block: dict[str, Any]) -> bool:
     return str(block.get("type")).endswith(("text", "image", "image_url", "document", "file"))
 
 
+def _with_attachments(content: Any, written: dict[str, Any]) -> tuple[str, list[Attachment]]:
+    """Those among its parts, and those that Headway's export lists beside them."""
+    listed = written["attachments"] if isinstance(written.get("attachments"), list) else []
+    exported = [one for one in listed if isinstance(one, dict) and {"digest", "data"} <= one.keys()]
+    attachments = [decoded(str(one["data"]), one.get("name")) for one in exported]
+    if not isinstance(content, list):
+        return _text(content), attachments
+    found = list(map(attachment_in, content))
+    others = [part for part, one in zip(content, found, strict=True) if one is None]
+    # Among several texts, a mark shows where each one stood.
+    return _text(content if len(others) > 1 else others), [*attachments, *filter(None, found)]
+
+
 def _text(content: Any) -> str:
-    """A picture or a file is named, and not kept."""
+    """A part that is no text is named."""
     if not isinstance(content, list):
         return "" if content is None else clean(content) if isinstance(content, str) else to_json(content)
     texts = []

@@ -11,6 +11,7 @@ from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
 from headway.models.sizes import output_cap
 from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
+from headway.models.wire.parts import messages_content
 from headway.models.wire.schemas import fits_strict_mode, is_recursive, narrowed
 
 VERSION = "2026-10-21"
@@ -138,10 +139,12 @@ class MessagesWire(Wire):
         return turns
 
     def _blocks(self, message: Message) -> list[Json]:
+        parts = messages_content(message.text, message.attachments) if message.attachments else None
         if message.role == "tool":
-            return [
-                {"type": "tool_result", "tool_use_id": _id(message.tool_call_id), "content": message.text}
-            ]
+            result = parts or message.text
+            return [{"type": "tool_result", "tool_use_id": _id(message.tool_call_id), "content": result}]
+        if parts:
+            return parts
         # With thinking off there is no `block_binding`, so dropping old steps would get a block refused.
         keeps_thinking = not (self.quirks.binds_reasoning and self.settings.reasoning == "none")
         if keeps_thinking and message.echo and (blocks := self.unseal(message)):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
 from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
+from headway.models.wire.parts import responses_content
 from headway.models.wire.schemas import schema_format
 
 _SMALLEST_CAP = 16
@@ -79,8 +80,12 @@ class ResponsesWire(Wire):
         return _ResponsesAssembly()
 
     def _items(self, message: Message) -> Iterator[Json]:
+        parts = responses_content(message.text, message.attachments) if message.attachments else None
         if message.role == "tool":
-            yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": message.text}
+            result = parts or message.text
+            yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": result}
+        elif parts:
+            yield {"type": "message", "role": message.role, "content": parts}
         elif message.echo and (output := self.unseal(message)):
             yield from (
                 {field: value for field, value in item.items() if value is not None} for item in output

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
+from headway.core.attachments import SUFFIXES
 from headway.core.context import Context
 from headway.core.errors import UsageError, check_setting
+from headway.core.records import Feedback
 from headway.files.caching import cached_reader, once_a_run
 from headway.files.documents import text_of
 from headway.files.rows import Row, read_rows, row_error
 from headway.scoring.gaia import mark_as_gaia
 from headway.scoring.marks import Mark
+from headway.tasks.qa.attachments import checked_file, with_cases
 from headway.tasks.qa.base import CaseTask
 from headway.tasks.qa.cases import Case, Cases, cases_of
 
@@ -26,10 +31,17 @@ class Gaia(CaseTask):
         "you can, or a list of those parted by commas."
     )
 
-    def __init__(self, data: Path, level: int | None = None) -> None:
+    def __init__(
+        self, data: Path, level: int | None = None, attachments: Literal["none"] | None = None
+    ) -> None:
         check_setting("level", level, 1, 3)
         path = _metadata_in(Path(data))
-        super().__init__(path, _read(path, level))
+        # Runs that were marked in the first way gave only a picture's path, and must replay so.
+        is_plain = attachments == "none" or self.marking_version == 1
+        super().__init__(path, _read(path, level) if is_plain else _read_with_attachments(path, level))
+
+    def reset(self, seed: int, context: Context) -> str | Feedback:  # type: ignore[override]
+        return self._with_attachments(super().reset(seed, context))
 
     def question_of(self, case: Case) -> str:
         if not (name := case.row.get("file_name")):
@@ -60,6 +72,19 @@ def _read(path: Path, level: int | None) -> Cases:
     if not cases:
         raise UsageError(f"{path} has no question of level {level}.")
     return cases_of(cases)
+
+
+@once_a_run
+def _read_with_attachments(path: Path, level: int | None) -> Cases:
+    found, cases, notices = _read(path, level), [], []
+    for case in found.cases:
+        if case.row["file_name"].lower().endswith(SUFFIXES):
+            try:
+                case = replace(case, attachments=(checked_file(path.parent, case.row["file_name"]),))
+            except UsageError as error:  # The data set is not the user's to mend.
+                notices.append(f"{error} Until then, its question gives only its path.")
+        cases.append(case)
+    return replace(with_cases(found, cases), notices=(*found.notices, *notices))
 
 
 def _case(path: Path, row: Row) -> Case:

@@ -38,6 +38,7 @@ class CaseTask:
         self.episodes = self.most_episodes = len(found.cases)
         self.version = f"{self.marking_version}-{found.digest}"
         self.notices = found.notices
+        self.attachment_types = found.attachment_types
 
     def question_of(self, case: Case) -> str:
         return case.question
@@ -79,6 +80,10 @@ class CaseTask:
         self.case = self._found.info(context.episode)
         self._reached: set[tuple[str, str]] = set()
         return self.question_of(self._case)
+
+    def _with_attachments(self, opening: str) -> str | Feedback:
+        files = self._case.attachments
+        return Feedback(opening, attachments=[one.read() for one in files]) if files else opening
 
     def on_tool(self, name: str, result: str) -> float | None:
         self._reach_milestones(name, result)

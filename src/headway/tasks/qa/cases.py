@@ -5,14 +5,32 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
+from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys, read_id
 from headway.core.errors import UsageError
 from headway.core.text import clean, to_json
 from headway.files.row import typed
 from headway.tasks.qa.user import UserPart
+
+
+@dataclass(frozen=True, slots=True)
+class AttachedFile:
+    """Without its bytes, since the pictures of all the cases need not fit in memory."""
+
+    path: Path
+    media_type: str
+    digest: str
+
+    def read(self) -> Attachment:
+        attachment = Attachment(self.path)
+        if attachment.digest != self.digest:
+            raise UsageError(f"{self.path} has changed since the run began. Restore it, or start a new run.")
+        return attachment
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +48,14 @@ class Case:
     expected_calls: tuple[ExpectedCall, ...] = ()
     checked_tools: tuple[str, ...] = ()
     user: UserPart | None = None
+    attachments: tuple[AttachedFile, ...] = ()
 
     @property
     def marks_answer(self) -> bool:
         return bool(self.answers or self.pattern or self.scorer == "function")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cases:
     cases: tuple[Case, ...]
     # Changes with what is asked and expected, and not with how the file was saved.
@@ -47,6 +66,10 @@ class Cases:
     names: tuple[tuple[CaseId | None, str], ...] = ()
     # Why the first case with nothing to decide its success needs a scorer for that.
     undecided: str | None = None
+
+    @cached_property
+    def attachment_types(self) -> list[str]:
+        return sorted({one.media_type for case in self.cases for one in case.attachments})
 
     def info(self, number: int) -> CaseInfo:
         case = self.cases[number]
@@ -82,6 +105,8 @@ def _essence(case: Case, whole_row: bool) -> list[Any]:
     # Only where there are any, since stored runs have the hash of the five above.
     if case.expected_calls or case.checked_tools or case.user:
         essence += [case.expected_calls, case.checked_tools, case.user]
+    if case.attachments:
+        essence.append([one.digest for one in case.attachments])
     if whole_row:
         essence.append(sorted((name, cell) for name, cell in case.row.items() if name != "id" and cell != ""))
     return essence

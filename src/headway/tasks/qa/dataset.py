@@ -52,6 +52,7 @@ class Layout:
     # For the cases that name none of their own.
     checked_tools: tuple[str, ...] = ()
     has_state: bool = False
+    attachments: str | None = None
 
 
 @cached_reader

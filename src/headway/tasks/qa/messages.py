@@ -46,5 +46,8 @@ def _text(content: Any) -> str:
     parts = content if isinstance(content, list) else [content or ""]
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
     if not all(isinstance(text, str) for text in texts):
-        raise UsageError("A message has a part that is not text, and only text can be asked.")
+        raise UsageError(
+            "A message has a part that is not text, and only text can be asked there. "
+            "Name the files of pictures and PDFs in the column attachments."
+        )
     return "\n".join(map(str, texts)).strip()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,11 @@ from headway.scoring.marks import Mark
 from headway.scoring.patterns import is_stated_in
 from headway.scoring.statements import said_in
 from headway.scoring.text import without_markdown
+from headway.tasks.qa.attachments import read_with_attachments
 from headway.tasks.qa.base import CaseTask
 from headway.tasks.qa.cases import Case, Cases
 from headway.tasks.qa.choices import AnswerIs
-from headway.tasks.qa.dataset import Layout, Scorer, read_cases
+from headway.tasks.qa.dataset import Layout, Scorer
 from headway.tasks.qa.user import Ending, ModelUser, ScriptedUser
 
 _IN_CONVERSATION = (
@@ -57,11 +59,12 @@ class QuestionsAndAnswers(CaseTask):
         user: str | None = None,
         instructions: Path | None = None,
         checked_tools: str | Sequence[str] | None = None,
+        attachments: str | None = None,
     ) -> None:
         usual: Scorer = "function" if function else "judge" if judge else "value"
         checked = read_tool_names(checked_tools)
         layout = Layout(question, answer, scorer, usual, separator, choices, answer_is, checked, bool(state))
-        super().__init__(Path(data), self.read(Path(data), layout))
+        super().__init__(Path(data), self.read(Path(data), replace(layout, attachments=attachments)))
         # Code is named by the user, never by the data file, which may be someone else's.
         self._function = _load(function) if isinstance(function, str) else function
         # As they are stored, so that a replay asks for the same model.
@@ -79,7 +82,7 @@ class QuestionsAndAnswers(CaseTask):
         self.state: Any = None
 
     def read(self, path: Path, layout: Layout) -> Cases:
-        return read_cases(path, layout)
+        return read_with_attachments(path, layout)
 
     @property
     def max_steps(self) -> int:  # type: ignore[override]
@@ -129,7 +132,7 @@ class QuestionsAndAnswers(CaseTask):
         if self._user_model and not any(case.user and case.user.goal for case in self._cases):
             raise UsageError(f"--set user needs cases with a user_goal, and {self._path} has none.")
 
-    async def reset(self, seed: int, context: Context) -> str:  # type: ignore[override]
+    async def reset(self, seed: int, context: Context) -> str | Feedback:  # type: ignore[override]
         question, part = super().reset(seed, context), self._case.user
         self._calls: list[Call] = []
         self._said: list[str] = []
@@ -142,10 +145,10 @@ class QuestionsAndAnswers(CaseTask):
             how = _IN_CONVERSATION if part else _WITH_STATE if self._state_class else CaseTask.instructions
             self.instructions = briefing(self._policy, how)
         if part is None:
-            return question
+            return self._with_attachments(question)
         is_model = self._has_model_user(self._case)
         self._user = ModelUser(part, context, self._user_model) if is_model else ScriptedUser(part.script)
-        return await self._user.opening(question)
+        return self._with_attachments(await self._user.opening(question))
 
     def on_tool(self, name: str, result: str, arguments: dict[str, Any]) -> float | None:  # type: ignore[override]
         self._reach_milestones(name, result)

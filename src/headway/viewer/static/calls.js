@@ -32,5 +32,5 @@ function request(asked, tools) {
   ];
 }
 
-const message = ({ role, text, calls }, label = role) =>
-  h(`div.message.${label === role ? "" : "reply"}`, {}, h("h3.label", {}, label), text && h("pre", {}, text), calls.map((call) => h("pre.code", {}, call)));
+const message = ({ role, text, calls, attachments: attached }, label = role) =>
+  h(`div.message.${label === role ? "" : "reply"}`, {}, h("h3.label", {}, label), text && h("pre", {}, text), attachments(attached), calls.map((call) => h("pre.code", {}, call)));

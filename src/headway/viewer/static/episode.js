@@ -22,7 +22,7 @@ function scoreLines(scores) {
 
 function openingLines({ opening, partner, kind }) {
   if (!opening || kind !== "task") return null;
-  return h("div.opening", {}, opening.instructions && h("div.dim", {}, folded(opening.instructions, "p")), opening.text && (partner ? speech(partner, opening.text) : h("p.text", {}, opening.text)));
+  return h("div.opening", {}, opening.instructions && h("div.dim", {}, folded(opening.instructions, "p")), opening.text && (partner ? speech(partner, opening.text) : h("p.text", {}, opening.text)), attachments(opening.attachments));
 }
 
 function forkCommand(episode, step) {

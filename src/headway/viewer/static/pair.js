@@ -34,7 +34,7 @@ function drawTwoEpisodes(view, { episodes, parting }, current, scrollToIt) {
   };
   const linkTo = (step) => `${pairLink(a, b, first, second)}?step=${step}`;
   const page = (step, text) => step >= 1 && step <= length && h("a.more", { href: linkTo(step) }, text);
-  const rows = h("div.card.twin", {}, episodes.map((one, side) => h("div.opening", {}, h("p", {}, sideLabel(side), one.agent), one.partner && one.opening?.text && speech(one.partner, one.opening.text))), page(start - 1, "Earlier steps"),
+  const rows = h("div.card.twin", {}, episodes.map((one, side) => h("div.opening", {}, h("p", {}, sideLabel(side), one.agent), one.partner && one.opening?.text && speech(one.partner, one.opening.text), attachments(one.opening?.attachments))), page(start - 1, "Earlier steps"),
     numbers.map((number) => [number === parting && h("p.parting", {}, "They part here"), episodes.map(cell(number))]), page(end + 1, "Later steps"));
   function choose(step, scroll = true) {
     current = clamp(step, 1, length);

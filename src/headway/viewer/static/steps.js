@@ -41,6 +41,7 @@ function move(step, episode, remark) {
     calls.map((call, place) => toolCall(call, wrongArguments(episode, step, call, place))),
     typeof notes.user?.said === "string" && episode.partner && speech(episode.partner, `${notes.user.said} (${spaced(notes.user.ending)})`.trim()),
     step.observation && !calls.length && (isSpeech ? speech(isVerdict ? "task" : episode.partner, step.observation) : h("p.observation", {}, step.observation)),
+    attachments(step.attachments),
     notes.warning && h("p.warning", {}, asText(notes.warning)),
     marked && markLines(notes.mark),
     remark && reviewLine(remark),

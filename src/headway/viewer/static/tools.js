@@ -11,6 +11,7 @@ function toolCall(call, wrong) {
     h("p.action", {}, h("span.dim", {}, "tool "), h("code", {}, call.name), call.failed && badge("failed", "bad"), call.seconds != null && h("span.dim", {}, duration(call.seconds))),
     Object.keys(call.arguments).length > 0 && h("dl.arguments", {}, Object.entries(call.arguments).map(argument)),
     h("div.result", {}, call.result ? folded(call.result) : h("i.dim", {}, "no result")),
+    attachments(call.attachments),
   );
 }
 
