@@ -174,6 +174,16 @@ def test_the_cache_tells_pictures_apart():
     assert list(map(sent, model.requests)) == [[picture(1)], [picture(2)]]
 
 
+def test_a_request_without_attachments_keeps_the_cache_key_that_it_had_before_there_were_any():
+    def agent(observation, context):
+        said = Message("assistant", "", (ToolCall("c1", "photo", "{}"),), echo="{}")
+        return context.ask([Message("user", "Café?"), said, Message("tool", "7", (), "c1")]).text
+
+    headway.run("mastermind", agent=agent, model=ScriptedModel(["1234"]), episodes=1, max_steps=1, cache=True)
+    with Store() as store:
+        assert store.cached_reply(bytes.fromhex("EA57B444A7F301722283979794B8DFF07BAA114A"))
+
+
 def test_the_context_counts_a_picture_as_a_picture_and_drops_the_oldest():
     model = saying(*"abcde", "done")
     run = headway.run(Slides, model=model, settings={"size": 200}, episodes=1, context_tokens=8000)

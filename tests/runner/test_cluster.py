@@ -18,6 +18,7 @@ from headway.runner.resolve import new_job
 from support import command, comparable, start, wait_until
 from support.calling import call
 from support.cluster import HOST, KEY, Cluster
+from support.pictures import write_cases
 from support.server import FakeProvider
 
 TASK = """
@@ -83,6 +84,16 @@ def test_it_gives_the_local_export_with_the_users_files_and_the_workers_keys(clu
     assert command(*words, "--cluster", cluster.address, "--episodes=1", "--max-steps=1").status == 0
     assert "neighbour.py" in server.calls[-1].conversation
     assert f'"{Path.cwd()}' not in server.calls[-1].conversation
+
+
+def test_a_cases_attachments_reach_the_workers_and_come_back_to_the_store(cluster, server):
+    write_cases()
+    ran = command("run", "qa", "--set=data=data/cases.jsonl", *server.flags(), "--cluster", cluster.address)
+    url = headway.Attachment("data/a.png").data_url
+    assert (ran.status, [url in one.conversation for one in server.calls]) == (0, [True, True])
+    call("export", "-o", "run.html")
+    assert url in Path("run.html").read_text()
+    headway.replay()
 
 
 def test_a_killed_worker_repeats_only_its_calls_in_flight(cluster, server, words, local):

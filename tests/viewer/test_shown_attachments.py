@@ -68,5 +68,5 @@ def test_an_export_names_those_past_its_limit(run, page, monkeypatch):
     monkeypatch.setattr("headway.viewer.page.MOST_ATTACHED_BYTES", 100_000)
     call("export", "-o", "run.html")
     page.goto(f"{Path('run.html').resolve().as_uri()}#/runs/1/episodes/0")
-    expect(page.locator(".tool")).to_contain_text("1.1 MB, not in this file")
+    expect(page.locator("div.tool")).to_contain_text("1.1 MB, not in this file")
     expect(page.locator(".timeline img")).to_have_count(2)

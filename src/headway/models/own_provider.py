@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from headway.core.attachments import MEDIA_TYPES
 from headway.core.errors import UsageError
 from headway.core.messages import Foreign
 from headway.core.options import ModelSettings, checked_url, origin
@@ -68,7 +69,8 @@ class _Unchanged(RemoteModel):
     """Only settings that the user gave for the run change a request."""
 
     def __init__(self, name: str, url: str, key: str | None, quirks: Quirks, settings: ModelSettings) -> None:
-        super().__init__(name, url, None, replace(quirks, sampling="always"), settings)
+        quirks = replace(quirks, sampling="always", attachment_types=MEDIA_TYPES)
+        super().__init__(name, url, None, quirks, settings)
         self._key, self._has_key = key, key is not None
         self._is_token = key is not None and key == find_variable("ANTHROPIC_AUTH_TOKEN")
 
