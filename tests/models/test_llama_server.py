@@ -10,6 +10,7 @@ import headway
 from headway import Message, ToolCall, ToolSpec
 from headway.models.local.weights import find_weights
 from support import ROOT, SMALL_MODEL, ask_once, column
+from support.pictures import Slides
 
 KEY = secrets.token_hex(16)
 WIRES = ["openai", "openai-responses", "anthropic"]
@@ -96,3 +97,9 @@ def test_a_game_that_outgrows_the_real_context_goes_on_and_replays():
     assert column(run, "valid") == [True] * 9
     assert any("trimmed" in notes for notes in column(run, "notes"))
     headway.replay()
+
+
+@pytest.mark.parametrize("provider", WIRES)
+def test_a_picture_is_read_as_one_and_refused_by_a_model_without_vision(llama, provider):
+    run = headway.run(Slides, episodes=1, **llama(provider))
+    assert "The model takes no pictures" in run.problems[0]

@@ -67,7 +67,8 @@ class RecordedEpisode:
             f"{job.model.name} {job.model.settings.base_url or ''}",
             rerun_tools=job.rerun_tools,
         )
-        if isinstance(model, Gateway):
+        # Unless a model is named, an agent's own client may well ask another than the run's.
+        if isinstance(model, Gateway) and (config.swaps_model or not config.own_client):
             scope.attachment_types = lambda choice: model.connection(choice).resolved.attachment_types
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
