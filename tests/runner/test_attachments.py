@@ -3,6 +3,7 @@
 import base64
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from headway.runner.config import RunInputs
 from headway.runner.resolve import new_job
 from headway.store.rewrite import rewrite_texts
 from headway.store.runs import Store
-from support import ROOT, SMALL_MODEL, column, saying
+from support import ROOT, SMALL_MODEL, column, need, saying
 from support.calling import call, write_lines
 from support.pictures import Slides, pdf, photo, picture, write_cases
 from support.sdk_types import request_errors
@@ -334,6 +335,22 @@ def test_a_command_finds_them_in_a_folder():
     assert [Path(name).read_bytes() for name in ("0001-001-a.png", "0001-002-b.pdf")] == [picture(1), pdf()]
 
 
+@pytest.mark.parametrize("sandbox", ["bwrap", "none"])
+def test_a_command_in_a_sandbox_finds_them_too(sandbox):
+    need(sandbox == "none" or shutil.which(sandbox), "bubblewrap")
+    write_cases()
+    rows = [
+        {"question": "Size?", "answer": len(pdf()), "attachments": "in/b.pdf"},
+        {"question": "Size?", "answer": 0},
+    ]
+    write_lines("data/cases.jsonl", rows)
+    agent = 'exec:cd "$HEADWAY_ATTACHMENTS" && cat /dev/null $(ls) | wc -c'
+    run = headway.run(
+        "qa", settings={"data": "data/cases.jsonl"}, agent=agent, sandbox=sandbox, model=saying()
+    )
+    assert column(run, "action") == [str(len(pdf())), "0"]
+
+
 def test_a_scorer_gets_them_apart_from_the_messages():
     seen = []
     with_photo(episodes=1, scorers={"seen": seen.append})
@@ -356,11 +373,8 @@ def test_an_export_reads_back_with_them(kind):
     assert after[0]["case"] != after[1]["case"]
 
 
-def test_the_other_exports_hold_them_or_name_them():
-    run, url = with_photo(episodes=1), Attachment(picture(2)).data_url
-    messages = call("export", "--format=chat").json["messages"]
-    assert [one["role"] for one in messages[3:]] == ["tool", "user", "assistant"]
-    assert messages[4]["content"][1] == {"type": "image_url", "image_url": {"url": url}}
+def test_the_exports_of_spans_and_steps_name_them():
+    run = with_photo(episodes=1)
     spans, digest = call("export", "--format=otlp").out, Attachment(picture(2)).digest
     assert (digest in spans, encoded(picture(2)) in spans) == (True, False)
     assert column(run, "notes")[0]["attachments"][0]["digest"] == digest

@@ -62,7 +62,7 @@ def _mentions_attachment(function: Callable[..., Any]) -> bool:
 
 
 class Function(Source):
-    uses_model = None
+    uses_model: bool | None = None
 
     def __init__(self, options: Tool, function: Callable[..., Any]) -> None:
         inner = function.func if isinstance(function, partial) else function
