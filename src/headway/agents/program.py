@@ -14,8 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from headway.agents.attachment_folder import save_attachments
 from headway.agents.process import LONGEST_ANSWER, Process, Streams, endpoint_variables, environment_for
 from headway.core.adapters import Factory
+from headway.core.attachments import Attachment
 from headway.core.context import Context, add_detail, has_sandbox, journal_of, session_of
 from headway.core.errors import UsageError
 from headway.core.records import Decision, Observation
@@ -187,6 +189,8 @@ class _ProgramAgent(_Agent):
         super().__init__(program)
         self._history: list[dict[str, str]] = []
         self._folder = TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True)
+        # The folder that has them, as the program sees it.
+        self._attachments = ""
         self._stays = False
         self._inside: SandboxedProgram | None = None
 
@@ -194,6 +198,7 @@ class _ProgramAgent(_Agent):
         session = self._session = session_of(context)
         if has_sandbox(context):
             add_detail(context, USED_DIRECTLY, True)
+        await self._give(observation.attachments, context)
         if self._process and self._stays:
             process = self._process
             process.output.clear()
@@ -228,10 +233,23 @@ class _ProgramAgent(_Agent):
     def _grace(self) -> float:
         return _SECONDS_OF_GRACE if self._stays else 0
 
+    async def _give(self, attachments: Sequence[Attachment], context: Context) -> None:
+        folder = Path(self._folder.name, "attachments")
+        paths = save_attachments(folder, len(self._history) // 2 + 1, attachments)
+        if not has_sandbox(context):
+            self._attachments = str(folder)
+        elif paths or not self._attachments:
+            from headway.agents.sandboxed import copy_attachments
+
+            self._attachments = await copy_attachments(context, folder, paths)
+
     async def _start(self, text: str, session: Session, context: Context) -> Streams:
         program, endpoint = self._program, session.endpoint
         texts = {"instructions.txt": context.instructions, "history.json": to_json(self._history)}
-        turns = {"HEADWAY_TURN_URL": endpoint.mcp_url.replace("/mcp/", "/turn/")}
+        turns = {
+            "HEADWAY_TURN_URL": endpoint.mcp_url.replace("/mcp/", "/turn/"),
+            "HEADWAY_ATTACHMENTS": self._attachments,
+        }
         if has_sandbox(context):
             from headway.agents.sandboxed import SandboxedProgram
 

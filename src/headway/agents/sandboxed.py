@@ -78,6 +78,18 @@ class SandboxedProgram:
             self._relay.close()
 
 
+async def copy_attachments(context: Context, folder: Path, paths: Sequence[Path]) -> str:
+    """From that folder of the host. Gives the one in which the program finds them."""
+    sandbox, inside = own_sandbox(context), f"{AGENT_FOLDER}/.headway/attachments"
+    if sandbox.kind == "none":
+        return str(folder)
+    if paths:
+        await sandbox.write_async({f"{inside}/{path.name}": path.read_bytes() for path in paths})
+    else:
+        await sandbox.run_async(f"mkdir -p {inside}")
+    return inside
+
+
 class SandboxedProcess(Streams):
     async def start(self, sandbox: EpisodeSandbox, launch: Launch, given: str) -> None:
         self._child: Child = await sandbox.start_child(launch, self._keep_output, self.keep_errors)

@@ -13,6 +13,7 @@ from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, Literal, Protocol
 
+from headway.core.attachments import MEDIA_TYPES
 from headway.core.cases import CaseInfo, case_from
 from headway.core.context import Context, add_detail, current_context
 from headway.core.errors import UsageError
@@ -333,6 +334,8 @@ class TaskInfo:
     has_own_images: bool
     # It is given the run's options, and gives notices.
     check_sandbox: Callable[[Any], Iterable[str]] | None
+    # The media types of the attachments that it will show.
+    attachment_types: tuple[str, ...] = ()
 
 
 def read_task_info(task: Any) -> TaskInfo:
@@ -365,6 +368,7 @@ def read_task_info(task: Any) -> TaskInfo:
         runs_answer_only=stated("_runs_answer_only", bool, False),
         has_own_images=stated("_has_own_images", bool, False),
         check_sandbox=getattr(task, "_check_sandbox", None) if is_built_in(type(task)) else None,
+        attachment_types=tuple(one for one in listed("attachment_types", str) if one in MEDIA_TYPES),
     )
 
 

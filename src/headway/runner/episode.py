@@ -16,6 +16,7 @@ from headway.core.journal import TOOL, Journal
 from headway.core.loop import EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
+from headway.models.gateway import Gateway
 from headway.plugins.outages import is_outage
 from headway.runner.config import RunConfig
 from headway.runner.endpoints import Endpoints
@@ -68,6 +69,9 @@ class RecordedEpisode:
             rerun_tools=job.rerun_tools,
             sandbox=new_sandbox(config, job.agents),
         )
+        # Unless a model is named, an agent's own client may well ask another than the run's.
+        if isinstance(model, Gateway) and (config.swaps_model or not config.own_client):
+            scope.attachment_types = lambda choice: model.connection(choice).resolved.attachment_types
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
         rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.task_tools)
