@@ -373,6 +373,20 @@ def test_an_export_reads_back_with_them(kind):
     assert after[0]["case"] != after[1]["case"]
 
 
+def test_the_chat_export_has_them_as_content_parts():
+    with_photo(episodes=1)
+    messages = call("export", "--format=chat").json["messages"]
+    assert [one["role"] for one in messages[3:]] == ["tool", "user", "assistant"]
+    assert messages[4]["content"][1]["image_url"]["url"] == Attachment(picture(2)).data_url
+
+
+def test_a_driver_gives_them_with_its_feedback():
+    with headway.Driver(Slides) as driver:
+        driver.reset()
+        assert driver.observation.attachments[0].data == picture(1)
+        assert driver.step("next").attachments[0].data == picture(2)
+
+
 def test_the_exports_of_spans_and_steps_name_them():
     run = with_photo(episodes=1)
     spans, digest = call("export", "--format=otlp").out, Attachment(picture(2)).digest

@@ -17,10 +17,11 @@ from headway.core.details import refusals_in, view_in
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Message, ToolCall
-from headway.core.records import Step, briefing
+from headway.core.records import Step, attachments_beside_calls, briefing
 from headway.core.text import to_json
 from headway.files.rows import read_data_text
 from headway.models.wire.incoming import as_action
+from headway.models.wire.parts import chat_messages
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
 
@@ -141,25 +142,28 @@ def _as_played(record: Record) -> tuple[list[Message], list[int]]:
     """For an agent with no model call on record: what it saw, and its actions."""
     opening = record.past.opening
     heard = briefing(opening.instructions, opening.text) if opening else ""
-    messages, learnt = list[Message](), []
+    messages, learnt, attached = list[Message](), [], opening.attachments if opening else ()
     for step in record.past.steps:
-        if heard := "\n".join(filter(None, [heard, view_in(step.details)])):
-            messages.append(Message("user", heard))
+        if (heard := "\n".join(filter(None, [heard, view_in(step.details)]))) or attached:
+            messages.append(Message("user", heard, attachments=attached))
         if _is_good(step) and step.action:
             learnt.append(len(messages))
         calls = tuple(ToolCall("", call.name, to_json(call.arguments)) for call in step.calls)
         messages.append(Message("assistant", "" if calls else step.action or "", calls))
-        messages += [Message("tool", call.result) for call in step.calls]
+        messages += [Message("tool", call.result, attachments=call.attachments) for call in step.calls]
         heard = "" if calls else step.observation
+        attached = attachments_beside_calls(step)
     return messages, learnt
 
 
 def _line(messages: list[Message], learnt: list[int], tools: list[Json], given: Sequence[Json]) -> Json:
     """It ends with the last reply that is learnt, since nothing after that would teach anything."""
-    written = [as_openai(message) for message in _with_call_ids(messages[: learnt[-1] + 1])]
+    kept = list(_with_call_ids(messages[: learnt[-1] + 1]))
+    written = list(map(as_openai, kept))
     for place in set(range(len(written))).difference(learnt):
         if written[place]["role"] == "assistant":
             written[place]["weight"] = 0
+    written = chat_messages(zip(written, (message.attachments for message in kept), strict=True))
     if not tools and any("tool_calls" in message for message in written):
         tools = list(given)
     return {"messages": written, "tools": tools} if tools else {"messages": written}

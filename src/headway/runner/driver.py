@@ -252,7 +252,8 @@ class Driver:
         valid = step is not None and step.valid
         progress = episode.tally.progress
         reward = round(progress - before, 12) if step is None or step.reward is None else step.reward
-        return Feedback(text, progress, valid, self.outcome == "solved", self.done, reward)
+        attachments = step.attachments if step else ()
+        return Feedback(text, progress, valid, self.outcome == "solved", self.done, reward, attachments)
 
     async def _leave(self, give_up: bool) -> None:
         if self._episode and not self._left:

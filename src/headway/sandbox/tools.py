@@ -115,7 +115,7 @@ class SandboxTool(Function):
         timing = started, journal.clock() - started
 
         async def result(_: object) -> tuple[str, bool]:
-            return now
+            return now[0], now[1]
 
         text, ok = await on_branch(context, TOOLS_BRANCH).record_async(TOOL + name, result, arguments)
         if without_durations(text) != without_durations(now[0]) and not sandbox.has_differed:
