@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from headway.core.forms import Form
     from headway.core.messages import Message, Model, Reply, Request, ToolCall, ToolSpec, Usage
     from headway.core.records import Call, Decision, Feedback, Observation
+    from headway.core.sandbox import CommandResult, Sandbox
     from headway.core.session import Endpoint
     from headway.models.scripted import ScriptedModel
     from headway.runner.api import ask, fork, replay, resume, run, run_async, score
@@ -28,6 +29,7 @@ __all__ = [
     "Agent",
     "Attachment",
     "Call",
+    "CommandResult",
     "Context",
     "ContextOverflow",
     "Decision",
@@ -45,6 +47,7 @@ __all__ = [
     "Reply",
     "Request",
     "Run",
+    "Sandbox",
     "Score",
     "Scorer",
     "ScriptedModel",
@@ -68,6 +71,7 @@ __all__ = [
 _HOMES = (
     "core.errors",
     "core.records",
+    "core.sandbox",
     "core.contracts",
     "core.messages",
     "core.context",

@@ -241,9 +241,13 @@ def test_a_servers_own_refusal_is_not_retried(server):
 def test_an_mcp_tools_attachments_go_to_a_model_that_takes_them(server, caplog):
     write_cases()
     words = [sys.executable, str(ROOT / "tests/support/picture_server.py"), "data/a.png", "data/in/b.pdf"]
-    server.script("SCAN", "STOP done")
-    headway.ask("Go.", tools=[f"mcp:{shlex.join(words)}"], **server.options("vllm/test"))
-    image, text = server.bodies[1]["messages"][-1]["content"]
+    server.script("SCAN", "STOP done", "SCAN", "STOP done")
+    source = f"mcp:{shlex.join(words)}"
+    headway.ask("Go.", tools=[source], **server.options("vllm/test"))
+    assert server.bodies[1]["messages"][-1]["content"].startswith("RESPONSE (image, not shown)")
+    assert "--tool-attachments" in caplog.text
+    headway.ask("Go.", tools=[headway.Tool(source, attachments=True)], **server.options("vllm/test"))
+    image, text = server.bodies[3]["messages"][-1]["content"]
     assert image["image_url"]["url"] == Attachment(picture(1)).data_url
     assert text["text"].splitlines() == [
         "RESPONSE [attached: image.png]",

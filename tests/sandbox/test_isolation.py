@@ -89,7 +89,8 @@ def test_a_slow_command_is_stopped_with_its_children_and_a_server_stays(kind):
     Path("agent.py").write_text(
         "def act(observation):\n"
         "    return ['BASH sleep 1001 &', 'BASH echo begun; sleep 1002 & sleep 1003',\n"
-        "        'BASH kill -9 1; cat /proc/*/cmdline | grep -aoE \"100[1-3]\"', 'done'][observation.step - 1]\n"
+        "        'BASH kill -9 1; cat /proc/*/cmdline | grep -aoE \"100[1-3]\"',\n"
+        "        'done'][observation.step - 1]\n"
     )
     words = "--set=question=Go", "--agent=agent.py:act", f"--tool-timeout={1 if kind == 'bwrap' else 3}"
     assert command("run", "question", *words, *flags_for(kind)).status == 0

@@ -37,6 +37,7 @@ class _ToolTable(Table):
     max_output: int | None = None
     env: list[Any] | str | dict[str, Any] = []
     headers: dict[str, Any] = {}
+    attachments: bool = False
 
 
 MODEL_SETTINGS_TABLE = options_table(

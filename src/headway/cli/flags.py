@@ -73,6 +73,7 @@ def tools(parser: Parser) -> None:
     flag("--tool", action="append", metavar="[NAME=]SOURCE", help=sources)
     flag("--approve", action="append", metavar="NAME", help="ask before each call of this tool")
     flag("--safe-to-repeat", action="append", metavar="NAME", help="a resume may run its cut-off call again")
+    flag("--tool-attachments", action="append", metavar="NAME", help="send its pictures to any model")
     flag("--tool-timeout", type=float, metavar="SECONDS", help="stop a tool after this long (default: 30)")
     flag("--tool-max-output", type=int, metavar="N", help="characters kept of its output (default: 8000)")
 
@@ -167,8 +168,9 @@ def tool_overrides_of(args: Namespace) -> dict[str, dict[str, Any]]:
     overrides: dict[str, dict[str, Any]] = {
         "*": {name: value for name, value in limits.items() if value is not None}
     }
-    for option in ("approve", "safe_to_repeat"):
-        for name in getattr(args, option) or ():
+    named = {"approve": args.approve, "safe_to_repeat": args.safe_to_repeat}
+    for option, names in (named | {"attachments": args.tool_attachments}).items():
+        for name in names or ():
             overrides.setdefault(name.upper(), {})[option] = True
     return overrides
 

@@ -73,8 +73,8 @@ class Scope:
     # Gives an actor its session of the endpoint. None where there is no endpoint.
     session_of: Callable[[str], Session] | None = None
     sandbox: ManagedSandbox | None = None
-    # The media types that the run's model, or the one chosen in its place, may be sent.
-    attachment_types: Callable[[Mapping[str, Any] | None], Sequence[str]] = lambda _: MEDIA_TYPES
+    # The media types that the run's model, or the one chosen in its place, may be sent or is known to take.
+    attachment_types: Callable[[Mapping[str, Any] | None, bool], Sequence[str]] = lambda *_: MEDIA_TYPES
     # The thread on which the episode's plain code runs.
     worker: Worker = field(default_factory=Worker)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -344,9 +344,9 @@ def rules_version(context: Context) -> int:
     return context._scope.rules_version
 
 
-def attachment_types(context: Context) -> Sequence[str]:
-    """Those that this actor's model may be sent."""
-    return context._scope.attachment_types(context._model)
+def attachment_types(context: Context, only_known: bool) -> Sequence[str]:
+    """Those that this actor's model may be sent, or only those that it is known to take."""
+    return context._scope.attachment_types(context._model, only_known)
 
 
 def model_name(context: Context) -> str:

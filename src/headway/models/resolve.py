@@ -42,6 +42,12 @@ class ResolvedModel:
     speaks: Callable[[Foreign], bool] | None = None
     attachment_types: tuple[str, ...] = MEDIA_TYPES
 
+    def takes(self, only_known: bool) -> tuple[str, ...]:
+        """An open model's server may have been given any model, and most of those read only text."""
+        is_at_maker = self.server in ("openai", "openai-responses", "anthropic", "gemini")
+        says_so = not is_built_in(self.model) and hasattr(self.model, "attachment_types")
+        return self.attachment_types if is_at_maker or says_so or not only_known else ()
+
     def refusal_of(self, media_types: Iterable[str]) -> str | None:
         """Why it cannot be sent attachments of these types, with the fix. None if it may be."""
         refused = sorted(set(media_types).difference(self.attachment_types))

@@ -71,7 +71,7 @@ class RecordedEpisode:
         )
         # Unless a model is named, an agent's own client may well ask another than the run's.
         if isinstance(model, Gateway) and (config.swaps_model or not config.own_client):
-            scope.attachment_types = lambda choice: model.connection(choice).resolved.attachment_types
+            scope.attachment_types = lambda choice, known: model.connection(choice).resolved.takes(known)
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
         rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.task_tools)

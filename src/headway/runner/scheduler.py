@@ -28,7 +28,7 @@ from headway.tasks.command import NAME as COMMAND
 log = logging.getLogger("headway")
 # When this many episodes in a row are lost to the model, the rest are left for a resume.
 OUTAGE_EPISODES = 20
-_FILES_AN_EPISODE, _OTHER_FILES = 4, 256
+_FILES_AN_EPISODE, _FILES_A_SANDBOX, _OTHER_FILES = 4, 12, 256
 
 
 class RunListener(Listener):
@@ -100,7 +100,7 @@ class Scheduler:
         self._endpoints = Endpoints(job.config, control, self._gateway)
 
     async def play(self) -> None:
-        at_once = _room_for(self._at_once)
+        at_once = _room_for(self._at_once, _FILES_A_SANDBOX if self._job.config.sandbox else 0)
         if at_once < self._at_once:
             self._control.notice(
                 f"The limit on open files allows {at_once} episodes at once. `ulimit -n` raises it."
@@ -210,17 +210,18 @@ class Scheduler:
             )
 
 
-def _room_for(episodes: int) -> int:
+def _room_for(episodes: int, more_files: int) -> int:
     """How many of them can play at once. Most shells allow 1,024 open files, or more if asked."""
     if sys.platform == "win32":
         return episodes
     import resource
 
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = episodes * _FILES_AN_EPISODE + _OTHER_FILES
+    wanted = episodes * (_FILES_AN_EPISODE + more_files) + _OTHER_FILES
     if not 0 <= allowed < wanted:
         return episodes
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
     # Short of that, each still needs a connection, and the store needs some files.
-    return min(episodes, max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4 - 32, 1))
+    spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4 - 32
+    return min(episodes, max(spare // (1 + more_files), 1))

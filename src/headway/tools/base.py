@@ -54,6 +54,8 @@ class Tool:
     env: Sequence[str] | Mapping[str, str] = ()
     # For an MCP server with a URL. ${NAME} in a value stands for that variable.
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # For an MCP server: its pictures and PDFs are also sent to a model that is not known to take them.
+    attachments: bool = False
 
     def __post_init__(self) -> None:
         check_number("tool_timeout", self.timeout, 0.01)

@@ -128,13 +128,17 @@ class Server(Source):
                     f"The server of {name} stopped before it answered, so the outcome is unknown."
                 ) from None
             raise BadCall(link.explain(error)) from None
-        # A server's picture may be a mere extra, so a model that takes none is told that there was one.
-        text, attachments, refused = read_result(result, () if result.is_error else attachment_types(context))
+        # A server's picture may be a mere extra, so a model that may take none is told that there was one.
+        taken = attachment_types(context, only_known=not self.options_for(name).attachments)
+        text, attachments, refused = read_result(result, () if result.is_error else taken)
         if result.is_error:
             raise BadCall(text)
         if refused:
+            is_unknown = taken != attachment_types(context, only_known=False)
             journal_of(context).control.notice_once(
-                f"The tool {name} returned a file that the model does not take, so it is only mentioned."
+                f"The tool {name} returned a file that the model {'may' if is_unknown else 'does'} not take, "
+                "so it is only mentioned."
+                + (f" If the model can see, add --tool-attachments {name}." if is_unknown else "")
             )
         return text, attachments
 
