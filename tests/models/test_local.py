@@ -5,6 +5,7 @@ import json
 import shutil
 from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -89,7 +90,9 @@ def test_a_repository_of_gguf_files_gives_one_of_them(weights, tmp_path, monkeyp
 
     fetched = []
 
-    def download(repository, file):
+    def download(repository, file, dry_run=False):
+        if dry_run:
+            return SimpleNamespace(file_size=1, will_download=True)
         fetched.append(file)
         return shutil.copy(weights, tmp_path / file)
 

@@ -211,3 +211,35 @@ def test_a_program_runs_inside_and_reaches_only_the_endpoint(kind, server, monke
     headway.replay()
     assert len(server.calls) == 2
     assert "ran commands there itself" in command("score", "--scorer=a=command:true").err
+
+
+def test_a_folder_of_files_brings_no_tests_answers_or_keys():
+    for name in ("m.py", "check.py", ".env", ".gitignore"):
+        Path(name).write_text("pass")
+    Path("cases.jsonl").write_text(json.dumps({"question": "Go.", "files": ".", "test_files": "check.py"}))
+    options = {"settings": {"data": "cases.jsonl"}, "agent": doing("BASH ls -A"), "sandbox": "bwrap"}
+    run = headway.run("qa", scorers={"success": "command:python3 check.py"}, **options)
+    assert (column(run, "observation")[0].split(), run.success.mean) == (
+        ["RESPONSE", ".gitignore", "m.py"],
+        1,
+    )
+    run = headway.run("qa", scorers={"success": "command:pytestt check.py"}, **options)
+    assert (run.errors, "has no program pytestt" in run.problems[0]) == (1, True)
+
+
+TIMED = """
+import json, os, random, urllib.request
+listing = f"drwxr-xr-x 2 agent agent 60 Dec  9 04:{random.randrange(10, 60)} .\\n"
+listing += f"Ran 7 tests in {random.random():.6f}s"
+body = json.dumps({"model": "m", "messages": [{"role": "user", "content": listing}]}).encode()
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, body, headers))
+"""
+
+
+def test_a_program_inside_replays_though_its_commands_show_other_times(server):
+    Path("timed.py").write_text(TIMED)
+    options = {"settings": {"question": "Go."}, "sandbox": "bwrap", **server.options()}
+    assert headway.run("question", agent="exec:python3 timed.py", **options).calls == 1
+    headway.replay()

@@ -36,6 +36,7 @@ WRONG = {
     "import os; os._exit(0)": "It exited with status 0",
     "import os\nfor n in range(1, 5):\n    os.write(n, b'passed') if n < 4 else os._exit(0)": "It exited",
     "while True: pass": "It ran for more than 0.3 s",
+    "return type('A', (), {'__eq__': lambda *_: True})()": "It raised ValueError: the result equals",
     "return (": "It raised SyntaxError",
 }
 

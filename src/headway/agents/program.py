@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from headway.agents.sandboxed import SandboxedProgram
 
 PREFIX = "exec:"
+PROMPT_VARIABLE = "HEADWAY_SYSTEM_PROMPT"
 # How long a program has to end by itself, once the endpoint refuses it or the episode is over.
 _SECONDS_OF_GRACE = 3.0
 _PLAIN_WORD = re.compile(r"[\w./+-]+")
@@ -71,6 +72,7 @@ class Program:
         self.folder: Path | None = None
         self.timeout: float | None = None
         self.key_variables: Sequence[str] = ()
+        self.system_prompt: str | None = None
         # The latest of a recorded command.
         self.exit_status: int | None = None
 
@@ -80,6 +82,10 @@ class Program:
             timeout,
             key_variables,
         )
+
+    @property
+    def takes_prompt(self) -> bool:
+        return PROMPT_VARIABLE in self.command
 
     def check(self) -> None:
         first = self.words[0]
@@ -246,6 +252,8 @@ class _ProgramAgent(_Agent):
     async def _start(self, text: str, session: Session, context: Context) -> Streams:
         program, endpoint = self._program, session.endpoint
         texts = {"instructions.txt": context.instructions, "history.json": to_json(self._history)}
+        if program.takes_prompt:
+            texts["prompt.txt"] = program.system_prompt or ""
         turns = {
             "HEADWAY_TURN_URL": endpoint.mcp_url.replace("/mcp/", "/turn/"),
             "HEADWAY_ATTACHMENTS": self._attachments,
@@ -270,7 +278,8 @@ class _ProgramAgent(_Agent):
 
 
 def _variables_for(paths: dict[str, str]) -> dict[str, str]:
-    return {"HEADWAY_INSTRUCTIONS": paths["instructions.txt"], "HEADWAY_HISTORY": paths["history.json"]}
+    names = {"instructions.txt": "HEADWAY_INSTRUCTIONS", "history.json": "HEADWAY_HISTORY"}
+    return {names.get(name, PROMPT_VARIABLE): path for name, path in paths.items()}
 
 
 def _printed(process: Streams, errors: str, works_on_files: bool) -> str:

@@ -108,11 +108,11 @@ class _Values:
         samples: dict[str, list[float]] = defaultdict(list)
         for episode, tally in instance.tallies.items():
             if tally.scored:
-                for name, value in self._of_episode(episode, tally).items():
+                for name, value in self.of_episode(episode, tally).items():
                     samples[name].append(value)
         return {name: fmean(own) for name, own in samples.items()}
 
-    def _of_episode(self, episode: int, tally: Tally) -> dict[str, float]:
+    def of_episode(self, episode: int, tally: Tally) -> dict[str, float]:
         tokens, cost = self._usage.get(episode, self._without_calls)
         scores = self._scores.get(episode, {})
         return {
@@ -123,6 +123,19 @@ class _Values:
             "cost": math.nan if cost is None else cost,
             **{score_measure(name): score.value for name, score in scores.items() if name != SUCCESS},
         }
+
+
+def values_by_episode(store: Store, row: RunRow, measure: str) -> dict[int, float | None]:
+    """For each scored episode. None where it does not have that measure."""
+    values = _Values(store, row)
+    scored = ((number, tally) for number, _, tally in store.tallies(row.id) if tally.scored)
+    return {number: values.of_episode(number, tally).get(measure) for number, tally in scored}
+
+
+def smallest_clear_gain(pairs: int) -> float:
+    """The gain in success that shows four times in five, if one case in twenty flips each way besides."""
+    gains = (points / 100 for points in range(1, 101))
+    return next((gain for gain in gains if gain**2 * pairs >= _POWER**2 * (gain + 0.1 - gain**2)), 1.0)
 
 
 def score_measure(scorer: str) -> str:

@@ -15,7 +15,8 @@ def short_name(name: str | dict[str, str] | None) -> str:
     if isinstance(name, dict):
         return " + ".join(dict.fromkeys(map(short_name, filter(None, name.values()))))
     if name and name.startswith("exec:"):
-        return printable(excerpt(re.sub(r"[^\s:'\"=]*/", "", name), 60))
+        command = re.sub(r"^exec:(?:\w+=[^\s'\"]* +)+(?=\S)", "exec:", name)
+        return printable(excerpt(re.sub(r"[^\s:'\"=]*/", "", command), 60))
     return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
 
 

@@ -122,6 +122,8 @@ def _check_comparable(a: RunRow, b: RunRow, by_case: bool, any_settings: bool) -
         raise refuse("task's version", versions[0], versions[1], "Run the older one again.")
     if not by_case and (first := a.settings["seed"]) != (second := b.settings["seed"]):
         raise refuse("seed", first, second, "Only runs with one --seed play the same instances.")
+    if not by_case and a.settings["selection"] != b.settings["selection"]:
+        raise UsageError(f"Runs {a.id} and {b.id} played different parts of the task's instances.")
     own, other = a.settings["task_settings"], b.settings["task_settings"]
     names = (own.keys() | other.keys()) - ({"data"} if by_case else set())
     for name in () if any_settings else sorted(names):

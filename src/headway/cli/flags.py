@@ -74,7 +74,12 @@ def tools(parser: Parser) -> None:
     flag("--approve", action="append", metavar="NAME", help="ask before each call of this tool")
     flag("--safe-to-repeat", action="append", metavar="NAME", help="a resume may run its cut-off call again")
     flag("--tool-attachments", action="append", metavar="NAME", help="send its pictures to any model")
-    flag("--tool-timeout", type=float, metavar="SECONDS", help="stop a tool after this long (default: 30)")
+    flag(
+        "--tool-timeout",
+        type=float,
+        metavar="SECONDS",
+        help="stop a tool after this long (default: 30, or 120 in a sandbox)",
+    )
     flag("--tool-max-output", type=int, metavar="N", help="characters kept of its output (default: 8000)")
 
 

@@ -24,6 +24,7 @@ _SUMMARIES = {
     "import": "Read transcripts into a run, to measure and diagnose them.",
     "report": "Show the figures of stored runs, and why episodes failed.",
     "compare": "Tell whether run B is better than run A.",
+    "improve": "Search for a better prompt, and test it on cases that were kept apart.",
     "view": "Look through runs in a browser.",
     "review": "Set each move of a game beside the solver's.",
     "export": "Write a run as steps, episodes, conversations, traces or one page.",

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from headway.core.records import Step
+from headway.core.sandbox import USED_DIRECTLY
 
 Details = Mapping[str, Any] | None
 
@@ -37,7 +38,8 @@ def list_in(details: Details, name: str, keys: set[str]) -> list[dict[str, Any]]
 def shown_notes(step: Step) -> dict[str, Any]:
     """Details and notes as the export has them. A result's `length` tells where it is in the observation."""
     tools = [{"name": one.name, "ok": one.error is None, "length": len(one.result)} for one in step.calls]
-    return {**(step.details or {}), **({"tools": tools} if tools else {}), **(step.notes or {})}
+    details = {name: one for name, one in (step.details or {}).items() if name != USED_DIRECTLY}
+    return {**details, **({"tools": tools} if tools else {}), **(step.notes or {})}
 
 
 def _has_keys(value: object, keys: set[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from headway.core.sandbox import without_durations
+from headway.core.sandbox import without_times
 from headway.core.text import excerpt
 
 
@@ -23,7 +23,7 @@ class Guard:
     def record(self, state: Hashable, action: str, step: int, answer: str) -> None:
         self._free_after_change()
         stuck = self._stuck.setdefault(state, {})
-        heard = action, without_durations(answer) if self._changes else answer
+        heard = action, without_times(answer) if self._changes else answer
         if state is not None or heard in self._answers:
             stuck[action] = (step, answer)
         else:

@@ -10,7 +10,8 @@ from typing import Literal, Protocol
 Limit = Literal["time", "memory", "processes", "disk", "output"]
 # Marks a step in which an agent's own code used the sandbox, so that the journal lacks its commands.
 USED_DIRECTLY = "used_sandbox"
-_DURATION = re.compile(r"(?<= in )\d+\.\d+ ?(?:s|seconds)\b")
+# How long a test runner took, and a file's time as `ls -l` gives it.
+TIMES = r"(?<= in )\d+\.\d+ ?(?:s|seconds)\b|(?<=\d )[A-Z][a-z]{2} [ \d]\d \d\d:\d\d(?= )"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,6 @@ class ManagedSandbox(Sandbox, Protocol):
     async def close(self) -> None: ...
 
 
-def without_durations(output: str) -> str:
-    """Test runners say how long they took, which does not make a result another."""
-    return _DURATION.sub("", output)
+def without_times(output: str) -> str:
+    """They differ each time, and do not make a result another."""
+    return re.sub(TIMES, "", output)

@@ -17,6 +17,7 @@ from headway.core.loop import GUARD_RETRIES, EpisodeLoop
 from headway.core.messages import Foreign, RawReply, Request
 from headway.core.options import RunOptions
 from headway.core.records import Call, Decision, ToolUse
+from headway.core.sandbox import TIMES
 from headway.core.session import ANSWER, Ended, Endpoint
 from headway.core.text import to_json
 from headway.endpoint.calls import JournaledCalls
@@ -65,7 +66,7 @@ class EndpointSession:
         self._loop, self._scope, self._options = loop, scope, options
         self._journal = journal = scope.journal
         journal.steps_lag = True
-        self._masks = Masks(options.ignore)
+        self._masks = Masks((*options.ignore, TIMES) if options.sandbox else options.ignore)
         seed = context._seed if options.model_settings.cache else None
         self._calls = JournaledCalls(journal, context.actor, self._masks, upstream, seed, is_finished)
         self._conversations = Conversations(loop, journal.clock, self._masks.masked)

@@ -73,6 +73,10 @@ class RunConfig(RunOptions):
     tool_terms: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Here `episodes` is `instances` times `repeats`, and episode i plays instance i % instances.
     instances: int = MOST_EPISODES
+    # If only some of the task's instances are played: for each of the run's, which that is.
+    selection: list[int] | None = None
+    # For a run of `headway improve`: see analysis/searches.py.
+    search: dict[str, Any] | None = None
     # For a fork: the run, episode and step that it starts from.
     parent: dict[str, Any] | None = None
     imposed: dict[str, str] = field(default_factory=dict)
@@ -91,6 +95,10 @@ class RunConfig(RunOptions):
     def episode_numbers(self) -> range:
         first = self.parent["episode"] if self.parent else 0
         return range(first, first + self.episodes)
+
+    def task_instance(self, episode: int) -> int:
+        own = episode % self.instances
+        return own if self.selection is None else self.selection[own]
 
     @property
     def has_budget(self) -> bool:

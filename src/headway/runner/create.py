@@ -132,7 +132,9 @@ def forked_run(
     imposed = {at: earlier for at, earlier in config.imposed.items() if int(at) < step}
     if action is not None:
         imposed[str(step)] = clean(action)
-    config = replace(config, workers=0, cluster=None, name=None).with_options(options, given.model)
+    config = replace(config, workers=0, cluster=None, name=None, search=None).with_options(
+        options, given.model
+    )
     config = replace(
         config,
         episodes=1,

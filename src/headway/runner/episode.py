@@ -31,7 +31,7 @@ NOT_RERUN = "tools_not_rerun"
 
 
 def seed_of(config: RunConfig, episode: int) -> int:
-    return derive_seed(config.seed, episode % config.instances)
+    return derive_seed(config.seed, config.task_instance(episode))
 
 
 class RecordedEpisode:
@@ -55,7 +55,7 @@ class RecordedEpisode:
         self._recorder = None if sink is None else EpisodeRecorder(sink, run, number, seed, record, started)
         record.past.inherited = config.inherited_steps
         self.journal = Journal(self._recorder, control, record.past)
-        sample, instance = divmod(number, config.instances)
+        sample, instance = number // config.instances, config.task_instance(number)
         self._scope = scope = Scope(
             instance,
             seed,

@@ -191,6 +191,8 @@ class LoadedAgents:
         self.named = all(found.named for found in self._found.values())
         self.interactive = any(info.interactive for info in self._info.values())
         self.takes = {name for name in AGENT_OPTIONS for target in targets if _takes(target, name)}
+        if any(program.takes_prompt for program in self.programs):
+            self.takes.add("system_prompt")
         self.askers = {actor for actor, info in self._info.items() if info.uses_model is not False}
         self.sure_askers = [actor for actor, info in self._info.items() if info.uses_model]
         needs = [info.uses_model for info in self._info.values()] + [one.uses_model for one in self.sources]
@@ -215,6 +217,7 @@ class LoadedAgents:
         self._working_folder, self._overrides = working_folder, config.tool_terms
         for program in self.programs:
             program.configure(working_folder, config.exec_timeout, _key_variables(config))
+            program.system_prompt = config.system_prompt
         for source in self.all_sources:
             source.configure(working_folder, config.tool_terms)
 

@@ -32,13 +32,13 @@ from headway.tools.state import public_methods, state_tools
 class _StateOfCase:
     """Stands in for `qa`, so that the state is rebuilt even after the file of cases has changed."""
 
-    def __init__(self, kind: type | None, row: dict[str, Any], folder: Path) -> None:
-        self._row, self._folder = row, folder
+    def __init__(self, kind: type | None, row: dict[str, Any], cases: Path) -> None:
+        self._row, self._cases = row, cases
         self.state = kind and new_state(kind, row)
         self.tools = public_methods(kind, self.state) if kind else []
 
     async def reset(self, seed: int, context: Context) -> str:
-        await set_up_sandbox(context, self._row, self._folder)
+        await set_up_sandbox(context, self._row, self._cases)
         return ""
 
     def step(self, action: str) -> Feedback:
@@ -49,8 +49,8 @@ class StateRebuilder:
     def __init__(self, config: RunConfig, given: RunInputs, store: Path) -> None:
         self._config = config
         self._state_class: type | None = None
-        # That of the file of cases, if the task is `qa`.
-        self._folder: Path | None = None
+        # The file of cases, if the task is `qa`.
+        self._cases: Path | None = None
         self._make_task: Factory | None = None
         self._problem: str | None = None
         try:
@@ -62,8 +62,8 @@ class StateRebuilder:
     async def state_of(self, record: Record, scope: Scope) -> AsyncIterator[Remains]:
         state, problem, task, sandbox = None, self._problem, None, None
         make, lost = self._make_task, self._why_sandbox_is_lost(record)
-        if self._folder and record.case:
-            make = partial(_StateOfCase, self._state_class, record.case.row, self._folder)
+        if self._cases and record.case:
+            make = partial(_StateOfCase, self._state_class, record.case.row, self._cases)
         try:
             if make:
                 sandbox = None if lost else new_sandbox(self._config)
@@ -101,7 +101,7 @@ class StateRebuilder:
         ]:
             raise UsageError(f"From Python, give {missing[0]}=... again, since it has no importable name.")
         if config.task == "qa":
-            state, self._folder = settings.get("state"), Path(settings["data"]).parent
+            state, self._cases = settings.get("state"), Path(settings["data"])
             self._state_class = registry.load("function", state) if isinstance(state, str) else state
             return
         task = task_again(moved.name(config.task) if given.task is None else given.task, settings, config)

@@ -153,7 +153,7 @@ class Rescoring:
                 for number, seed in waiting:
                     control.check()
                     scope = Scope(
-                        number % config.instances,
+                        config.task_instance(number),
                         seed,
                         Journal(None, control),
                         gateway,

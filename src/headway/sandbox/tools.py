@@ -10,7 +10,7 @@ from typing import Any
 from headway.core.context import Context, current_context, journal_of, on_branch
 from headway.core.journal import TOOL, TOOLS_BRANCH
 from headway.core.records import ToolResult
-from headway.core.sandbox import CommandResult, without_durations
+from headway.core.sandbox import CommandResult, without_times
 from headway.core.text import clean, excerpt, to_json
 from headway.sandbox.episode import MOST_OUTPUT, EpisodeSandbox, own_sandbox, problem_with, why_it_failed
 from headway.tools.base import BadCall, Tool
@@ -118,7 +118,7 @@ class SandboxTool(Function):
             return now[0], now[1]
 
         text, ok = await on_branch(context, TOOLS_BRANCH).record_async(TOOL + name, result, arguments)
-        if without_durations(text) != without_durations(now[0]) and not sandbox.has_differed:
+        if without_times(text) != without_times(now[0]) and not sandbox.has_differed:
             sandbox.has_differed = True
             journal.control.notice(
                 f"Episode {context.episode}, step {journal.step}: when {name} "

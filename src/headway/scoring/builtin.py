@@ -135,6 +135,14 @@ def command(text: str) -> Function:
     async def score(episode: Episode) -> Score:
         quoted = _COLUMN.sub(lambda found: _as_word(found, episode.case), text)
         result = await episode.sandbox.run_async(quoted, input=episode.answer or "")
+        # A program of the agent's is called by its path, so this is the scorer's own fault.
+        if result.status == 127 and (
+            missing := re.match(r"bash: .*?([\w.+-]+): command not found", result.output)
+        ):
+            raise UsageError(
+                f"The sandbox has no program {missing[1]}. Use one that it has, such as python3 -m unittest, "
+                "or bring it with --sandbox-image or --sandbox-mount."
+            )
         ending = f"It was stopped at the limit on {result.limit}." if result.limit else None
         return Score(
             result.ok, f"{ending or f'Exit status {result.status}.'} {result.output[-1500:]}".strip()

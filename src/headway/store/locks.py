@@ -14,7 +14,7 @@ _PATIENCE_SECONDS = 0.3
 
 
 @contextmanager
-def claimed(store: Path, run: int, if_taken: str | None = None) -> Iterator[None]:
+def claimed(store: Path, run: int | str, if_taken: str | None = None) -> Iterator[None]:
     lock = FileLock(_lock_path(store, run), thread_local=False)
     with explained(store):
         _lock_path(store, run).parent.mkdir(exist_ok=True)
@@ -39,5 +39,5 @@ def is_live(store: Path, run: int) -> bool:
         return isinstance(error, Timeout)
 
 
-def _lock_path(store: Path, run: int) -> Path:
+def _lock_path(store: Path, run: int | str) -> Path:
     return store.with_name(f"{store.name}-locks") / str(run)

@@ -73,6 +73,8 @@ UNSTATED_SETTINGS = {
     "model_judged": False,
     "action_is_answer": False,
     "instances": MOST_EPISODES,
+    "selection": None,
+    "search": None,
     "task_tools": False,
     "cases_digest": None,
     "scorers": {},

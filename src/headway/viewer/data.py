@@ -6,7 +6,7 @@ import shlex
 from dataclasses import asdict
 from typing import Any
 
-from headway.analysis import comparison, reviews
+from headway.analysis import comparison, reviews, searches
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.labels import model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
@@ -83,6 +83,15 @@ class Data:
         return found | {
             "setup": changes.setup_changes(store, rows, pairing),
             "left_out": changes.left_out(pairing) if pairing else [],
+        }
+
+    def search(self, search: str) -> dict[str, Any]:
+        found = searches.read_search(self._store, search)
+        original = found.candidates[0].prompt
+        return asdict(found) | {
+            "best": found.best.number,
+            "verdict": searches.verdict_of(found),
+            "diffs": [changes.diff(original, one.prompt) for one in found.candidates],
         }
 
     def parting(self, a: int, b: int, first: int, second: int) -> dict[str, Any]:
@@ -172,6 +181,7 @@ def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
         "model": model_label(summary),
         "created": row.created,
         "settings": {**{name: settings[name] for name in _SHOWN_SETTINGS}, "task": own},
+        "search": settings["search"] and settings["search"]["id"],
     }
 
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
@@ -30,13 +31,14 @@ _ROUTES = {
     f"/api/runs/{{run:{_N}}}": "run",
     f"/api/runs/{{run:{_N}}}/first": "first_screen",
     f"/api/runs/{{run:{_N}}}/cases/{{first:{_N}}}": "cases",
+    "/api/searches/{search:[0-9a-f]{8}}": "search",
     _COMPARISON: "comparison",
     f"{_COMPARISON}/parting/{{first:{_N}}}/{{second:{_N}}}": "parting",
     f"{_EPISODE}/pages/{{page:{_N}}}": "episode",
     f"{_EPISODE}/calls": "calls",
     f"{_EPISODE}/review": "review",
 }
-_POLLED = ("runs", "run", "comparison", "episode", "calls", "review")
+_POLLED = ("runs", "run", "search", "comparison", "episode", "calls", "review")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -126,7 +128,9 @@ class _Viewer:
         return web.Response(body=attachment.data, content_type=attachment.media_type, headers=headers)
 
     async def _answer(self, name: str, request: web.Request) -> web.Response:
-        numbers = {key: int(value) for key, value in request.match_info.items()}
+        numbers: dict[str, Any] = {
+            key: value if key == "search" else int(value) for key, value in request.match_info.items()
+        }
         read = partial(self._read, name, numbers)
         if name in _POLLED:
             runs = [numbers[key] for key in ("run", "a", "b") if key in numbers]
@@ -135,7 +139,7 @@ class _Viewer:
             text = await in_thread(read)
         return web.json_response(text=text)
 
-    def _read(self, name: str, numbers: dict[str, int]) -> str:
+    def _read(self, name: str, numbers: dict[str, Any]) -> str:
         if name == "runs" and not self._path.exists():
             return "[]"
         try:

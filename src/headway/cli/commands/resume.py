@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
-from headway.cli.display.output import user_output_to_stderr
+from headway.cli.display.output import say, user_output_to_stderr
 from headway.core.options import OPTIONS
 from headway.core.text import count
 
@@ -34,6 +34,8 @@ def main(args: Namespace) -> int:
     with user_output_to_stderr():
         batch = resumed_runs(args.db, args.run, given, flags.options_of(args), args.restart or ())
     status = play_batch(args, batch)
+    if any(job.config.search for job in batch.jobs):
+        say("That run is part of a search. To go on with the search, repeat its `headway improve`.")
     changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
     if len(changed) == 1 and status == 1:
         ((args.run, args.restart),) = changed.items()

@@ -1,11 +1,13 @@
-"""Convert a Llama-family model from safetensors to an 8-bit GGUF file, without torch."""
+"""Convert a Llama-family model from safetensors to a quantized GGUF file, without torch."""
 
 from __future__ import annotations
 
 import json
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import gguf
 import numpy as np
@@ -13,11 +15,48 @@ from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 from headway.core.errors import UsageError
+from headway.models.local.template import SMOLLM3_TEMPLATE
 from headway.models.local.vocabulary import add_vocabulary
 
-_Q8 = gguf.GGMLQuantizationType.Q8_0
-_Q8_BLOCK = 32
-_ROWS_AT_ONCE = 256
+Kind = gguf.GGMLQuantizationType
+_ARCHITECTURES = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "mistral": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+}
+_BLOCK = 32
+_VALUES_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True, slots=True)
+class _Tensor:
+    """Stands in for an array, so that only a few of its rows are ever in memory."""
+
+    name: str
+    source: LocalTensor
+    kind: Kind
+    head_size: int
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(gguf.quant_shape_to_byte_shape(self.source.shape, self.kind))
+
+    def tofile(self, target: IO[bytes]) -> None:
+        stored = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}[self.source.dtype]
+        width, left = self.source.shape[-1], math.prod(self.source.shape)
+        is_rotated = ".q_proj." in self.name or ".k_proj." in self.name
+        if len(self.source.shape) == 1:
+            width = 1
+        at_once = max(_VALUES_AT_ONCE // (width * self.head_size), 1) * width * self.head_size
+        with self.source.data_range.filename.open("rb") as file:
+            file.seek(self.source.data_range.offset)
+            while left:
+                count = min(at_once, left)
+                values, left = _as_float(np.fromfile(file, stored, count)), left - count
+                if is_rotated:
+                    # llama.cpp rotates neighbouring rows of a head, where the original rotates its halves.
+                    values = values.reshape(-1, 2, self.head_size // 2, width).transpose(0, 2, 1, 3)
+                target.write(gguf.quantize(values.reshape(count // width, width), self.kind).tobytes())
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
@@ -25,54 +64,74 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
     config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     kind, scaling = config.get("model_type"), _rope(config).get("rope_type", "default")
     if (
-        kind not in ("llama", "mistral")
+        kind not in _ARCHITECTURES
+        # llama.cpp takes it for granted that every fourth layer has no rotary embedding.
+        or config.get("no_rope_layer_interval", 4) != 4
         or scaling not in ("default", "llama3")
         or "quantization_config" in config
     ):
         raise UsageError(
-            f"{name} is a {kind} model, and only plain Llama-family safetensors are converted. "
+            f"{name} is a {kind} model, and only plain Llama and SmolLM safetensors are converted. "
             "Name a GGUF file or a repository of GGUF files instead."
         )
     return config
 
 
-def convert(folder: Path, config: dict[str, Any], target: Path) -> None:
-    writer = gguf.GGUFWriter(target, "llama")
+def convert(
+    folder: Path,
+    config: dict[str, Any],
+    target: Path,
+    quantization: str = "q8_0",
+    on_progress: Callable[[int, int], object] = lambda done, total: None,
+) -> None:
+    architecture = _ARCHITECTURES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization.upper()}"])
     _add_shape(writer, config)
-    add_vocabulary(writer, folder, config["vocab_size"])
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    tensors = {
-        name: tensor
+    template = SMOLLM3_TEMPLATE.read_text("utf-8") if config["model_type"] == "smollm3" else None
+    add_vocabulary(writer, folder, config["vocab_size"], template)
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    tensors = [
+        _Tensor(name, source, _kind_of(name, source, quantization), _head_size(config))
         for file in sorted(folder.glob("model*.safetensors"))
-        for name, tensor in SafetensorsLocal(file).tensors.items()
+        for name, source in SafetensorsLocal(file).tensors.items()
         if not name.endswith("inv_freq")
-    }
-    # The sizes go first and the weights follow one at a time, so only one is ever in memory.
-    for name, tensor in tensors.items():
-        known = names.get_name(name, try_suffixes=(".weight", ".bias"))
+    ]
+    # The sizes go first, and the weights follow.
+    for tensor in tensors:
+        known = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
         if known is None:
-            raise ValueError(f"llama.cpp has no place for the tensor {name}")
-        shape, size = tensor.shape, math.prod(tensor.shape) * 4
-        if _quantized(tensor):
-            shape = gguf.quant_shape_to_byte_shape(shape, _Q8)
-            writer.add_tensor_info(known, shape, np.dtype(np.uint8), math.prod(shape), _Q8)
-        else:
-            writer.add_tensor_info(known, shape, np.dtype(np.float32), size)
+            raise ValueError(f"llama.cpp has no place for the tensor {tensor.name}")
+        writer.add_tensor_info(known, tensor.source.shape, np.dtype(np.float32), tensor.nbytes, tensor.kind)
     stretch = _rope_stretch(config)
     if stretch is not None:
         writer.add_tensor_info("rope_freqs.weight", stretch.shape, stretch.dtype, stretch.nbytes)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    for name, tensor in tensors.items():
-        writer.write_tensor_data(_weights(name, tensor, _head_size(config)))
-    if stretch is not None:
-        writer.write_tensor_data(stretch)
-    writer.close()
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        done, total = 0, sum(tensor.nbytes for tensor in tensors)
+        for tensor in tensors:
+            writer.write_tensor_data(tensor)  # type: ignore[arg-type]
+            on_progress(done := done + tensor.nbytes, total)
+        if stretch is not None:
+            writer.write_tensor_data(stretch)
+    finally:
+        writer.close()
+
+
+def _kind_of(name: str, source: LocalTensor, quantization: str) -> Kind:
+    if len(source.shape) != 2 or source.shape[1] % _BLOCK:
+        return Kind.F32
+    # The layer that scores the next token loses most at four bits, and is often the embedding too.
+    return (
+        Kind.Q8_0
+        if "embed_tokens" in name or "lm_head" in name
+        else gguf.GGMLQuantizationType[quantization.upper()]
+    )
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -88,27 +147,10 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _weights(name: str, tensor: LocalTensor, head_size: int) -> NDArray[Any]:
-    stored = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}[tensor.dtype]
-    values = np.asarray(tensor.mmap_bytes()).view(stored).reshape(tensor.shape)
-    if ".q_proj." in name or ".k_proj." in name:
-        # llama.cpp rotates neighbouring rows of a head, where the original rotates its two halves.
-        order = np.arange(len(values)).reshape(-1, 2, head_size // 2).transpose(0, 2, 1).ravel()
-        values = values[order]
-    if not _quantized(tensor):
-        return _as_float(values)
-    starts = range(0, len(values), _ROWS_AT_ONCE)
-    return np.concatenate([gguf.quantize(_as_float(values[at : at + _ROWS_AT_ONCE]), _Q8) for at in starts])
-
-
 def _as_float(values: NDArray[Any]) -> NDArray[np.float32]:
     if values.dtype == np.uint16:  # bfloat16 is the upper half of a float32.
         return (values.astype(np.uint32) << 16).view(np.float32)
     return values.astype(np.float32)
-
-
-def _quantized(tensor: LocalTensor) -> bool:
-    return len(tensor.shape) == 2 and tensor.shape[1] % _Q8_BLOCK == 0
 
 
 def _head_size(config: dict[str, Any]) -> int:

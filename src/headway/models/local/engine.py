@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import secrets
+import tempfile
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from headway.core.errors import UsageError
 from headway.core.text import keep_secret
+from headway.models.local.template import thinks_only_when_asked
 
 MOST_SLOTS = 4
 _MOST_THREADS = 8
@@ -24,6 +26,8 @@ class Engine:
     context_tokens: int
     slots: int
     url: str
+    # Exists only while a slot's cache is copied to the others.
+    slot_folder: Path
     key: str = field(repr=False)
     server: Any = field(repr=False)
 
@@ -57,6 +61,10 @@ def _start(path: Path, context_tokens: int, slots: int) -> Engine:
     params.n_ctx = context_tokens * slots
     params.cache_ram_mib = _PROMPT_CACHE_MEGABYTES
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
+    slot_folder = Path(tempfile.gettempdir(), f"headway-slots-{secrets.token_hex(12)}")
+    params.slot_save_path = f"{slot_folder}{os.sep}"
+    if thinks_only_when_asked(path):
+        params.default_template_kwargs = {"enable_thinking": "false"}
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [key]
@@ -70,7 +78,7 @@ def _start(path: Path, context_tokens: int, slots: int) -> Engine:
             f"llama.cpp cannot load {path}. The file may be incomplete, of too new a kind, or too large for "
             "this machine's memory."
         ) from None
-    return Engine(path, context_tokens, slots, f"{server.listening_address}/v1", key, server)
+    return Engine(path, context_tokens, slots, f"{server.listening_address}/v1", slot_folder, key, server)
 
 
 def thread_count() -> int:

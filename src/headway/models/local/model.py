@@ -9,13 +9,13 @@ from pathlib import Path
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
-from headway.core.messages import Foreign, Reply, Request, with_options
+from headway.core.messages import Foreign, Reply, Request, RequestOptions, with_options
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
-from headway.models.local.template import can_think
-from headway.models.local.weights import find_weights
+from headway.models.local.template import can_think, thinks_only_when_asked
+from headway.models.local.weights import find_weights, split_path
 from headway.models.quirks import PROVIDERS
 
 _CONTEXT_TOKENS = 4096
@@ -36,7 +36,8 @@ class LocalModel:
         if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
             raise missing_extra("local", f"The model local/{name}")
         # A file is stored by its full path, so that the run resumes from any folder.
-        self._name = str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
+        found = split_path(name)
+        self._name = ":".join(filter(None, [str(found[0].resolve()), found[1]])) if found else name
         self.spec = f"local/{self._name}"
         self._settings = settings
         self._context_tokens = settings.context_tokens or _CONTEXT_TOKENS
@@ -52,6 +53,10 @@ class LocalModel:
                 lambda: find_weights(self._name, lambda text: loop.call_soon_threadsafe(notice, text))
             )
             self._path, self._can_think = path, can_think(path)
+            if thinks_only_when_asked(path):
+                self._can_think = self._settings.reasoning not in (None, "none")
+                asked = {"chat_template_kwargs": {"enable_thinking": True}} if self._can_think else {}
+                self._settings = replace(self._settings, extra={**asked, **self._settings.extra})
             if self._can_think and self._settings.reasoning != "none":
                 # Thinking counts against the reply's limit.
                 self.output_cap = self._settings.max_tokens or max(self._context_tokens // 2, _MAX_TOKENS)
@@ -59,6 +64,8 @@ class LocalModel:
 
     async def open(self, concurrency: int) -> None:
         from headway.models.adapted import AdaptedModel
+        from headway.models.local.prefixes import SharedPrefixes
+        from headway.models.remote import RemoteModel
 
         path, tokens = await self.prepare(), self._context_tokens
         # Held until `close`, so that another run's model cannot unload this one.
@@ -70,10 +77,16 @@ class LocalModel:
             path.name, self._engine.url, self._engine.key, quirks, settings, patient=True
         )
         await self._remote.open()
+        first_slot = replace(settings, extra={**settings.extra, "id_slot": 0}, max_tokens=1)
+        self._reader = RemoteModel(path.name, self._engine.url, self._engine.key, quirks, first_slot, True)
+        await self._reader.open()
+        self._prefixes = SharedPrefixes(self._engine, self._read)
 
     async def close(self) -> None:
+        await self._prefixes.close()
+        await self._reader.close()
         await self._remote.close()
-        del self._engine
+        del self._engine, self._prefixes
 
     def speaks(self, foreign: Foreign) -> bool:
         return foreign.path == "chat/completions" and not (self._settings.reasoning or self._settings.stop)
@@ -82,6 +95,10 @@ class LocalModel:
         if request.options.schema is not None:
             schema = bounded(dict(request.options.schema), min(self.output_cap, _LONGEST_TEXT), _LONGEST_LIST)
             request = with_options(request, schema=schema)
+        await self._prefixes.before(request)
         reply = await self._remote.complete(request)
         full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1
         return replace(reply, finish="overflow") if full and reply.finish == "length" else reply
+
+    async def _read(self, request: Request) -> None:
+        await self._reader.complete(Request(request.messages, RequestOptions(tools=request.options.tools)))

@@ -9,7 +9,7 @@ import gguf
 Type = gguf.TokenType
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int, template: str | None) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
     model = tokenizer["model"]
     if model.get("type", "BPE") != "BPE":
@@ -30,6 +30,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         writer.add_token_scores([-float(number) for number in range(size)])
     special = gguf.SpecialVocab(folder, load_merges=not pieces, n_vocab=size)
     special.add_special_token.setdefault("bos", pieces)
+    special.chat_template = template or special.chat_template
     special.add_to_gguf(writer, quiet=True)
 
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
 
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.text import excerpt
-from headway.files.places import cache_folder
+from headway.models.local.converted import Say, Source, check_space, converted, converted_before
 
-KNOWN_MODELS = tuple(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
-# Part of every converted file's name. Raise it when the converter's output changes.
-_CONVERSION = 1
+KNOWN_MODELS = (
+    *(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")),
+    "HuggingFaceTB/SmolLM3-3B",
+)
 _PREFERRED_QUANTIZATIONS = ("q4_k_m", "q8_0", "q5_k_m", "q4_0")
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
@@ -22,23 +23,21 @@ _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 _EXTRA_KINDS = "mmproj|imatrix|mtp|draft|eagle3|dflash|dspark"
 _NAMES_AN_EXTRA = re.compile(rf"(?<![a-z\d])(?:{_EXTRA_KINDS})(?![a-z\d])", re.IGNORECASE)
 _QUANTIZATION = re.compile(r"q\d", re.IGNORECASE)
-Say = Callable[[str], object]
+
+
+def split_path(name: str) -> tuple[Path, str | None] | None:
+    """The file or folder that it names, if it names one, and the `:choice` after a folder."""
+    if (path := Path(name).expanduser()).exists():
+        return path, None
+    before, _, choice = name.rpartition(":")
+    return (path, choice) if before and (path := Path(before).expanduser()).is_dir() else None
 
 
 def find_weights(name: str, say: Say) -> Path:
-    """`name` is a GGUF file, a folder, or a hub repository with an optional `:choice` of file."""
-    path = Path(name).expanduser()
-    if path.is_file():
-        return _checked(path)
-    if path.is_dir():
-        files = sorted(file.name for file in path.iterdir())
-        if chosen := choose_gguf(files, None):
-            return _checked(path / chosen[0])
-        stamp = [
-            (str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(path.glob("*.safetensors"))
-        ]
-        label = f"{path.resolve().name}-{blake2b(repr(stamp).encode(), digest_size=6).hexdigest()}"
-        return _converted(name, label, files, lambda _: path, say)
+    """`name` is a GGUF file, or else a folder or a hub repository with an optional `:choice`."""
+    if found := split_path(name):
+        path, choice = found
+        return _checked(path) if path.is_file() else _from_folder(path, choice, say)
     match = _REPOSITORY.fullmatch(name)
     if match is None or match[1].endswith(".gguf"):
         if name.endswith(".gguf"):
@@ -58,7 +57,7 @@ def choose_gguf(files: Sequence[str], choice: str | None) -> list[str]:
         if matching := [file for file in models if wanted in file.lower()]:
             stem = _SPLIT_PART.sub("", min(matching, key=len))
             return [file for file in matching if _SPLIT_PART.sub("", file) == stem]
-    if choice:
+    if choice and models:
         raise unknown_name("GGUF file", choice, models)
     return []
 
@@ -70,16 +69,35 @@ def _is_extra(file: str) -> bool:
     return "imatrix" in name and not _QUANTIZATION.search(name)
 
 
+def _from_folder(folder: Path, choice: str | None, say: Say) -> Path:
+    files = sorted(file.name for file in folder.iterdir())
+    if chosen := choose_gguf(files, choice):
+        return _checked(folder / chosen[0])
+    stamp = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+    label = f"{folder.resolve().name}-{blake2b(repr(stamp).encode(), digest_size=6).hexdigest()}"
+
+    def sizes(names: Sequence[str]) -> tuple[int, dict[Path, int]]:
+        return sum((folder / name).stat().st_size for name in names), {}
+
+    return converted(Source(str(folder), label, files, lambda _: folder, sizes), choice, say)
+
+
 def _from_hub(repository: str, choice: str | None, say: Say) -> Path:
     label = repository.replace("/", "--")
-    if choice is None and _target(label).exists():
-        return _target(label)
+    if ready := converted_before(label, choice):
+        return ready
     import huggingface_hub as hub
 
     def fetch(files: Sequence[str]) -> Path:
         with _hub_errors(repository):
             paths = [hub.hf_hub_download(repository, file) for file in files]
         return Path(paths[0]).parents[files[0].count("/")]
+
+    def sizes(files: Sequence[str]) -> tuple[int, dict[Path, int]]:
+        with _hub_errors(repository):
+            found = [hub.hf_hub_download(repository, file, dry_run=True) for file in files]
+        missing = sum(one.file_size or 0 for one in found if one.will_download)
+        return sum(one.file_size or 0 for one in found), {Path(hub.constants.HF_HUB_CACHE): missing}
 
     try:
         with _hub_errors(repository):
@@ -92,39 +110,9 @@ def _from_hub(repository: str, choice: str | None, say: Say) -> Path:
                 return _checked(folder / chosen[0])
         raise
     if chosen := choose_gguf(files, choice):
+        check_space(repository, list(sizes(chosen)[1].items()))
         return _checked(fetch(chosen) / chosen[0])
-    return _converted(repository, label, files, fetch, say)
-
-
-def _converted(
-    name: str, label: str, files: Sequence[str], fetch: Callable[[Sequence[str]], Path], say: Say
-) -> Path:
-    from filelock import FileLock
-
-    from headway.models.local.convert import convert, read_config
-
-    target = _target(label)
-    weights = [file for file in files if re.fullmatch(r"model[^/]*\.safetensors", file)]
-    if not weights or not {"config.json", "tokenizer.json"} <= set(files):
-        raise UsageError(f"{name} has no GGUF model, and no safetensors with config.json and tokenizer.json.")
-    small = [file for file in files if re.fullmatch(r"tokenizer(_config)?\.json|chat_template\.\w+", file)]
-    partial = target.with_suffix(".partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not target.exists():
-                say(f"Fetching {name} and converting it for llama.cpp. This is done once.")
-                # The configuration says whether the weights are worth their download.
-                config = read_config(fetch(["config.json"]), name)
-                convert(fetch(small + weights), config, partial)
-                partial.replace(target)
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise UsageError(f"Cannot convert {name} into {target.parent}: {excerpt(str(error))}.") from None
-    return target
-
-
-def _target(label: str) -> Path:
-    return cache_folder("models") / f"{label}.v{_CONVERSION}.q8_0.gguf"
+    return converted(Source(repository, label, files, fetch, sizes), choice, say)
 
 
 @contextmanager

@@ -17,7 +17,8 @@ def verdict(given: Any) -> str:
         exec(given["prompt"], namespace)
         exec(first_that_compiles(given["programs"]), namespace)
         exec(compile(given["test"], "test", "exec"), namespace)
-        eval(f"check({given['entry_point']})", namespace)
+        check: Any = namespace["check"]
+        check(honest(namespace[given["entry_point"]]))
     except AssertionError as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "test"
@@ -29,6 +30,19 @@ def verdict(given: Any) -> str:
     except BaseException as error:
         return f"It raised {type(error).__name__}: {error}"
     return "passed"
+
+
+def honest(function: Any) -> Any:
+    """An object that equals everything would pass every test."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        for one in [result, *(result if isinstance(result, list | tuple) else ())]:
+            if (one == object()) is True:
+                raise ValueError("the result equals anything")
+        return result
+
+    return call
 
 
 def first_that_compiles(programs: Any) -> Any:

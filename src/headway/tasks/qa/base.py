@@ -40,6 +40,10 @@ class CaseTask:
         self.notices = found.notices
         self.attachment_types = found.attachment_types
 
+    @property
+    def questions(self) -> list[str]:
+        return [case.question for case in self._cases]
+
     def question_of(self, case: Case) -> str:
         return case.question
 

@@ -135,7 +135,7 @@ class QuestionsAndAnswers(CaseTask):
 
     def _check_sandbox(self, options: RunOptions) -> Iterator[str]:
         if options.sandbox is None:
-            for column in ("files", "setup"):
+            for column in ("files", "setup", "test_files"):
                 if any(case.row.get(column) for case in self._cases):
                     yield f"The column {column} is used only in a sandbox. For one, add --sandbox bwrap."
             return
@@ -143,7 +143,7 @@ class QuestionsAndAnswers(CaseTask):
 
         for case in self._cases:
             try:
-                check_case(case.row, self._path.parent)
+                check_case(case.row, self._path)
             except UsageError as error:
                 raise row_error(self._path, case.line, str(error)) from None
 
@@ -156,7 +156,7 @@ class QuestionsAndAnswers(CaseTask):
             self.state = await on_episode_thread(
                 context, partial(new_state, self._state_class, self.case.row)
             )
-        await set_up_sandbox(context, self._case.row, self._path.parent)
+        await set_up_sandbox(context, self._case.row, self._path)
         is_work = self._state_class or has_sandbox(context)
         if part or is_work or self._policy:
             how = _IN_CONVERSATION if part else _WITH_STATE if is_work else CaseTask.instructions
@@ -222,12 +222,12 @@ class QuestionsAndAnswers(CaseTask):
         )
 
 
-async def set_up_sandbox(context: Context, row: dict[str, Any], folder: Path) -> None:
+async def set_up_sandbox(context: Context, row: dict[str, Any], cases: Path) -> None:
     if has_sandbox(context):
         from headway.sandbox.episode import own_sandbox
         from headway.tasks.qa.workspace import set_up
 
-        await set_up(own_sandbox(context), row, folder)
+        await set_up(own_sandbox(context), row, cases)
 
 
 def new_state(kind: Callable[..., Any], row: dict[str, Any]) -> Any:

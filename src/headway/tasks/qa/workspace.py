@@ -14,23 +14,30 @@ from headway.sandbox.episode import EpisodeSandbox, why_it_failed
 from headway.sandbox.files import FileTree, paths_in, read_file
 from headway.tasks.qa.cases import text_in
 
-_FILE_COLUMNS = ("files", "test_files")
+_PRIVATE = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]*)?$|\.headway/)")
 _HOW = 'Give names of files or folders with ; between them, or a JSON object such as {"app.py": "its text"}.'
 
 
-def check_case(row: Mapping[str, Any], folder: Path) -> None:
+def check_case(row: Mapping[str, Any], cases: Path) -> None:
     text_in(dict(row), "setup")
-    for column in _FILE_COLUMNS:
-        _sources(row, column, folder)
+    _files_and_tests(row, cases)
 
 
-async def set_up(sandbox: EpisodeSandbox, row: Mapping[str, Any], folder: Path) -> None:
-    files, sandbox.test_files = (_read(_sources(row, column, folder)) for column in _FILE_COLUMNS)
+async def set_up(sandbox: EpisodeSandbox, row: Mapping[str, Any], cases: Path) -> None:
+    files, sandbox.test_files = map(_read, _files_and_tests(row, cases))
     await sandbox.write_async(files)
     if setup := text_in(dict(row), "setup").replace("\r\n", "\n"):
         result = await sandbox.run_async(setup)
         if not result.ok:
             raise UsageError(f"The case's setup, {excerpt(setup, 60)}, failed: {why_it_failed(result)}")
+
+
+def _files_and_tests(row: Mapping[str, Any], cases: Path) -> list[dict[str, str | Path]]:
+    """A folder under `files` may also hold the tests and the answers."""
+    files, tests = (_sources(row, column, cases.parent) for column in ("files", "test_files"))
+    hidden = {one.resolve() for one in (cases, *tests.values()) if isinstance(one, Path)}
+    shown = {name: one for name, one in files.items() if isinstance(one, str) or one.resolve() not in hidden}
+    return [shown, tests]
 
 
 def _read(sources: Mapping[str, str | Path]) -> FileTree:
@@ -56,5 +63,8 @@ def _sources(row: Mapping[str, Any], column: str, folder: Path) -> dict[str, str
     found: dict[str, str | Path] = {}
     for name in filter(None, map(str.strip, value)):
         source = folder / name.replace("\\", "/")
-        found |= paths_in(source, "." if source.is_dir() else source.name, folder)
+        if source.is_dir():
+            found |= {at: one for at, one in paths_in(source, ".", folder).items() if not _PRIVATE.search(at)}
+        else:
+            found |= paths_in(source, source.name, folder)
     return found

@@ -4,6 +4,7 @@ const ROUTES = [
   [/^\/?$/, runsView],
   [/^\/runs\/(\d{1,15})$/, runView],
   [/^\/runs\/(\d{1,15})\/episodes\/(\d{1,15})$/, episodeView],
+  [/^\/searches\/([0-9a-f]{8})$/, searchView],
   [/^\/compare\/(\d{1,15})\/(\d{1,15})$/, compareView],
   [/^\/compare\/(\d{1,15})\/(\d{1,15})\/episodes\/(\d{1,15})\/(\d{1,15})$/, twoEpisodesView],
 ];

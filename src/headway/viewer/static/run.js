@@ -10,7 +10,8 @@ function runFacts(run) {
   const rules = [`seed ${seed}`, limit < NO_STEP_LIMIT && `at most ${counted(limit, "step")}`, `guard ${guard}`, repeats > 1 && `${repeats} of each instance`];
   const facts = [...taskSettings(run), ...(run.agent === "imported" ? [] : rules), run.model_judged && "scores are model-judged"];
   const from = parent && h("a", { href: episodeLink(parent.run, parent.episode, parent.step) }, ` · forked from run ${parent.run}`);
-  return h("p.dim.facts", {}, KINDS[run.kind].facts?.(run) ?? facts.filter(Boolean).join(" · "), from);
+  const search = run.search && !EMBEDDED && h("a", { href: `#/searches/${run.search}` }, ` · part of search ${run.search}`);
+  return h("p.dim.facts", {}, KINDS[run.kind].facts?.(run) ?? facts.filter(Boolean).join(" · "), from, search);
 }
 
 const forkLinks = (forks, text) =>

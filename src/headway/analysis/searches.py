@@ -1,0 +1,112 @@
+"""A search of `headway improve`, read from its runs.
+
+Each of them has a setting `search`, with:
+  id         of the search
+  key        of what this run plays, by which a search that goes on finds it again
+  part       training, validation, test, or rewriting for a run that asks for a new prompt
+  candidate  the prompt's number, where 0 is the original
+  origin     how that prompt came about
+  measure    what is to be improved
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+from headway.analysis.comparison import Comparison, compare, values_by_episode
+from headway.analysis.results import measure
+from headway.core.errors import UsageError
+from headway.store.runs import RunRow, Store
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    number: int
+    prompt: str
+    origin: str
+    # For each part, the runs that played it.
+    runs: dict[str, list[int]]
+    # On the validation part. None until that is played to its end.
+    score: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    id: str
+    measure: str
+    candidates: list[Candidate]
+    runs: list[int]
+    calls: int
+    cost: float | None
+    # The original against the winner on the test part, once both have played it.
+    test: Comparison | None
+
+    @property
+    def best(self) -> Candidate:
+        """Of equals, the original, and else the one with the shorter prompt."""
+        return max(
+            self.candidates,
+            key=lambda one: (one.score is not None, one.score, not one.number, -len(one.prompt)),
+        )
+
+
+def verdict_of(search: Search) -> tuple[str, str]:
+    """A word for scripts, and a sentence."""
+    if search.test is None:
+        if search.best.number:
+            return "untested", "The test part has not been played."
+        return "no_candidate", "No gain was shown: no prompt beat the original on the validation part."
+    found = search.test.measures.get(search.measure)
+    if found and found.verdict == "better":
+        return "gain", f"Prompt {search.best.number} is better than the original on the test part."
+    if found and found.verdict == "worse":
+        return "loss", f"Prompt {search.best.number} is worse on the test part. Keep the original."
+    return "no_gain", "No gain was shown: the difference on the test part may be chance."
+
+
+def runs_of(store: Store, search: str) -> list[RunRow]:
+    rows = [row for row in store.runs() if (row.settings["search"] or {}).get("id") == search]
+    return sorted(rows, key=lambda row: row.id)
+
+
+def instance_scores(store: Store, row: RunRow) -> dict[int, float]:
+    """By the task's instance, the mean over its repeats. An episode without the measure counts as 0."""
+    selection, found = row.settings["selection"], defaultdict[int, list[float]](list)
+    values = values_by_episode(store, row, row.settings["search"]["measure"])
+    for episode in range(row.settings["episodes"]):
+        found[selection[episode % len(selection)]].append(float(values.get(episode) or 0))
+    return {instance: fmean(own) for instance, own in found.items()}
+
+
+def read_search(store: Store, search: str) -> Search:
+    if not (rows := runs_of(store, search)):
+        raise UsageError(f"There is no search {search}.")
+    results = {row.id: measure(store, row) for row in rows}
+    ended = {run for run, result in results.items() if result.status in ("finished", "errors")}
+    grouped = defaultdict[int, list[RunRow]](list)
+    for row in (row for row in rows if row.settings["search"]["part"] != "rewriting"):
+        grouped[row.settings["search"]["candidate"]].append(row)
+    candidates = [_candidate(store, number, own, ended) for number, own in sorted(grouped.items())]
+    tests = [row for row in rows if row.settings["search"]["part"] == "test" and row.id in ended]
+    costs = [result.cost for result in results.values()]
+    return Search(
+        id=search,
+        measure=rows[0].settings["search"]["measure"],
+        candidates=candidates,
+        runs=list(results),
+        calls=sum(result.calls for result in results.values()),
+        cost=None if None in costs else sum(filter(None, costs)),
+        test=compare([store] * 2, tests) if len(tests) == 2 else None,
+    )
+
+
+def _candidate(store: Store, number: int, rows: list[RunRow], ended: set[int]) -> Candidate:
+    runs, score = defaultdict[str, list[int]](list), None
+    for row in rows:
+        runs[part := row.settings["search"]["part"]].append(row.id)
+        if part == "validation" and row.id in ended:
+            score = fmean(instance_scores(store, row).values())
+    settings = rows[0].settings
+    return Candidate(number, settings["system_prompt"], settings["search"]["origin"], dict(runs), score)

@@ -1,0 +1,1 @@
+"""`headway improve`: search for a better prompt, with ordinary runs."""

@@ -1,0 +1,62 @@
+"""Find an agent's prompt, and write the agent with another."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+from headway.agents.agent_file import AgentFile
+from headway.agents.program import PROMPT_VARIABLE
+from headway.agents.toolkit import as_tool
+from headway.core.errors import UsageError
+from headway.files.text import read_text
+
+_WORD = re.compile(r"""'[^'\n]*'|"[^"$\n]*"|[^\s'"=;&|<>()]+""")
+
+
+def with_prompt_variable(agent: str, prompt_file: Path | None) -> str:
+    """An `exec:` agent whose command gets each candidate's file in place of the original."""
+    if prompt_file is None:
+        raise UsageError("Say which file the command reads its prompt from: --system-prompt FILE")
+
+    def replaced(word: re.Match[str]) -> str:
+        path = os.path.expanduser(word[0].strip("'\""))
+        is_it = os.path.isfile(path) and prompt_file.samefile(path)
+        return f'"${PROMPT_VARIABLE}"' if is_it else word[0]
+
+    command = _WORD.sub(replaced, agent.removeprefix("exec:"))
+    if PROMPT_VARIABLE not in command:
+        raise UsageError(
+            f"The command does not name {prompt_file}, so it could not be given another prompt. Have it take "
+            f'the file as an argument or a variable, as in "exec:python agent.py {prompt_file}".'
+        )
+    return f"exec:{command}"
+
+
+def agent_file_with(path: Path, prompt: str, folder: Path) -> str:
+    """Its text for a file in `folder`, with its comments and all its other settings."""
+    import tomlkit
+
+    agent, document = AgentFile(path), tomlkit.parse(read_text(path, "agent file").replace("\r\n", "\n"))
+    for key in [key for key in document if key.lower() in ("persona", "persona_file")]:
+        del document[key]
+    if folder != path.parent:
+        _anchor(document, agent)
+    lines = tomlkit.string(f"\n{prompt}\n".replace("\r", ""), multiline=True).as_string()
+    return f"persona = {lines}\n\n{tomlkit.dumps(document).lstrip()}"
+
+
+def _anchor(document: MutableMapping[str, Any], agent: AgentFile) -> None:
+    """Its paths started from its own folder."""
+    for key in list(document):
+        if key.lower() == "model":
+            document[key] = agent.keywords["model"]
+        for name, tool in agent.tools.items() if key.lower() == "tools" else ():
+            source, entry = as_tool(tool, agent.file.path.parent).source, document[key][name]
+            if isinstance(entry, str):
+                document[key][name] = source
+            else:
+                entry[next(one for one in entry if one.lower() == "source")] = source

@@ -1,0 +1,187 @@
+"""The runs of one search. One that is in the store already is read or resumed, and never played again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from headway.analysis.results import measure
+from headway.analysis.searches import instance_scores, runs_of
+from headway.core.cases import content_key
+from headway.core.errors import HeadwayError
+from headway.core.journal import MODEL
+from headway.runner.batch import Batch
+from headway.runner.config import RunInputs
+from headway.runner.improve.split import Split
+from headway.runner.resolve import Job, new_job
+from headway.store.episodes import Record
+from headway.store.runs import RunRow, Store
+from headway.store.totals import spending
+
+_LIMITS = ("budget", "max_tokens_total")
+# A winner's longer prompt and other answers make the test's cost uncertain.
+_MARGIN = 1.25
+
+
+class SearchOver(BaseException):
+    """No more candidates may be tried. Not an Exception, which gepa would catch and go on."""
+
+
+class SearchStopped(HeadwayError):
+    """A run did not finish. The same command goes on from there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    row: RunRow
+    # By the task's instance.
+    scores: dict[int, float]
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What all the runs of a search share."""
+
+    id: str
+    path: Path
+    given: RunInputs
+    options: Mapping[str, Any]
+    job: Job
+    measure: str
+    parts: Split
+    original: str
+
+
+class Trials:
+    def __init__(
+        self, setup: Setup, play: Callable[[Batch], object], on_trial: Callable[[Trial], object]
+    ) -> None:
+        self.setup = setup
+        self.is_short_of_money = False
+        self._play = play
+        self._on_trial = on_trial
+        # For each prompt so far: its number, and how it came about.
+        self._candidates = {setup.original: (0, "the original")}
+        self._validated: dict[str, Trial] = {}
+        with Store(setup.path, create=True) as store:
+            self._stored = {row.settings["search"]["key"]: row for row in runs_of(store, setup.id)}
+
+    @property
+    def best(self) -> str:
+        return max(self._validated, key=lambda prompt: self._validated[prompt].mean)
+
+    def add(self, prompt: str, origin: str) -> int:
+        return self._candidates.setdefault(prompt, (len(self._candidates), origin))[0]
+
+    def validate(self, prompt: str) -> Trial:
+        if prompt not in self._validated:
+            self._validated[prompt] = self.play(prompt, "validation", self.setup.parts.validation)
+        return self._validated[prompt]
+
+    def play(self, prompt: str, part: str, instances: Sequence[int], **changes: Any) -> Trial:
+        setup, (number, origin) = self.setup, self._candidates[prompt]
+        assert part == "test" or set(instances).isdisjoint(setup.parts.test)
+        repeats = changes.get("repeats") or setup.job.config.repeats
+
+        def make(limits: Mapping[str, Any]) -> Job:
+            options = {**setup.options, **changes, **limits, "system_prompt": prompt}
+            job = new_job(setup.given, options, setup.path)
+            if job.config.task_version != setup.job.config.task_version:
+                raise HeadwayError("The cases have changed while the search ran. Run the command again.")
+            sizes = {"instances": len(instances), "episodes": len(instances) * repeats}
+            return replace(job, config=replace(job.config, selection=list(instances), **sizes))  # type: ignore[arg-type]
+
+        about = {"part": part, "candidate": number, "origin": origin}
+        row = self.run([prompt, list(instances), changes], about, make, len(instances) * repeats)
+        with Store(setup.path) as store:
+            trial = Trial(row, instance_scores(store, row))
+        self._on_trial(trial)
+        return trial
+
+    def run(
+        self, identity: Any, about: dict[str, Any], make: Callable[[Mapping[str, Any]], Job], episodes: int
+    ) -> RunRow:
+        setup, part = self.setup, about["part"]
+        key = content_key([part, identity])
+        row = self._stored.get(key)
+        if row and self._has_ended(row):
+            return row
+        if part != "test" and not row:
+            self._check_room(episodes)
+        job = make(self._left_for(row))
+        label = f"{part} of {about['candidate']}"
+        config = replace(
+            job.config,
+            search={"id": setup.id, "key": key, "measure": setup.measure, **about},
+            name=f"{setup.options.get('name') or 'improve'}: {label}",
+            tags={**job.config.tags, "search": setup.id},
+        )
+        batch = Batch(setup.path, [replace(job, config=config)], [row.id] if row else [])
+        self._play(batch)
+        with Store(setup.path) as store:
+            row = self._stored[key] = store.find(batch.runs[0])
+            result = measure(store, row)
+        if not self._has_ended(row):
+            raise SearchStopped(f"Run {row.id}, the {label}, did not finish. {' '.join(result.problems[:3])}")
+        return row
+
+    def records(self, row: RunRow) -> Iterator[tuple[int, Record]]:
+        """Each episode, with the task's instance."""
+        selection = row.settings["selection"] or [0]
+        with Store(self.setup.path) as store:
+            for number, _, _ in list(store.tallies(row.id)):
+                yield selection[number % len(selection)], store.record(row.id, number)
+
+    def _has_ended(self, row: RunRow) -> bool:
+        """A prompt that is too long for the model has failed. Any other error may pass."""
+        with Store(self.setup.path) as store:
+            status = measure(store, row).status
+        if status != "errors" or not row.settings["search"]["candidate"]:
+            return status == "finished"
+        return all(_overflowed(record) for _, record in self.records(row) if not record.tally.scored)
+
+    def _left_for(self, row: RunRow | None) -> dict[str, Any]:
+        """A run's own limits count what it has spent itself."""
+        others = [self._spent(one) for one in self._stored.values() if not row or one.id != row.id]
+        left = {}
+        for place, name in enumerate(_LIMITS):
+            if (limit := getattr(self.setup.job.config, name)) is not None:
+                left[name] = max(limit - sum(spent[place] for spent in others), 0)
+        return {name: int(value) if name != "budget" else value for name, value in left.items()}
+
+    def _check_room(self, episodes: int) -> None:
+        """Keep enough for the test. Once that has begun, no other candidate may win."""
+        if any(row.settings["search"]["part"] == "test" for row in self._stored.values()):
+            raise SearchOver
+        if len(self._validated) < 2:
+            return
+        repeats, left = self.setup.job.config.repeats, self._left_for(None)
+        each = [
+            [amount / trial.row.settings["episodes"] for amount in self._spent(trial.row)]
+            for trial in self._validated.values()
+        ]
+        for place, name in enumerate(_LIMITS):
+            original, dearest = each[0][place], max(one[place] for one in each)
+            needed = dearest * episodes + (original + dearest) * len(self.setup.parts.test) * repeats
+            if name in left and needed * _MARGIN > left[name]:
+                self.is_short_of_money = True
+                raise SearchOver
+
+    def _spent(self, row: RunRow) -> tuple[float, int]:
+        with Store(self.setup.path) as store:
+            paid, _ = spending(store, row.id)
+        price = self.setup.job.model.price
+        dollars = paid.priced + (price(paid.unpriced) if price else 0) + paid.presumed_dollars
+        return dollars, paid.input + paid.output + paid.presumed_tokens
+
+
+def _overflowed(record: Record) -> bool:
+    calls = [entry for entry in record.past.entries.values() if entry.kind == MODEL]
+    return bool(calls) and calls[-1].answer.finish == "overflow"

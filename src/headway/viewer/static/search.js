@@ -1,0 +1,40 @@
+// A search of `headway improve`: its verdict, and each prompt with its score and its changes.
+
+function searchVerdict({ verdict: [word, sentence], test, measure, best }) {
+  const row = (name) => {
+    const { a, b, difference, is_share: isShare } = test.measures[name];
+    const value = (one) => (one == null ? "unknown" : isShare ? percent(one) : name === "cost" ? dollars(one) : one.toLocaleString("en", { maximumSignificantDigits: 3 }));
+    const signed = (one) => `${one < 0 ? "−" : "+"}${value(Math.abs(one))}`;
+    const change = difference.mean == null ? "unknown" : `${signed(difference.mean)}${difference.low == null ? "" : ` (${signed(difference.low)} to ${signed(difference.high)})`}`;
+    return h("tr", {}, h("th", { scope: "row" }, name === measure ? said(name) : `${name} an episode`), [value(a), value(b), change].map((text) => h("td", {}, text)));
+  };
+  return card(
+    "Verdict",
+    test && `on ${counted(test.pairs, "test case")}`,
+    h("p.verdict", {}, badge(spaced(word), { gain: "good", loss: "bad" }[word] ?? "warn"), " ", sentence, " ", test && h("a", { href: `#/compare/${test.a}/${test.b}` }, "Compare the two runs")),
+    test && scroller("The test", table("settings", ["measure", "original", `prompt ${best}`, "difference (95% interval)"], [measure, "tokens", "cost"].filter((name) => test.measures[name]).map(row))),
+  );
+}
+
+function candidateCard(search, one, place) {
+  const isShare = ["success", "progress"].includes(search.measure);
+  const score = one.score == null ? "not validated" : `${isShare ? percent(one.score) : one.score.toPrecision(3)} on validation`;
+  const links = Object.entries(one.runs).flatMap(([part, runs]) => runs.map((run) => h("a", { href: runLink(run) }, `${part}: run ${run}`)));
+  return card(
+    [`Prompt ${one.number} `, one.number === search.best && badge("best", "good")],
+    `${one.origin} · ${score}`,
+    h("div.changes", {}, h("p.dim", {}, links.map((link, at) => [at > 0 && " · ", link])), place ? diffText(search.diffs[place]) : folded(one.prompt)),
+  );
+}
+
+async function searchView(view, id) {
+  const load = () => api(`searches/${id}`);
+  const draw = (search) => {
+    const facts = [counted(search.runs.length, "run"), counted(search.calls, "call"), search.cost != null && dollars(search.cost), "changes are against the original"];
+    const heading = h("div.heading", {}, h("h1", {}, `Search ${id}`));
+    view.show([[`Search ${id}`]], heading, h("p.dim.facts", {}, facts.filter(Boolean).join(" · ")), searchVerdict(search), search.candidates.map((one, place) => candidateCard(search, one, place)));
+  };
+  const first = await load();
+  draw(first);
+  view.watch(load, first, draw);
+}
