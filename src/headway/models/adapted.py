@@ -41,6 +41,8 @@ class AdaptedModel(RemoteModel):
             tools = tuple(replace(tool, parameters=with_items(tool.parameters)) for tool in options.tools)
             request = with_options(request, tools=tools)
         reply = await super().complete(request)
+        if options.form and self._quirks.grammar_field and not options.form.fits(reply.text):
+            reply = replace(reply, message=replace(reply.message, text=reply.text.rstrip("\n")))
         # The Messages API must be given a limit, so there a reply can meet one that nobody chose.
         chosen = options.max_tokens or self._asked.max_tokens
         if reply.finish == "length" and self._quirks.wire == "messages" and not chosen:

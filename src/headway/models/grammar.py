@@ -11,6 +11,9 @@ from headway.core.errors import UsageError
 from headway.core.forms import Form, allowed
 from headway.core.patterns import Chain, Chars, Either, Node, Repeat
 
+# A model ends a line with a token such as "?\n". Denied that, it writes on for as long as it may.
+_END = '("\\n"){0,2}'
+
 
 @lru_cache(maxsize=64)
 def grammar_of(form: Form, lead: str = "", most_actions: int = 1) -> str:
@@ -18,9 +21,9 @@ def grammar_of(form: Form, lead: str = "", most_actions: int = 1) -> str:
     if actions is None:
         raise UsageError("The task's action_form allows no action here.")
     if most_actions == 1:
-        return f"root ::= {_write(Chain((patterns.parse(lead), actions)))}\n"
+        return f"root ::= {_write(Chain((patterns.parse(lead), actions)))} {_END}\n"
     more = f'("\\n" action){{0,{most_actions - 1}}}'
-    return f"root ::= {_write(patterns.parse(lead))} action {more}\naction ::= {_write(actions)}\n"
+    return f"root ::= {_write(patterns.parse(lead))} action {more} {_END}\naction ::= {_write(actions)}\n"
 
 
 def _write(node: Node) -> str:
