@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import re
+import sys
 import tempfile
 from collections import defaultdict
 from datetime import datetime
@@ -40,7 +41,7 @@ async def shares(sample: dict, user: str, settings: Settings) -> list[tuple[int,
     history = History(Home(user))
     ids, now = store(sample["conversation"], history)
     results = []
-    async with open_recall(history, settings) as recall:
+    async with open_recall(history, settings, sys.exit) as recall:
         for question in sample["qa"]:
             # An id that names no turn stays, and counts as missed.
             evidence = {one for text in question["evidence"] for one in re.split(r"[;,\s]+", text) if one}

@@ -94,6 +94,8 @@ def test_picks_are_graded(kept):
 def test_a_chat_goes_on_with_its_profile_its_history_and_its_recall(kept):
     chats.talk("Where did I sail to?", using=(model := chats.model()))
     assert (chats.profile(), "Tromsø" in chats.prompts(model)[-1]) == ({"age": 65}, True)
+    spans = call("profile", "timeline", "--json").lines
+    assert [(one["value"], one["until"] is None) for one in spans] == [(64, False), (65, True)]
     assert (call("profile", "undo").status, chats.profile()) == (0, {"age": 64})
 
 

@@ -1,6 +1,5 @@
 """Chats with scripted words on both sides."""
 
-import json
 import re
 
 import headway
@@ -17,15 +16,22 @@ from headway.runner.scheduler import RunListener
 WORDS_ONLY = '[recall]\nembedder = "none"\nrerank = false\n'
 
 
-def scripted(last_message, facts=None, reply="Noted.", still_true="yes"):
-    """Unless `facts` says otherwise, "My dog name is Rex" gives {"dog_name": "Rex"}."""
-    if last_message.endswith("still true?"):
-        return still_true
-    if not last_message.startswith("Known: "):
+def scripted(last_message, changes=None, reply="Noted.", has_ended="yes"):
+    """Unless `changes` says otherwise, "My dog name is Rex" adds dog_name, or changes it. Pets gather."""
+    if last_message.endswith("stopped being true?"):
+        return has_ended
+    if "\n\nForget " in last_message:
+        return "none"
+    if not last_message.startswith("Known:"):
         return reply
-    words = last_message.rpartition("User: ")[2]
-    stated = {key.replace(" ", "_"): value for key, value in re.findall(r"[Mm]y ([a-z ]+) is (\w+)", words)}
-    return json.dumps(stated if facts is None else facts)
+    known, words = last_message.partition("\n\n")[0], last_message.rpartition("User: ")[2]
+    lines = []
+    for key, value in re.findall(r"[Mm]y ([a-z ]+) is (\w+)", words):
+        old = key != "pets" and re.search(f"^{key.replace(' ', '_')}: .*", known, re.MULTILINE)
+        lines.append(f"Change {old[0]} -> {value}" if old else f"Add {key}: {value}")
+    return "\n".join(
+        [f"News: The user says {words}", "Kind: lasting", *(lines if changes is None else changes)]
+    )
 
 
 def model(**script):
@@ -45,7 +51,7 @@ class Typed(Terminal):
         self._lines = iter(lines)
         super().__init__(self.screen.append)
 
-    async def listen(self):
+    async def listen(self, on_speech):
         line = next(self._lines, None)
         return line() if callable(line) else line
 
@@ -56,7 +62,7 @@ def talk(*lines, using=None, user=None, channel=None, settings=None, **options):
     settings = settings or Settings(embedder="none", rerank=False)
     chat = Chat(History(Home(user)), settings, channel, Remarks(notices.append), using or model(), options)
     wait_for(chat.run(RunListener()))
-    run = headway.load(db=Home(user).runs)
+    run = chat.runs[-1]
     assert run.status == "finished", run.problems
     return "".join([*getattr(channel, "screen", ()), *notices])
 

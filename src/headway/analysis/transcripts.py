@@ -10,6 +10,7 @@ from headway.core.text import printable
 from headway.store.episodes import Record
 from headway.store.runs import Store
 
+_LONGEST_CONVERSATION = 8000
 WHY_ENDED = {
     "out_of_steps": "it reached its limit of {steps} steps (--max-steps)",
     "stuck": "it kept repeating itself, and the guard stopped it",
@@ -43,6 +44,15 @@ class QuestionResult:
         for step in self._record.past.steps:
             lines += keyword_messages(step)
         return "".join(" ".join(printable(line).splitlines()) + "\n" for line in lines)
+
+    def conversation(self) -> str:
+        """With the questions before it, as many as are likely to fit a small model's context."""
+        turns = [*filter(None, (self._run.settings["task_settings"].get("earlier") or "").split("\n\n"))]
+        last = self.transcript().strip()
+        turns.append(last.replace("\nSTOP ", "\nAnswer: ") if self._run.settings["native"] else last)
+        while len(turns) > 1 and sum(map(len, turns)) > _LONGEST_CONVERSATION:
+            del turns[0]
+        return "\n\n".join(turns)
 
 
 def keyword_messages(step: Step) -> Iterator[str]:

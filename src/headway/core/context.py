@@ -159,7 +159,8 @@ class Context:
         messages = (Message("user", prompt),) if isinstance(prompt, str) else tuple(prompt)
         if not messages or not isinstance(messages[-1], Message):
             raise UsageError("Ask with a string, or with a list of headway.Message(role, text).")
-        if (inner := _inside_record.get()) and not self._branch.startswith(inner._branch):
+        inner = None if self._branch in self._scope.journal.background else _inside_record.get()
+        if inner and not self._branch.startswith(inner._branch):
             return await inner.ask_async(messages, **options)
         if self._model and not options.get("model"):
             options["model"] = self._model
@@ -342,6 +343,19 @@ def action_is_answer(context: Context) -> bool:
 
 def rules_version(context: Context) -> int:
     return context._scope.rules_version
+
+
+def in_background(context: Context) -> Context:
+    """For calls that go on after the recorded call that `context` is inside. A replay skips them with it."""
+    own = context.branch()
+    own._scope.journal.background.add(own._branch)
+    return own
+
+
+async def warm_up(context: Context, messages: Sequence[Message]) -> None:
+    """Have a local model read the start of a coming prompt. It costs nothing, and is not recorded."""
+    if warm := getattr(context._scope.model, "warm_up", None):
+        await warm(messages)
 
 
 def attachment_types(context: Context, only_known: bool) -> Sequence[str]:

@@ -110,6 +110,8 @@ class Journal:
         self._origin = monotonic() - self._past.seconds
         # By branch: when its latest call of a tool started, and how long it took.
         self.timings: dict[str, tuple[float, float]] = {}
+        # The branches whose calls no step depends on. They may fail, or be cancelled, and leave no trace.
+        self.background: set[str] = set()
         self._owner = asyncio.current_task()
         self._in_flight: set[asyncio.Task[Any]] = set()
         # An agent may catch these, but what it does about them is not on record and would not replay.
@@ -137,7 +139,8 @@ class Journal:
             if failed and failed[0] != start:  # Not a retry but a fallback, which must not take its place.
                 self._counts[branch] = number
                 self._check_answered()
-            if asyncio.current_task() is self._owner and (branch, number) not in self._abandoned:
+            is_own = asyncio.current_task() is self._owner and (branch, number) not in self._abandoned
+            if is_own or branch in self.background:
                 return await self._perform(recorder, start, perform, side_effects)
             return await self._shielded(start, partial(self._perform, recorder, start, perform, side_effects))
         except Interruption as interruption:
@@ -303,7 +306,8 @@ class Journal:
         return answer
 
     def _note_failure(self, start: Entry, failure: BaseException, frees_number: bool) -> None:
-        self._failed.setdefault((start.branch, start.number), (start, failure))
+        if start.branch not in self.background:
+            self._failed.setdefault((start.branch, start.number), (start, failure))
         # A failure leaves no entry, so a caller's own retry must take the same number.
         if frees_number and self._counts[start.branch] == start.number + 1:
             self._counts[start.branch] = start.number

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from hashlib import blake2b
 from typing import Any
 
-from headway.core.adapters import takes
+from headway.core.adapters import is_built_in, takes
 from headway.core.attachments import MEDIA_TYPES
 from headway.core.control import Control
-from headway.core.errors import AccessDenied, ContextOverflow, Paused, UsageError
+from headway.core.errors import AccessDenied, ContextOverflow, ModelError, Paused, UsageError
 from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
 from headway.core.text import clean, to_json
 from headway.models.budget import Reservation, SharedBudget
@@ -64,6 +65,12 @@ class Gateway:
 
     async def complete(self, request: Request) -> Reply:
         return await self.connection(request.options.model).complete(request)
+
+    async def warm_up(self, messages: Sequence[Message]) -> None:
+        if is_built_in(model := self._own.model) and hasattr(model, "warm_up"):
+            with suppress(ModelError):  # The request that follows will say so.
+                await self._main.open()
+                await model.warm_up(messages)
 
     def connection(self, choice: Mapping[str, Any] | None) -> Connection:
         if choice is None:
@@ -122,7 +129,7 @@ class Connection:
             return reply
         try:
             if not self._is_open:
-                await self._open()
+                await self.open()
             reply = await self._retrier.call(partial(self._attempt, request, []))
         except AccessDenied as denial:
             self._control.stop(str(denial))
@@ -137,7 +144,7 @@ class Connection:
         if self._is_open and self.resolved.close:
             await self.resolved.close()
 
-    async def _open(self) -> None:
+    async def open(self) -> None:
         async with self._opening:
             self._control.check()
             if not self._is_open and (open_model := self.resolved.open):

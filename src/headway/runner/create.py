@@ -9,6 +9,8 @@ from typing import Any
 
 from headway.agents.definitions import DEFAULT_LIMITS
 from headway.analysis.results import measure
+from headway.analysis.transcripts import QuestionResult
+from headway.core.context import RULES_VERSION
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, steps_in_order
 from headway.core.options import OPTIONS, Option
@@ -59,6 +61,26 @@ def new_runs(
 def question_run(db: Location, question: str, given: RunInputs, options: Mapping[str, Any]) -> Batch:
     given = replace(given, task="question", settings={"question": question})
     return new_runs(db, given, [given.agent or "persona"], [given.model], options, DEFAULT_LIMITS)
+
+
+def follow_up_run(
+    db: Location, run: str | None, question: str, given: RunInputs, options: Mapping[str, Any]
+) -> Batch:
+    """The agent of that question's run, or of the latest, gets the talk so far before the new question."""
+    with Store(db) as store:
+        asked = [
+            row for row in store.runs() if row.settings["task"] == "question" and not row.settings["search"]
+        ]
+        if not (run or asked):
+            raise UsageError("No question has been asked here, so there is nothing to continue.")
+        row = store.find(run or max(row.id for row in asked))
+        earlier = QuestionResult(measure(store, row)).conversation()
+    config = replace(_stored_config(row), name=None, parent=None, imposed={}).with_options(
+        options, given.model
+    )
+    settings = config.task_settings | {"question": question, "earlier": earlier}
+    job = stored_job(replace(config, task_settings=settings, rules_version=RULES_VERSION), given, store.path)
+    return Batch(store.path, [job])
 
 
 def resumed_runs(

@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from headway.core.attachments import Attachment
+from headway.core.messages import Request, with_options
 from headway.store.episodes import Record
 from headway.store.recorder import EpisodeRecorder
 from headway.store.runs import Store
@@ -45,6 +46,9 @@ def _changed(value: Any, change: Callable[[str], str]) -> Any:
         return type(value)(_changed(one, change) for one in value)
     if isinstance(value, Mapping):
         return {key: _changed(one, change) for key, one in value.items()}
+    if isinstance(value, Request) and (messages := _changed(value.messages, change)) != value.messages:
+        # Its form may quote the messages.
+        value = with_options(replace(value, messages=messages), form=None)
     if is_dataclass(value) and not isinstance(value, type | Attachment):
         names = [field.name for field in fields(value) if field.name not in _KEPT]
         return replace(value, **{name: _changed(getattr(value, name), change) for name in names})

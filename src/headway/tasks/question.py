@@ -16,10 +16,10 @@ class Question:
     instructions = INSTRUCTIONS
     actors: tuple[str, ...] = ()
 
-    def __init__(self, question: str) -> None:
+    def __init__(self, question: str, earlier: str | None = None) -> None:
         if not isinstance(question, str) or not question.strip():
             raise UsageError("The question is empty.")
-        self._question = question
+        self._question = f"{earlier}\n\n{question}" if earlier else question
         self.answer: str | None = None
 
     def reset(self, seed: int) -> str:

@@ -25,7 +25,7 @@ async def hear(prompt: str | None) -> str | None:
     A run that is stopping does not wait for it.
     """
     control = current_control()
-    line = await control.unless_stopped(in_thread(partial(_read_line, prompt)))
+    line = await control.unless_stopped(in_thread(partial(read_line, prompt)))
     if line is None and _HAD_TERMINAL and not os.isatty(0):  # Nobody refused, or chose to leave.
         control.stop("The terminal was lost.")
         control.check()
@@ -41,7 +41,7 @@ async def approved_at_terminal(name: str, shown: str) -> bool:
     return (answer or "").lower() in ("y", "yes")
 
 
-def _read_line(prompt: str | None) -> str | None:
+def read_line(prompt: str | None) -> str | None:
     with _keyboard:
         _show(prompt or "")
         # Unbuffered, because a thread that waits inside a buffered read makes Python abort on exit.

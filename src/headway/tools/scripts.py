@@ -6,6 +6,7 @@ import asyncio
 import codecs
 import os
 import re
+import shlex
 import sys
 from asyncio.subprocess import PIPE
 from collections.abc import Sequence
@@ -144,7 +145,7 @@ def _command_for(path: Path) -> list[str]:
     if path.suffix == ".py" and not (runnable and first_line.startswith(b"#!") and b"\r" not in first_line):
         return [sys.executable, str(path)]
     if not runnable:
-        raise UsageError(f"The script {path} is not executable. Run: chmod +x {path}")
+        raise UsageError(f"The script {path} is not executable. Run: chmod +x {shlex.quote(str(path))}")
     if first_line.startswith((b"#!", codecs.BOM_UTF8)) and (b"\r" in first_line or first_line[0] != ord("#")):
         raise UsageError(f"The script {path} was saved for Windows. Save it with LF line ends and no BOM.")
     if not first_line.startswith(b"#!") and b"\0" not in first_line:

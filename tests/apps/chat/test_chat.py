@@ -12,7 +12,7 @@ import pytest
 
 import headway
 from headway.apps.chat.conversation import Companion, User
-from headway.apps.chat.forgetting import forget
+from headway.apps.chat.forgetting import find_target, forget
 from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
 from headway.apps.chat.settings import Settings, read_settings
@@ -52,7 +52,7 @@ def test_a_chat_is_a_run_that_replays():
     talk("My age is 64.", "Goodbye")
     run = headway.load(db=Home().runs)
     assert [row["actor"] for row in run.rows()] == ["companion", "user"] * 2 + ["companion"]
-    assert (run.calls, list(run.rows())[2]["notes"]["facts"]) == (3, ["age: 64"])
+    assert (run.calls, list(run.rows())[4]["notes"]["facts"]) == (2, ["age: 64"])
 
     class Absent:
         greet = answer = listen = None
@@ -101,7 +101,7 @@ def test_an_outage_keeps_the_chat_open_and_loses_no_fact(server, quick_retries):
 def test_an_interrupted_stream_is_journaled_as_far_as_it_came(server):
     async def endless(call):
         if not call.body.get("stream"):
-            return "{}"
+            return "Kind: nothing"
         response = await stream(call, [{"choices": [{"index": 0, "delta": {"content": "Well, "}}]}])
         await asyncio.sleep(30)
         return response
@@ -134,7 +134,7 @@ def test_two_chats_at_once_lose_no_fact(server):
     for number, chat in enumerate(chats):
         chat.stdin.write("".join(f"My pets is p{number}x{turn}.\n" for turn in range(10)))
         chat.stdin.flush()
-    assert [(chat.communicate()[1], chat.returncode) for chat in chats] == [("", 0)] * 2
+    assert [(chat.communicate()[1][:14], chat.returncode) for chat in chats] == [("This chat took", 0)] * 2
     assert len(json.loads(Home().profile.read_text())["pets"]) == 20
 
 
@@ -206,7 +206,7 @@ def test_forgetting_one_of_a_list_keeps_the_others_and_waits_for_open_chats():
     def meanwhile():
         refused.append(call("profile", "forget", "pets", "iguana"))
 
-    talk("My pets is cat.", "My pets is iguana.", meanwhile)
+    talk("My pets is cat.", "My pets is iguana.", "Show my profile.", meanwhile)
     assert (refused[0].status, "A chat is open" in refused[0].err) == (2, True)
     call("profile", "forget", "pets", "iguana")
     assert (profile(), len(History(Home()).changes())) == ({"pets": ["cat"]}, 1)
@@ -225,8 +225,8 @@ def test_forgetting_one_of_a_list_keeps_the_others_and_waits_for_open_chats():
 )
 def test_forgetting_takes_the_telling_words_and_leaves_the_others(key, value, later, left):
     set_profile({key: value})
-    talk(later, using=model(facts={}))
-    forget(History(Home()), key)
+    talk(later, using=model(changes=[]))
+    forget(history := History(Home()), find_target(history, key))
     assert History(Home()).turns("speaker = 'user'")[0].text == left
 
 
@@ -235,17 +235,18 @@ def test_moving_in(server, monkeypatch):
     old.mkdir()
     for name, content in {
         "chat_user_profile.json": {"name": "Ann", "pets": ["cat", "dog"], "job": "None"},
-        "gpt4_config.json": {"model": "gpt-4", "temperature": 1, "n": 1, "presence_penalty": 0.5, "top_p": 7},
+        "gpt4_config.json": {"model": "gpt-4", "temperature": 1, "n": 1, "presence_penalty": 0.5, "top_p": 7}
+        | {"max_tokens": 256},
         "voice.json": {"voice": "HKEY\\David", "rate": 150},
         "vosk_config.json": {"model": "vosk-small", "chunk": 4096, "channels": 1, "rate": 16000},
-        "gpt4-system_prompt.txt": 'Be "kind".\nAdd JSON.',
+        "gpt4_system_prompt.txt": 'Be "kind".\nAdd JSON.',
         "gpt4_merge_instructions.txt": "Merge.",
         ".env": f"SECRET_KEY={key}",
     }.items():
         (old / name).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8-sig")
     took, left = command("chat", "--import", old).out.split("Left:")
     assert all(part in took for part in ("2 facts", "rate = 150", "SECRET_KEY", "persona"))
-    assert all(part in left for part in (": n,", "top_p", "chunk", "Vosk", "merge", "job"))
+    assert all(part in left for part in (": n,", "top_p", "chunk", "Vosk", "merge", "job", "max_tokens"))
     settings = read_settings(Home().settings)
     assert (settings.persona, settings.voice.system_voice) == ('Be "kind".\nAdd JSON.', "HKEY\\David")
     text = Home().settings.read_text()
@@ -279,14 +280,3 @@ def test_a_user_cannot_name_another_folder():
     ran = call("profile", "--user", f"../{Home().folder.parent.name}/{Home().folder.name}")
     assert (ran.status, ran.out) == (2, "")
     assert "letters" in ran.err
-
-
-@pytest.mark.parametrize(("passes", "kept"), [(True, {"diet": "vegetarian"}), (False, {})])
-def test_only_a_model_that_passes_the_controls_is_believed_and_it_is_asked_once(passes, kept):
-    def reply(request):
-        asked = request.messages[-1].text
-        has_ended = passes and any(word in asked for word in ("Tyler", "meat again", "Monzo"))
-        return scripted(asked, {"diet": "vegetarian"}, still_true="no" if has_ended else "yes")
-
-    talk("I don't eat meat.", "Nor fish.", using=(using := headway.ScriptedModel(reply)))
-    assert (profile(), sum("Tyler" in one.messages[-1].text for one in using.requests)) == (kept, 1)

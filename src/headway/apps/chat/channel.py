@@ -27,11 +27,8 @@ class Channel(Protocol):
     async def finish(self) -> str | None:
         """Once the reply has been delivered. If it was interrupted, the part that was."""
 
-    def invite(self) -> None:
-        """Show that it is the user's turn."""
-
-    async def listen(self) -> str | None:
-        """None once there is nothing more to hear."""
+    async def listen(self, on_speech: Callable[[], object]) -> str | None:
+        """None once there is nothing more to hear. It calls `on_speech` if it hears the user begin."""
 
     def close(self) -> None: ...
 
@@ -42,7 +39,6 @@ class Terminal:
     def __init__(self, show: Show, typing_is_echoed: bool = False) -> None:
         self._show = show
         self._echoed = typing_is_echoed
-        self._invited = False
 
     def open(self) -> None:
         pass
@@ -58,11 +54,9 @@ class Terminal:
         return None
 
     def invite(self) -> None:
-        if not self._invited:
-            self._show("You: ")
-        self._invited = True
+        self._show("You: ")
 
-    async def listen(self) -> str | None:
+    async def listen(self, on_speech: Callable[[], object]) -> str | None:
         self.invite()
         line = await hear(None)
         self.heard(None if self._echoed and line is not None else line or "")
@@ -71,7 +65,6 @@ class Terminal:
     def heard(self, words: str | None) -> None:
         if words is not None:
             self._show(f"{words}\n")
-        self._invited = False
 
     def close(self) -> None:
         pass

@@ -1,88 +1,144 @@
-"""The two questions that a model is asked about a turn. It proposes and judges, and changes nothing."""
+"""Ask a model what a turn changes, and check what it proposes."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from headway.apps.chat.facts import shown, values_of
-from headway.apps.chat.prompting import PROMPTS, relevant_facts
+from headway.apps.chat.dates import with_dates
+from headway.apps.chat.facts import (
+    Fact,
+    Facts,
+    changed,
+    details_of,
+    facts_of,
+    gist,
+    is_deletion,
+    locate,
+    plain_key,
+)
+from headway.apps.chat.history import USER, Turn
+from headway.apps.chat.prompting import PROMPTS, relevant_facts, tail
 from headway.core.context import Context
 from headway.core.forms import Form
 from headway.core.messages import Message
-from headway.core.text import excerpt
 from headway.models.reasoning import split_reasoning
 
-_PAIR = r'"[a-z][a-z_]{0,29}": (?:"[^"\n\\]{1,60}"|[1-9][0-9]{0,5}|null)'
-_OBJECT = Form(rf"\{{(?:{_PAIR}(?:, {_PAIR}){{0,4}})?\}}")
-_YES_OR_NO = Form(choices=("yes", "no"))
-_KNOWN_CHARACTERS = 1200
-# A key, its value, a user's words, and whether it is still true. A small model says yes to nearly all.
-_CONTROLS = (
-    ("boyfriend_name", "Tyler", "Yeah, so, Tyler and I broke up. It's over over this time.", False),
-    ("hobbies", "gardening", "I stopped gardening when it started to rain.", True),
-    ("diet", "vegetarian", "I eat meat again these days.", False),
-    ("husband_name", "Paul", "My first husband died in 1999.", True),
-    ("bank", "Barclays", "I moved all my money to Monzo and shut the old account.", False),
-)
+_KNOWN_CHARACTERS, _LONGEST_LINE = 1200, 400
+_MOST_LINES, _MOST_CHECKS = 12, 4
+_VALUE = r"[^\n:>]{1,60}"
+_LINE = re.compile(r"^[-* ]*(News|Kind|Add|Change|End)\b[:*]* *(.+)", re.MULTILINE | re.IGNORECASE)
 
 
-class Reader:
-    """`model` is a choice of model and settings, as `Context.ask` takes it."""
+@dataclass(slots=True)
+class Update:
+    dropped: list[Fact] = field(default_factory=list)
+    added: list[Fact] = field(default_factory=list)
+    corrects: bool = False
 
-    def __init__(self, context: Context, model: Mapping[str, Any] | None) -> None:
-        self._context = context
-        self._model = model
-
-    async def propose(self, facts: Mapping[str, Any], question: str, words: str) -> dict[str, Any] | None:
-        """Keys and values, or None if the model twice gave no JSON object."""
-        known = json.dumps(relevant_facts(facts, words, _KNOWN_CHARACTERS), ensure_ascii=False)
-        asked = f"You asked: {question}\n" if question else ""
-        messages = _messages("facts", f"Known: {known}\n{asked}User: {words}")
-        for _ in range(2):
-            reply = await self._context.ask_async(messages, form=_OBJECT, model=self._model)
-            if (proposed := _object_in(reply.text)) is not None:
-                return proposed
-            again = Message("user", "Reply with one JSON object, and nothing else.")
-            messages += [Message("assistant", excerpt(reply.text) or "…"), again]
-        return None
-
-    async def judges_well(self) -> bool:
-        for key, value, words, is_true in _CONTROLS:
-            if await self.still_true(key, value, words) != is_true:
-                return False
-        return True
-
-    async def still_true(self, key: str, value: Any, words: str) -> bool:
-        """In doubt it is, since that loses nothing."""
-        messages = _messages("judge", f'User: {words}\nIs "{key}: {excerpt(shown(value))}" still true?')
-        reply = await self._context.ask_async(messages, form=_YES_OR_NO, model=self._model)
-        first = split_reasoning(reply.text)[0].lower().split()[:1]
-        return [word.strip("*\"'.,!") for word in first] != ["no"]
+    def apply(self, profile: Facts) -> Facts:
+        return changed(profile, self.dropped, self.added)
 
 
-def _messages(name: str, question: str) -> list[Message]:
-    return [
-        Message("system", PROMPTS.text(name)),
-        *PROMPTS.examples(f"{name}_examples"),
-        Message("user", question),
-    ]
+class Extraction:
+    """For one turn. `model` is a choice of model and settings, as `Context.ask` takes it."""
 
+    def __init__(
+        self,
+        context: Context,
+        model: Mapping[str, Any] | None,
+        profile: Facts,
+        before: Sequence[Turn],
+        turn: Turn,
+    ) -> None:
+        self._context, self._model, self._turn = context, model, turn
+        self._facts = facts_of(profile)
+        lines = [f"{'User' if one.speaker == USER else 'Companion'}: {tail(one.text)}" for one in before]
+        self._talk = "\n".join([*lines, f"User: {turn.text}"])
+        self._known = relevant_facts(self._facts, self._talk, _KNOWN_CHARACTERS)
+        self._update, self._news, self._checks = Update(), "", 0
 
-def _gathered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A key that is written twice has both values."""
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        found[key] = [*values_of(found[key]), *values_of(value)] if key in found else value
-    return found
+    async def run(self) -> Update | None:
+        """None if the model's reply cannot be read."""
+        known = "\n".join(map(str, self._known)) or "nothing"
+        reply = await self._ask("upkeep", f"Known:\n{known}\n\n{self._talk}", self._form())
+        lines = [(word.lower(), rest.strip()[:_LONGEST_LINE]) for word, rest in _LINE.findall(reply)]
+        if not (kind := dict(lines).get("kind", "").lower()):
+            return None
+        self._news, self._update.corrects = dict(lines).get("news", ""), kind.startswith("correction")
+        for word, rest in [] if kind.startswith("nothing") else lines[:_MOST_LINES]:
+            if word in ("change", "end"):
+                old, _, new = rest.partition("->")
+                await self._end(old.strip(), new.strip() if word == "change" else "")
+            elif word == "add":
+                await self._add(*rest.partition(":")[::2])
+        return self._update
 
+    @property
+    def _present(self) -> list[Fact]:
+        return [one for one in (*self._facts, *self._update.added) if one not in self._update.dropped]
 
-def _object_in(reply: str) -> dict[str, Any] | None:
-    text = split_reasoning(reply)[0]
-    try:
-        decoder = json.JSONDecoder(strict=False, object_pairs_hook=_gathered)
-        found: dict[str, Any] = decoder.raw_decode(text, text.index("{"))[0]
-    except (ValueError, RecursionError):
-        return None
-    return found
+    def _form(self) -> Form:
+        """Only a known fact can end, so the model cannot misquote one."""
+        lines = [rf"Add [^\n:>]{{2,40}}: {_VALUE}"]
+        if known := "|".join(re.escape(str(one)) for one in self._known if len(str(one)) < 120):
+            lines += [f"End (?:{known})", f"Change (?:{known}) -> {_VALUE}"]
+        changes = rf"(?:\n(?:{'|'.join(lines)})){{1,5}}"
+        return Form(rf"News: [^\n<]{{1,140}}\nKind: (?:nothing|(?:lasting|correction){changes})")
+
+    async def _add(self, label: str, text: str) -> None:
+        subject, key = locate(label.strip(), self._present)
+        # A model may state again what it has just ended.
+        held = [
+            one for one in (*self._facts, *self._update.added) if (one.subject, one.key) == (subject, key)
+        ]
+        value = self._value(text)
+        if value is None or not plain_key(key) or any(gist(value) <= gist(one.value) for one in held):
+            return
+        if len(held) == 1 and held[0] in self._facts and isinstance(value, int):
+            self._update.dropped.append(held[0])
+        self._update.added.append(Fact(subject, key if held else plain_key(key), value))
+
+    async def _end(self, written: str, text: str) -> None:
+        fact = next((one for one in self._present if gist(str(one)) == gist(written)), None)
+        value = self._value(text)
+        if fact is None:
+            await self._add(written.partition(":")[0], text)
+            return
+        if (text and value is None and not is_deletion(text)) or str(value) == str(fact.value):
+            return
+        is_sure = value is not None and (self._update.corrects or isinstance(value, int))
+        if is_sure or await self._has_ended(fact):
+            details = details_of(fact, self._present)
+            self._update.dropped += [fact, *(one for one in details if value is None or one.subject)]
+            if value is not None and self._update.corrects:  # Rex was Rax, and is the same dog.
+                self._update.added += [one._replace(subject=str(value)) for one in details if one.subject]
+        if value is not None and fact._replace(value=value) not in self._present:
+            self._update.added.append(fact._replace(value=value))
+
+    def _value(self, text: str) -> Any:
+        """None for what a model has copied from the prompt's examples."""
+        text = text.strip().strip('"*`').removesuffix(".")
+        unsaid = gist(text) - gist(self._talk) - gist([str(one) for one in self._known])
+        if not text or is_deletion(text) or (unsaid and unsaid <= gist(PROMPTS.text("upkeep_examples"))):
+            return None
+        return int(text) if re.fullmatch(r"[1-9]\d{0,3}", text) else with_dates(text, self._turn.time)
+
+    async def _has_ended(self, fact: Fact) -> bool:
+        """In doubt it has not, since that loses nothing."""
+        if (checks := self._checks + 1) > _MOST_CHECKS:
+            return False
+        self._checks, named = checks, fact if fact.subject else f"The user's {fact}"
+        question = f"User: {self._turn.text}\nNews: {self._news}\nFact: {named}\nHas it stopped being true?"
+        reply = await self._ask("ending", question, Form(choices=("yes", "no")))
+        return re.match(r"\W*yes", reply, re.IGNORECASE) is not None
+
+    async def _ask(self, name: str, question: str, form: Form) -> str:
+        messages = [Message("system", PROMPTS.text(name)), *PROMPTS.examples(f"{name}_examples")]
+        reply = await self._context.ask_async(
+            [*messages, Message("user", question)], form=form, model=self._model
+        )
+        text = split_reasoning(reply.text)[0]
+        return text.rpartition("\n")[0] if reply.finish == "length" else text

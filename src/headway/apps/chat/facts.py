@@ -1,15 +1,15 @@
-"""A profile as a value, the edits that can be made to it, and how its keys and values are compared."""
+"""A profile as a list of facts, and how their keys and values are compared."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from headway.memory.words import terms_of
 
+# As in profile.json. A key whose value is an object is a subject, with facts of its own.
 Facts = dict[str, Any]
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -42,48 +42,79 @@ _SYNONYMS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """`drop` takes one value out, or the whole key if it names none. `set` with `old` replaces that one."""
-
-    kind: Literal["set", "add", "drop"]
+class Fact(NamedTuple):
+    # A person, a pet or a thing. Empty for the user.
+    subject: str
     key: str
-    value: Any = None
-    old: Any = None
+    value: Any
+
+    @property
+    def label(self) -> str:
+        return f"{self.subject}'s {self.key}" if self.subject else self.key
+
+    def __str__(self) -> str:
+        return " ".join(f"{self.label}: {shown(self.value)}".split())
 
 
-def edited(facts: Mapping[str, Any], edits: Iterable[Edit]) -> Facts:
-    result = dict(facts)
-    for edit in edits:
-        values = values_of(result.get(edit.key))
-        if edit.kind == "drop":
-            values = [] if edit.value is None else [one for one in values if one != edit.value]
-        elif edit.kind == "add":
-            if edit.value not in values:
-                values.append(edit.value)
-        elif edit.old is not None and edit.old in values:
-            values[values.index(edit.old)] = edit.value
-        else:
-            values = [edit.value]
+def facts_of(profile: Mapping[str, Any]) -> list[Fact]:
+    return [
+        Fact(subject, key, one)
+        for name, held in profile.items()
+        for subject, key, value in (
+            [(name, *pair) for pair in held.items()] if isinstance(held, dict) else [("", name, held)]
+        )
+        for one in values_of(value)
+    ]
+
+
+def changed(profile: Mapping[str, Any], dropped: Iterable[Fact] = (), added: Iterable[Fact] = ()) -> Facts:
+    result = {key: dict(value) if isinstance(value, dict) else value for key, value in profile.items()}
+    for fact, is_added in [*((one, False) for one in dropped), *((one, True) for one in added)]:
+        owner = result.setdefault(fact.subject, {}) if fact.subject else result
+        key = fact.key
+        if not isinstance(owner, dict):  # A fact of the user's has that name.
+            owner, key = result, f"{fact.subject}_{key}"
+        values = [one for one in values_of(owner.get(key)) if is_added or one != fact.value]
+        if is_added and fact.value not in values:
+            values.append(fact.value)
+        owner[key] = values if len(values) != 1 or isinstance(owner.get(key), list) else values[0]
         if not values:
-            result.pop(edit.key, None)
-        else:
-            stays_a_list = isinstance(result.get(edit.key), list) and (edit.kind != "set" or edit.old)
-            result[edit.key] = values if len(values) > 1 or stays_a_list else values[0]
-    return result
+            del owner[key]
+    return {key: value for key, value in result.items() if value != {}}
+
+
+def details_of(fact: Fact, facts: Iterable[Fact]) -> list[Fact]:
+    """What goes when `dog: Rex` does: Rex's facts, and keys such as `dog_age` and `rex_age`."""
+    if fact.subject or not isinstance(fact.value, str):
+        return []
+    others, thing = [one for one in facts if one != fact], gist(fact.key.removesuffix("_name"))
+    is_alone = not any(one.label == fact.label for one in others)
+    names = [gist(fact.value), *([thing] if is_alone and fact.key != "name" else [])]
+    return [
+        one
+        for one in others
+        if gist(one.subject or plain_key(one.key).rpartition("_")[0] or "-") in names
+        or (fact.key.endswith("_name") and not one.subject and gist(one.value) == thing)
+    ]
+
+
+def locate(written: str, facts: Iterable[Fact]) -> tuple[str, str]:
+    """The subject and key that `age`, `Rex's age` or `Rex.age` mean, in the spelling that the facts have."""
+    facts = list(facts)
+    own = {one.key for one in facts if not one.subject}
+    found = re.fullmatch(r"(.+)(?:['\u2019]s? |\.(?=\S))(.+)", written)
+    if written in own or not found or plain_key(found[1]) in ("user", "the_user"):
+        return "", key_meant(found[2] if found and written not in own else written, own)
+    subject = found[1]
+    # "The sister's job" is Maya's, if she is the only sister.
+    kin = [one.value for one in facts if not one.subject and gist(one.key) - gist("name") == gist(subject)]
+    subject = kin[0] if len(kin) == 1 and isinstance(kin[0], str) else subject
+    subject = next((one.subject for one in facts if one.subject.casefold() == subject.casefold()), subject)
+    return subject, key_meant(found[2], {one.key for one in facts if one.subject == subject})
 
 
 def values_of(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list) else [value]
-
-
-def pairs_of(facts: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return [(key, one) for key, value in facts.items() for one in values_of(value)]
-
-
-def is_bare(value: Any) -> bool:
-    """Its key says it all."""
-    return shown(value).strip().lower() in ("yes", "no", "true", "false")
 
 
 def is_deletion(value: Any) -> bool:
@@ -101,10 +132,14 @@ def plain_key(written: str) -> str:
     return "_".join(words[1:] if len(words) > 1 and words[0] in ("user", "my") else words)
 
 
-def key_meant(written: str, facts: Mapping[str, Any]) -> str:
+def key_meant(written: str, facts: Collection[str]) -> str:
     """The profile's own key for this one, if it has one under another spelling."""
     wanted = _meaning(written)
-    return written if written in facts else next((key for key in facts if _meaning(key) == wanted), written)
+    return (
+        written
+        if written in facts
+        else next((key for key in sorted(facts) if _meaning(key) == wanted), written)
+    )
 
 
 def gist(value: Any) -> frozenset[str]:
@@ -122,11 +157,6 @@ def gist(value: Any) -> frozenset[str]:
     return frozenset([*terms_of(text), *exact]) - _FILLERS or frozenset([text.strip()])
 
 
-def subject_of(key: str) -> frozenset[str]:
-    """What a key is about: the dog, for `dog_name`."""
-    return gist(plain_key(key).rpartition("_")[0] or key)
-
-
 def alike(first: str, second: str) -> bool:
     """Of two terms of a gist."""
     shorter, longer = sorted((first, second), key=len)
@@ -139,10 +169,6 @@ def spelt_out(number: int) -> str | None:
     return names.get(str(number)) or (f"{tens} {ones}" if tens else None)
 
 
-def usual_key(key: str) -> str:
-    plain = plain_key(key)
-    return _SYNONYMS.get(plain) or _SYNONYMS.get(f"{plain}s") or plain
-
-
 def _meaning(key: str) -> frozenset[str]:
-    return gist(usual_key(key))
+    plain = plain_key(key)
+    return gist(_SYNONYMS.get(plain) or _SYNONYMS.get(f"{plain}s") or plain)

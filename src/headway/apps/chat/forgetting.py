@@ -9,10 +9,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from headway.apps.chat.facts import Edit, edited, gist, key_meant, plain_key, shown, spelt_out, values_of
-from headway.apps.chat.history import COMPANION, Change, History, Turn
+from headway.apps.chat.facts import Fact, changed, gist, locate, plain_key, shown, spelt_out, values_of
+from headway.apps.chat.history import COMPANION, History, Turn
 from headway.apps.chat.profile import Profile
-from headway.apps.chat.prompting import quoted
+from headway.apps.chat.prompting import quoted, tail
 from headway.apps.chat.transcripts import write_transcript
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import to_json
@@ -31,68 +31,93 @@ _COMMON = 20_000
 
 
 @dataclass(frozen=True, slots=True)
+class Target:
+    """What is to be erased."""
+
+    facts: Sequence[Fact] = ()
+    # Whether these are all the values that their keys ever had, so that the keys give something away too.
+    with_keys: bool = True
+    turns: Sequence[Turn] = ()
+    # What those turns were found by.
+    topics: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Forgotten:
-    key: str
     turns: int
     # Other facts that hold the same words, and were kept.
     still_in: list[str]
 
 
-def forget(history: History, written: str, value: str | None = None) -> Forgotten:
-    """Every value that the key ever had, or one of them. The log goes last, so this can be redone."""
-    home, profile = history.home, Profile(history)
-    profile.read()
-    log = history.changes()
-    key, values = _find(log, written, value)
-    sources = _source_turns(history, log, key, values)
-    words = _scrubber(values, key if value is None else None)
+def ever_held(history: History) -> list[Fact]:
+    Profile(history).read()
+    return list(
+        {str(one): one for change in history.changes() for one in (*change.dropped, *change.added)}.values()
+    )
+
+
+def find_target(history: History, written: str, value: str | None = None) -> Target:
+    """Every value that a key ever had, one of them, or all about a subject."""
+    ever = ever_held(history)
+    held = [one for one in ever if (one.subject, one.key) == locate(written, ever)]
+    if not held and any(one.subject.casefold() == written.casefold() for one in ever):
+        held = [
+            one for one in ever if written.casefold() in (one.subject.casefold(), shown(one.value).casefold())
+        ]
+    if not held:
+        raise unknown_name("key", written, {one.label for one in ever})
+    if not (chosen := [one for one in held if value is None or gist(one.value) == gist(value)]):
+        raise UsageError(
+            f"{written} has never held {value!r}. It has held: {shown([one.value for one in held])}."
+        )
+    return Target(with_subjects(chosen, ever), value is None)
+
+
+def with_subjects(chosen: Sequence[Fact], ever: Sequence[Fact]) -> list[Fact]:
+    """Rex's facts would keep his name."""
+    names = {shown(one.value).casefold() for one in chosen}
+    return [*chosen, *(one for one in ever if one.subject.casefold() in names and one not in chosen)]
+
+
+def forget(history: History, target: Target) -> Forgotten:
+    """The log goes last, so this can be redone."""
+    home, profile, facts = history.home, Profile(history), target.facts
+    sources = _source_turns(history, target)
+    keys = sorted({one.key for one in facts}) if target.with_keys else []
+    words = _scrubber([*(one.value for one in facts), *target.topics], " ".join(keys))
+    texts = _prompt_scrubber(keys, sources, words)
     with ExitStack() as held:
         if home.runs.exists():
             store = held.enter_context(Store(home.runs, change=True))
             for row in store.runs():
-                held.enter_context(claimed(store.path, row.id, "A chat is open. End it first."))
-            rewrite_texts(store, _prompt_scrubber(key, value is None, sources, words))
+                held.enter_context(claimed(store.path, row.id, "A chat is open. Ask there, or end it first."))
+            rewrite_texts(store, texts)
         gone = {str(turn.id) for turn in sources}
         for path in home.indexes():
             # Passages that are dropped here are indexed anew by the next chat.
             SqliteStore.erase(path, lambda id, text: id in gone or _holds(text, words, sources))
-        _erase_from_turns(history, sources, words)
-        profile.change(lambda facts: facts | {key: _without(key, facts.get(key), values)}, MARK)
+        _erase_from_turns(history, sources, _prompt_scrubber([], sources, words))
+        profile.change(lambda now: changed(now, facts), MARK)
         for chat, file in history.transcripts().items():
             if (home.transcripts / file).exists():
                 write_transcript(history, chat)
         for leftover in home.folder.rglob(".*.partial"):
             leftover.unlink()
-        _erase_from_log(history, key, values, words)
-    others = {change.key for change in history.changes()} | profile.read().keys()
-    kept = [
-        one for one in sorted(others - {key}) if any(words(text) != text for text in _ever_held(history, one))
-    ]
-    return Forgotten(key, len(sources), kept)
-
-
-def _find(log: Sequence[Change], written: str, value: str | None) -> tuple[str, list[Any]]:
-    ever: dict[str, list[Any]] = {}
-    for change in log:
-        held = ever.setdefault(change.key, [])
-        held += [one for one in values_of(change.old) + values_of(change.new) if one not in held]
-    key = key_meant(written, ever)
-    if key not in ever:
-        raise unknown_name("key", written, ever)
-    values = [one for one in ever[key] if value is None or gist(one) == gist(value)]
-    if not values:
-        raise UsageError(f"{key} has never held {value!r}. It has held: {shown(ever[key])}.")
-    return key, values
-
-
-def _source_turns(history: History, log: Sequence[Change], key: str, values: list[Any]) -> list[Turn]:
-    """Those that brought or ended one of the values, and the replies to them."""
-    ids = {
-        change.turn
-        for change in log
-        if change.key == key
-        and any((one in values_of(change.old)) != (one in values_of(change.new)) for one in values)
+        _erase_from_log(history, facts, words)
+    labels = {one.label for one in facts}
+    kept = {
+        one.label for one in ever_held(history) if one.label not in labels and words(str(one)) != str(one)
     }
+    return Forgotten(len(sources), sorted(kept))
+
+
+def _source_turns(history: History, target: Target) -> list[Turn]:
+    """Those that brought or ended one of the facts, and the replies to them."""
+    log = history.changes()
+    ids = {
+        change.turn for change in log if any(one in target.facts for one in (*change.added, *change.dropped))
+    }
+    ids |= {turn.id for turn in target.turns}
     found: list[Turn] = []
     latest: dict[int, Turn] = {}
     for turn in history.turns():
@@ -103,19 +128,19 @@ def _source_turns(history: History, log: Sequence[Change], key: str, values: lis
     return found
 
 
-def _scrubber(values: Iterable[Any], key: str | None) -> Scrub:
+def _scrubber(values: Iterable[Any], key: str) -> Scrub:
     """It finds each value, and the telling words of the values and of the key, however they are accented."""
     texts = [text for text in map(shown, values) if text.lower() not in _SAYS_NOTHING]
     small = [int(text) for text in texts if re.fullmatch(r"\d\d?", text)]
     anywhere = [_phrase(text) for text in texts if not re.fullmatch(r"\d\d?", text)]
-    for word in re.findall(r"[^\W\d_]{2,}", " ".join([*texts, key or ""])):
+    for word in re.findall(r"[^\W\d_]{2,}", " ".join([*texts, key])):
         if frequencies().get(word.lower(), 0) < _COMMON and terms_of(word):
             anywhere.append(_phrase(word.removesuffix("s") if len(word) > 4 else word))
         elif word[0].isupper() and terms_of(word):
             anywhere.append(f"(?-i:{re.escape(word)})")
     numbers = "|".join(_phrase(form) for one in small for form in (str(one), spelt_out(one) or str(one)))
     topic = "|".join(
-        (["years?", "old", "birthday"] if key == "age" else []) + plain_key(key or "").split("_")
+        (["years?", "old", "birthday"] if "age" in key.split() else []) + plain_key(key).split("_")
     )
     # A small number is the fact only where it is said of a person, or near the key's words.
     in_context = re.compile(
@@ -149,21 +174,20 @@ def _unaccented(char: str) -> str:
     return base if base.isascii() else char
 
 
-def _prompt_scrubber(key: str, whole_key: bool, sources: Sequence[Turn], words: Scrub) -> Scrub:
-    forms = {form for turn in sources for form in (turn.text, quoted(turn.text)) if form}
+def _prompt_scrubber(keys: Sequence[str], sources: Sequence[Turn], words: Scrub) -> Scrub:
+    forms = {form for turn in sources for form in (turn.text, quoted(turn.text), tail(turn.text)) if form}
     whole = [rf"(?<!\w){re.escape(form)}(?!\w)" for form in sorted(forms, key=len, reverse=True)]
-    named = [rf"(?:^|(?<=- )|(?<=\")){re.escape(key)}(?:\"?: \d+|(?=\"?:|$))"] if whole_key else []
-    found = re.compile("|".join([*whole, *named]) or "(?!)")
+    named = [
+        rf"(?<!\w){re.escape(key)}\"?: \d+(?: -> \d+)?|(?:^|(?<=[ \"])){re.escape(key)}(?=\"?:)"
+        for key in keys
+    ]
+    # A model's line of news has the turn in other words.
+    found = re.compile("|".join([*whole, *named, "(?<=^News: ).*"]), re.MULTILINE)
     return lambda text: words(found.sub(MARK, text))
 
 
 def _holds(text: str, words: Scrub, sources: Sequence[Turn]) -> bool:
     return words(text) != text or any(turn.text[:10_000] in text for turn in sources)
-
-
-def _ever_held(history: History, key: str) -> list[str]:
-    changes = [change for change in history.changes() if change.key == key]
-    return [key, *(shown(one) for change in changes for one in (change.old, change.new))]
 
 
 def _erase_from_turns(history: History, sources: list[Turn], words: Scrub) -> None:
@@ -174,18 +198,12 @@ def _erase_from_turns(history: History, sources: list[Turn], words: Scrub) -> No
         db.executemany("UPDATE changes SET words = ? WHERE turn = ?", [(MARK, turn.id) for turn in sources])
 
 
-def _without(key: str, held: Any, values: list[Any]) -> Any:
-    return edited({key: held}, [Edit("drop", key, one) for one in values]).get(key)
-
-
-def _erase_from_log(history: History, key: str, values: list[Any], words: Scrub) -> None:
+def _erase_from_log(history: History, facts: Sequence[Fact], words: Scrub) -> None:
     log = history.changes()
     with history.writing() as db:
         for change in log:
-            old, new = change.old, change.new
-            if change.key == key:
-                old, new = _without(key, old, values), _without(key, new, values)
-            if values_of(old) == values_of(new) and change.key == key:
+            old, new = (changed({change.key: one}, facts).get(change.key) for one in (change.old, change.new))
+            if values_of(old) == values_of(new):
                 db.execute("DELETE FROM changes WHERE id = ?", (change.id,))
             else:
                 row = to_json(old), to_json(new), words(change.words), change.id

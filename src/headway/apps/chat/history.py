@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
+from headway.apps.chat.facts import Fact, facts_of
 from headway.apps.chat.home import Home
 from headway.core.errors import StoreError, UsageError
 from headway.core.text import clean, to_json
 from headway.store.schema import is_too_short, transaction
 
 # It also stands for the formats of the folder's other files.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"HdwC")
 USER, COMPANION = "user", "companion"
 _TABLES = """
@@ -30,6 +31,10 @@ CREATE TABLE profile (facts TEXT NOT NULL, on_disk TEXT NOT NULL);
 CREATE INDEX turns_by_chat ON turns (chat, id);
 CREATE INDEX pending_turns ON turns (id) WHERE pending;
 INSERT INTO profile VALUES ('{}', '{}')
+"""
+_SINCE_2 = """
+ALTER TABLE changes ADD COLUMN effective REAL;
+ALTER TABLE changes ADD COLUMN corrects INTEGER NOT NULL DEFAULT 0
 """
 
 
@@ -51,8 +56,20 @@ class Change(NamedTuple):
     old: Any
     new: Any
     words: str
-    turn: int | None
-    undoes: int | None
+    turn: int | None = None
+    undoes: int | None = None
+    # When it came about, if the user said so.
+    effective: float | None = None
+    # The old value was never true.
+    corrects: bool = False
+
+    @property
+    def dropped(self) -> list[Fact]:
+        return [one for one in facts_of({self.key: self.old}) if one not in facts_of({self.key: self.new})]
+
+    @property
+    def added(self) -> list[Fact]:
+        return self._replace(old=self.new, new=self.old).dropped
 
 
 class History:
@@ -71,11 +88,14 @@ class History:
                 for statement in _TABLES.split(";"):
                     db.execute(statement)
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif application != APPLICATION_ID:
                 raise self._foreign()
             elif version > FORMAT_VERSION:
                 raise UsageError(f"{home.folder} has format {version}. Upgrade Headway to open it.")
+            if version < 2:
+                for statement in _SINCE_2.split(";"):
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
@@ -113,9 +133,9 @@ class History:
             query = f"SELECT {', '.join(Turn._fields)} FROM turns WHERE {where} ORDER BY id"
             return [Turn(*row) for row in db.execute(query, values)]
 
-    def turn_before(self, turn: Turn) -> Turn | None:
-        where = "id = (SELECT max(id) FROM turns WHERE chat = ? AND id < ?)"
-        return next(iter(self.turns(where, turn.chat, turn.id)), None)
+    def turns_before(self, turn: Turn, most: int) -> list[Turn]:
+        where = "id IN (SELECT id FROM turns WHERE chat = ? AND id < ? ORDER BY id DESC LIMIT ?)"
+        return self.turns(where, turn.chat, turn.id, most)
 
     def transcripts(self) -> dict[int, str]:
         with self.connected() as db:
@@ -137,19 +157,16 @@ def read_changes(db: sqlite3.Connection) -> list[Change]:
 
 
 def log_changes(
-    db: sqlite3.Connection,
-    before: dict[str, Any],
-    after: dict[str, Any],
-    words: str,
-    turn: int | None = None,
-    undoes: int | None = None,
+    db: sqlite3.Connection, before: dict[str, Any], after: dict[str, Any], words: str, **cause: Any
 ) -> list[Change]:
+    """`cause` has any of the later fields of a `Change`."""
     (batch,) = db.execute("SELECT coalesce(max(batch), 0) + 1 FROM changes").fetchone()
     logged, now = [], time.time()
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
         if to_json(old) != to_json(new):
-            row = batch, now, clean(key), to_json(old), to_json(new), clean(words), turn, undoes
-            added = db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-            logged.append(Change(added.lastrowid or 0, batch, now, key, old, new, words, turn, undoes))
+            change = Change(0, batch, now, clean(key), old, new, clean(words), **cause)
+            row = change._replace(old=to_json(old), new=to_json(new))[1:]
+            added = db.execute(f"INSERT INTO changes VALUES (NULL{', ?' * len(row)})", row)
+            logged.append(change._replace(id=added.lastrowid or 0))
     return logged

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from headway.core.errors import UsageError
+from headway.sandbox.owners import PREFIX, is_left_over, new_name
 
 DEFAULT_USER = "default"
 
 
 class Home:
-    def __init__(self, user: str | None = None) -> None:
+    def __init__(self, user: str | None = None, elsewhere: Path | None = None) -> None:
         self.user = (DEFAULT_USER if user is None else user).casefold()
         if not re.fullmatch(r"\w[\w.@-]{0,39}", self.user):
             raise UsageError(f"A user's name is 1 to 40 letters, digits, dots and dashes, not {user!r:.60}.")
         shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
         root = Path(os.environ.get("HEADWAY_HOME") or shared / "headway").expanduser().resolve()
-        self.folder = folder = root / "chat" / self.user
+        self.folder = folder = elsewhere or root / "chat" / self.user
         self.settings = folder / "chat.toml"
         self.profile = folder / "profile.json"
         self.history = folder / "history.db"
@@ -37,3 +42,20 @@ class Home:
 
     def indexes(self) -> list[Path]:
         return sorted(self.folder.glob("index-*.db"))
+
+
+@contextmanager
+def temporary_copy(home: Home) -> Iterator[Home]:
+    """What a chat reads, in a folder that goes with the chat, or after a SIGKILL with the next such one."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*-chat"):
+        if os.name == "posix" and is_left_over(folder.name):
+            shutil.rmtree(folder, ignore_errors=True)
+    copy = Home(home.user, Path(tempfile.gettempdir(), f"{new_name()}-chat")).create()
+    try:
+        for file in (
+            one for name in ("profile.json", "history.db*", "index-*") for one in home.folder.glob(name)
+        ):
+            shutil.copy(file, copy.folder)
+        yield copy
+    finally:
+        shutil.rmtree(copy.folder)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from headway.apps.chat.facts import Facts, is_deletion, values_of
 from headway.apps.chat.history import History
@@ -22,7 +21,7 @@ from headway.files.text import read_text
 from headway.files.toml import TomlFile
 from headway.models.keys import read_dotenv
 
-PROFILE, PERSONA, MERGING = "chat_user_profile.json", "gpt4-system_prompt.txt", "gpt4_merge_instructions.txt"
+PROFILE, PERSONA, MERGING = "chat_user_profile.json", "gpt4_system_prompt.txt", "gpt4_merge_instructions.txt"
 KEY = "SECRET_KEY"
 # For each file and key: the table and key that it becomes, and the least and most that a number may be.
 _TAKEN: dict[str, dict[str, tuple[str, str, tuple[float, float] | None]]] = {
@@ -30,7 +29,6 @@ _TAKEN: dict[str, dict[str, tuple[str, str, tuple[float, float] | None]]] = {
         "model": ("", "model", None),
         "temperature": ("model_settings", "temperature", (0.0, 2.0)),
         "top_p": ("model_settings", "top_p", (0.0, 1.0)),
-        "max_tokens": ("model_settings", "max_tokens", (1, 10**6)),
         "presence_penalty": ("model_settings.extra", "presence_penalty", (-2.0, 2.0)),
         "frequency_penalty": ("model_settings.extra", "frequency_penalty", (-2.0, 2.0)),
     },
@@ -41,6 +39,7 @@ _TAKEN: dict[str, dict[str, tuple[str, str, tuple[float, float] | None]]] = {
     },
 }
 _WHY_LEFT = {
+    "max_tokens": "a model that reasons would use it up before it answers",
     "n": "a chat has one reply a turn",
     "model": "Whisper takes the place of Vosk",
     "chunk": "the size of a block is fixed",
@@ -56,7 +55,9 @@ class Moved:
 def move_in(folder: Path, home: Home) -> Moved:
     """Everything is read before anything is written, and the folder is never changed."""
     folder = folder.expanduser().resolve()
-    files = {file.name.lower(): file for file in folder.iterdir()} if folder.is_dir() else {}
+    files = (
+        {file.name.lower().replace("-", "_"): file for file in folder.iterdir()} if folder.is_dir() else {}
+    )
     known = [PROFILE, *_TAKEN, PERSONA, MERGING, ".env"]
     if not files.keys() & set(known[:-1]):
         raise UsageError(f"{folder} is not a folder with any of: {', '.join(known[:-1])}.")
@@ -80,7 +81,7 @@ def move_in(folder: Path, home: Home) -> Moved:
     moved.left += [f"{name}: not there" for name in known if name not in files]
     Profile(History(home)).change(lambda own: _merged(own, facts, moved), f"(imported from {PROFILE})")
     if any(tables.values()):
-        _write_settings(home, "".join(_as_toml(_over_earlier(tables, home))), moved)
+        _write_settings(home, _over_earlier(tables, home), moved)
     return moved
 
 
@@ -126,24 +127,20 @@ def _merged(own: Facts, incoming: Facts, moved: Moved) -> Facts:
     return own
 
 
-def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> dict[str, dict[str, Any]]:
+def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> str:
     """Settings that the folder says nothing of stay. A new model takes none of the old one's."""
-    top = dict(TomlFile(home.settings, "settings file", FORMAT_VERSION).top) if home.settings.exists() else {}
+    top = TomlFile(home.settings, "settings file", FORMAT_VERSION).top if home.settings.exists() else {}
     outdated = {"version", "persona_file"} if "persona" in tables[""] else {"version"}
     outdated |= {"model_settings", "key_file"} if "model" in tables[""] else set()
-    merged: dict[str, dict[str, Any]] = defaultdict(dict)
-
-    def gather(name: str, values: dict[str, Any]) -> None:
-        for key, value in values.items():
-            if isinstance(value, dict):
-                gather(f"{name}.{key}".lstrip("."), value)
-            else:
-                merged[name][key] = value
-
-    gather("", {key: value for key, value in top.items() if key not in outdated})
+    merged: dict[str, Any] = {"version": FORMAT_VERSION} | {
+        key: top[key] for key in top if key not in outdated
+    }
     for name, values in tables.items():
-        gather(name, values)
-    return merged
+        table = merged
+        for part in filter(None, name.split(".")):
+            table = table.setdefault(part, {})
+        table |= values
+    return tomlkit.dumps(merged)
 
 
 def _write_settings(home: Home, text: str, moved: Moved) -> None:
@@ -152,13 +149,3 @@ def _write_settings(home: Home, text: str, moved: Moved) -> None:
         kept = home.settings.rename(next(name for name in names if not name.exists()))
         moved.left.append(f"Your earlier settings, which are now in {kept}")
     write_atomically(home.settings, text)
-
-
-def _as_toml(tables: dict[str, dict[str, Any]]) -> Iterator[str]:
-    yield f"version = {FORMAT_VERSION}\n"
-    for table, values in sorted(tables.items()):
-        if table:
-            yield f"\n[{table}]\n"
-        for key, value in values.items():
-            # A JSON string is a TOML string, but for this one character.
-            yield f"{key} = {json.dumps(value, ensure_ascii=False)}\n".replace("\x7f", "\\u007f")

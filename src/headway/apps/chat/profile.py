@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from headway.apps.chat.facts import Edit, Facts, edited, is_deletion, values_of
+from headway.apps.chat.facts import Facts, changed, is_deletion
 from headway.apps.chat.history import Change, History, Turn, log_changes, read_changes
 from headway.core.errors import UsageError
 from headway.core.text import as_stored, to_json
@@ -49,18 +49,15 @@ class Profile:
         self._write_out()
         return changes
 
-    def learn(self, turn: Turn, seen: Mapping[str, Any], edits: Sequence[Edit]) -> list[Change] | None:
-        """Apply a turn's edits once. None if their keys have changed since they were `seen`."""
+    def learn(self, turn: Turn, how: Callable[[Facts], Facts] = dict, **cause: Any) -> list[Change]:
+        """Apply what a turn said, unless another chat has done so."""
         with self._history.writing() as db:
-            with suppress(UsageError):  # They wait in the history until the file is mended.
+            with suppress(UsageError):  # It waits in the history until the file is mended.
                 self._take_in_edits(db)
-            before = _stored(db)[0]
-            if not db.execute("SELECT 1 FROM turns WHERE id = ? AND pending", (turn.id,)).fetchone():
+            if not db.execute("UPDATE turns SET pending = 0 WHERE id = ? AND pending", (turn.id,)).rowcount:
                 return []
-            if any(before.get(edit.key) != seen.get(edit.key) for edit in edits):
-                return None
-            db.execute("UPDATE turns SET pending = 0 WHERE id = ?", (turn.id,))
-            changes = _commit(db, before, edited(before, edits), turn.text, turn.id)
+            before = _stored(db)[0]
+            changes = _commit(db, before, how(before), turn.text, turn=turn.id, **cause)
         with suppress(UsageError):
             self._write_out()
         return changes
@@ -78,7 +75,7 @@ class Profile:
             if not chosen:
                 what = "nothing to undo" if number is None else f"no change {number}"
                 raise UsageError(f"There is {what}. See `headway profile history`.")
-            after = before | {change.key: _undone(change, before.get(change.key)) for change in chosen}
+            after = _undone(chosen, before)
             words = f"(undid {', '.join(str(change.id) for change in chosen)})"
             changes = _commit(db, before, after, words, undoes=chosen[0].batch if number is None else None)
             if number is None and not changes:  # It was put back some other way. Do not stop at it again.
@@ -104,13 +101,15 @@ class Profile:
                 db.execute("UPDATE profile SET on_disk = facts")
 
 
-def _undone(change: Change, now: Any) -> Any:
-    """What a list has gained or lost since stays so."""
-    if not isinstance(now, list) or now == change.new:
-        return change.old
-    old, new = values_of(change.old), values_of(change.new)
-    kept = [one for one in now if one in old or one not in new]
-    return kept + [one for one in old if one not in new and one not in kept]
+def _undone(changes: list[Change], facts: Facts) -> Facts:
+    """What a list or a subject has gained or lost since stays so."""
+    for change in changes:
+        now = facts.get(change.key)
+        if isinstance(now, list | dict) and now != change.new:
+            facts = changed(facts, change.added, change.dropped)
+        else:
+            facts = facts | {change.key: change.old}
+    return facts
 
 
 def _stored(db: sqlite3.Connection) -> tuple[Facts, Facts]:
@@ -118,14 +117,7 @@ def _stored(db: sqlite3.Connection) -> tuple[Facts, Facts]:
     return json.loads(facts), json.loads(on_disk)
 
 
-def _commit(
-    db: sqlite3.Connection,
-    before: Facts,
-    after: Facts,
-    words: str,
-    turn: int | None = None,
-    undoes: int | None = None,
-) -> list[Change]:
+def _commit(db: sqlite3.Connection, before: Facts, after: Facts, words: str, **cause: Any) -> list[Change]:
     kept = {key: value for key, value in after.items() if not is_deletion(value) and value != []}
     db.execute("UPDATE profile SET facts = ?", (to_json(kept),))
-    return log_changes(db, before, kept, words, turn, undoes)
+    return log_changes(db, before, kept, words, **cause)

@@ -15,7 +15,7 @@ from functools import partial
 from itertools import groupby
 from typing import Self
 
-from headway.apps.chat.dates import Period, period_in
+from headway.apps.chat.dates import Period, period_in, without_dates
 from headway.apps.chat.history import COMPANION, USER, History, Turn
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
@@ -46,6 +46,13 @@ _WEIGHTS_WITH_RERANKER = {
 }
 # Below this, the reranker sees no link at all.
 _LEAST_RELEVANCE = -9.0
+_ABOUT_TALK = frozenset(
+    terms_of(
+        "i me my we us you tell told say said talk speak spoke chat discuss mention about remember "
+        "remind recall can again thing anything happen "
+        "qué te dije conté hablamos de que t ai je dit ce est habe ich dir erzählt gesagt"
+    )
+)
 _ABOUT_THE_COMPANION = re.compile(
     r"\byou (?:said|say|told|tell|suggest|recommend|mention|gave)", re.IGNORECASE
 )
@@ -81,6 +88,8 @@ class Recall:
                 await memory.put(
                     scope, {key: text for key, text in wanted.items() if stored.get(key) != text}
                 )
+            # So that a model which cannot be had is found out now.
+            await self._turns.search(_TURNS, "hello", 1)
             if self._rerank:
                 await self._relevance("", [""])
             self._held = held.pop_all()
@@ -120,6 +129,12 @@ class Recall:
             }
 
         signs = {turn: signs_of(turn, before) for turn, before in found.items() if turn.id not in skip}
+        if period and not set(terms_of(without_dates(query))) - _ABOUT_TALK:
+            # "What did I tell you yesterday?" has no topic, so the fullest turns of that time are meant.
+            then = [one for one in signs if period.covers(one.time) and one.speaker == speaker]
+            return [
+                Recalled(one, True) for one in sorted(then, key=lambda one: -signs[one]["length"])[:limit]
+            ]
         best = _ranked(signs, _WEIGHTS)[: max(_RERANKED, limit)]
         if self._rerank:
             logits = await self._relevance(query, [_with_question(turn, found[turn]) for turn in best])
@@ -142,7 +157,7 @@ class Recall:
         """Those that were hit, follow a hit or are of the time named, each with the turn before it."""
         if period:
             where = "id IN (SELECT id FROM turns WHERE time BETWEEN ? AND ? LIMIT ?)"
-            ids |= {turn.id for turn in self._history.turns(where, *period.close, _HITS)}
+            ids |= {turn.id for turn in self._history.turns(where, *period.close, 5 * _HITS)}
         near = sorted({number + offset for number in ids for offset in (-1, 0, 1)})
         turns = {turn.id: turn for turn in self._history.turns(f"id IN ({','.join(map(str, near))})")}
         return {

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from headway.apps.chat import controls
 from headway.apps.chat.channel import Channel
 from headway.apps.chat.conversation import LEFT
 from headway.apps.chat.facts import shown
-from headway.apps.chat.farewell import is_goodbye, is_only_goodbye
+from headway.apps.chat.farewell import farewell_to, is_goodbye, is_only_goodbye
+from headway.apps.chat.forgetting import Target
 from headway.apps.chat.history import COMPANION, USER, Change, History, Turn
-from headway.apps.chat.learning import Standing, learn_pending
+from headway.apps.chat.phrases import Request, is_yes, request_in
 from headway.apps.chat.profile import Profile
-from headway.apps.chat.prompting import LONGEST_TURN, RECALLED, dated, recent, reply_prompt
+from headway.apps.chat.prompting import LONGEST_TURN, RECALLED, dated, last_time, recent, reply_prompt
 from headway.apps.chat.recall import Recall
 from headway.apps.chat.reply_filter import ReplyFilter, asks_for_json
 from headway.apps.chat.settings import Settings
+from headway.apps.chat.timeline import describe_change, timeline
 from headway.apps.chat.transcripts import write_transcript
-from headway.core.context import Context, current_context
+from headway.apps.chat.upkeep import Upkeep
+from headway.core.context import Context, current_context, warm_up
 from headway.core.control import current_control
-from headway.core.errors import HeadwayError, ModelError
+from headway.core.errors import HeadwayError, ModelError, Paused
 from headway.core.messages import ENOUGH, STARTING_OVER, Message
 from headway.core.text import clean
 from headway.core.threads import in_thread
 
-_FAREWELL = "Goodbye{name}!"
 _NO_ANSWER = "I could not answer just now. Please try again in a moment."
+_TEMPORARY = "This chat is temporary, so it changes nothing that I know."
+_UNLIMITED = {"max_tokens": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,55 +47,101 @@ class Remarks:
 class Session:
     # The settings that facts are extracted with, where they are not the run's.
     reader: Mapping[str, Any] | None = None
+    # Whether the model answers one request at a time, so that upkeep must make way for a reply.
+    is_serial = False
+    recall: Recall
 
     def __init__(
-        self,
-        history: History,
-        settings: Settings,
-        recall: Recall,
-        channel: Channel,
-        remarks: Remarks,
+        self, history: History, settings: Settings, channel: Channel, remarks: Remarks, is_temporary: bool
     ) -> None:
-        self._history = history
-        self._standing = Standing()
-        self._settings = settings
-        self._recall = recall
-        self._channel = channel
-        self._remarks = remarks
+        self._history, self._settings, self._channel, self._remarks = history, settings, channel, remarks
+        self._is_temporary = is_temporary
+        self._chat = self._indexed = 0
         self._turns: list[Turn] = []
-        self._indexed = 0
+        self._learnt: list[str] = []
         self._last_problem: str | None = None
+        self._offer: tuple[Target, Request] | None = None
+        # What the user has agreed to erase. The run holds it too, so that ends, and another follows.
+        self.to_erase: Target | None = None
+        self.opening: str | None = None
 
     async def greet(self) -> dict[str, object]:
-        self._chat = await in_thread(self._history.begin_chat)
-        learnt = await self._learn()
-        return {"text": await self._recite(self._settings.greeting), "facts": learnt}
+        self._chat = self._chat or await in_thread(self._history.begin_chat)
+        self._turns = await in_thread(partial(self._history.turns, "chat = ?", self._chat))
+        self._indexed = len(self._turns)
+        self._upkeep = Upkeep(self._history, _context(), self.reader, self._remarks.notice, self._note)
+        self._upkeep.start(self._upkeep.learn, self._warm_up)
+        if self.opening:
+            return {"text": await self._recite(self.opening, keep=False)}
+        last = await in_thread(partial(last_time, self._history, self._chat))
+        return {"text": await self._recite(self._settings.greeting, last=last)}
 
     async def listen(self) -> str:
-        while (words := await self._channel.listen()) is not None:
-            if len(words) > LONGEST_TURN:
-                self._remarks.notice(
-                    f"That is past the limit of {LONGEST_TURN:,} characters. Say it in parts."
-                )
-            elif words:
-                return words
+        try:
+            while not self.to_erase and (words := await self._channel.listen(self._make_ready)) is not None:
+                if len(words) > LONGEST_TURN:
+                    self._remarks.notice(
+                        f"That is past the limit of {LONGEST_TURN:,} characters. Say it in parts."
+                    )
+                elif words:
+                    return words
+        except Paused:  # A call in flight is paid for, and may hold a fact.
+            await self._upkeep.settle()
+            raise
+        await self._catch_up()
         return LEFT
 
     async def answer(self, words: str) -> dict[str, object]:
+        answer = await self._answer(words)
+        learnt, self._learnt = self._learnt, []
+        return answer | {"facts": learnt}
+
+    async def _answer(self, words: str) -> dict[str, object]:
         """The words are on disk before any answer is given, so no answered turn can be lost."""
+        offer, self._offer = self._offer, None
+        if offer and is_yes(words):
+            self.to_erase, self.opening = offer[0], offer[1].lines["erased"]
+            return {"text": "…"}
+        if offer:
+            await self._recite(offer[1].lines["kept"], keep=False)
+            if len(words.split()) < 4 and not is_goodbye(words):
+                return {"text": offer[1].lines["kept"]}
+        if request := request_in(words):
+            return {"text": await self._recite(await self._meet(request), keep=False)}
+        if self.is_serial:
+            self._upkeep.pause()
         earlier = recent(self._turns)
-        turn = await self._keep(USER, words, pending=not is_only_goodbye(words))
+        turn = await self._keep(USER, words, pending=not (self._is_temporary or is_only_goodbye(words)))
         if is_goodbye(words):
-            return {"text": await self._recite(_FAREWELL), "facts": await self._learn()}
+            text = await self._recite(farewell_to(words))
+            await self._catch_up()
+            return {"text": text}
         recalled = await self._recalled(turn, {turn.id, *(one.id for one in earlier)})
-        prompt = reply_prompt(self._settings.persona, await self._facts(), earlier, recalled, turn)
         # The request for JSON may be a turn back: "Again, with the age."
         keep_json = any(asks_for_json(one.text) for one in self._turns[-3:] if one.speaker == USER)
-        reply = await self._reply(prompt, keep_json)
-        if not self._remarks.debug and "error" not in reply:
-            self._channel.invite()
-        learnt = [] if "error" in reply else await self._learn()
-        return {**reply, "recalled": list(map(dated, recalled)), "facts": learnt}
+        reply = await self._reply(await self._prompt(earlier, recalled, turn), keep_json)
+        return {**reply, "recalled": list(map(dated, recalled))}
+
+    async def _meet(self, request: Request) -> str:
+        await self._catch_up()
+        if request.kind == "show":
+            return await in_thread(partial(controls.shown_profile, self._history, request))
+        if self._is_temporary:
+            return _TEMPORARY
+        if request.kind == "undo":
+            return await in_thread(partial(controls.take_back, self._history, request))
+        try:
+            target = await controls.target_of(self._history, request, _context().branch(), self.reader)
+        except HeadwayError as error:
+            self._remarks.notice(str(error))
+            return _NO_ANSWER
+        self._offer = (target, request) if target else None
+        return controls.confirmation(target, request) if target else request.lines["unknown"]
+
+    async def _prompt(self, earlier: list[Turn], recalled: list[Turn], turn: Turn) -> list[Message]:
+        await self._facts()
+        spans = timeline(await in_thread(self._history.changes))
+        return reply_prompt(self._settings.persona, spans, earlier, recalled, turn)
 
     async def _reply(self, prompt: list[Message], keep_json: bool) -> dict[str, object]:
         channel, reply_filter = self._channel, ReplyFilter(keep_json)
@@ -105,25 +157,56 @@ class Session:
 
         channel.begin()
         try:
-            await _context().branch().ask_async(prompt, on_text=hear)
+            reply = await _context().branch().ask_async(prompt, on_text=hear)
+            if (
+                reply.finish == "length"
+                and not reply_filter.shown
+                and "max_tokens" in self._settings.model_settings
+            ):
+                current_control().notice_once(
+                    "The model's thinking used up max_tokens, so it is asked without that limit."
+                )
+                hear(STARTING_OVER)
+                await _context().branch().ask_async(prompt, on_text=hear, model=_UNLIMITED)
         except ModelError as error:
             channel.say((" " if reply_filter.shown else "") + _NO_ANSWER)
             await channel.finish()
             self._remarks.notice(f"The model did not answer. What you said is kept. {error}")
             return {"text": _NO_ANSWER, "error": str(error)}
         channel.say(reply_filter.finish() + ("" if reply_filter.shown or channel.interrupted else "I see."))
+        self._upkeep.start(self._upkeep.learn)
         delivered = await channel.finish()
         text = (reply_filter.shown or "I see.") if delivered is None else f"{delivered} …".strip()
         await self._keep(COMPANION, text)
+        self._upkeep.start(self._warm_up)
         return {"text": text, "interrupted": delivered is not None}
 
-    async def _recite(self, line: str) -> str:
+    def _make_ready(self) -> None:
+        """The user has begun to speak."""
+        if self.is_serial:
+            self._upkeep.pause()
+            self._upkeep.start(self._warm_up)
+
+    async def _warm_up(self) -> None:
+        if self.is_serial:
+            coming = Turn(0, self._chat, time.time(), USER, ".")
+            await warm_up(self._upkeep.context, await self._prompt(recent(self._turns), [], coming))
+
+    async def _catch_up(self) -> None:
+        if self.is_serial:
+            self._upkeep.pause()
+        self._upkeep.start(self._upkeep.learn)
+        await self._upkeep.settle()
+
+    async def _recite(self, line: str, keep: bool = True, last: str = "") -> str:
+        """What is said of the profile is not kept, or recall would bring it back when it is stale."""
         name = shown((await self._facts()).get("name"))
-        text = line.replace("{name}", f", {name}" if name else "")
+        text = line.replace("{name}", f", {name}" if name else "").replace("{last}", last) if keep else line
         self._channel.begin()
         self._channel.say(text)
         await self._channel.finish()
-        await self._keep(COMPANION, text)
+        if keep:
+            await self._keep(COMPANION, text.replace(last, ""))
         return text
 
     async def _keep(self, speaker: str, text: str, pending: bool = False) -> Turn:
@@ -134,14 +217,15 @@ class Session:
 
     async def _recalled(self, turn: Turn, skip: set[int]) -> list[Turn]:
         try:
-            await self._recall.add(self._turns, len(self._turns) - self._indexed)
+            await self.recall.add(self._turns, len(self._turns) - self._indexed)
             self._indexed = len(self._turns)
-            found = await self._recall.search(turn.text, turn.time, RECALLED, skip)
+            found = await self.recall.search(turn.text, turn.time, RECALLED, skip)
         except HeadwayError as error:
             self._remarks.notice(f"Earlier chats could not be searched. {error}")
             return []
         recalled = [one.turn for one in found if one.relevant]
-        self._debug("recalled", list(map(dated, recalled)))
+        for one in recalled:
+            self._debug(f"[recalled] {dated(one)}")
         return recalled
 
     async def _facts(self) -> dict[str, Any]:
@@ -151,22 +235,13 @@ class Session:
         self._last_problem = problem
         return facts
 
-    async def _learn(self) -> list[str]:
-        lesson = await learn_pending(self._history, _context(), self.reader, self._standing)
-        for problem in lesson.problems:
-            self._remarks.notice(problem)
-        described = list(map(describe_change, lesson.changes))
-        self._debug("fact", described)
-        return described
+    def _note(self, change: Change) -> None:
+        self._learnt.append(describe_change(change))
+        self._debug(f"[fact] {self._learnt[-1]}")
 
-    def _debug(self, label: str, lines: list[str]) -> None:
-        for line in lines if self._remarks.debug else ():
-            self._remarks.debug(f"[{label}] {line}")  # type: ignore[misc]
-
-
-def describe_change(change: Change) -> str:
-    was = f" (was {shown(change.old)})" if change.old is not None else ""
-    return f"{change.key}: {'removed' if change.new is None else shown(change.new)}{was}"
+    def _debug(self, line: str) -> None:
+        if self._remarks.debug:
+            self._remarks.debug(line)
 
 
 def _context() -> Context:

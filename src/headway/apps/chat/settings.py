@@ -20,7 +20,7 @@ TEMPLATE = f"""\
 version = {FORMAT_VERSION}
 # model = "openai/gpt-6-luna"
 # persona = "You are a dry-witted butler."   # or persona_file = "persona.txt"
-# greeting = "Hello{{name}}! What is on your mind?"
+# greeting = "Hello{{name}}! {{last}}What is on your mind?"
 
 [model_settings]
 # temperature = 0.7
@@ -90,7 +90,7 @@ _HOMES = homes_of(_TopTable, **_TABLES)
 @dataclass(frozen=True, slots=True)
 class Settings:
     persona: str = field(default_factory=lambda: PROMPTS.text("persona"))
-    greeting: str = "Hello{name}! What is on your mind?"
+    greeting: str = "Hello{name}! {last}What is on your mind?"
     model: str | None = None
     key_file: Path | None = None
     model_settings: dict[str, Any] = field(default_factory=dict)

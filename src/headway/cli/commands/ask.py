@@ -7,14 +7,20 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from headway.cli import flags
-from headway.cli.display.output import user_output_to_stderr
+from headway.cli.display.output import say, user_output_to_stderr
 from headway.core.errors import UsageError
 from headway.files.text import MEGABYTE, decode
 
 
 def add_flags(parser: ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("question", metavar="QUESTION", help="the question; - reads it from standard input")
+    flag(
+        "question",
+        nargs="?",
+        metavar="QUESTION",
+        help="- reads standard input; with none, talk at the terminal",
+    )
+    flag("-c", "--continue", dest="follows", action="store_true", help="follow up on the latest question")
     flag("--persona", dest="prompt_file", metavar="FILE", help="a text file that says who the agent is")
     flag("--agent", metavar="FILE", help="an agent's TOML file, or any other agent")
     flag("--model", metavar="SPEC", help="provider/name (default: a local model)")
@@ -32,24 +38,47 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from headway.tools.person import read_line
+
+    run = None
+    if args.question is not None:
+        return _ask(args, _piped_question() if args.question == "-" else args.question, run)[0]
+    if not sys.stdin.isatty():
+        raise UsageError("Give a QUESTION, or - to read it from standard input.")
+    say("Each question follows on from the last. An empty line ends the talk.")
+    status = 0
+    while status != 130 and (question := read_line("? ")):
+        status, run = _ask(args, question, run)
+    return status
+
+
+def _ask(args: Namespace, question: str, after: str | None) -> tuple[int, str | None]:
+    """Gives the exit status, and the run."""
     from headway.analysis.transcripts import QuestionResult
     from headway.cli.running import play_batch
     from headway.runner.config import RunInputs
-    from headway.runner.create import question_run
+    from headway.runner.create import follow_up_run, question_run
 
-    question = _piped_question() if args.question == "-" else args.question
+    options, overrides = flags.options_of(args), flags.tool_overrides_of(args)
+    given = RunInputs(agent=args.agent, model=args.model, tools=args.tool, tool_overrides=overrides)
     with user_output_to_stderr():
-        given = RunInputs(
-            agent=args.agent, model=args.model, tools=args.tool, tool_overrides=flags.tool_overrides_of(args)
-        )
-        batch = question_run(args.db, question, given, flags.options_of(args))
+        if after:
+            batch = follow_up_run(args.db, after, question, RunInputs(), {"extra": options["extra"]})
+        elif not args.follows:
+            batch = question_run(args.db, question, given, options)
+        elif args.agent or args.tool or overrides != {"*": {}}:
+            raise UsageError(
+                "--continue keeps the agent and the tools of the question before. Leave those flags out."
+            )
+        else:
+            batch = follow_up_run(args.db, None, question, given, options)
     if args.log:
         scripts = [tool["source"] for tool in batch.jobs[0].config.tools]
         flags.check_output(Path(args.log), args.db, [args.agent, *scripts])
     status = play_batch(args, batch)
     if args.log and batch.runs:
         Path(args.log).write_text(QuestionResult(batch.results()[0]).transcript(), encoding="utf-8")
-    return status
+    return status, str(batch.runs[0]) if batch.runs else after
 
 
 def _piped_question() -> str:

@@ -59,6 +59,9 @@ def _start(path: Path, context_tokens: int, slots: int) -> Engine:
     params.model.path = str(path)
     params.n_parallel = slots
     params.n_ctx = context_tokens * slots
+    if slots == 1 and len(xllamacpp.get_device_info()) == 1:
+        # A request can be cancelled only between batches. On a CPU, small ones are no slower.
+        params.n_batch = params.n_ubatch = 16 * max(thread_count(), 2)
     params.cache_ram_mib = _PROMPT_CACHE_MEGABYTES
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     slot_folder = Path(tempfile.gettempdir(), f"headway-slots-{secrets.token_hex(12)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,13 @@ def hub_file(repository: str, file: str) -> Path:
         raise UsageError(f"Cannot download {file} of {repository}: {excerpt(str(error))}") from None
 
 
+def turn_off_onnx_telemetry() -> None:
+    """Before onnxruntime is imported. It would report to its maker, and keep an id for this machine."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
 def onnx_session(weights: Path) -> Any:
+    turn_off_onnx_telemetry()
     import onnxruntime
 
     onnxruntime.set_seed(0)  # A voice draws noise, and the same words should give the same sound.

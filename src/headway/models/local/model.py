@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
-from headway.core.messages import Foreign, Reply, Request, RequestOptions, with_options
+from headway.core.messages import Foreign, Message, Reply, Request, RequestOptions, with_options
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.core.validation import bounded
@@ -99,6 +100,9 @@ class LocalModel:
         reply = await self._remote.complete(request)
         full = reply.usage.input + reply.usage.output >= self._engine.context_tokens - 1
         return replace(reply, finish="overflow") if full and reply.finish == "length" else reply
+
+    async def warm_up(self, messages: Sequence[Message]) -> None:
+        await self._remote.complete(Request(tuple(messages), RequestOptions(max_tokens=1)))
 
     async def _read(self, request: Request) -> None:
         await self._reader.complete(Request(request.messages, RequestOptions(tools=request.options.tools)))

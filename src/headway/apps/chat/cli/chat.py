@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from headway.apps.chat.channel import Channel, Terminal
 from headway.apps.chat.history import History
-from headway.apps.chat.home import Home
+from headway.apps.chat.home import Home, temporary_copy
 from headway.apps.chat.service import Chat
 from headway.apps.chat.session import Remarks
-from headway.apps.chat.settings import TEMPLATE, read_settings
+from headway.apps.chat.settings import TEMPLATE, Settings, read_settings
 from headway.cli import flags
 from headway.cli.display.output import say
 from headway.cli.flags import options_of
 from headway.core.errors import UsageError, unknown_name
-from headway.core.text import printable
+from headway.core.text import count, printable
 from headway.files.atomic import write_atomically
 from headway.runner.background import wait_for
 from headway.runner.batch import STOPPING
@@ -54,6 +55,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--user", metavar="NAME", help="each user has their own files (default: default)")
     flag("--no-voice", action="store_true", help="type and read, in place of speaking and listening")
     flag("--debug", action="store_true", help="show facts as they are noted, and turns as they are recalled")
+    flag("--temporary", action="store_true", help="use what is known, and store nothing")
     flag("--model", metavar="SPEC", help="provider/name (default: the settings', or a local model)")
     flag("--config", metavar="FILE", help="the settings (default: chat.toml in `headway profile path`)")
     flag("--listen-to", action="append", type=Path, metavar="WAV", help="hear this, not the microphone")
@@ -70,12 +72,19 @@ def main(args: Namespace) -> int:
     for word in words - {"novoice", "debug"}:
         raise unknown_name("word", word, ["novoice", "debug"])
     home = Home(args.user)
+    if args.source and args.temporary:
+        raise UsageError("--import stores what it finds, so it cannot be --temporary.")
     if args.source:
         return _move_in(Path(args.source), home)
-    history, screen = History(home), _Screen()
-    if not args.config and not home.settings.exists():
-        write_atomically(home.settings, TEMPLATE)
-    settings = read_settings(Path(args.config or home.settings))
+    with temporary_copy(home) if args.temporary else nullcontext(home) as used:
+        history, file = History(used), args.config or home.settings
+        if not args.config and not home.settings.exists():
+            write_atomically(file := used.settings, TEMPLATE)
+        return _talk(history, read_settings(Path(file)), args, words)
+
+
+def _talk(history: History, settings: Settings, args: Namespace, words: set[str]) -> int:
+    screen = _Screen()
     channel: Channel
     channel = terminal = Terminal(screen.show, sys.stdin.isatty() and sys.stdout.isatty())
     if not (args.no_voice or "novoice" in words):
@@ -85,12 +94,16 @@ def main(args: Namespace) -> int:
     elif args.listen_to or args.speak_to:
         raise UsageError("--listen-to and --speak-to need the voice. Leave out --no-voice.")
     remarks = Remarks(screen.notice, screen.notice if args.debug or "debug" in words else None)
-    talk = Chat(history, settings, channel, remarks, args.model, options_of(args))
-    wait_for(talk.run(screen), talk.batch.interrupt)
-    run = talk.batch.results()[0]
-    for problem in run.problems:
+    talk = Chat(history, settings, channel, remarks, args.model, options_of(args), args.temporary)
+    try:
+        wait_for(talk.run(screen), talk.interrupt)
+    finally:
+        if calls := sum(run.calls for run in talk.runs):
+            cost = "Its price is not known." if talk.cost is None else f"That cost ${talk.cost:.4f}."
+            screen.notice(f"This chat took {count(calls, 'call')} and {count(talk.tokens, 'token')}. {cost}")
+    for problem in talk.runs[-1].problems:
         screen.notice(f"headway: {problem}")
-    return int(run.status != "finished")
+    return int(talk.runs[-1].status != "finished")
 
 
 def _move_in(source: Path, home: Home) -> int:

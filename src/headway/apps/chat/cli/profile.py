@@ -8,13 +8,15 @@ import subprocess
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from datetime import date
+from itertools import groupby
 
-from headway.apps.chat.facts import shown
+from headway.apps.chat.facts import facts_of, shown
 from headway.apps.chat.history import Change, History
 from headway.apps.chat.home import Home
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.service import profile_action
-from headway.apps.chat.session import describe_change
+from headway.apps.chat.timeline import describe_change, timeline
 from headway.cli import flags
 from headway.cli.display.output import print_json, say
 from headway.core.errors import UsageError, unknown_name
@@ -25,6 +27,7 @@ _ARGUMENTS = {
     "path": "",
     "edit": "",
     "history": "[KEY]",
+    "timeline": "",
     "undo": "[NUMBER]",
     "set": "KEY VALUE",
     "add": "KEY VALUE",
@@ -36,7 +39,7 @@ _ARGUMENTS = {
 def add_flags(parser: ArgumentParser) -> None:
     actions = (
         "show (the default), edit, set KEY VALUE, add KEY VALUE, remove KEY [VALUE], history [KEY], "
-        "undo [NUMBER], forget KEY [VALUE], or path"
+        "timeline, undo [NUMBER], forget KEY [VALUE], or path"
     )
     parser.add_argument("action", nargs="?", default="show", metavar="ACTION", help=actions)
     parser.add_argument("words", nargs="*", metavar="WORD", help="what the action takes")
@@ -55,10 +58,12 @@ def main(args: Namespace) -> int:
     home = Home(args.user)
     if args.action == "path":
         say(str(home.folder), to=sys.stdout)
-    elif args.action in ("forget", "undo", "remove", "history") and not home.folder.exists():
+    elif args.action in ("forget", "undo", "remove", "history", "timeline") and not home.folder.exists():
         raise UsageError(f"There is no user {home.user}. Start with `headway chat`, or give --user.")
     elif args.action == "forget":
         _forget(History(home), args)
+    elif args.action == "timeline":
+        _print_timeline(History(home), args)
     elif args.action in ("show", "edit"):
         _show(home, args)
     else:
@@ -84,8 +89,18 @@ def _show(home: Home, args: Namespace) -> None:
         print_json(facts)
     elif not facts:
         say(f"Nothing is known about {home.user} yet. Start with `headway chat`.")
-    for key, value in {} if args.json else facts.items():
-        say(f"{key}: {shown(value)}", to=sys.stdout)
+    for label, own in groupby([] if args.json else facts_of(facts), lambda fact: fact.label):
+        say(f"{label}: {shown([fact.value for fact in own])}", to=sys.stdout)
+
+
+def _print_timeline(history: History, args: Namespace) -> None:
+    Profile(history).read()
+    for fact, since, until, ending in sorted(timeline(history.changes()), key=lambda span: span.since):
+        if args.json:
+            print_json(fact._asdict() | {"since": since, "until": until, "ending": ending or None})
+        else:
+            end, why = (date.fromtimestamp(until), f'  "{excerpt(ending, 80)}"') if until else ("now", "")
+            say(f"{date.fromtimestamp(since)} to {end!s:10}  {fact}{why}", to=sys.stdout)
 
 
 def _print_changes(changes: list[Change], args: Namespace) -> None:
@@ -103,12 +118,13 @@ def _print_changes(changes: list[Change], args: Namespace) -> None:
 
 
 def _forget(history: History, args: Namespace) -> None:
-    from headway.apps.chat.forgetting import forget
+    from headway.apps.chat.forgetting import find_target, forget
 
-    gone = forget(history, *args.words)
+    target = find_target(history, *args.words)
+    gone, key = forget(history, target), target.facts[0].label
     if args.json:
-        print_json({"key": gone.key, "turns": gone.turns, "still_in": gone.still_in})
+        print_json({"key": key, "turns": gone.turns, "still_in": gone.still_in})
     else:
-        say(f"Forgot {gone.key}, and {count(gone.turns, 'turn')} that it came from.", to=sys.stdout)
+        say(f"Forgot {key}, and {count(gone.turns, 'turn')} that it came from.", to=sys.stdout)
     if gone.still_in:
         say(f"The same words are also under {', '.join(gone.still_in)}. Forget that too to be rid of them.")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
@@ -45,6 +47,7 @@ class Spoken:
         self._output: SpeechOutput | None = None
         self._microphone: Microphone | None = None
         self._heard: SimpleQueue[str | None] = SimpleQueue()
+        self._on_speech: Callable[[], object] = bool
         self._listener: threading.Thread | None = None
 
     def open(self) -> None:
@@ -68,7 +71,7 @@ class Spoken:
         if microphone := self._microphone:
             recogniser = Recogniser(settings.model, settings.language)
             speech = SpeechInput(recogniser, settings.pause, self._output if microphone.live else None)
-            self._turns = speech.turns(microphone.frames())
+            self._turns = speech.turns(microphone.frames(), lambda: self._on_speech())
 
     def find_microphone(self) -> Microphone:
         settings = self._settings.recogniser
@@ -103,21 +106,22 @@ class Spoken:
             await current_control().unless_stopped(in_thread(self._output.finish)) if self._output else None
         )
 
-    def invite(self) -> None:
-        self._terminal.invite()
-
-    async def listen(self) -> str | None:
+    async def listen(self, on_speech: Callable[[], object]) -> str | None:
         if self._microphone is None:
-            return await self._terminal.listen()
-        self.invite()
+            return await self._terminal.listen(on_speech)
+        self._terminal.invite()
+        self._on_speech = partial(asyncio.get_running_loop().call_soon_threadsafe, on_speech)
         next_turn = self._heard.get if self._listener else lambda: next(self._turns, None)
-        words = await current_control().unless_stopped(in_thread(next_turn))
+        try:
+            words = await current_control().unless_stopped(in_thread(next_turn))
+        finally:
+            self._on_speech = bool
         self._terminal.heard(words or "")
         if words is None and self._listener:
             self._notice("The microphone has stopped, so type your words.")
             self._microphone.close()
             self._microphone = None
-            return await self._terminal.listen()
+            return await self._terminal.listen(on_speech)
         return words
 
     def close(self) -> None:

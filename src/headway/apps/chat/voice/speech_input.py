@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -17,6 +17,7 @@ from headway.apps.chat.voice.whisper import Recogniser, SpeechDetector
 _SPEECH_BEGINS, _SPEECH_GOES_ON = 0.5, 0.35
 # In frames: what is kept from before speech, the least that is speech, and how much is judged at once.
 _LEAD_IN, _SHORTEST, _JUDGED = 10, 5, 32
+_LIKELY_END = round(0.25 * FRAMES_A_SECOND)
 _LONGEST = round(60 * FRAMES_A_SECOND)
 # How long a sound may take from the speaker's buffer to the microphone's.
 _ECHO_SECONDS = 1.0
@@ -30,6 +31,8 @@ class _Speech:
     silent: int = 0
     # What the companion said meanwhile, once this is known to be the user speaking over it.
     spoken_over: str | None = None
+    # Recognised while the pause was being waited out. They stand unless the user goes on.
+    words: str | None = None
 
 
 class SpeechInput:
@@ -40,7 +43,7 @@ class SpeechInput:
         self._pause = pause * FRAMES_A_SECOND
         self._output = output
 
-    def turns(self, frames: Iterable[Samples]) -> Iterator[str]:
+    def turns(self, frames: Iterable[Samples], on_speech: Callable[[], object] = bool) -> Iterator[str]:
         detector, before, speech = SpeechDetector(), deque[Samples](maxlen=_LEAD_IN), None
         # Frames queue up while a judgement is made, so the clock is not the time at which one was heard.
         heard_at = monotonic()
@@ -54,14 +57,20 @@ class SpeechInput:
             speech.frames.append(frame)
             voiced = likelihood >= _SPEECH_GOES_ON
             speech.voiced, speech.silent = speech.voiced + voiced, 0 if voiced else speech.silent + 1
+            if voiced:
+                speech.words = None
+                if speech.voiced == _SHORTEST:
+                    on_speech()
             ended = speech.silent >= self._pause or len(speech.frames) >= _LONGEST
             due = ended or len(speech.frames) >= _LEAD_IN + _JUDGED
             if due and speech.spoken_over is None and self._is_echo(speech):
                 speech = None
             elif ended:
-                if speech.voiced >= _SHORTEST and (words := self._words(speech)):
+                if speech.voiced >= _SHORTEST and (words := speech.words or self._words(speech)):
                     yield words
                 speech = None
+            elif speech.silent == _LIKELY_END and speech.voiced >= _SHORTEST and due:
+                speech.words = self._words(speech)
 
     def _is_echo(self, speech: _Speech) -> bool:
         clips = self._output.audible_since(speech.began - _ECHO_SECONDS) if self._output else []

@@ -17,6 +17,7 @@ from headway.apps.chat.voice.voices import Voice
 from headway.core.errors import HeadwayError
 
 _END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-Za-z])[.!?…]+[\"')]*\s|\n")
+_CLAUSE = re.compile(r".{12,200}?[,;:]\s")
 _LONGEST_SENTENCE = 300
 # Markup and control characters, some of which the speaking programs would obey.
 _UNSPOKEN = re.compile(r"[*_`#<>\[\]|\\\x00-\x1f\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]+")
@@ -43,14 +44,14 @@ class SpeechOutput:
 
     def begin(self) -> None:
         self._stop = threading.Event()
-        self._unsaid = ""
+        self._unsaid, self._is_first = "", True
         self._said: list[str] = []
 
     def say(self, piece: str) -> None:
         self._unsaid += piece
-        while end := _sentence_end(self._unsaid):
+        while end := _sentence_end(self._unsaid, self._is_first):
             self._queue(self._unsaid[:end])
-            self._unsaid = self._unsaid[end:]
+            self._unsaid, self._is_first = self._unsaid[end:], False
 
     def finish(self) -> str | None:
         """Wait until all has been heard. If it was hushed, give the sentences that were begun."""
@@ -99,8 +100,9 @@ class SpeechOutput:
             self._broken = True
 
 
-def _sentence_end(text: str) -> int:
-    if found := _END.search(text, 0, _LONGEST_SENTENCE):
+def _sentence_end(text: str, is_first: bool) -> int:
+    """The first words of a reply are not kept waiting for the rest of their sentence."""
+    if found := _END.search(text, 0, _LONGEST_SENTENCE) or (is_first and _CLAUSE.match(text)):
         return found.end()
     if len(text) < _LONGEST_SENTENCE:
         return 0

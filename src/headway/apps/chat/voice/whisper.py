@@ -13,7 +13,7 @@ from headway.apps.chat.voice.audio import FRAME, Samples
 from headway.core.errors import UsageError, unknown_name
 from headway.models.local.ctranslate import Checkpoint, converted
 from headway.models.local.engine import thread_count
-from headway.models.local.hub import hub_file
+from headway.models.local.hub import hub_file, turn_off_onnx_telemetry
 
 _SIZE = re.compile(r"(?:tiny|base|small|medium)(?:\.en)?|large-v[23](?:-turbo)?")
 # What the detector hears of the frame before.
@@ -51,6 +51,7 @@ class SpeechDetector:
     """It follows one stream of frames."""
 
     def __init__(self) -> None:
+        turn_off_onnx_telemetry()
         from faster_whisper.vad import get_vad_model
 
         self._session = get_vad_model().session

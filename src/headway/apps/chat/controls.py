@@ -1,0 +1,69 @@
+"""Show, take back and forget, when the user asks for that in a chat."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from headway.apps.chat.facts import alike, facts_of, gist
+from headway.apps.chat.forgetting import Target, ever_held, with_subjects
+from headway.apps.chat.history import USER, History
+from headway.apps.chat.phrases import Request
+from headway.apps.chat.profile import Profile
+from headway.apps.chat.prompting import PROMPTS, quoted, relevant_facts
+from headway.apps.chat.timeline import describe_change
+from headway.core.context import Context
+from headway.core.errors import UsageError
+from headway.core.forms import Form
+from headway.core.messages import Message
+
+_NONE = "none"
+_NOT_A_TOPIC = gist(
+    "all everything about thing stuff fact any mi mon ma mes mein meine meinen mio mia meu minha"
+)
+
+
+def shown_profile(history: History, request: Request) -> str:
+    facts = facts_of(Profile(history).last_good()[0])
+    return request.lines["known"].format("; ".join(map(str, facts))) if facts else request.lines["empty"]
+
+
+def take_back(history: History, request: Request) -> str:
+    try:
+        changes = Profile(history).undo()
+    except UsageError:
+        changes = []
+    return (
+        request.lines["undone"].format("; ".join(map(describe_change, changes)))
+        if changes
+        else request.lines["no_change"]
+    )
+
+
+async def target_of(
+    history: History, request: Request, context: Context, model: Mapping[str, Any] | None
+) -> Target | None:
+    """The facts with its words. Else the one that a model picks, or else the turns with its words."""
+    ever, topic = ever_held(history), gist(request.target) - _NOT_A_TOPIC
+    if request.target.casefold() in ("everything", "everything about me", "me", "all of it"):
+        return Target(ever, turns=history.turns("speaker = ?", USER))
+
+    def has_all(text: str) -> bool:
+        return bool(topic) and all(any(alike(term, one) for one in gist(text)) for term in topic)
+
+    chosen = [one for one in ever if has_all(one.label)]
+    with_keys, chosen = bool(chosen), chosen or [one for one in ever if has_all(str(one))]
+    if not chosen and (known := {str(one): one for one in relevant_facts(ever, request.target, 1200)}):
+        question = "\n".join([*known, "", f"Forget {request.target}"])
+        messages = [Message("system", PROMPTS.text("forgetting")), Message("user", question)]
+        reply = await context.ask_async(messages, form=Form(choices=(*known, _NONE)), model=model)
+        chosen = [fact for text, fact in known.items() if text in reply.text]
+    if chosen:
+        return Target(with_subjects(chosen, ever), with_keys)
+    turns = [turn for turn in history.turns("speaker = ?", USER) if has_all(turn.text)]
+    return Target(turns=turns, topics=[request.target]) if turns else None
+
+
+def confirmation(target: Target, request: Request) -> str:
+    named = [*map(str, target.facts)] or [f'"{quoted(turn.text)}"' for turn in target.turns]
+    return request.lines["confirm"].format("; ".join(named[:20]) + (" …" if named[20:] else ""))

@@ -1,0 +1,44 @@
+"""Requests that the chat meets itself, since a model would only claim to have done so."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+LANGUAGES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
+
+
+class Request(NamedTuple):
+    # forget, show or undo.
+    kind: str
+    target: str
+    # The chat's lines in the language of the request.
+    lines: dict[str, str]
+
+
+def all_phrases(name: str) -> str:
+    return "|".join(filter(None, (language["heard"].get(name) for language in LANGUAGES.values())))
+
+
+def request_in(words: str) -> Request | None:
+    """It is the whole turn, so "I always forget my keys" and "Don't forget my birthday" are none."""
+    for language in (one for one in LANGUAGES.values() if "said" in one):
+        for kind in ("undo", "show", "forget"):
+            if found := _whole(language["heard"][kind], language["heard"]["polite"], words):
+                return Request(kind, found.groupdict().get("target", ""), language["said"])
+    return None
+
+
+def is_yes(words: str) -> bool:
+    yes = all_phrases("yes")
+    return _whole(yes, yes, words) is not None
+
+
+def _whole(phrase: str, polite: str, words: str) -> re.Match[str] | None:
+    text = unicodedata.normalize("NFC", words).replace("\u2019", "'")
+    plain = " ".join(re.findall(r"[\w']+", text))
+    plain = re.sub(rf"(?: (?:{all_phrases('thanks')}))+$", "", plain, flags=re.IGNORECASE)
+    return re.fullmatch(rf"(?:(?:{polite}) ){{0,4}}(?:{phrase})", plain, re.IGNORECASE)
