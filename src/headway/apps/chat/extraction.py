@@ -28,7 +28,7 @@ from headway.models.reasoning import split_reasoning
 
 _KNOWN_CHARACTERS, _LONGEST_LINE = 1200, 400
 _MOST_LINES, _MOST_CHECKS = 12, 4
-_VALUE = r"[^\n:>]{1,60}"
+_VALUE = r"[^\n:>()]{1,60}"
 _LINE = re.compile(r"^[-* ]*(News|Kind|Add|Change|End)\b[:*]* *(.+)", re.MULTILINE | re.IGNORECASE)
 
 
