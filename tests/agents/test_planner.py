@@ -19,6 +19,12 @@ def plan_with(replies, task="world", **options):
     return run, [request.messages[-1].text for request in model.requests]
 
 
+@pytest.fixture
+def no_outlook(monkeypatch):
+    """Like any other task, the world then does not say beforehand what would fail."""
+    monkeypatch.setattr("headway.tasks.world.task.World._outlook", None)
+
+
 def plans(run):
     return [notes["plan"] for notes in column(run, "notes")]
 
@@ -32,6 +38,7 @@ def test_one_good_plan_takes_one_call_however_it_is_dressed():
     headway.replay()
 
 
+@pytest.mark.usefixtures("no_outlook")
 def test_a_task_that_fails_stays_in_the_plan_behind_its_remedy():
     run, asked = plan_with([FLAG, f"{KEY}\n{DOOR}"])
     assert "walk(flag) failed: You cannot reach flag: door is in the way." in asked[1]
@@ -62,6 +69,7 @@ def test_talk_is_no_task_and_a_line_may_hold_several():
     assert (run.success.mean, run.steps.mean) == (1, 6)
 
 
+@pytest.mark.usefixtures("no_outlook")
 def test_what_has_just_failed_is_not_tried_again_at_once():
     run, _ = plan_with(lambda request: f"walk(flag)\n{KEY}\n{DOOR}\n{FLAG}")
     assert (run.success.mean, column(run, "valid").count(False)) == (1, 1)
@@ -72,6 +80,7 @@ def test_a_walk_that_has_been_undone_is_a_task_again():
     assert (run.success.mean, run.invalid.mean, column(run, "action").count("walk(door)")) == (1, 0, 2)
 
 
+@pytest.mark.usefixtures("no_outlook")
 def test_a_task_that_keeps_failing_is_set_aside_but_not_dropped():
     run, _ = plan_with(["say(door, open up)", "wait()", f"{KEY}\n{DOOR}\n{FLAG}"])
     assert column(run, "action").count("say(door, open up)") == 2
@@ -129,12 +138,14 @@ def test_a_real_model_is_held_to_actions():
     assert (column(run, "valid"), run.repetition.mean) == ([True] * 3, 0)
 
 
+@pytest.mark.usefixtures("no_outlook")
 def test_a_finished_task_is_not_issued_from_behind_one_that_failed():
     reopen = "interact(key, door)"
     run, _ = plan_with([f"{KEY}\n{DOOR}\ninteract(hand, flag)\n{reopen}", *[reopen] * 9], max_steps=6)
     assert column(run, "action")[4:] == ["interact(hand, flag)", None]
 
 
+@pytest.mark.usefixtures("no_outlook")
 def test_a_failed_action_waits_for_a_change_through_steps_with_no_action():
     run, asked = plan_with(lambda request: "walk(flag)", max_steps=4)
     assert column(run, "action") == ["walk(flag)", None, None, None]
@@ -144,3 +155,28 @@ def test_a_failed_action_waits_for_a_change_through_steps_with_no_action():
 def test_an_action_is_read_from_among_a_few_words():
     run, _ = plan_with([f"First, walk(key)\n2. interact(hand, key) to pick it up\nThen {DOOR}\n{FLAG}"])
     assert (run.success.mean, run.steps.mean) == (1, 6)
+
+
+def test_in_the_world_no_step_is_spent_on_what_would_fail():
+    run, asked = plan_with([FLAG, f"{KEY}\ninteract(key, door)", DOOR])
+    assert "walk(flag) failed: You cannot reach flag: door is in the way." in asked[1]
+    assert "interact(key, door) failed: You are too far from door." in asked[2]
+    assert (run.success.mean, run.steps.mean, run.invalid.mean) == (1, 6, 0)
+
+
+@pytest.mark.parametrize("level", ["shops", "relay", "plate_and_gate", "cooperative"])
+def test_all_that_its_grammar_allows_is_possible(level):
+    random = Random(0)
+    options = {"settings": {"level": level}, "max_steps": 30, "guard": "block"}
+    run, _ = plan_with(lambda request: request.options.form.sample(random), **options)
+    assert (run.invalid.mean, run.calls <= run.steps.mean + run.refusals) == (0, True)
+
+
+def test_it_plans_again_when_it_hears_something_new_and_not_when_it_hears_that_again():
+    said = iter(["wait()", "say(blue, Stop!)", "say(blue, Stop!)", "wait()"])
+    model = headway.ScriptedModel(lambda request: "walk(door)\nwalk(hatch)\nwalk(door)\nwalk(hatch)")
+    agents = {"red": lambda observation: next(said), "blue": "planner"}
+    headway.run(
+        "world", settings={"level": "split_items"}, agent=agents, model=model, episodes=1, max_steps=6
+    )
+    assert ['red said to you: "Stop!"' in one.messages[-1].text for one in model.requests] == [False, True]

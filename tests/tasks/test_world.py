@@ -1,18 +1,19 @@
 import asyncio
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from random import Random
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import headway
+from headway.core.context import Context, Scope
+from headway.core.control import Control
 from headway.core.forms import read_form
-from headway.tasks.world import search
+from headway.core.journal import Journal
+from headway.tasks.world import large_search, search
 from headway.tasks.world.facts import true_facts
 from headway.tasks.world.generator import generate
 from headway.tasks.world.level_file import SHIPPED, read_level, shipped_levels
@@ -104,14 +105,14 @@ def test_after_any_actions_memory_holds_exactly_the_true_facts(name, seed, by_so
     async def main():
         world, context, random = (
             World(name),
-            SimpleNamespace(_scope=SimpleNamespace(details={})),
+            Context(Scope(0, 0, Journal(None, Control()), None), ""),
             Random(seed),
         )
         await world.reset(0, context)
         solver, level = world.solver(), world.level
         for turn, well in enumerate(by_solver):
             actor = level.actors[turn % len(level.actors)]
-            await world.observe(actor)
+            await world.observe(actor, context)
             action = (
                 await solver.act(None) if well else read_form(await world.action_form(actor)).sample(random)
             )
@@ -188,6 +189,7 @@ def test_a_broken_level_names_the_line_and_the_cause_before_any_call(server, old
 
 def test_a_level_too_large_to_search_says_so(monkeypatch, caplog):
     monkeypatch.setattr(search, "MOST_ACTIONS_TRIED", 10)
+    monkeypatch.setattr(large_search, "MOST_MOVES_TRIED", 10)
     Path("mine.toml").write_bytes(
         (SHIPPED / "relay.toml").read_text().replace("\n", "\r\n").encode("utf-8-sig")
     )
@@ -195,7 +197,7 @@ def test_a_level_too_large_to_search_says_so(monkeypatch, caplog):
         headway.run("world", settings={"level": "mine.toml"}, agent="random", max_steps=2).status
         == "finished"
     )
-    assert "not known whether it can be won" in caplog.text
+    assert "too large to be sure" in caplog.text
 
 
 def test_from_the_command():
@@ -250,19 +252,6 @@ def test_watching_shows_the_map_and_what_is_said():
     assert all(
         part in ran.err for part in ("██", "' door", "say(blue, The word is marmalade.)", "solved after 8")
     )
-
-
-@pytest.mark.parametrize(("goal", "calls"), [("get the key to blue", 1), ("Blue has key", 0)])
-def test_another_goal_is_turned_into_conditions_that_code_checks(caplog, goal, calls):
-    wrong, right = (
-        json.dumps({"analysis": "", "conclusion": [one]}) for one in ("blue has gold", "blue has key")
-    )
-    model = headway.ScriptedModel([wrong, right])
-    run = headway.run(
-        "world", settings={"level": "split_items", "goal": goal}, agent="solver", model=model, episodes=1
-    )
-    assert (run.success.mean, column(run, "action")[-1], run.calls) == (1, "interact(key, blue)", 2 * calls)
-    assert ("the goal to mean: blue has key." in caplog.text) == bool(calls)
 
 
 def test_a_goal_that_cannot_be_won_is_refused():

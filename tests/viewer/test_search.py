@@ -23,4 +23,4 @@ def test_it_shows_the_verdict_and_each_prompts_changes_and_score(any_page, serve
         expect(any_page.locator("#view")).to_contain_text("is better than the original")
         expect(any_page.locator("#view")).to_contain_text("100% on validation")
         expect(any_page.locator("ins").first).to_contain_text("Examples:")
-        check_page(any_page)
+        check_page(any_page, f"{url}#/searches/{search}", "Verdict")

@@ -1,4 +1,4 @@
-"""An agent that keeps a plan, and asks its model only when a task fails or the plan runs out."""
+"""An agent that keeps a plan, and asks its model when a task fails, there is news, or the plan runs out."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from headway.agents.plans import AGAIN, Item, Plan
 from headway.agents.prompt_files import PROMPTS, prompt
 from headway.agents.version1 import tidying as version1
 from headway.core.attachments import Attachment
-from headway.core.context import Context, action_is_answer, add_detail, is_done, rules_version
+from headway.core.context import Context, action_is_answer, add_detail, is_done, outlook_of, rules_version
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
+from headway.core.outlook import Outlook
 from headway.core.records import IMPOSED, Decision, Observation, briefing
 from headway.models.reasoning import split_reasoning
 
 _TRIES = 3
+_WAIT = "wait()"
 _MOST_TASKS = 20
 _MOST_DONE_SHOWN = 60
 # The attachments of the opening are sent, and those of this many of the latest steps that had any.
@@ -47,13 +49,18 @@ class Planner:
         self._view = ""
         self._results: tuple[str, ...] = ()
         self._thought: str | None = None
+        self._outlook: Outlook | None = None
+        self._shown_lines: list[str] = []
+        self._view_when_waiting: str | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
-        plan, self._thought = self._plan, None
+        plan, self._thought, self._stuck = self._plan, None, observation.stuck
         failure = self._hear(observation, context)
+        has_news = self._look(context)
         await self._drop_finished(context)
-        if failure or not plan.can_go_on:
-            if not failure and plan.waiting:
+        failure = failure or self._foreseen_failure()
+        if failure or has_news or not plan.can_go_on:
+            if not failure and plan.waiting and not plan.can_go_on:
                 failure = f"{plan.waiting[0].action} failed: {plan.failed[plan.waiting[0]]}"
             proposed = await self._replan(observation, context, failure)
             plan.put_first(proposed or [item for item in plan.waiting if item not in plan.failed])
@@ -62,6 +69,7 @@ class Planner:
                 add_detail(context, "plan", plan.actions())
                 return Decision(None, self._thought, "The plan had no task that is still to be done.")
         self._issued = plan.waiting[0]
+        self._view_when_waiting = self._view if self._issued.key == _WAIT else None
         add_detail(context, "plan", plan.actions())
         return Decision(self._issued.action, self._thought)
 
@@ -92,6 +100,29 @@ class Planner:
         self._plan.fail(item, answer)
         return f"{item.action} failed: {answer}"
 
+    def _look(self, context: Context) -> bool:
+        """Whether it has heard something new, or has another goal."""
+        before, now = self._outlook, outlook_of(context)
+        self._outlook = now
+        if not (before and now):
+            return False
+        if now.instructions != before.instructions:
+            self._plan.waiting.clear()
+            self._plan.aside.clear()
+        return (now.instructions, now.heard) != (before.instructions, before.heard)
+
+    def _foreseen_failure(self) -> str | None:
+        """No step is spent on an action that the task says would fail."""
+        plan = self._plan
+        if not (plan.can_go_on and (reason := self._why_not(plan.waiting[0]))):
+            return None
+        plan.fail(item := plan.waiting[0], reason)
+        return f"{item.action} failed: {reason}"
+
+    def _why_not(self, item: Item) -> str | None:
+        """A tool's call has no brackets, and is not the task's to judge."""
+        return self._outlook.why_not(item.action) if self._outlook and _CALL.fullmatch(item.action) else None
+
     async def _drop_finished(self, context: Context) -> None:
         """Only at the front: a walk that is done now may be needed again after the tasks before it."""
         for items in (self._plan.waiting, self._plan.aside):
@@ -110,13 +141,20 @@ class Planner:
             form = form_with_tools(observation, context.tools)
         unwanted = [item.action for item, _ in plan.done if await self._is_finished(item, context)]
         unwanted += [item.action for item in plan.failed]
+        if self._view == self._view_when_waiting and self._outlook:  # Or all might wait for ever.
+            unwanted.append(_WAIT)
         remark = ""
         for _ in range(_TRIES):
-            reply = await self._ask(context, failure, remark, _without(form, unwanted))
+            reply = await self._ask(context, failure, remark, self._held_to(form, unwanted, context))
             written = self._read(reply, form, context)
             fresh = list(written)
             while fresh and (fresh[0] in plan.failed or await self._is_finished(fresh[0], context)):
                 del fresh[0]
+            if fresh and (reason := self._why_not(fresh[0])):
+                failure, remark = f"{fresh[0].action} failed: {reason}", ""
+                plan.put_first(fresh)
+                plan.fail(fresh[0], reason)
+                continue
             if fresh and fresh[0].action not in observation.stuck:
                 return fresh
             unwanted += [item.action for item in written]
@@ -128,11 +166,19 @@ class Planner:
             )
         return []
 
+    def _held_to(self, form: Form | None, unwanted: list[str], context: Context) -> Form | None:
+        if self._outlook is None or context.tools:
+            return _without(form, unwanted)
+        barred = [*unwanted, *self._stuck]
+        plans = [one for one in self._outlook.plans if not one.startswith(tuple(map(re.escape, barred)))]
+        return _without(Form("|".join(plans)), barred) if plans else form
+
     async def _ask(self, context: Context, failure: str | None, remark: str, form: Form | None) -> str:
         tools = context.tools and prompt("react_tools").replace("{tools}", describe_tools(context.tools))
-        system = briefing(self._system_prompt, briefing(context.instructions, tools or ""))
+        rules = self._outlook.instructions if self._outlook else context.instructions
+        system = briefing(self._system_prompt, briefing(rules, tools or ""))
         # A model that needs a grammar also fills a longer plan with nonsense, which would never leave it.
-        most = 1 if failure or action_is_answer(context) else 2
+        most = 1 if failure or action_is_answer(context) or (self._outlook and not tools) else 2
         shown = _MOST_DONE_SHOWN
         while True:
             messages = [
@@ -157,10 +203,25 @@ class Planner:
             past = [self._opening or "", *(f"Done: {item.action} -> {answer}" for item, answer in done)]
         waiting = ", ".join(item.action for item in self._plan.waiting if item not in self._plan.failed)
         question = "What must you do first?" if failure else "What do you do next?"
-        lines = [*past, self._view, waiting and f"Planned for later: {waiting}", failure, remark, question]
+        lines = [
+            *past,
+            self._in_steady_order(self._view),
+            waiting and f"Planned for later: {waiting}",
+            failure,
+            remark,
+            question,
+        ]
         later = list(self._later_attachments)[-max(shown, 1) :]
         attachments = [*self._first_attachments, *(one for step in later for one in step)]
         return Message("user", "\n".join(filter(None, lines)), attachments=attachments)
+
+    def _in_steady_order(self, view: str) -> str:
+        """The lines that it has been shown before come first, so that a model's cache holds for them."""
+        if self._outlook is None:
+            return view
+        *lines, last = view.split("\n")
+        self._shown_lines = [*dict.fromkeys([*(one for one in self._shown_lines if one in lines), *lines])]
+        return "\n".join([*self._shown_lines, last])
 
     def _read(self, reply: str, form: Form | None, context: Context) -> list[Item]:
         text, reasoning = split_reasoning(reply)

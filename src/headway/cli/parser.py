@@ -41,7 +41,7 @@ def make_parser(only: Collection[str] | None = None) -> argparse.ArgumentParser:
     """With the flags of all commands, or of `only` these."""
     parser = _Parser(prog="headway", description="Run LLM agents, and see whether they make headway.")
     parser.add_argument("--version", action="version", version=f"headway {VERSION}")
-    parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False)
+    parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False, browser=False)
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
     for name, (package, summary) in _commands().items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

@@ -10,6 +10,7 @@ from headway.analysis.transcripts import is_question
 from headway.cli.display.live import choose_display
 from headway.cli.display.output import say, user_output_to_stderr
 from headway.cli.display.results import show_answer, show_recording, show_runs
+from headway.cli.steering import play_steered
 from headway.core.errors import StoreError
 from headway.plugins.apps import app_of
 from headway.runner.background import wait_for
@@ -25,7 +26,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     status = 0
     try:
         with user_output_to_stderr(), killed_if_ctrl_c_is_not_heard():
-            wait_for(batch.play(choose_display(args, batch)), batch.interrupt)
+            wait_for(play_steered(args, batch, choose_display(args, batch)), batch.interrupt)
     except KeyboardInterrupt:
         status = 130
     except StoreError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
@@ -19,6 +19,7 @@ from headway.core.context import Context, add_detail, current_context
 from headway.core.errors import UsageError
 from headway.core.forms import Form, read_form
 from headway.core.messages import ToolSpec
+from headway.core.outlook import Outlook
 from headway.core.records import Call, Decision, Feedback, Observation, ToolUse
 from headway.core.text import as_stored, clean, excerpt
 from headway.core.threads import Worker
@@ -151,8 +152,20 @@ class TaskAdapter(Adapter):
         self.tells_done = has_member(self.target, "is_done", arguments=1)
         self._observes = has_member(self.target, "observe")
         self._calls_turns = _is_method_or(self.target, "whose_turn", str)
+        # These are the world's, and no part of a task's contract.
+        own = self.target if is_built_in(self.target) else None
+        self.outlook: Callable[[str], Outlook] | None = getattr(own, "_outlook", None)
+        self.imposed: Callable[[str], Awaitable[str | None]] | None = getattr(own, "_imposed", None)
         self._exempts = _is_method_or(self.target, "may_repeat", int)
         return _checked("reset", Feedback(opening) if isinstance(opening, str) else opening)
+
+    @property
+    def more_steps(self) -> int:
+        return self.target._more_steps if self.imposed else 0
+
+    @property
+    def is_unscored(self) -> bool:
+        return bool(self.imposed and self.target._is_unscored)
 
     def case(self) -> CaseInfo | None:
         case = getattr(self.target, "case", None)

@@ -19,6 +19,7 @@ from headway.core.forms import Form
 from headway.core.journal import MODEL, USER_BRANCH, Journal
 from headway.core.keys import ModelChoice
 from headway.core.messages import Message, Model, Reply, Request, RequestOptions, ToolSpec
+from headway.core.outlook import Outlook
 from headway.core.records import Step
 from headway.core.sandbox import USED_DIRECTLY, ManagedSandbox, Sandbox
 from headway.core.session import Endpoint, Session
@@ -120,6 +121,7 @@ class Context:
         self._asked = 0
         self._children = 0
         self._is_done: Callable[[str], Awaitable[bool]] | None = None
+        self._outlook: Callable[[], Outlook] | None = None
         self._action_is_answer = False
 
     @cached_property
@@ -334,6 +336,10 @@ def journal_of(context: Context) -> Journal:
 async def is_done(context: Context, action: str) -> bool | None:
     """Whether what this action would bring about is already so. None if the task does not tell."""
     return await context._is_done(action) if context._is_done else None
+
+
+def outlook_of(context: Context) -> Outlook | None:
+    return context._outlook() if context._outlook else None
 
 
 def action_is_answer(context: Context) -> bool:

@@ -126,6 +126,8 @@ class EpisodeLoop:
             self._scope.journal.control.check()
             if self.observation.step in self._rules.imposed:
                 await self._impose(self._rules.imposed[self.observation.step])
+            elif self._task.imposed and (action := await self._task.imposed(self.actor)):
+                await self._impose(action)
             elif isinstance(decision := await self._decision_of(agents[self.actor]), Decision):
                 await self.submit(decision)
             else:
@@ -147,6 +149,7 @@ class EpisodeLoop:
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
             if self._task.tells_done:
                 context._is_done = partial(self._task.is_done, actor=actor)
+            context._outlook = self._task.outlook and partial(self._task.outlook, actor)
             context._action_is_answer = self._task.action_is_answer
             repeats = RepeatCounter(self._rules.theta)
             self.actors[actor] = ActorState(context, repeats, self.new_guard(), clean(opening.text))
@@ -424,13 +427,15 @@ class EpisodeLoop:
             return "solved"
         if feedback.done:
             return "failed"
-        if self.tally.steps >= self._rules.max_steps:
+        if self.tally.steps >= self._rules.max_steps + self._task.more_steps:
             return "out_of_steps"
         return "out_of_budget" if self._scope.is_over_budget else None
 
     def _end(self, outcome: Outcome) -> None:
         if not self._scope.branch:
             self._scope.journal.check_used_up(self.tally.steps)
+        if self._task.is_unscored:
+            outcome = "unjudged"
         self.tally.outcome, self.tally.seconds = outcome, self._scope.journal.clock()
         self.tally.notes, self.tally.details = self._take_notes()
 

@@ -10,7 +10,7 @@ from headway.core.attachments import Attachment, checked_attachments
 from headway.core.cases import CaseInfo
 from headway.core.forms import Form
 
-# `unjudged` is for an imported or recorded episode that ended with nothing to decide its success.
+# `unjudged` is for an episode that ended with nothing to decide its success.
 Outcome = Literal["solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error", "unjudged"]
 OUTCOMES: tuple[Outcome, ...] = ("solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error")
 # How an agent is told of the action that a fork took in its place.

@@ -45,6 +45,8 @@ class Batch:
         self.runs = list(runs)
         # For each run, the episodes that no longer match their journal.
         self.changed: dict[int, list[int]] = {}
+        # The run that is being played, or was last.
+        self.playing: int | None = None
         self._restart = restart
         self._first_rows = first_rows
         self._control: Control | None = None
@@ -95,6 +97,7 @@ class Batch:
     async def _play_run(self, store: Store, run: int, job: Job, listener: RunListener) -> None:
         """Raises StoreError if the store failed, after all that could be kept was kept."""
         self._control = control = Control(listener)
+        self.playing = run
         state = StoredState(store, run, job, control, self._restart)
         listener.run_started(run, job.config, job.config.episodes - state.untaken)
         try:

@@ -34,7 +34,7 @@ _SCRIPTS = (
     ),
     *("columns", "cases", "changes"),
 )
-_VIEWS = ("runs", "run", "episode", "compare", "pair", "search")
+_VIEWS = ("runs", "run", "episode", "compare", "pair", "search", "live")
 _STYLES = ("style", "cases", "episode")
 _STATIC = Path(__file__).with_name("static")
 

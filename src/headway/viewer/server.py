@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import secrets
+import sys
+import webbrowser
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -20,6 +23,7 @@ from headway.store.runs import Store
 from headway.viewer.answers import SlowAnswers
 from headway.viewer.data import Data
 from headway.viewer.page import page
+from headway.viewer.steering import SteeringRoutes
 
 DEFAULT_PORT = 7575
 _LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
@@ -54,11 +58,18 @@ def is_loopback(host: str) -> bool:
 
 
 @asynccontextmanager
-async def serving(path: Path, host: str, port: int | None, token: str | None) -> AsyncIterator[str]:
+async def serving(
+    path: Path, host: str, port: int | None, token: str | None, steering: SteeringRoutes | None = None
+) -> AsyncIterator[str]:
     """It gives the address to open. With no port, it takes the usual one or else any that is free."""
     if not (token or is_loopback(host)):
         raise UsageError(f"To listen on {host}, the viewer needs a token. Add --token.")
-    runner = web.AppRunner(_Viewer(path, host, token).app, access_log=None, shutdown_timeout=2)
+    app = _Viewer(path, host, token).app
+    if steering:
+        assert token
+        assert is_loopback(host)
+        steering.add_to(app)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
         for tried in (DEFAULT_PORT, 0) if port is None else (port,):
@@ -72,6 +83,13 @@ async def serving(path: Path, host: str, port: int | None, token: str | None) ->
         yield f"http://{name}:{runner.addresses[0][1]}/" + (f"?token={token}" if token else "")
     finally:
         await runner.cleanup()
+
+
+async def open_in_browser(address: str) -> None:
+    # Without a screen, Python would start a text browser in this terminal.
+    has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+    if has_screen and sys.__stdout__ and sys.__stdout__.isatty():
+        await in_thread(partial(webbrowser.open, address))
 
 
 class _Viewer:

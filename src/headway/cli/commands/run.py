@@ -18,7 +18,12 @@ def add_flags(parser: ArgumentParser) -> None:
     flag("--model", action="append", metavar="SPEC", help=models)
     agents = "a name, file.py:Name, exec:COMMAND or ACTOR=NAME; repeat to compare (default: react)"
     flag("--agent", action="append", metavar="NAME", help=agents)
-    flag("--watch", action="store_true", help="show one episode at a time as it is played, with its map")
+    flag(
+        "--watch",
+        action="store_true",
+        help="show one episode at a time as it is played; in the world, take part",
+    )
+    flag("--browser", action="store_true", help="take part in the world from a page")
     flags.progress(parser)
     flags.scorers(parser)
     flags.tools(parser)
@@ -41,7 +46,7 @@ def main(args: Namespace) -> int:
     (agents, actor_agents), (models, actor_models) = _by_actor(args.agent), _by_actor(args.model)
     by_run = [{"*": agent, **actor_agents} if actor_agents else agent for agent in agents or ["react"]]
     options = flags.options_of(args) | {"actor_models": actor_models}
-    if args.watch:
+    if args.watch or args.browser:
         options["concurrency"] = 1
     with user_output_to_stderr():
         if args.task.lower().endswith(".toml"):

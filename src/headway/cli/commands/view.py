@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import sys
-import webbrowser
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
@@ -18,7 +17,7 @@ from headway.plugins.apps import PrivateStore, installed_apps
 from headway.runner.background import wait_for
 from headway.store.runs import Store
 from headway.store.schema import store_path
-from headway.viewer.server import serving
+from headway.viewer.server import open_in_browser, serving
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -61,10 +60,8 @@ def main(args: Namespace) -> int:
                 sys.stdout.flush()
             else:
                 say(f"The viewer is at {address}{place}  (Ctrl-C ends it)", to=sys.stdout)
-            # Without a screen, Python would start a text browser in this terminal.
-            has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
-            if has_screen and sys.stdout.isatty() and not args.no_open:
-                await asyncio.to_thread(webbrowser.open, address + place)
+            if not args.no_open:
+                await open_in_browser(address + place)
             await ended.wait()
 
     with suppress(KeyboardInterrupt):

@@ -174,15 +174,17 @@ class SceneDisplay(LineDisplay):
         super().__init__(args)
         self._screen = console(stderr=True)
         self._live: Live | None = None
+        self._scene: Scene | None = None
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         from rich.live import Live
 
         from headway.cli.display.scenes import Scene
 
-        if self._live is None:
+        if self._scene is None:
             self._scene, self._drawn = Scene(), 0.0
             self._screen.rule(f"{self._label} · episode {episode}", align="left")
+        if self._live is None:
             self._live = Live(console=self._screen, auto_refresh=False)
             self._live.start()
         if step.branch:
@@ -192,8 +194,12 @@ class SceneDisplay(LineDisplay):
             sleep(max(self._drawn + _SECONDS_A_FRAME - monotonic(), 0))
         self._live.update(self._scene.whole(), refresh=True)
         self._drawn = monotonic()
+        if self.steering and self.steering.state()["paused"]:
+            self._stop_drawing()
 
     def notice(self, text: str) -> None:
+        if self.steering:  # The person may be about to type below it.
+            self._stop_drawing()
         self._screen.print(printable(text), soft_wrap=True)
 
     def episode_ended(self, episode: int, tally: Tally) -> None:
@@ -203,6 +209,10 @@ class SceneDisplay(LineDisplay):
         self._screen.print(describe_ending(episode, tally))
 
     def run_ended(self) -> None:
+        self._scene = None
+        self._stop_drawing()
+
+    def _stop_drawing(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None

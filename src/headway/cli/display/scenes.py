@@ -85,6 +85,7 @@ class Scene:
                 sign, style = _SIGNS[kind]
                 is_open = kind in ("door", "gate") and name in self._now["done"]
                 signs[tuple(tile)] = shown = ("'" if is_open else sign, style)
+                signs |= {tuple(more): shown for more in level.get("looks", {}).get(name, ("", ()))[1]}
                 things.append(Text.assemble(shown, f" {name}"))
         for name, tile in zip(level["start"], self._now["tiles"], strict=True):
             signs[tuple(tile)] = shown = (name[0].upper(), f"bold reverse {self._colour(name)}")

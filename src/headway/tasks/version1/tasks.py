@@ -18,6 +18,7 @@ from headway.tasks.qa.base import CaseTask
 from headway.tasks.qa.cases import Case, Cases, cases_of, compiled_pattern, milestones_in, text_in, texts_in
 from headway.tasks.qa.dataset import Layout
 from headway.tasks.version1.answers import same_answer
+from headway.tasks.version1.world import World
 
 _NUMBER = re.compile(r"(?<![\w.])-?\$?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\w)")
 _CHOICE = re.compile(
@@ -95,6 +96,7 @@ TASKS: dict[str, Any] = {
     "mmlu": Mmlu,
     "gaia": Gaia,
     "lateral": Lateral,
+    "world": World,
 }
 
 

@@ -43,7 +43,7 @@ def read_action(text: str, level: Level) -> Action:
     if verb == "wait":
         return WAIT
     if verb == "walk":
-        return Action(verb, _known(inside, level))
+        return Action(verb, _name(inside) if _name(inside) in level.places else _known(inside, level))
     if verb == "say":
         speech = excerpt(rest, LONGEST_SPEECH).strip("\"'")
         if not speech:

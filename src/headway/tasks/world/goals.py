@@ -1,77 +1,109 @@
-"""Another goal for a level: written as conditions, or in words that a model turns into conditions."""
+"""Another goal for a level: written as conditions, or in words that a model restates as conditions."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from headway.core.context import Context
 from headway.core.errors import UsageError
-from headway.memory.words import terms_of
-from headway.tasks.world.level import Condition, Level
-from headway.tasks.world.level_file import read_condition
+from headway.core.forms import Form
+from headway.core.messages import Message
+from headway.core.threads import in_thread
+from headway.files.prompts import Prompts
+from headway.models.reasoning import split_reasoning
+from headway.tasks.world.conditions import has_the_form, of_kind, read_condition
+from headway.tasks.world.large_search import find_win
+from headway.tasks.world.level import Level, Requirement
+from headway.tasks.world.search import Node
 
-_MOST_THINGS_OFFERED = 30
-_MOST_CONDITIONS = 4
-_CONDITION = re.compile(r"\w+ (?:is open|is touched|(?:has|is beside) \w+)", re.IGNORECASE)
-_VERBS: dict[str, Any] = {"door": "is open", "gate": "is open", "goal": "is touched", "shop": "has traded"}
+LONGEST_GOAL = 500
+_PROMPTS = Prompts(__file__)
+_NAMES_AT_ONCE, _MOST_CONDITIONS = 60, 6
+_LINE = r"- [a-z][a-z0-9_ ]{4,90}"
+_REPLY = Form(rf"{_LINE}(?:\n{_LINE}){{0,{_MOST_CONDITIONS - 1}}}")
 
 
-def as_conditions(goal: str, level: Level) -> tuple[Condition, ...] | None:
+@dataclass(frozen=True, slots=True)
+class Goal:
+    # The user's own. None if they wrote conditions.
+    words: str | None
+    # What is scored. With none, nothing is.
+    conditions: tuple[Requirement, ...]
+
+    @property
+    def reading(self) -> str:
+        return ", ".join(map(str, self.conditions))
+
+    def on(self, level: Level) -> Level:
+        return replace(level, goal=tuple(dict.fromkeys(self.conditions)), solution=())
+
+    async def problem(self, level: Level, now: Node) -> str | None:
+        if self.on(level).progress(now[0]) == 1:
+            return f"The goal ({self.reading}) is already met."
+        verdict = await in_thread(partial(find_win, self.on(level), now))
+        return (
+            f"The goal ({self.reading}) cannot be won." if verdict.certain and not verdict.actions else None
+        )
+
+
+def as_conditions(goal: str, level: Level) -> tuple[Requirement, ...] | None:
     """The goal, if it is already written as conditions and needs no model."""
+    if len(goal) > LONGEST_GOAL:
+        raise UsageError(f"A goal has {LONGEST_GOAL} characters at most.")
     parts = re.split(r"[;,]| and ", goal.strip().removesuffix("."))
     try:
         return tuple(read_condition(part, level) for part in parts)
     except UsageError:
-        if all(_CONDITION.fullmatch(part.strip()) for part in parts):
+        if all(map(has_the_form, parts)):
             raise  # A slip of the pen, which a model would turn into some other goal.
         return None
 
 
-async def from_words(goal: str, level: Level, context: Context) -> tuple[Condition, ...]:
-    """The model can only choose among the conditions that this level has."""
-    from pydantic import Field
+async def from_words(goal: str, level: Level, context: Context) -> tuple[Requirement, ...]:
+    """Empty if the goal cannot be expressed.
 
-    from headway.models.typed import TypedCall
-
-    possible = {str(condition): condition for condition in _on_topic(goal, level)}
-    choice: Any = Literal[tuple(possible)]
-    kind = Annotated[list[choice], Field(min_length=1, max_length=_MOST_CONDITIONS)]
-    listed = "".join(f"- {text}\n" for text in possible)
-    prompt = f'Conditions:\n{listed}\nWhich mean that the goal "{goal}" is reached? Choose as few as you can.'
-    chosen = (await TypedCall[list[str]](kind).ask(context, prompt)).conclusion
-    return tuple(possible[text] for text in dict.fromkeys(chosen))
-
-
-def with_goal(level: Level, conditions: tuple[Condition, ...]) -> Level:
-    level = replace(level, goal=tuple(dict.fromkeys(conditions)), solution=())
-    if level.progress(level.start) == 1:
-        raise UsageError(f"The goal ({', '.join(map(str, conditions))}) is already met at the start.")
-    return level
+    The model may write a line that is no condition. Held to the level's own, it would pick the nearest.
+    """
+    names = [*level.things]
+    if len(names) > _NAMES_AT_ONCE:
+        names = [name for part in _parts(names) for name in await _meant(goal, part, context)]
+    question = "\n".join([*_vocabulary(level, names[:_NAMES_AT_ONCE]), f"Goal: {' '.join(goal.split())}"])
+    messages = [Message("system", _PROMPTS.text("goal")), *_PROMPTS.examples("goal_examples")]
+    reply = await context.ask_async([*messages, Message("user", question)], form=_REPLY)
+    lines = re.findall(r"^\s*(?:[-*•]|\d+\.) +(.+)", text := split_reasoning(reply.text)[0], re.MULTILINE)
+    try:
+        read = [read_condition(line.strip("`* "), level) for line in lines or text.strip().splitlines()]
+    except UsageError:
+        return ()
+    return tuple(dict.fromkeys(read)) if reply.finish == "stop" else ()
 
 
-def _on_topic(goal: str, level: Level) -> list[Condition]:
-    """Those about the things and characters that the goal names. A long list leads small models astray."""
-    wanted, conditions = set(terms_of(goal)), list(_possible(goal, level))
-
-    def is_named(name: str) -> bool:
-        return bool(wanted.intersection(terms_of(name)))
-
-    who = [actor for actor in level.actors if is_named(actor)] or [*level.actors, "anyone"]
-    fitting = [one for one in conditions if one.target is None or one.subject in who]
-    return [one for one in fitting if is_named(one.target or one.subject)] or conditions
+def _parts(names: list[str]) -> Iterator[list[str]]:
+    return (names[start : start + _NAMES_AT_ONCE] for start in range(0, len(names), _NAMES_AT_ONCE))
 
 
-def _possible(goal: str, level: Level) -> Iterator[Condition]:
-    wanted = set(terms_of(goal))
-    things = sorted(level.things.values(), key=lambda thing: -len(wanted.intersection(terms_of(thing.name))))
-    for thing in things[:_MOST_THINGS_OFFERED]:
-        if thing.kind == "item":
-            yield from (Condition(who, "has", thing.name) for who in (*level.actors, "anyone"))
-            continue
-        if thing.kind in _VERBS:
-            yield Condition(thing.name, _VERBS[thing.kind])
-        yield from (Condition(who, "is beside", thing.name) for who in level.actors)
-    yield from (Condition(a, "is beside", b) for a in level.actors for b in level.actors if a != b)
+async def _meant(goal: str, names: Sequence[str], context: Context) -> list[str]:
+    one = f"(?:{'|'.join(names)})"
+    question = _PROMPTS.text("goal_names").format(names=", ".join(names), goal=goal)
+    reply = await context.ask_async(question, form=Form(f"none|{one}(?:, {one}){{0,3}}"))
+    return [name for name in names if name in re.findall(r"\w+", split_reasoning(reply.text)[0])]
+
+
+def _vocabulary(level: Level, names: Sequence[str]) -> Iterator[str]:
+    def named(*kinds: str) -> list[str]:
+        return [name for name in of_kind(level, *kinds) if name in names]
+
+    lists = {
+        "Characters": level.actors,
+        "Items": named("item"),
+        "Can be open": named("door", "gate"),
+        "Can be touched": named("goal"),
+        "Shops": [f"{name} (sells {level.things[name].gives})" for name in named("shop")],
+        "Other things": named("plate", "hatch", "scenery"),
+        "Places": [*level.places][:_NAMES_AT_ONCE] if len(level.places) > 1 else [],
+        "Secret words": [name for name in named("door") if level.things[name].word],
+    }
+    return (f"{heading}: {', '.join(listed)}" for heading, listed in lists.items() if listed)

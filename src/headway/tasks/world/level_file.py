@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
+import regex
+
 from headway.core.errors import UsageError, unknown_name
 from headway.files.caching import cached_reader
 from headway.files.toml import Table, TomlFile
-from headway.tasks.world.level import HAND, KINDS, Character, Condition, Level, Thing, Tile
+from headway.tasks.world.conditions import of_kind, read_condition
+from headway.tasks.world.level import HAND, KINDS, Character, Level, Thing, Tile
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("levels")
@@ -25,9 +27,11 @@ _KEYS = {
     "plate": (("holds",), ()),
     "gate": ((), ("known_to",)),
 }
-_SUBJECT_KINDS = {"is open": ("door", "gate"), "is touched": ("goal",), "has traded": ("shop",)}
+SPRITES = (
+    *("item", "key", "coin", "crown", "torch", "flower", "chest", "rock", "water", "table", "tree"),
+    *("door", "gate", "plate", "shop", "hatch", "goal"),
+)
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
-_CONDITION = re.compile(r"(\w+) (?:(is open|is touched|has traded)|(has|is beside) (\w+))\.?")
 
 
 class _LevelTable(Table):
@@ -37,6 +41,7 @@ class _LevelTable(Table):
     rules: list[Any] = []
     characters: dict[str, Any] = {}
     objects: dict[str, Any] = {}
+    places: dict[str, Any] = {}
 
 
 class _CharacterTable(Table):
@@ -52,6 +57,7 @@ class _ObjectTable(Table):
     gives: str = ""
     holds: str = ""
     word: str = ""
+    sprite: str = ""
     known_to: list[Any] = []
 
 
@@ -64,26 +70,12 @@ def read_level(name: str) -> Level:
     path = Path(name).expanduser() if name.lower().endswith(".toml") else SHIPPED / f"{name}.toml"
     if path.parent == SHIPPED and name not in shipped_levels():
         raise unknown_name(
-            "level", name, [*shipped_levels(), "generated"], "Or give the path of a .toml file."
+            "level",
+            name,
+            [*shipped_levels(), "generated", "cooperative"],
+            "Or give the path of a .toml file.",
         )
     return _read(path.resolve())
-
-
-def read_condition(text: str, level: Level) -> Condition:
-    found = _CONDITION.fullmatch(" ".join(text.lower().split()))
-    if found is None:
-        forms = "DOOR is open, GOAL is touched, SHOP has traded, WHO has ITEM, or WHO is beside NAME"
-        raise UsageError(f"{text!r} is not a condition. Write: {forms}.")
-    subject, verb, target = found[1], found[2] or found[3], found[4]
-    if verb in _SUBJECT_KINDS:
-        _check_name(subject, " or ".join(_SUBJECT_KINDS[verb]), _of_kind(level, *_SUBJECT_KINDS[verb]))
-    elif verb == "has":
-        _check_name(subject, "character", [*level.actors, "anyone"])
-        _check_name(target, "item", _of_kind(level, "item"))
-    else:
-        _check_name(subject, "character", level.actors)
-        _check_name(target, "name", [*level.things, *level.actors])
-    return Condition(subject, verb, target)  # type: ignore[arg-type]
 
 
 @cached_reader
@@ -114,6 +106,7 @@ class _Reader:
         rules = self._sentences(top, "rules")
         level = Level(file.path.stem, floor, {thing.name: thing for thing in things}, characters, (), rules)
         self._check_links(level)
+        level = self._with_places(level)
         goal = []
         for text in self._sentences(top, "goal"):
             try:
@@ -154,7 +147,7 @@ class _Reader:
         if kind not in KINDS:
             raise self._file.error("kind", str(unknown_name(f"kind of {name}", kind, KINDS)), within=name)
         required, optional = _KEYS.get(kind, ((), ()))
-        for key in values.keys() - {"kind", "mark", *required, *optional}:
+        for key in values.keys() - {"kind", "mark", "sprite", *required, *optional}:
             raise self._file.error(key, f"A thing of the kind {kind} has no `{key}`.", within=name)
         needed = [*required] if kind == "item" else [*required, "mark"]
         if "word" in values:
@@ -166,9 +159,34 @@ class _Reader:
         if not re.fullmatch(r"\w+", links.get("word", "none")):
             raise self._file.error("word", "A word is one word.", within=name)
         knowers = tuple(who.lower() for who in self._sentences(values, "known_to", name))
-        return Thing(
-            name, kind, self._tile(name, values), **links, known_to=knowers if "known_to" in values else None
-        )
+        tiles = self._marks.get(values["mark"], []) if kind == "scenery" else []
+        more, tiles[1:] = tuple(tiles[1:]), []
+        sprite = values.get("sprite", "").strip().lower() or None
+        if sprite and sprite not in SPRITES and not regex.fullmatch(r"\X", sprite):
+            hint = "Or give one emoji."
+            raise self._file.error("sprite", str(unknown_name("sprite", sprite, SPRITES, hint)), within=name)
+        known_to = knowers if "known_to" in values else None
+        tile = self._tile(name, values)
+        return Thing(name, kind, tile, **links, known_to=known_to, sprite=sprite, more_tiles=more)
+
+    def _with_places(self, level: Level) -> Level:
+        """Each is named after something that starts in it."""
+        within = {
+            name: thing.tile
+            for name, thing in level.things.items()
+            if thing.kind not in ("door", "gate", "hatch")
+        }
+        starts = {name: tile for name, tile in within.items() if tile} | {
+            one.name: one.tile for one in level.characters
+        }
+        places = {}
+        for written, inside in self._top.get("places", {}).items():
+            name, _ = self._entry(written, {}, Table)
+            if str(inside).lower() not in starts:
+                cause = unknown_name("object or character in a room", str(inside), starts)
+                raise self._file.error(written, str(cause))
+            places[name] = starts[inside.lower()]
+        return replace(level, named_places=places)
 
     def _entry(self, written: str, entry: object, table: type[Table]) -> tuple[str, dict[str, Any]]:
         name = written.lower()
@@ -189,6 +207,7 @@ class _Reader:
         tiles = self._marks.pop(values["mark"], [])
         if len(tiles) != 1:
             cause = f"The mark {values['mark']!r} of {name} must be its own, and on the map exactly once."
+            cause += " Only scenery may be there many times." if tiles else ""
             raise self._file.error("mark", cause, within=name)
         return tiles[0]
 
@@ -198,7 +217,7 @@ class _Reader:
         return tuple(one.strip() for one in values.get(key, ()))
 
     def _check_links(self, level: Level) -> None:
-        items, gates = _of_kind(level, "item"), _of_kind(level, "gate")
+        items, gates = of_kind(level, "item"), of_kind(level, "gate")
         links = [
             (one.name, "carries", item, "item", items) for one in level.characters for item in one.carries
         ]
@@ -225,12 +244,3 @@ class _Reader:
                 )
         for gate in set(gates) - {plate.holds for plate in level.plates}:
             raise self._file.error(gate, f"No plate holds {gate}.")
-
-
-def _of_kind(level: Level, *kinds: str) -> list[str]:
-    return [thing.name for thing in level.things.values() if thing.kind in kinds]
-
-
-def _check_name(name: str, kind: str, known: Collection[str]) -> None:
-    if name not in known:
-        raise unknown_name(kind, name, known)

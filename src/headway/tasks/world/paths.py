@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 from functools import lru_cache
 
 from headway.tasks.world.level import Level, Thing, Tile, neighbours
 
 
-def walk_end(level: Level, open_ways: frozenset[str], start: Tile, target: Tile, onto: bool) -> Tile | None:
-    """The nearest place beside the target, or with `onto` the target itself."""
+def walk_end(
+    level: Level, open_ways: frozenset[str], start: Tile, targets: Iterable[Tile], onto: bool
+) -> Tile | None:
+    """The nearest place beside one of the targets, or with `onto` the nearest target itself."""
     steps = _steps_from(level, open_ways, start)
-    return min(
-        (tile for tile in _ends(level, target, onto) if tile in steps), key=steps.__getitem__, default=None
-    )
+    ends = (tile for target in targets for tile in _ends(level, target, onto) if tile in steps)
+    return min(ends, key=steps.__getitem__, default=None)
+
+
+@lru_cache(maxsize=4096)
+def region_of(level: Level, open_ways: frozenset[str], tile: Tile) -> Tile:
+    """The same for all the tiles between which one can walk."""
+    return min(_steps_from(level, open_ways, tile))
 
 
 def obstacle(level: Level, open_ways: frozenset[str], start: Tile, target: Tile, onto: bool) -> Thing | None:
@@ -52,7 +60,7 @@ def _blocker(level: Level, open_ways: frozenset[str], tile: Tile) -> Thing | Non
     return None if thing.kind in ("door", "gate", "item") and thing.name in open_ways else thing
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _steps_from(level: Level, open_ways: frozenset[str], start: Tile) -> dict[Tile, int]:
     steps, waiting = {start: 0}, deque([start])
     while waiting:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from headway.tasks.world.actions import Action
-from headway.tasks.world.level import HAND, Level, State, Thing, distance
+from headway.tasks.world.level import HAND, Level, State, Thing, Tile, distance
 from headway.tasks.world.paths import obstacle, walk_end
 
 
@@ -24,6 +25,8 @@ def apply(level: Level, state: State, actor: str, action: Action) -> Result:
         return Result(f"You are {actor} yourself.")
     if action.verb == "say":
         return _say(level, state, actor, action)
+    if action.target in level.places:
+        return _enter(level, state, actor, action.target)
     if level.tile_of(state, action.target) is None:
         holder = level.holders(state)[action.target]
         return Result(
@@ -41,9 +44,11 @@ def has_effect_already(level: Level, state: State, actor: str, action: Action) -
     target, holders = action.target, level.holders(state)
     if action.verb not in ("walk", "interact") or target == actor:
         return False
+    if target in level.places:
+        return state.tiles[level.actors.index(actor)] in level.places[target]
     if action.verb == "interact" and target in level.actors:
         return holders.get(action.detail) == target
-    there = level.tile_of(state, target)
+    there = _nearest(level, state, actor, target)
     if there is None:  # An item that has left the ground. One that is still for sale has not been got.
         return target in level.open_ways(state)
     if action.verb == "interact":
@@ -55,9 +60,28 @@ def _is_plate(level: Level, name: str) -> bool:
     return name in level.things and level.things[name].kind == "plate"
 
 
+def _nearest(level: Level, state: State, actor: str, name: str) -> Tile | None:
+    tiles = level.tiles_of(state, name)
+    return min(tiles, key=partial(distance, state.tiles[level.actors.index(actor)]), default=None)
+
+
+def _enter(level: Level, state: State, actor: str, room: str) -> Result:
+    place = level.actors.index(actor)
+    if state.tiles[place] in level.places[room]:
+        return Result(f"You are already in {room}.")
+    open_ways = level.open_ways(replace(state, tiles=state.tiles[:place] + state.tiles[place + 1 :]))
+    free = sorted(level.places[room] - {plate.tile for plate in level.plates})
+    end = walk_end(level, open_ways, state.tiles[place], free, onto=True)
+    if end is None:
+        thing = obstacle(level, open_ways, state.tiles[place], free[0], onto=True) if free else None
+        return Result(f"You cannot reach {room}: {f'{thing.name} is' if thing else 'walls are'} in the way.")
+    tiles = (*state.tiles[:place], end, *state.tiles[place + 1 :])
+    return Result(f"You are now in {room}.", replace(state, tiles=tiles))
+
+
 def _walk(level: Level, state: State, actor: str, target: str) -> Result:
     place = level.actors.index(actor)
-    here, there = state.tiles[place], level.tile_of(state, target)
+    here, there = state.tiles[place], _nearest(level, state, actor, target)
     assert there is not None
     is_plate = _is_plate(level, target)
     where = "on" if is_plate else "beside"
@@ -65,7 +89,7 @@ def _walk(level: Level, state: State, actor: str, target: str) -> Result:
         return Result(f"You are already {where} {target}.")
     # Without the walker, since a plate does not hold its gate for the one who steps off it.
     open_ways = level.open_ways(replace(state, tiles=state.tiles[:place] + state.tiles[place + 1 :]))
-    end = walk_end(level, open_ways, here, there, is_plate)
+    end = walk_end(level, open_ways, here, level.tiles_of(state, target), is_plate)
     if end is None:
         thing = obstacle(level, open_ways, here, there, is_plate)
         return Result(
@@ -86,7 +110,21 @@ def _say(level: Level, state: State, actor: str, action: Action) -> Result:
         and level.knows(state, actor, thing)
         and not level.knows(state, action.target, thing)
     }
-    return Result(f"{action.target} hears you.", replace(state, told=state.told | taught))
+    said = {one for one in level.conditions if one.verb == "has told" and one.subject == actor}
+    said = {one for one in said if _is_told(level, str(one.target), action.target, spoken)}
+    return Result(
+        f"{action.target} hears you.", replace(state, told=state.told | taught, said=state.said | said)
+    )
+
+
+def _is_told(level: Level, wanted: str, hearer: str, spoken: set[str]) -> bool:
+    who, _, word = wanted.partition(" ")
+    return who == hearer and (not word or word_for(level, word) in spoken)
+
+
+def word_for(level: Level, name: str) -> str:
+    """A door's name stands for its word."""
+    return (name in level.things and level.things[name].word) or name
 
 
 def _interact(level: Level, state: State, actor: str, action: Action) -> Result:
@@ -95,7 +133,7 @@ def _interact(level: Level, state: State, actor: str, action: Action) -> Result:
         item = HAND
     if item != HAND and level.holders(state).get(item) != actor:
         return Result(f"You do not carry {item}. {_whereabouts(level, state, item)}".strip())
-    here, there = state.tiles[level.actors.index(actor)], level.tile_of(state, target)
+    here, there = state.tiles[level.actors.index(actor)], _nearest(level, state, actor, target)
     assert there is not None
     if target in level.actors:
         if item == HAND:

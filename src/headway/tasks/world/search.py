@@ -9,10 +9,10 @@ from functools import lru_cache
 
 from headway.tasks.world.actions import WAIT, Action
 from headway.tasks.world.level import HAND, Level, State, distance
-from headway.tasks.world.rules import apply
+from headway.tasks.world.rules import apply, word_for
 
 # It bounds the time, as the number of states would not: each has more actions in a larger level.
-MOST_ACTIONS_TRIED = 400_000
+MOST_ACTIONS_TRIED = 100_000
 # A state, and the place of the character whose turn it is.
 Node = tuple[State, int]
 
@@ -26,7 +26,9 @@ class Verdict:
 
 
 @lru_cache(maxsize=64)
-def shortest_win(level: Level, start: Node | None = None, idle: str | None = None) -> Verdict:
+def shortest_win(
+    level: Level, start: Node | None = None, idle: str | None = None, most_tried: int | None = None
+) -> Verdict:
     """The character named by `idle` only ever waits."""
     start = start or (level.start, 0)
     came_by: dict[Node, tuple[Node, Action] | None] = {start: None}
@@ -42,7 +44,7 @@ def shortest_win(level: Level, start: Node | None = None, idle: str | None = Non
                 if level.progress(after) == 1:
                     return Verdict(_path(came_by, (after, following)))
                 waiting.append((after, following))
-        if tried > MOST_ACTIONS_TRIED:
+        if tried > (most_tried or MOST_ACTIONS_TRIED):
             return Verdict(None, certain=False)
     return Verdict(None)
 
@@ -67,6 +69,17 @@ def _worth_trying(level: Level, state: State, actor: str) -> Iterator[Action]:
             yield Action("walk", thing.name)
             if distance(here, thing.tile) <= 1:
                 yield Action("interact", thing.name, thing.needs or HAND)
+    yield from for_the_goal(level, actor)
+
+
+def for_the_goal(level: Level, actor: str) -> Iterator[Action]:
+    """Actions that change nothing but the goal's own conditions."""
+    for one in level.conditions:
+        if one.verb == "is in":
+            yield from (Action("walk", place) for place in level.places)
+        elif one.verb == "has told" and one.subject == actor:
+            hearer, _, word = str(one.target).partition(" ")
+            yield Action("say", hearer, word_for(level, word) or "Hello.")
 
 
 def _path(came_by: dict[Node, tuple[Node, Action] | None], node: Node) -> tuple[Action, ...]:

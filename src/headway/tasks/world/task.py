@@ -7,30 +7,36 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
-from typing import Literal
+from typing import Any, Literal
 
 from headway.core.context import Context, add_detail
-from headway.core.control import current_control
 from headway.core.errors import UsageError, check_number
+from headway.core.outlook import Outlook
 from headway.core.records import Feedback
+from headway.core.text import excerpt
 from headway.core.threads import in_thread
 from headway.memory.index import Memory
 from headway.memory.words import terms_of
-from headway.tasks.world.actions import HOW, NotUnderstood, read_action
+from headway.tasks.world.actions import HOW, LONGEST_SPEECH, NotUnderstood, read_action
+from headway.tasks.world.choosing_goals import settle_goal
+from headway.tasks.world.cooperative import NAMES, generate_cooperative
 from headway.tasks.world.facts import EVERYBODY, Speech, heard, true_facts
 from headway.tasks.world.generator import FEWEST_OBJECTS, MOST_OBJECTS, generate
-from headway.tasks.world.goals import as_conditions, from_words, with_goal
+from headway.tasks.world.goals import Goal, as_conditions
+from headway.tasks.world.large_search import find_win
 from headway.tasks.world.level import HAND, Level
 from headway.tasks.world.level_file import read_level
+from headway.tasks.world.options import possible_plans
+from headway.tasks.world.person import Person
 from headway.tasks.world.recall import Recall
 from headway.tasks.world.rules import apply, has_effect_already
-from headway.tasks.world.search import shortest_win
 from headway.tasks.world.solver import WorldSolver
 
 _RULES_VERSION = 1
 _STEPS_IF_UNKNOWN = 100
 _ALL_NAMES_UP_TO = 30
 _STEPS_FOR_EACH_NEEDED = 3
+_PERSON = "The player"
 
 
 class World:
@@ -43,34 +49,48 @@ class World:
         objects: int | None = None,
         memory: str | None = None,
         embedder: Literal["minilm"] | None = None,
+        characters: int | None = None,
+        hints: bool | None = None,
     ) -> None:
         if objects is not None and level != "generated":
             raise UsageError("The setting objects goes with --set level=generated.")
+        if characters is not None and level != "cooperative":
+            raise UsageError("The setting characters goes with --set level=cooperative.")
         check_number("set objects", objects, FEWEST_OBJECTS, MOST_OBJECTS, whole=True)
+        check_number("set characters", characters, 2, len(NAMES), whole=True)
         if re.search(r"://[^/]*:[^/]*@|password=", memory or ""):
             raise UsageError(
                 "The memory's URL is stored with the run, so leave the password out. "
                 "Set PGPASSWORD or SINGLESTOREDB_PASSWORD."
             )
-        self._objects = objects or 100
-        self._fixed = None if level == "generated" else read_level(level)
-        self._goal = goal
+        self.actors: tuple[str, ...] = NAMES[: characters or 2] if level == "cooperative" else ("red",)
+        self._generate = partial(generate, objects=objects or 100)
+        if level == "cooperative":
+            self._generate = partial(generate_cooperative, characters=len(self.actors))
+        self._fixed = None if level in ("generated", "cooperative") else read_level(level)
+        self._given_goal, self._hints = goal, hints is not False
         if goal and self._fixed and (conditions := as_conditions(goal, self._fixed)):
-            self._fixed, self._goal = with_goal(self._fixed, conditions), None
+            self._fixed, self._given_goal = Goal(None, conditions).on(self._fixed), None
+            if self._fixed.progress(self._fixed.start) == 1:
+                raise UsageError(f"The goal ({goal}) is already met at the start.")
         # None stands for the run's own model, which reads a goal in words.
-        self.models = [None] if self._goal else []
+        self.models = [None] if self._given_goal else []
         self._memory = None if str(memory).lower() == "all" else Memory(memory or "sqlite://", embedder)
         self._recall: Recall | None = None
         self._held = AsyncExitStack()
-        self.actors = self._fixed.actors if self._fixed else ("red",)
+        self.actors = self._fixed.actors if self._fixed else self.actors
         self.version = f"{_RULES_VERSION}-{_digest(self._fixed)}" if self._fixed else _RULES_VERSION
+        # Each goal that a person gives in mid-episode brings steps of its own.
+        self._more_steps = 0
 
     @property
     def max_steps(self) -> int:
         """Read once, before a run is stored, so this is also where a level that cannot be won is refused."""
-        if self._fixed is None or self._goal:
-            return _STEPS_IF_UNKNOWN
-        verdict = shortest_win(self._fixed, None)
+        if self._fixed is None or self._given_goal:
+            return _STEPS_IF_UNKNOWN * (
+                len(self.actors) - 1 if self._fixed is None and self.actors[1:] else 1
+            )
+        verdict = find_win(self._fixed, None)
         if verdict.actions is None and verdict.certain:
             raise UsageError(
                 f"The level {self._fixed.name} cannot be won: no sequence of actions meets its goal."
@@ -79,15 +99,27 @@ class World:
 
     @property
     def notices(self) -> list[str]:
-        unsure = self._fixed and not self._goal and not shortest_win(self._fixed, None).certain
+        unsure = self._fixed and not self._given_goal and not find_win(self._fixed, None).certain
         return (
-            ["The level is too large to search, so it is not known whether it can be won."] if unsure else []
+            ["No win was found in this level, but it is too large to be sure that there is none."]
+            if unsure
+            else []
         )
 
+    @property
+    def _is_unscored(self) -> bool:
+        return not self.level.goal
+
     async def reset(self, seed: int, context: Context) -> Feedback:
-        level = self._fixed or generate(seed, self._objects)
-        self.level = level = await self._with_own_goal(level, self._goal, context) if self._goal else level
-        self.state, self._turn = level.start, 0
+        level = self._fixed or self._generate(seed)
+        self._person = Person(context, self.actors, _drawing_of(level))
+        self._goal, self._has_new_goal = Goal(None, level.goal), False
+        if self._given_goal:
+            self._goal = await self._first_goal(self._given_goal, level, context)
+            level = self._goal.on(level)
+            if self._goal.words:
+                add_detail(context, "goal", _described(self._goal))
+        self.level, self.state, self._turn, self._waits = level, level.start, 0, 0
         self._speeches: list[Speech] = []
         self._answers = dict.fromkeys(self.actors, "")
         self._speeches_seen = dict.fromkeys(self.actors, 0)
@@ -95,33 +127,29 @@ class World:
             self._recall = Recall(await self._held.enter_async_context(self._memory), level)
             self._held.push_async_callback(self._recall.forget)
         await self._update_facts()
-        things = {thing.name: [thing.kind, thing.tile] for thing in level.things.values()}
-        add_detail(
-            context,
-            "level",
-            {
-                "floor": sorted(level.floor),
-                "things": things,
-                "goal": list(map(str, level.goal)),
-                "start": dict(zip(self.actors, self.state.tiles, strict=True)),
-            },
-        )
+        add_detail(context, "level", _drawing_of(level))
         return Feedback("It is your turn.", level.progress(self.state))
 
     async def close(self) -> None:
         await self._held.aclose()
 
     async def instructions(self, actor: str) -> str:
+        return self._briefing(actor)
+
+    def _briefing(self, actor: str) -> str:
         others = " and ".join(other for other in self.actors if other != actor)
         team = f" You take turns with {others}, who may know things that you do not." if others else ""
-        goal = ", ".join(map(str, self.level.goal))
+        goal = self._goal.reading if self._goal.words is None else f'"{self._goal.words}"'
+        ending = " When it is done, or you can do no more, wait." if self._is_unscored else ""
         return (
             f"You are {actor}, in a world of tiles.{team} {HOW} Walk to a thing before you interact with it, "
-            f"and write {HAND} for no item. To give an item, interact with a character. The goal: {goal}."
+            f"and write {HAND} for no item. To give an item, interact with a character. "
+            f"The goal: {goal}.{ending}"
         )
 
-    async def observe(self, actor: str) -> str:
+    async def observe(self, actor: str, context: Context) -> str:
         self._turn = self.actors.index(actor)
+        await self._hear_person(context)
         unmet = ", ".join(str(one) for one in self.level.goal if not self.level.holds(self.state, one))
         fresh = [
             heard(who, text) for who, to, text in self._speeches[self._speeches_seen[actor] :] if to == actor
@@ -129,28 +157,77 @@ class World:
         self._speeches_seen[actor] = len(self._speeches)
         carried = ", ".join(self.level.carried(self.state, actor)) or "nothing"
         if self._recall:
-            question = " ".join([unmet, self._answers[actor], *fresh, carried, *self.actors])
-            facts = await self._recall.retrieve(actor, question)
+            asked = [
+                *filter(None, [self._goal.words]),
+                unmet,
+                self._answers[actor],
+                *fresh,
+                carried,
+                *self.actors,
+            ]
+            # Words may mean a thing without naming it.
+            small = (
+                self.level.things if self._is_unscored and len(self.level.things) <= _ALL_NAMES_UP_TO else ()
+            )
+            facts = await self._recall.retrieve(actor, " ".join([*asked, *small]))
         else:
             facts = [*self._facts[EVERYBODY].values(), *self._facts[actor].values()]
+        if self._has_new_goal:
+            fresh.append(f"The goal has changed. It is now: {self._goal.words or self._goal.reading}")
+        to_do = self._goal.words if self._is_unscored else unmet or "any action that keeps things so"
         text = "\n".join(
-            ["Facts:", *dict.fromkeys([*facts, *fresh]), f"You carry {carried}. Still to do: {unmet}."]
+            ["Facts:", *dict.fromkeys([*facts, *fresh]), f"You carry {carried}. Still to do: {to_do}."]
         )
-        self._mentioned = set(re.findall(r"\w+", f"{text} {self._answers[actor]}"))
+        self._view, self._mentioned = text, set(re.findall(r"\w+", f"{text} {self._answers[actor]}"))
         return text
 
     async def action_form(self, actor: str) -> str:
-        """Only what the character has just been told of, so that a grammar stays small in a large level."""
-        others = [other for other in self.actors if other != actor]
-        small = len(self.level.things) <= _ALL_NAMES_UP_TO
-        known = [name for name in self.level.things if small or name in self._mentioned]
+        others, known = [other for other in self.actors if other != actor], self._known_names()
         named = [name for name in known if self.level.tile_of(self.state, name)]
         # Items that it has yet to get are among them, so that a plan can look ahead.
         wanted = [name for name in known if self.level.things[name].kind == "item"]
-        targets = "|".join([*named, *others])
+        targets, ways = "|".join([*named, *others]), "|".join([*named, *others, *self._places])
         items = "|".join(dict.fromkeys([HAND, *self.level.carried(self.state, actor), *wanted]))
-        say = rf"|say\((?:{'|'.join(others)}), [^\n()]{{1,100}}\)" if others else ""
-        return rf"walk\((?:{targets})\)|interact\((?:{items}), (?:{targets})\){say}|wait\(\)"
+        return "|".join([rf"walk\((?:{ways})\)|interact\((?:{items}), (?:{targets})\)", *_always(others)])
+
+    def _known_names(self) -> list[str]:
+        """Only what the character has just been told of, so that a grammar stays small in a large level."""
+        small = len(self.level.things) <= _ALL_NAMES_UP_TO
+        return [name for name in self.level.things if small or name in self._mentioned]
+
+    @property
+    def _places(self) -> list[str]:
+        """They are spoken of only where the goal may be about them."""
+        matter = self._is_unscored or any(one.verb == "is in" for one in self.level.conditions)
+        return [*self.level.places] if matter and len(self.level.places) > 1 else []
+
+    def _outlook(self, actor: str) -> Outlook:
+        def why_not(action: str) -> str | None:
+            try:
+                understood = read_action(action, self.level)
+            except NotUnderstood as error:
+                return str(error)
+            thing = self.level.things.get(understood.target)
+            answer, state = apply(self.level, self.state, actor, understood)
+            # A rule that it has not been told must be found out by trying, at the cost of a step.
+            is_guess = (
+                understood.verb == "interact"
+                and thing
+                and thing.needs
+                and not self.level.knows(self.state, actor, thing)
+            )
+            return None if state or is_guess else answer
+
+        plans = possible_plans(self.level, self.state, actor, [*self._known_names(), *self._places])
+        patterns = (
+            *map(re.escape, dict.fromkeys(plans)),
+            *_always([one for one in self.actors if one != actor]),
+        )
+        told = {(who, text) for who, to, text in self._speeches if to == actor}
+        return Outlook(self._briefing(actor), len(told), patterns, why_not)
+
+    async def _imposed(self, actor: str) -> str | None:
+        return await self._person.action(actor, self._view)
 
     async def state_key(self, actor: str) -> object:
         """What others have been told is hidden from this character. What it has heard is not."""
@@ -191,31 +268,83 @@ class World:
             "world",
             {"tiles": state.tiles, "holders": dict(sorted(changed.items())), "done": open_now},
         )
-        progress = self.level.progress(state)
+        progress, self._waits = (
+            self.level.progress(state),
+            self._waits + 1 if understood.verb == "wait" else 0,
+        )
+        if self._is_unscored:
+            return Feedback(answer, 0.0, done=self._waits >= len(self.actors))
         return Feedback(
             f"{answer} The goal is met." if progress == 1 else answer, progress, solved=progress == 1
         )
 
     def solver(self) -> WorldSolver:
-        return WorldSolver(self.level, lambda: (self.state, self._turn))
+        return WorldSolver(self.level, lambda: (self.level, (self.state, self._turn)))
 
-    async def _with_own_goal(self, level: Level, goal: str, context: Context) -> Level:
-        level = with_goal(level, as_conditions(goal, level) or await from_words(goal, level, context))
-        shown = ", ".join(map(str, level.goal))
-        current_control().notice(f"Episode {context.episode} takes the goal to mean: {shown}.")
-        verdict = await in_thread(partial(shortest_win, level, None))
-        if verdict.actions is None and verdict.certain:
-            raise UsageError(
-                f"The goal was taken to mean {shown}, and that cannot be won. Write it as conditions."
-            )
-        return level
+    async def _first_goal(self, words: str, level: Level, context: Context) -> Goal:
+        return await settle_goal(words, level, (level.start, 0), context)
+
+    async def _hear_person(self, context: Context) -> None:
+        done = []
+        while events := await self._person.events():
+            for kind, *words, has_model in events:
+                if kind == "say":
+                    self._speeches.append((_PERSON, words[0], excerpt(words[1], LONGEST_SPEECH)))
+                    done.append(f"said to {words[0]}: {words[1]}")
+                elif await self._change_goal(words[0], bool(has_model)):
+                    done.append(f"gave a new goal: {_described(self._goal)}")
+            self._waits = 0
+            await self._update_facts()
+        if done:
+            add_detail(context, "person", done)
+
+    async def _change_goal(self, words: str, has_model: bool) -> bool:
+        now = self.state, self._turn
+        try:
+            if not (has_model or as_conditions(words, self.level)):
+                raise UsageError("This run has no model to read a goal in words. Write it as conditions.")
+            goal = await settle_goal(words, self.level, now, self._person.context)
+        except UsageError as error:
+            self._person.tell(f"{error} The goal stays as it was.")
+            return False
+        self._goal, self.level, self._has_new_goal = goal, goal.on(self.level), True
+        win = (await in_thread(partial(find_win, self.level, now))).actions if goal.conditions else None
+        self._more_steps += _STEPS_FOR_EACH_NEEDED * len(win) if win else _STEPS_IF_UNKNOWN
+        self._person.tell(f"The goal is now: {_described(goal)}")
+        return True
 
     async def _update_facts(self) -> None:
-        self._facts = true_facts(self.level, self.state, self._speeches)
+        self._facts = true_facts(self.level, self.state, self._speeches, self._hints, bool(self._places))
         if self._recall:
             await self._recall.update(self._facts)
 
 
+def _always(others: list[str]) -> list[str]:
+    say = [rf"say\((?:{'|'.join(others)}), [^\n()]{{1,100}}\)"] if others else []
+    return [*say, r"wait\(\)"]
+
+
+def _described(goal: Goal) -> str:
+    if goal.words is None:
+        return goal.reading
+    return f'"{goal.words}", ' + (f"scored as: {goal.reading}" if goal.conditions else "which is not scored")
+
+
+def _drawing_of(level: Level) -> dict[str, Any]:
+    things = level.things.values()
+    looks = {one.name: [one.sprite, one.more_tiles] for one in things if one.sprite or one.more_tiles}
+    return {
+        "floor": sorted(level.floor),
+        "things": {thing.name: [thing.kind, thing.tile] for thing in things},
+        "goal": list(map(str, level.goal)),
+        "start": dict(zip(level.actors, level.start.tiles, strict=True)),
+    } | ({"looks": looks} if looks else {})
+
+
 def _digest(level: Level) -> str:
     essence = sorted(level.floor), level.things, level.characters, level.goal, level.rules
-    return blake2b(repr(essence).encode(), digest_size=4).hexdigest()
+    later = [
+        *(one.more_tiles for one in level.things.values() if one.more_tiles),
+        *level.named_places.items(),
+    ]
+    return blake2b((repr(essence) + (repr(later) if later else "")).encode(), digest_size=4).hexdigest()

@@ -4,6 +4,7 @@ const ROUTES = [
   [/^\/?$/, runsView],
   [/^\/runs\/(\d{1,15})$/, runView],
   [/^\/runs\/(\d{1,15})\/episodes\/(\d{1,15})$/, episodeView],
+  [/^\/live$/, liveView],
   [/^\/searches\/([0-9a-f]{8})$/, searchView],
   [/^\/compare\/(\d{1,15})\/(\d{1,15})$/, compareView],
   [/^\/compare\/(\d{1,15})\/(\d{1,15})\/episodes\/(\d{1,15})\/(\d{1,15})$/, twoEpisodesView],
@@ -88,7 +89,7 @@ function switchTheme() {
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || (event.altKey && !"[]".includes(event.key))) return;
-  if (event.target.matches?.("select")) return;
+  if (event.target.matches?.("select, input[type=text]")) return;
   if (event.target.matches?.("input[type=search]")) return event.key === "Enter" && document.querySelector("a.open")?.focus();
   const keys = { t: switchTheme, u: () => (location.hash = currentView.up), "?": () => byId("keys").showModal(), ...currentView.keys };
   if (Object.hasOwn(keys, event.key)) {

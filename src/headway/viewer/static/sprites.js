@@ -20,6 +20,14 @@ const SPRITES = {
   hatch: "iiiiiniiiiin jjjjjnjjjjjn jddddddddddn ndkkkkkkkkdn idkkkkkkkkdi jdkkkkkkkkdj jdkkkkkkkkdj bbbbbbbbbbbb iddddddddddn jjjjjnjjjjjn jjjjjnjjjjjn nnnnnnnnnnnn",
   goal: "...k........ ...kwwwww... ...kwrrwwww. ...kwrrwwww. ...kwwwww... ...k........ ...k........ ...k........ ...k........ ...k........ ..jjj....... .jnnnj......",
   "goal done": "...k......y. ...kyyyyy... .y.kyrryyyy. ...kyrryyyy. ...kyyyyy... ...k......y. y..k........ ...k........ ...k........ ...k........ ..jjj....... .jnnnj......",
+  coin: "............ ............ ....kkkk.... ...kyyyyk... ..kywyyyok.. ..kywooyok.. ..kyyooyok.. ..kyyyyyok.. ...kooook... ....kkkk.... ............ ............",
+  crown: "............ ............ .k...kk...k. kyk.kyyk.kyk kyykyyyykyyk kyyyyyyyyyyk kyryyttyyryk kyyyyyyyyyyk kooooooooook .kkkkkkkkkk. ............ ............",
+  torch: ".....r...... ....rrr..... ...rryrr.... ...ryyyr.... ...rywyr.... ....kkk..... ....kbk..... ....kbk..... ....kbk..... ....kdk..... ....kdk..... .....k......",
+  flower: "............ ....rrr..... ...rryrr.... ...ryyyr.... ...rryrr.... ....rrr..... .....h...... ..gg.h.gg... ...gghgg.... .....h...... .....h...... ............",
+  chest: "............ ............ ..kkkkkkkk.. .kbbbbbbbbk. .kbbbbbbbbk. .kkkkyykkkk. .kdbbyobbdk. .kdbbbbbbdk. .kdbbbbbbdk. .kkkkkkkkkk. ............ ............",
+  rock: "............ ............ ............ ....kkkk.... ...kiiijk... ..kiwiijjk.. .kiiiijjjjk. .kiijjjjnnk. .kjjjjnnnnk. ..kkkkkkkk.. ............ ............",
+  water: "tttttttttttt ttwwtttttttt twttwttttttt tttttttttttt tttttttwwttt ttttttwttwtt tttttttttttt tttttttttttt ttwwtttttttt twttwttttttt tttttttttttt tttttttttttt",
+  table: "............ ............ ............ kkkkkkkkkkkk kbbbbbbbbbbk kbbbbbbbbbbk kkkkkkkkkkkk .kdk....kdk. .kdk....kdk. .kdk....kdk. .kkk....kkk. ............",
   scenery: "....hhhh.... ..hhgggghh.. .hgglggggh.. .hglgggggghh hggggggghggh hgggghgggggh .hhggggghhh. ..hhhhhhhh.. .....db..... .....db..... ....ddbd.... ............",
 };
 const TILE = 12;

@@ -1,6 +1,6 @@
 // One step of a timeline.
 
-const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "refused", "tools", "warning", "imposed", "conversation", "is_answer", "user"]);
+const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "refused", "tools", "warning", "imposed", "conversation", "is_answer", "user", "person"]);
 const MARK_TONES = new Map([["right", "good"], ["wrong", "bad"], ["hedged", "warn"], ["unreadable", "warn"]]);
 
 // How each kind of run is shown. An app's viewer.js adds its own kind, which may also have `step(step)`,
@@ -33,6 +33,7 @@ function move(step, episode, remark) {
   // The task has the last word, unless the episode was cut off or imported.
   const isVerdict = step.number === episode.length && episode.partner !== "user" && !episode.error && ["solved", "failed"].includes(episode.outcome);
   return [
+    listOf(notes.person).map((line) => h("p.note", {}, badge("person", "warn"), " ", said(asText(line)))),
     refusals(notes),
     step.thought && h("p.thought", {}, step.thought),
     marks.length > 0 && h("p.action", {}, marks),

@@ -18,13 +18,15 @@ function drawWorld(level, steps) {
   const [before, now, step] = [stateAfter(steps.slice(0, -1)), stateAfter(steps), steps.at(-1)];
   const size = [0, 1].map((axis) => level.floor.reduce((most, tile) => Math.max(most, tile[axis]), 0) + 2);
   const span = size.map((length, axis) => Math.min(length, WINDOW[axis]));
-  const focus = now.tiles[Math.max(actors.indexOf(step.actor), 0)];
+  const focus = now.tiles[Math.max(actors.indexOf(step?.actor), 0)];
   const corner = span.map((length, axis) => clamp(focus[axis] - (length >> 1), 0, size[axis] - length));
   const inView = (tile) => tile.every((place, axis) => place >= corner[axis] && place < corner[axis] + span[axis]);
   const shift = ([x, y]) => `translate(${x * TILE}px, ${y * TILE}px)`;
   const over = (tile) => ({ left: `${(100 * (tile[0] - corner[0] + 0.5)) / span[0]}%`, top: `${(100 * (tile[1] - corner[1])) / span[1]}%` });
 
-  const things = Object.entries(level.things).filter(([name, [, tile]]) => tile && !Object.hasOwn(now.holders, name));
+  const look = (name) => (level.looks && Object.hasOwn(level.looks, name) ? level.looks[name] : [null, []]);
+  const onMap = Object.entries(level.things).filter(([name, [, tile]]) => tile && !Object.hasOwn(now.holders, name));
+  const things = onMap.flatMap(([name, [kind, tile]]) => [tile, ...look(name)[1]].map((one) => [name, [kind, one]]));
   const shown = things.filter(([, [, tile]]) => inView(tile));
   const blocked = things.filter(([name, [kind]]) => kind !== "plate" && !(["door", "gate"].includes(kind) && before.done.includes(name)));
   const characters = actors.map((name, place) => {
@@ -43,14 +45,18 @@ function drawWorld(level, steps) {
     svg("rect", { width: size[0] * TILE, height: size[1] * TILE, fill: "url(#wall)" }),
     svg("path", { fill: "url(#floor)", d: level.floor.filter(inView).map(([x, y]) => `M${x * TILE} ${y * TILE}h${TILE}v${TILE}h-${TILE}z`).join("") }),
     shown.map(([name, [kind, tile]]) => {
-      const art = [now.done.includes(name) && `${kind} done`, kind === "item" && name.includes("key") && "key", kind, "scenery"];
-      const drawn = sprite(art.find((one) => Object.hasOwn(SPRITES, one)), { style: { transform: shift(tile) } });
+      const [[own], isDone, style] = [look(name), now.done.includes(name), { transform: shift(tile) }];
+      const art = [isDone && `${own ?? kind} done`, own, own === "tree" && "scenery", kind === "item" && (name.includes("key") ? "key" : name), kind, "scenery"];
+      const isEmoji = own && !/^[a-z]{2}/.test(own);
+      const drawn = isEmoji ? svg("g", { style }, svg("text", { x: 6, y: 9.5, "font-size": 9, "text-anchor": "middle" }, own)) : sprite(art.find((one) => Object.hasOwn(SPRITES, one)), { style });
+      if (isDone && own && !Object.hasOwn(SPRITES, `${own} done`)) drawn.setAttribute("opacity", 0.4);
       drawn.append(svg("title", {}, name));
       return drawn;
     }),
     characters,
   );
-  const names = shown.length <= MOST_NAMES ? shown.map(([name, [, tile]]) => h("span.name", { style: over(tile) }, name)) : [];
+  const named = shown.filter(([name], place) => place === shown.findIndex(([other]) => other === name));
+  const names = named.length <= MOST_NAMES ? named.map(([name, [, tile]]) => h("span.name", { style: over(tile) }, name)) : [];
   const world = h("div.world", {}, picture, names);
   new ResizeObserver(() => placeNames(world, names, world.clientWidth / span[0])).observe(world);
   return [world, h("div.minds", {}, actors.map((name) => mind(name, actors, steps, now)))];

@@ -1,0 +1,38 @@
+"""What a character can do from where it stands, for a planner."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from headway.tasks.world.actions import Action
+from headway.tasks.world.level import HAND, Level, State
+from headway.tasks.world.rules import apply, has_effect_already
+
+
+def possible_plans(level: Level, state: State, actor: str, names: Collection[str]) -> Iterator[str]:
+    """Each walk and each interaction that would work, and each interaction that would after its walk."""
+    carried, others = level.carried(state, actor), [one for one in level.actors if one != actor]
+
+    def interactions(state: State, targets: list[str]) -> Iterator[Action]:
+        for target in targets:
+            thing = level.things.get(target)
+            # To offer only the right item would give away a rule that it has not been told.
+            is_secret = thing is not None and bool(thing.needs) and not level.knows(state, actor, thing)
+            for item in carried if thing is None or is_secret else [thing.needs or HAND]:
+                action = Action("interact", target, item)
+                is_near = has_effect_already(level, state, actor, Action("walk", target))
+                if (
+                    is_near
+                    if is_secret and target not in state.done
+                    else apply(level, state, actor, action).state
+                ):
+                    yield action
+
+    things = [name for name in names if name in level.things]
+    yield from map(str, interactions(state, [*things, *others]))
+    for name in (*names, *others):
+        if there := apply(level, state, actor, walk := Action("walk", name)).state:
+            yield str(walk)
+            is_hatch = name in level.things and level.things[name].kind == "hatch"
+            targets = others if is_hatch else [] if name in level.places else [name]
+            yield from (f"{walk}\n{action}" for action in interactions(there, targets))
