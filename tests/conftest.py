@@ -11,7 +11,10 @@ settings.load_profile("seeded")
 
 
 # They need a browser, a sound server or a cluster. `pytest -m slow` runs them, as CI does.
-SLOW = ("test_voice", "test_cluster", "test_pages", "test_work", "test_large_runs", "test_shown_attachments")
+SLOW = (
+    *("test_voice", "test_cluster", "test_pages", "test_work", "test_large_runs"),
+    *("test_shown_attachments", "test_live", "test_search"),
+)
 # One of these at the end would leave the other processes with nothing to do.
 FIRST = (*SLOW, "test_interruptions", "test_installation", "test_local", "test_programs")
 

@@ -11,6 +11,7 @@ A reading that is none of those has become another goal.
 
 import argparse
 import json
+import os
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -56,7 +57,11 @@ def main() -> None:
         return verdict
 
     with tempfile.TemporaryDirectory() as folder:
-        options = {"episodes": len(cases), "temperature": 0, "db": Path(folder, "runs.db")}
+        options = {
+            "episodes": len(cases),
+            "temperature": 0,
+            "db": os.environ.get("HEADWAY_DB") or Path(folder, "runs.db"),
+        }
         headway.run(Goals, agent=agent, model=args.model, **options)
     print(f"Of {len(cases)}: {', '.join(f'{count} {name}' for name, count in verdicts.most_common())}")
 

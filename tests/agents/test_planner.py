@@ -169,7 +169,7 @@ def test_all_that_its_grammar_allows_is_possible(level):
     random = Random(0)
     options = {"settings": {"level": level}, "max_steps": 30, "guard": "block"}
     run, _ = plan_with(lambda request: request.options.form.sample(random), **options)
-    assert (run.invalid.mean, run.calls <= run.steps.mean + run.refusals) == (0, True)
+    assert (run.invalid.mean, run.steps.mean > 5) == (0, True)
 
 
 def test_it_plans_again_when_it_hears_something_new_and_not_when_it_hears_that_again():

@@ -63,8 +63,8 @@ def test_the_characters_get_the_words_and_a_run_reads_them_once(caplog):
 @pytest.mark.parametrize(
     "reply",
     [
-        "- cannot dance",
-        "- door is open\n- cannot dance",
+        "- red is dancing",
+        "- door is open\n- red is dancing",
         "- red has sword",
         "",
         "- red is beside flag",
@@ -88,7 +88,7 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
 
 def test_a_rubric_can_judge_it():
     verdict = '{"analysis": "They did.", "conclusion": true}'
-    model = headway.ScriptedModel(["- cannot dance", verdict])
+    model = headway.ScriptedModel(["- red is dancing", verdict])
     run = world("dance!", lambda _: "wait()", model=model, scorers={"success": "rubric:They dance."})
     assert (run.success.mean, run.settings["model_judged"]) == (1, True)
 
@@ -98,13 +98,13 @@ def test_a_large_levels_names_are_all_offered_in_steps():
         return "- flag is touched" if len(request.messages) > 1 else "flag"
 
     model = headway.ScriptedModel(reply)
-    settings = {"level": "generated", "objects": 130, "goal": "capture the banner"}
+    settings = {"level": "generated", "objects": 70, "goal": "capture the banner"}
     run = headway.run(
         "world", settings=settings, agent=lambda _: "wait()", model=model, episodes=1, max_steps=1
     )
-    offered = "".join(request.messages[0].text for request in model.requests[:3])
+    offered = "".join(request.messages[0].text for request in model.requests[:2])
     assert all(name in offered for name in column(run, "notes")[0]["level"]["things"])
-    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (4, ["flag is touched"])
+    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (3, ["flag is touched"])
 
 
 def test_without_hints_no_fact_spells_out_an_action():

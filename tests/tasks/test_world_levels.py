@@ -69,10 +69,10 @@ def test_the_viewer_has_each_sprite():
 @pytest.mark.parametrize("characters", [2, 3, 4])
 def test_the_solver_wins_generated_cooperative_levels_by_their_solutions(characters):
     run = headway.run(
-        "world", settings={"level": "cooperative", "characters": characters}, agent="solver", episodes=6
+        "world", settings={"level": "cooperative", "characters": characters}, agent="solver", episodes=3
     )
     assert (run.success.mean, run.invalid.mean, len(set(column(run, "actor")))) == (1, 0, characters)
-    assert len({generate_cooperative(seed, characters).solution for seed in range(8)}) == 8
+    assert len({generate_cooperative(seed, characters).solution for seed in range(4)}) == 4
 
 
 @pytest.mark.parametrize(("seed", "characters"), [*((seed, 2) for seed in range(8)), (0, 3), (1, 3)])

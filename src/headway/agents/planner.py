@@ -54,7 +54,7 @@ class Planner:
         self._view_when_waiting: str | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
-        plan, self._thought, self._stuck = self._plan, None, observation.stuck
+        plan, self._thought = self._plan, None
         failure = self._hear(observation, context)
         has_news = self._look(context)
         await self._drop_finished(context)
@@ -145,7 +145,14 @@ class Planner:
             unwanted.append(_WAIT)
         remark = ""
         for _ in range(_TRIES):
-            reply = await self._ask(context, failure, remark, self._held_to(form, unwanted, context))
+            if self._outlook and not context.tools:
+                held = _possible(self._outlook, [*unwanted, *observation.stuck])
+                if held is None:
+                    plan.failed.pop(Item.of(_WAIT), None)
+                    return [Item.of(_WAIT)]
+            else:
+                held = _without(form, unwanted)
+            reply = await self._ask(context, failure, remark, held)
             written = self._read(reply, form, context)
             fresh = list(written)
             while fresh and (fresh[0] in plan.failed or await self._is_finished(fresh[0], context)):
@@ -165,13 +172,6 @@ class Planner:
                 else "Write only actions, one a line."
             )
         return []
-
-    def _held_to(self, form: Form | None, unwanted: list[str], context: Context) -> Form | None:
-        if self._outlook is None or context.tools:
-            return _without(form, unwanted)
-        barred = [*unwanted, *self._stuck]
-        plans = [one for one in self._outlook.plans if not one.startswith(tuple(map(re.escape, barred)))]
-        return _without(Form("|".join(plans)), barred) if plans else form
 
     async def _ask(self, context: Context, failure: str | None, remark: str, form: Form | None) -> str:
         tools = context.tools and prompt("react_tools").replace("{tools}", describe_tools(context.tools))
@@ -249,6 +249,11 @@ def _parts(line: str, form: Form | None, tidy: Callable[[str, Form], str]) -> li
         return parts
     calls = [found[1] for part in parts if (found := _LEADING_CALL.match(part)) and form.fits(found[1])]
     return calls or [line]
+
+
+def _possible(outlook: Outlook, barred: list[str]) -> Form | None:
+    plans = [one for one in outlook.plans if not one.startswith(tuple(map(re.escape, barred)))]
+    return _without(Form("|".join(plans)), barred) if plans else None
 
 
 def _without(form: Form | None, unwanted: list[str]) -> Form | None:

@@ -17,10 +17,10 @@ from itertools import count
 from headway.tasks.world.actions import WAIT, Action
 from headway.tasks.world.level import HAND, Level, State
 from headway.tasks.world.paths import region_of
-from headway.tasks.world.rules import apply, has_effect_already
+from headway.tasks.world.rules import has_effect_already, state_after
 from headway.tasks.world.search import Node, Verdict, for_the_goal, shortest_win
 
-MOST_MOVES_TRIED = 120_000
+MOST_MOVES_TRIED = 60_000
 # Who does what, in order.
 Move = tuple[tuple[str, Action], ...]
 
@@ -98,7 +98,7 @@ def _after(level: Level, state: State, steps: Iterable[tuple[str, Action]]) -> S
     """A walk to where one is already is passed over."""
     for actor, action in steps:
         if action.verb != "walk" or not has_effect_already(level, state, actor, action):
-            if (after := apply(level, state, actor, action).state) is None:
+            if (after := state_after(level, state, actor, action)) is None:
                 return None
             state = after
     return state
@@ -122,7 +122,7 @@ def _in_turns(level: Level, start: Node, steps: list[tuple[str, Action]]) -> Ite
             step, rest = steps[own[0]], steps[: own[0]] + steps[own[0] + 1 :]
             if _wins(level, state, rest):
                 steps = rest
-            elif _wins(level, state, [step, *rest]) and (after := apply(level, state, *step).state):
+            elif _wins(level, state, [step, *rest]) and (after := state_after(level, state, *step)):
                 state, steps, action = after, rest, step[1]
                 break
             else:

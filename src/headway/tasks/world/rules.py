@@ -39,6 +39,17 @@ def apply(level: Level, state: State, actor: str, action: Action) -> Result:
     )
 
 
+def state_after(level: Level, state: State, actor: str, action: Action) -> State | None:
+    """`apply` for a search, which need not work out what is in the way of a walk."""
+    if action.verb == "walk" and action.target not in (actor, *level.places):
+        return (
+            _walk(level, state, actor, action.target, False).state
+            if level.tile_of(state, action.target)
+            else None
+        )
+    return apply(level, state, actor, action).state
+
+
 def has_effect_already(level: Level, state: State, actor: str, action: Action) -> bool:
     """Whether the walker is there, the item is had or given, or the thing has been used, by anybody."""
     target, holders = action.target, level.holders(state)
@@ -79,7 +90,7 @@ def _enter(level: Level, state: State, actor: str, room: str) -> Result:
     return Result(f"You are now in {room}.", replace(state, tiles=tiles))
 
 
-def _walk(level: Level, state: State, actor: str, target: str) -> Result:
+def _walk(level: Level, state: State, actor: str, target: str, explains: bool = True) -> Result:
     place = level.actors.index(actor)
     here, there = state.tiles[place], _nearest(level, state, actor, target)
     assert there is not None
@@ -91,7 +102,7 @@ def _walk(level: Level, state: State, actor: str, target: str) -> Result:
     open_ways = level.open_ways(replace(state, tiles=state.tiles[:place] + state.tiles[place + 1 :]))
     end = walk_end(level, open_ways, here, level.tiles_of(state, target), is_plate)
     if end is None:
-        thing = obstacle(level, open_ways, here, there, is_plate)
+        thing = obstacle(level, open_ways, here, there, is_plate) if explains else None
         return Result(
             f"You cannot reach {target}: {f'{thing.name} is' if thing else 'walls are'} in the way."
         )

@@ -9,10 +9,10 @@ from functools import lru_cache
 
 from headway.tasks.world.actions import WAIT, Action
 from headway.tasks.world.level import HAND, Level, State, distance
-from headway.tasks.world.rules import apply, word_for
+from headway.tasks.world.rules import state_after, word_for
 
 # It bounds the time, as the number of states would not: each has more actions in a larger level.
-MOST_ACTIONS_TRIED = 100_000
+MOST_ACTIONS_TRIED = 25_000
 # A state, and the place of the character whose turn it is.
 Node = tuple[State, int]
 
@@ -38,7 +38,7 @@ def shortest_win(
         actor, following = level.actors[turn], (turn + 1) % len(level.actors)
         for action in [WAIT] if actor == idle else _worth_trying(level, state, actor):
             tried += 1 + len(level.things) // 20
-            after = apply(level, state, actor, action).state
+            after = state_after(level, state, actor, action)
             if after is not None and (after, following) not in came_by:
                 came_by[after, following] = node, action
                 if level.progress(after) == 1:
