@@ -23,8 +23,11 @@ from headway.tasks.world.level import Either
 from headway.tasks.world.level_file import read_level
 
 
-def meaning(conditions) -> set:
-    return {frozenset(one.options) if isinstance(one, Either) else one for one in conditions}
+def meaning(conditions, level) -> set:
+    """With one character, `anyone` is that one."""
+    who = "anyone" if level.actors[1:] else level.actors[0]
+    options = (one.options if isinstance(one, Either) else [one] for one in conditions)
+    return {frozenset(str(option).replace("anyone", who) for option in one) for one in options}
 
 
 class Goals:
@@ -47,9 +50,9 @@ def main() -> None:
         case = cases[context.episode]
         level = read_level(case["level"])
         read = await from_words(case["goal"], level, context)
-        right = [meaning(read_condition(text, level) for text in one) for one in case["readings"]]
+        right = [meaning([read_condition(text, level) for text in one], level) for one in case["readings"]]
         if read:
-            verdict = "read rightly" if meaning(read) in right else "became another goal"
+            verdict = "read rightly" if meaning(read, level) in right else "became another goal"
         else:
             verdict = "declined needlessly" if right else "declined rightly"
         verdicts[verdict] += 1

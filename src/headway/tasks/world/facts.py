@@ -84,8 +84,9 @@ def _rule_of(level: Level, state: State, thing: Thing, open_ways: frozenset[str]
         return f"{name} is open while another character stands on {plates}."
     if name in open_ways or thing.kind not in ("door", "goal", "shop"):
         return None
+    untold = [actor for actor in level.actors if not level.knows(state, actor, thing)]
     if not hints:
-        return _rule_in_words(thing)
+        return _rule_in_words(thing, untold)
     does = (
         f"trades {thing.needs} for {thing.gives}"
         if thing.gives
@@ -96,17 +97,15 @@ def _rule_of(level: Level, state: State, thing: Thing, open_ways: frozenset[str]
     rule = f"interact({thing.needs or HAND}, {name}) {does}."
     if not thing.word:
         return rule
-    untold = (actor for actor in level.actors if not level.knows(state, actor, thing))
     teaching = "".join(f" say({actor}, {thing.word}) tells it to {actor}." for actor in untold)
     return f"The word for {name} is {thing.word}.{teaching} For one who knows it, {rule}"
 
 
-def _rule_in_words(thing: Thing) -> str | None:
+def _rule_in_words(thing: Thing, untold: list[str]) -> str | None:
     if thing.gives:
         return f"{thing.name} gives {thing.gives} in return for {thing.needs}."
-    word = (
-        thing.word and f"The word for {thing.name} is {thing.word}. It opens for those who have heard that."
-    )
+    who = f"{' and '.join(untold)} has not been told it" if untold else "Everybody knows it"
+    word = thing.word and f"The word for {thing.name} is {thing.word}. {who}. One who knows it can open it."
     return " ".join(filter(None, [thing.needs and f"{thing.name} needs {thing.needs}.", word])) or None
 
 

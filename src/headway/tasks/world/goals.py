@@ -22,8 +22,23 @@ from headway.tasks.world.search import Node
 LONGEST_GOAL = 500
 _PROMPTS = Prompts(__file__)
 _NAMES_AT_ONCE, _MOST_CONDITIONS = 60, 6
-_LINE = r"- [a-z][a-z0-9_ ]{4,90}"
+# Each line quotes the words that it stands for, or a small model adds conditions that nobody asked for.
+_LINE = r"- [^=\n]{2,80} = [a-z][a-z0-9_ ]{4,90}"
 _REPLY = Form(rf"{_LINE}(?:\n{_LINE}){{0,{_MOST_CONDITIONS - 1}}}")
+# What a model writes when it means a form.
+_NEAR_FORMS = {
+    r"\b(?:is|has been)( not)? (?:unlocked|opened)\b": r"is\1 open",
+    r"\bis (?:locked|shut)\b": "is closed",
+    r"\bhas( not)? been touched\b": r"is\1 touched",
+    r"\bis untouched\b": "is not touched",
+    r"\bis( not)? (?:at|by|near|next to|on(?= \w*plate))\b": r"is\1 beside",
+    r"\bhas (?:not|no) (?!told|traded)": "does not have ",
+    r"\bhas traded (?:for )?\w+$": "has traded",
+    r"\bhas said (\w+) to (\w+)": r"has told \2 \1",
+    r"\bhas (?:spoken|talked) (?:to|with)\b": "has told",
+    r"\b(?:nobody|no one) has\b": "not anyone has",
+    r"\b(?:somebody|someone)\b": "anyone",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +89,19 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Require
     messages = [Message("system", _PROMPTS.text("goal")), *_PROMPTS.examples("goal_examples")]
     reply = await context.ask_async([*messages, Message("user", question)], form=_REPLY)
     lines = re.findall(r"^\s*(?:[-*•]|\d+\.) +(.+)", text := split_reasoning(reply.text)[0], re.MULTILINE)
+    forms = [part for line in lines or text.strip().splitlines() for part in _in_form(line).split(" and ")]
     try:
-        read = [read_condition(line.strip("`* "), level) for line in lines or text.strip().splitlines()]
+        read = tuple(dict.fromkeys(read_condition(form, level) for form in forms))
     except UsageError:
         return ()
-    return tuple(dict.fromkeys(read)) if reply.finish == "stop" else ()
+    return read if reply.finish == "stop" else ()
+
+
+def _in_form(line: str) -> str:
+    line = line.rpartition("=")[2].strip("`* ").lower()
+    for near, form in _NEAR_FORMS.items():
+        line = re.sub(near, form, line)
+    return line
 
 
 def _parts(names: list[str]) -> Iterator[list[str]]:

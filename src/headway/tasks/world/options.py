@@ -9,8 +9,15 @@ from headway.tasks.world.level import HAND, Level, State
 from headway.tasks.world.rules import apply, has_effect_already
 
 
-def possible_plans(level: Level, state: State, actor: str, names: Collection[str]) -> Iterator[str]:
-    """Each walk and each interaction that would work, and each interaction that would after its walk."""
+def possible_plans(
+    level: Level, state: State, actor: str, names: Collection[str], visited: Collection[str]
+) -> Iterator[str]:
+    """Each interaction that would work, here or after its walk, and each other walk that would.
+
+    A small model walks to and fro. So a walk is offered once while nothing changes, and a walk to a thing
+    that can be used comes with its use, unless standing there may be the point.
+    """
+    wanted = {one.target for one in level.conditions if one.verb in ("is beside", "is in")}
     carried, others = level.carried(state, actor), [one for one in level.actors if one != actor]
 
     def interactions(state: State, targets: list[str]) -> Iterator[Action]:
@@ -32,7 +39,9 @@ def possible_plans(level: Level, state: State, actor: str, names: Collection[str
     yield from map(str, interactions(state, [*things, *others]))
     for name in (*names, *others):
         if there := apply(level, state, actor, walk := Action("walk", name)).state:
-            yield str(walk)
-            is_hatch = name in level.things and level.things[name].kind == "hatch"
-            targets = others if is_hatch else [] if name in level.places else [name]
-            yield from (f"{walk}\n{action}" for action in interactions(there, targets))
+            kind = level.things[name].kind if name in level.things else None
+            targets = others if kind == "hatch" else [] if name in level.places else [name]
+            yield from (uses := [f"{walk}\n{action}" for action in interactions(there, targets)])
+            is_for_standing = kind in ("hatch", "plate") or name in wanted or not level.goal
+            if is_for_standing or not (name in visited or (uses and kind)):
+                yield str(walk)

@@ -121,6 +121,8 @@ class World:
                 add_detail(context, "goal", _described(self._goal))
         self.level, self.state, self._turn, self._waits = level, level.start, 0, 0
         self._speeches: list[Speech] = []
+        # By character, verb and target: how things stood when that was last done.
+        self._done: dict[tuple[str, str, str], object] = {}
         self._answers = dict.fromkeys(self.actors, "")
         self._speeches_seen = dict.fromkeys(self.actors, 0)
         if self._memory:
@@ -201,6 +203,11 @@ class World:
         matter = self._is_unscored or any(one.verb == "is in" for one in self.level.conditions)
         return [*self.level.places] if matter and len(self.level.places) > 1 else []
 
+    @property
+    def _news(self) -> object:
+        from_person = sum(speaker == _PERSON for speaker, _, _ in self._speeches)
+        return self.state.moved, self.state.done, self.state.told, self._goal, from_person
+
     def _outlook(self, actor: str) -> Outlook:
         def why_not(action: str) -> str | None:
             try:
@@ -218,11 +225,16 @@ class World:
             )
             return None if state or is_guess else answer
 
-        plans = possible_plans(self.level, self.state, actor, [*self._known_names(), *self._places])
-        patterns = (
-            *map(re.escape, dict.fromkeys(plans)),
-            *_always([one for one in self.actors if one != actor]),
-        )
+        lately = {
+            (verb, target)
+            for (who, verb, target), news in self._done.items()
+            if (who, news) == (actor, self._news)
+        }
+        visited = {target for verb, target in lately if verb == "walk"}
+        plans = possible_plans(self.level, self.state, actor, [*self._known_names(), *self._places], visited)
+        # A small model that may always speak says the same thing in other words for ever.
+        hearers = [one for one in self.actors if one != actor and ("say", one) not in lately]
+        patterns = (*map(re.escape, dict.fromkeys(plans)), *_always(hearers))
         told = {(who, text) for who, to, text in self._speeches if to == actor}
         return Outlook(self._briefing(actor), len(told), patterns, why_not)
 
@@ -259,6 +271,7 @@ class World:
         self.state = state
         if understood.verb == "say":
             self._speeches.append((actor, understood.target, understood.detail))
+        self._done[actor, understood.verb, understood.target] = self._news
         await self._update_facts()
         starting = {item: who for item, who in self.level.first_holders.items() if who in self.actors}
         changed = starting | dict(state.moved)
