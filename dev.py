@@ -53,6 +53,8 @@ def main(command: list[str]) -> None:
     if not command or command[0] not in EXTRA_FOR:
         sys.exit(f"Usage: python3 dev.py {{{','.join(EXTRA_FOR)}}} [ARGUMENT]...")
     set_up(EXTRA_FOR[command[0]])
+    if command[:2] == ["headway", "pickem"]:
+        set_up("survivor")
     program = str(PROGRAMS / command[0])
     if os.name == "nt":  # There, exec would return to the shell at once.
         sys.exit(subprocess.call([program, *command[1:]]))

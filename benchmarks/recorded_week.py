@@ -1,34 +1,69 @@
-"""Run `headway pickem week` against a loopback server that gives recordings of ESPN's answers.
+"""Play week 1 of 2022 in each kind of pool: Thursday's picks, a rerun on Sunday, and Tuesday's score.
 
-Arguments after the folder go to the command. What has no recording is not found.
+ESPN's scoreboard of that Sunday afternoon is served on loopback, and the clock is set back. For Thursday, its
+games are served as not yet begun. The lines, the past and the final scores are nflverse's.
 """
 
-import subprocess
-import sys
+import argparse
+import json
+import os
+import tempfile
 import threading
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import patch
 
-RECORDINGS = {"scoreboard": "scoreboard_2025_w01_scheduled.json", "news": "news.json"}
+from headway.apps.pickem.pools.rules import KINDS
+from headway.cli.main import main as headway
+
+THURSDAY, SUNDAY, TUESDAY = "2022-09-08T16:00Z", "2022-09-11T21:30Z", "2022-09-13T16:00Z"
 
 
-def main(folder: str, *flags: str) -> int:
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            name = RECORDINGS.get(self.path.partition("?")[0].rpartition("/")[2])
-            self.send_response(200 if name else 404)
-            self.end_headers()
-            self.wfile.write(Path(folder, name).read_bytes() if name else b"")
+class Scoreboard(BaseHTTPRequestHandler):
+    body = b""
 
-        def log_message(self, *_: object) -> None:
-            pass
+    def do_GET(self) -> None:
+        self.send_response(200 if "scoreboard" in self.path else 404)
+        self.end_headers()
+        self.wfile.write(self.body)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def before_kickoff(recording: bytes) -> bytes:
+    scoreboard = json.loads(recording)
+    for event in scoreboard["events"]:
+        event["status"]["type"] |= {"state": "pre", "completed": False}
+    return json.dumps(scoreboard).encode()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scoreboard", type=Path, help="ESPN's, from the afternoon of 11 September 2022")
+    parser.add_argument("games", help="nflverse's games.csv")
+    parser.add_argument("--pool", action="append", choices=KINDS)
+    args, more = parser.parse_known_args()
+    recording = args.scoreboard.read_bytes()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scoreboard) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        places = ["--espn-url", url, "--nflverse-url", url]
-        return subprocess.call([sys.executable, "-m", "headway", "pickem", "week", *places, *flags])
+        for kind in args.pool or KINDS:
+            week = ["week", "--pool", kind, *more]
+            days = (
+                (THURSDAY, before_kickoff(recording), week),
+                (SUNDAY, recording, week),
+                (TUESDAY, b"", ["score"]),
+            )
+            with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HEADWAY_CACHE=folder):
+                places = ["--espn-url", url, "--games", args.games, "--db", f"{folder}/runs.db", "--refresh"]
+                for day, Scoreboard.body, words in days:
+                    print(f"\n===== {kind}, {day}", flush=True)
+                    with patch("time.time", datetime.fromisoformat(day).timestamp):
+                        if status := headway(["pickem", *words, *places]):
+                            raise SystemExit(status)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 1 else __doc__)
+    main()

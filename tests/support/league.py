@@ -17,12 +17,13 @@ SEASON = 2022
 
 
 def write_history(last_week=8, scramble_from=None):
-    """Three seasons of eight weeks. From the week `scramble_from` on, results and statistics are others."""
+    """Three seasons of eight weeks. From `scramble_from` on, lines, results and statistics differ."""
     games, statistics = [], []
     for season in range(SEASON - 2, SEASON + 1):
         for week in range(1, 9):
             order = Random(f"{season} {week}").sample(CODES, 6)
-            random = Random(f"{season} {week} {bool(scramble_from) and (season, week) >= scramble_from}")
+            scrambled = bool(scramble_from) and (season, week) >= scramble_from
+            random = Random(f"{season} {week} {scrambled}")
             for home, away in zip(order[::2], order[1::2], strict=True):
                 points = [max(round(random.gauss(22 + STRENGTH[team], 7)), 0) for team in (home, away)]
                 if (season, week, home) == (SEASON - 1, 2, order[0]):
@@ -44,7 +45,7 @@ def write_history(last_week=8, scramble_from=None):
                         "home_team": home_then,
                         "home_score": points[0] if played else "",
                         "location": "Neutral" if week == 4 else "Home",
-                        "spread_line": STRENGTH[home] - STRENGTH[away] + 1.5,
+                        "spread_line": STRENGTH[home] - STRENGTH[away] + 1.5 + 4 * scrambled,
                     }
                 )
                 for team in (home, away) if played else ():

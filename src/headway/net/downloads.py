@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from yarl import URL
 
 from headway.core.control import current_control
 from headway.core.errors import HeadwayError, ModelError
+from headway.core.options import checked_url
 from headway.core.threads import in_thread
 from headway.net.client import HttpClient
 from headway.net.faults import Fault, asked_delay, worth_retrying
@@ -89,7 +91,7 @@ class Downloads:
         for _ in range(_REDIRECTS):
             origin = url.origin()
             if origin not in self._servers:
-                client = HttpClient(str(origin), {"User-Agent": f"headway/{version('headway')}"}, _SECONDS)
+                client = HttpClient(str(origin), {"User-Agent": _user_agent()}, _SECONDS)
                 self._servers[origin] = client, Retrier(current_control(), _RETRIES, _A_MINUTE)
             client, retrier = self._servers[origin]
             answer = await retrier.call(partial(self._attempt, client, retrier, url))
@@ -113,6 +115,12 @@ class Downloads:
         if worth_retrying(status, headers):
             raise Fault(problem, "rate_limit" if status == 429 else "passing", asked_delay(headers))
         raise Unavailable(problem)
+
+
+def _user_agent() -> str:
+    """ESPN refuses one with no address. Headway has no site, so its own is under a reserved name."""
+    address = URL(checked_url(os.environ.get("HEADWAY_CONTACT_URL") or "https://headway.invalid"))
+    return f"headway/{version('headway')} (+{address.with_user(None)})"
 
 
 def _keep(file: Path, data: bytes) -> None:

@@ -1,6 +1,4 @@
 import csv
-import hashlib
-import json
 import re
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import headway
 from headway.apps.pickem.data.nflverse import read_history
 from support.calling import call
 from support.league import SEASON, write_history
-from support.wires import Answer
 
 BACKTEST = [
     "pickem",
@@ -24,14 +21,6 @@ BACKTEST = [
 ]
 
 
-def verdict(call):
-    """It depends on every byte of the prompt."""
-    number = hashlib.sha256(call.conversation.encode()).digest()[0]
-    names = json.loads(re.search(r'"enum":(\[.*?\])', call.body["messages"][0]["content"])[1])
-    conclusion = {"winner": names[number % 2], "percent": 50 + number % 49, "reasons": ["A hunch."]}
-    return Answer(json.dumps({"analysis": "", "conclusion": conclusion}), sent=200)
-
-
 def picks():
     with open("picks.csv") as file:
         return {(row["predictor"], row["game_id"]): row for row in csv.DictReader(file)}
@@ -43,8 +32,8 @@ def test_the_figures_agree_with_a_count_by_other_means():
     decided = [game for game in games if margins[game["game_id"]]]
     ran = call(*BACKTEST, "--json", "--picks", "picks.csv", "--plot", "plot.svg")
     lines = {line["predictor"]: line for line in ran.lines}
-    assert list(lines) == ["home", "record", "elo", "ratings", "market"]
-    assert len(decided) == lines["home"]["games"] < len(games) == len(picks()) / 5
+    assert list(lines) == ["home", "record", "elo", "ratings", "market", "informed"]
+    assert len(decided) == lines["home"]["games"] < len(games) == len(picks()) / 6
     assert lines["home"]["correct"] == sum(margin > 0 for margin in margins.values())
     assert lines["market"]["correct"] == sum(
         game["spread_line"] * margins[game["game_id"]] > 0 for game in decided
@@ -58,32 +47,33 @@ def test_the_figures_agree_with_a_count_by_other_means():
         lines["elo"]["brier"] - lines["market"]["brier"], abs=1e-4
     )
     assert lines["ratings"]["brier"] < lines["home"]["brier"] - 0.05
+    assert lines["informed"]["brier"] < lines["home"]["brier"] - 0.05
     assert "<svg" in Path("plot.svg").read_text()
     assert "Calibration" in call("pickem", "show").out
 
 
-def test_scrambling_the_future_changes_no_forecast(server):
-    server.respond = verdict
+def test_scrambling_the_future_changes_no_forecast():
     runs = []
     for scramble_from in (None, (SEASON, 4)):
         write_history(scramble_from=scramble_from)
-        assert call(*BACKTEST, *server.flags(), "--picks", "picks.csv").status == 0
+        assert call(*BACKTEST, "--picks", "picks.csv").status == 0
         runs.append(picks())
-    changed = {(name, game[:7]) for name, game in runs[0] if runs[0][name, game] != runs[1][name, game]}
-    assert min(week for _, week in changed) == f"{SEASON}_05"
-    assert {name for name, _ in changed} == {"record", "elo", "ratings", "llm"}
+    first_change = {}
+    for name, game in sorted(runs[0]):
+        if runs[0][name, game] != runs[1][name, game]:
+            first_change.setdefault(name, game[:7])
+    later = dict.fromkeys(["record", "elo", "ratings", "informed"], f"{SEASON}_05")
+    assert first_change == later | {"market": f"{SEASON}_04"}
 
 
-def test_a_backtest_keeps_to_a_budget_resumes_and_can_hide_names(server):
-    server.respond = verdict
+def test_with_nothing_to_cite_no_model_is_asked(server):
     write_history()
-    flags = [*BACKTEST, "--predictor", "llm", *server.flags(), "--json"]
-    stopped = call(*flags, "--hide-names", "--max-tokens-total", 3000, "--max-tokens", 50)
-    assert (stopped.status, stopped.json["status"], "may remember" in stopped.err) == (1, "stopped", False)
-    resumed = call("resume", "--max-tokens-total", 10**9, "--json").json
-    assert (resumed["games"] + resumed["ties"], len(server.calls)) == (48, 48)
-    assert not re.search(rf"Chiefs|KC|{SEASON}|week \d", json.dumps(server.bodies))
-    assert "may remember" in call(*flags, "--weeks", 1).err
+    ran = call(*BACKTEST, "--predictor", "market,llm", *server.flags(), "--json")
+    assert (ran.lines[0]["brier"], server.calls, "asks no model" in ran.err) == (
+        ran.lines[1]["brier"],
+        [],
+        True,
+    )
 
 
 def test_a_file_that_went_through_a_spreadsheet_reads_the_same():

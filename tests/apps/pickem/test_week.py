@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import os
 import re
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from headway.apps.pickem.data.entities import Week
+from headway.apps.pickem.data.entities import Injury, Week
 from headway.apps.pickem.data.espn import scoreboard_query
+from headway.apps.pickem.injuries import by_importance
 from support import SMALL_MODEL, command
 from support.calling import call
 from support.league import SEASON, article, event, stamp, write_history
@@ -50,12 +52,15 @@ def mid_season(site):
     return site
 
 
-def analyst_and_predictor(call):
-    prompt = call.body["messages"][-1]["content"]
+def analyst_and_predictor(call, **verdict):
+    prompt = call.body["messages"][1]["content"]
     if found := re.search(r'"headline":"(\w+): (.*?)"', prompt):
-        conclusion = {"kind": found[1], "team": "Chiefs", "summary": found[2]}
+        other = "Cowboys" if "trade" in found[2] else "none"
+        conclusion = {"kind": found[1], "team": "Chiefs", "other_team": other, "summary": found[2]}
     else:
-        conclusion = {"winner": prompt.split("\n")[2].split(" at home")[0], "percent": 70, "reasons": [TRAP]}
+        away = re.search("at home to (.*?),", prompt)[1]
+        evidence = re.search(r"^([IN]1)\. ", prompt, re.MULTILINE)[1]
+        conclusion = {"evidence": evidence, "helps": away, "shift": 3, "reason": TRAP} | verdict
     return json.dumps({"analysis": "", "conclusion": conclusion})
 
 
@@ -64,8 +69,9 @@ def test_the_predictors_prompt_in_mid_season(mid_season, server):
     ran = week(mid_season, *server.flags(), "--out", "a.csv", "--out", "a.html", "--out", "a.json")
     prompts = [body["messages"][-1]["content"] for body in server.bodies]
     (chiefs,) = [one for one in prompts if "Chiefs at home" in one]
-    for part in ("Offence: ", "Defence: ", "Special teams: ", "Turnovers: ", "QB Al Hurt (Out)", "Prior: "):
+    for part in ("Offence: ", "Defence: ", "Special teams: ", "Turnovers: ", "QB Al Hurt (Out)"):
         assert part in chiefs
+    assert "Betting line: Kansas City Chiefs by 6.5.\nPrior: Kansas City Chiefs wins, 68%." in chiefs
     assert "This season" in chiefs
     assert "The kicker is back" in chiefs
     assert not re.search("prospect|Start him|Not yet|Bo Fine|Cy Later", chiefs)
@@ -76,16 +82,88 @@ def test_the_predictors_prompt_in_mid_season(mid_season, server):
         False,
         True,
     )
-    assert [row["reasons"][:2] for row in csv.DictReader(Path("a.csv").read_text().splitlines())] == [
-        "'="
-    ] * 2
+    first, second = csv.DictReader(Path("a.csv").read_text().splitlines())
+    assert "Moved 3 points towards BUF, for KC QB Al Hurt (Out): =1+1" in first["reasons"]
+    assert "no injury or news" in second["reasons"]
     assert [pick["rank"] for pick in json.loads(Path("a.json").read_text())["picks"]] == [2, 1]
-    assert {request.headers["User-Agent"][:8] for request in mid_season.requests} == {"headway/"}
+    (agent,) = {request.headers["User-Agent"] for request in mid_season.requests}
+    assert re.fullmatch(r"headway/\S+ \(\+https://\S+\)", agent)
     asked, fetched = len(server.calls), [request.path for request in mid_season.requests]
     assert call("replay").status == 0
     assert week(mid_season, *server.flags()).status == 0
-    assert (asked, len(server.calls)) == (3 + 2, 3 + 2 + 2)
+    assert (asked, len(server.calls)) == (3 + 1, 3 + 1 + 1)
     assert [request.path for request in mid_season.requests].count("/nfl/news") == fetched.count("/nfl/news")
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict", "moved"),
+    [
+        ("KC -6.5", {}, -0.03),
+        ("KC -6.5", {"shift": 40}, -0.05),
+        (None, {"shift": 40}, -0.10),
+        ("KC -6.5", {"evidence": "none"}, 0),
+        ("KC -6.5", {"evidence": "I7"}, 0),
+        ("KC -6.5", {"helps": "Kansas City Chiefs"}, 0),
+        ("KC -6.5", {"helps": "Kansas City Chiefs", "evidence": "N1"}, 0.03),
+    ],
+)
+def test_a_model_moves_the_prior_only_a_little_and_only_for_what_it_cites(
+    mid_season, server, line, verdict, moved
+):
+    server.respond = lambda call: analyst_and_predictor(call, **verdict)
+    mid_season.pages["scoreboard"] = {"events": [event("BUF", "KC", line, week=9)]}
+    prior = week(mid_season, "--predictor", "market" if line else "ratings", "--json").json["picks"][0]
+    pick = week(mid_season, *server.flags(), "--json").json["picks"][0]
+    assert pick["home_win_probability"] - prior["home_win_probability"] == pytest.approx(moved, abs=1e-5)
+
+
+def test_an_article_can_be_news_of_two_teams(mid_season, server):
+    server.respond = analyst_and_predictor
+    mid_season.pages["scoreboard"] = {"events": [event("DAL", "KC", "KC -3")]}
+    mid_season.pages["news"] = {"articles": [article(7, "nfl: A trade")]}
+    week(mid_season, *server.flags())
+    assert 'Kansas City Chiefs and Dallas Cowboys: "A trade"' in server.bodies[-1]["messages"][1]["content"]
+
+
+def test_injuries_sort_by_how_much_they_matter():
+    listed = [
+        Injury("KC", "Bo Backup", "QB", "Questionable", 9),
+        Injury("KC", "Sam Spare", "LB", "Questionable", 8),
+        Injury("KC", "Kim Kicker", "PK", "Out", 7),
+        Injury("KC", "Gus Guard", "G", "Injured Reserve", 2),
+        Injury("KC", "A.J. First Jr.", "QB", "Injured Reserve", 1),
+    ]
+    assert by_importance(listed, ["AJ First"]) == listed[::-1]
+    assert by_importance(listed, [""])[:2] == listed[:2:-1]
+
+
+def test_stored_news_is_backtested_without_the_sources(mid_season, server):
+    server.respond = lambda call: analyst_and_predictor(call, shift=5)
+    backtest = ["pickem", "backtest", "--news", "--seasons", SEASON, *mid_season.flags(), "--json"]
+    mid_season.pages["scoreboard"] = {"events": [event("BUF", "KC", "KC -1"), event("SF", "SEA", days=-1)]}
+    week(mid_season)
+    assert "week --news" in call(*backtest).err
+    week(mid_season, "--news")
+    assert "has a result yet" in call(*backtest).err
+    finals = [event("BUF", "KC", scores=("9", "3")), event("SF", "SEA", scores=("9", "3"), days=-1)]
+    mid_season.pages = {"scoreboard": {"events": finals}}
+    call("pickem", "score", *mid_season.flags(), "--refresh")
+    flags = [*backtest, *server.flags()]
+    stopped = call(*flags, "--max-tokens-total", 1)
+    assert (stopped.status, "may remember" in stopped.err) == (1, True)
+    line, model = call("resume", "--max-tokens-total", 10**9, "--json").lines[0], call(*flags).lines[1]
+    assert (line["games"], model["games"], model["correct"], model["against_line"]) == (1, 1, 1, 1)
+    assert model["brier_less_market"]["mean"] < 0
+    assert "The kicker is back" in server.calls[-1].conversation
+    call(*flags, "--hide-names")
+    assert not re.search(rf"Chiefs|KC|Al Hurt|kicker|{SEASON}|week \d", server.calls[-1].conversation)
+
+
+def test_nflverse_is_read_in_gzip(mid_season):
+    Path("games.csv.gz").write_bytes(gzip.compress(mid_season.pages.pop("games.csv").read_bytes()))
+    mid_season.pages["games.csv.gz"] = Path("games.csv.gz")
+    assert len(week(mid_season, "--predictor", "informed", "--json").json["picks"]) == 2
+    assert not any(request.path.endswith("games.csv") for request in mid_season.requests)
 
 
 def test_a_real_model_picks_one_of_the_two_teams(mid_season):
@@ -166,9 +244,27 @@ def test_the_off_season(site):
 
 def test_playoff_weeks_skip_the_pro_bowl():
     queries = [
-        scoreboard_query(Week(*one)).partition("type=")[2] for one in ((2023, 18), (2020, 18), (2023, 22))
+        scoreboard_query(Week(*one)).partition("type=")[2]
+        for one in ((2023, 18), (2020, 18), (2023, 22), (2026, 22))
     ]
-    assert queries == ["2&week=18", "3&week=1", "3&week=5"]
+    assert queries == ["2&week=18", "3&week=1", "3&week=5", "3&week=4"]
+
+
+@pytest.mark.parametrize(("labels", "number"), [(["Super Bowl"], 4), (["Pro Bowl", "Super Bowl"], 5)])
+def test_the_calendar_says_which_week_the_super_bowl_is(site, labels, number):
+    rounds = ["Wild Card", "Divisional Round", "Conference Championship", *labels]
+    entries = [{"label": label, "value": str(place)} for place, label in enumerate(rounds, 1)]
+    league = {"season": {"year": SEASON}, "calendar": [{"value": "2"}, {"value": "3", "entries": entries}]}
+
+    def scoreboard(request):
+        asked = int(request.query.get("week", number))
+        teams = ("BUF", "DAL") if asked == number else ("AFC", "NFC") if asked > 3 else ("KC", "LV")
+        return web.json_response({"leagues": [league], "events": [event(*teams, week=asked, kind=3)]})
+
+    site.pages["scoreboard"] = scoreboard
+    for flags in ([], ["--season", SEASON, "--week", 22]):
+        ran = week(site, *flags, "--json").json
+        assert (ran["week"], ran["picks"][0]["away"]) == (22, "BUF")
 
 
 def test_only_picks_made_before_kickoff_are_graded(site):

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from headway.apps.pickem.analyst import NICKNAMES, Finding, analyse
+from headway.apps.pickem.analyst import Finding, analyse
 from headway.apps.pickem.data.entities import Article
-from headway.apps.pickem.predictor import predict
+from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.predictor import News, predict
+from headway.apps.pickem.version1 import predictor as version1
 from headway.core.adapters import Factory
-from headway.core.context import Context, add_detail, in_parallel
+from headway.core.context import Context, add_detail, in_parallel, rules_version
 from headway.core.records import Decision, Observation
 from headway.models.typed import NoValidValue
 
@@ -30,10 +32,17 @@ class _Predictor:
         return partial(cls, task)
 
     async def act(self, observation: Observation, context: Context) -> Decision:
+        if kept := self._task.kept_forecast:
+            return self._decision(kept)
+        return await self._forecast(context)
+
+    async def _forecast(self, context: Context) -> Decision:
         return self._by_code(type(self).__name__.lower())
 
     def _by_code(self, name: str, *first: str) -> Decision:
-        forecast = self._task.game_info.forecasts[name]
+        return self._decision(self._task.game_info.forecasts[name], *first)
+
+    def _decision(self, forecast: Forecast, *first: str) -> Decision:
         home_wins = round(forecast.home_wins, 6)
         winner = self._task.game_info.match.teams[home_wins < 0.5]
         return Decision(
@@ -56,6 +65,9 @@ class Ratings(_Predictor): ...
 class Market(_Predictor): ...
 
 
+class Informed(_Predictor): ...
+
+
 class Llm(_Predictor):
     uses_model = True
 
@@ -63,11 +75,11 @@ class Llm(_Predictor):
         super().__init__(task)
         self._findings: dict[str, Finding | None] = {}
 
-    async def act(self, observation: Observation, context: Context) -> Decision:
+    async def _forecast(self, context: Context) -> Decision:
         game_info, findings, known = self._task.game_info, self._findings, set(self._findings)
         news = [] if self._task.hide_names else await self._news(game_info.articles, context)
         for team, spare in zip(game_info.match.teams, game_info.spare_articles, strict=False):
-            if not self._task.hide_names and all(NICKNAMES[finding.team] != team for _, finding in news):
+            if not self._task.hide_names and all(team not in finding.teams for _, finding in news):
                 news += [one for one in await self._news(spare, context) if one not in news]
         if news:
             add_detail(context, "articles", [{"headline": one.headline, "link": one.link} for one, _ in news])
@@ -77,28 +89,35 @@ class Llm(_Predictor):
             if one not in known and not findings[one]
         ]
         try:
-            said = await predict(game_info, news, self._task.hide_names, context)
-            decision = Decision(f"{said.winner} {said.chance:.2f}", "\n".join(said.reasons))
+            decision = await self._asked(news, context)
         except NoValidValue:
             missing.append(f"The model gave no valid pick for {game_info.match.id}, so code made it.")
-            decision = self._by_code(
-                "ratings" if any(game_info.statistics) else "market", "The model gave no pick."
-            )
+            by_ratings = rules_version(context) == 1 and any(game_info.statistics)
+            decision = self._by_code("ratings" if by_ratings else "market", "The model gave no pick.")
         if missing:
             add_detail(context, "missing", missing)
         return decision
 
+    async def _asked(self, news: News, context: Context) -> Decision:
+        given = self._task.game_info, news, self._task.hide_names, context
+        if rules_version(context) > 1:
+            return self._decision(await predict(*given))
+        said = await version1.predict(*given)
+        return Decision(f"{said.winner} {said.chance:.2f}", "\n".join(said.reasons))
+
     async def _news(self, articles: Sequence[Article], context: Context) -> list[tuple[Article, Finding]]:
         """Those that are NFL news of one of the two teams."""
         unread = [article for article in articles if article.id not in self._findings]
-        read = await in_parallel(context, [partial(analyse, article) for article in unread])
+        older = partial(analyse, prompts=version1.PROMPTS, shape=version1.Finding)
+        reader = older if rules_version(context) == 1 else partial(analyse)
+        read = await in_parallel(context, [partial(reader, article) for article in unread])
         self._findings |= {article.id: finding for article, finding in zip(unread, read, strict=True)}
         return [
             (article, finding)
             for article in articles
             if (finding := self._findings[article.id]) and finding.kind == "nfl"
-            if NICKNAMES.get(finding.team) in self._task.game_info.match.teams
+            if finding.teams.intersection(self._task.game_info.match.teams)
         ]
 
 
-PREDICTORS = {kind.__name__.lower(): kind for kind in (Home, Record, Elo, Ratings, Market, Llm)}
+PREDICTORS = {kind.__name__.lower(): kind for kind in (Home, Record, Elo, Ratings, Market, Informed, Llm)}

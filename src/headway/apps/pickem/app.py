@@ -14,8 +14,8 @@ def _show_runs(runs: Sequence[Any], args: Namespace) -> None:
 
 
 APP = App(
-    commands={"pickem": "Pick a week of NFL games, grade the picks, or backtest a predictor."},
+    commands={"pickem": "Pick a week of NFL games for your pool, grade the picks, or backtest a predictor."},
     kind="picks",
-    task_labels={"LiveWeek": "pickem week", "Backtest": "pickem backtest"},
+    task_labels={"LiveWeek": "pickem week", "Backtest": "pickem backtest", "NewsBacktest": "pickem backtest"},
     show_runs=_show_runs,
 )

@@ -10,7 +10,7 @@ from headway.apps.pickem.data.entities import Match, Result
 from headway.apps.pickem.forecasts import Forecast
 
 # How far margins fall from the line, in points.
-_SPREAD_OF_MARGINS = 13.5
+SPREAD_OF_MARGINS = 13.5
 
 
 class Home:
@@ -97,7 +97,12 @@ def market(match: Match) -> Forecast | None:
     if match.spread is None:
         return None
     line = f"favours {match.teams[match.spread < 0]} by {abs(match.spread):g}" if match.spread else "is even"
-    return Forecast(NormalDist().cdf(match.spread / _SPREAD_OF_MARGINS), (f"The betting line {line}.",))
+    return Forecast(NormalDist().cdf(match.spread / SPREAD_OF_MARGINS), (f"The betting line {line}.",))
+
+
+def line_of(home_wins: float) -> float:
+    """The line that `market` gave that chance for."""
+    return round(NormalDist().inv_cdf(home_wins) * SPREAD_OF_MARGINS, 2)
 
 
 def _home_share(result: Result) -> float:

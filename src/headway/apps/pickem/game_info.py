@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from headway.apps.pickem.baselines import Elo, Home, Record, market
-from headway.apps.pickem.data.entities import Article, Injury, Match, Result, Statistics
+from headway.apps.pickem.data.entities import Article, Injury, LaterGame, Match, Result, Statistics, Week
 from headway.apps.pickem.data.history import team_statistics
 from headway.apps.pickem.forecasts import Forecast, Learner
+from headway.apps.pickem.informed import Informed
 from headway.apps.pickem.ratings import Ratings
 
 _GAMES_OF_TWO_SEASONS = 700
@@ -29,22 +30,39 @@ class GameInfo:
 class Forecaster:
     """Walks forward through the results that it is shown."""
 
-    def __init__(self) -> None:
-        self._learners: dict[str, Learner] = {
+    def __init__(self, only: Collection[str] | None = None) -> None:
+        self._informed = Informed()
+        learners: dict[str, Learner] = {
             "home": Home(),
             "record": Record(),
             "elo": Elo(),
             "ratings": Ratings(),
+            "informed": self._informed,
         }
+        self._learners = {name: learners[name] for name in only or learners}
         self._learnt: set[tuple[object, ...]] = set()
 
-    def game_infos(self, matches: Sequence[Match], known: Sequence[Result]) -> list[GameInfo]:
+    def learn(self, known: Sequence[Result]) -> None:
         for result in known:
             if (key := (result.match.week, *result.match.teams)) not in self._learnt:
                 self._learnt.add(key)
                 for learner in self._learners.values():
                     learner.learn(result)
+
+    def game_infos(self, matches: Sequence[Match], known: Sequence[Result]) -> list[GameInfo]:
+        self.learn(known)
         return [self._game_info(match, known[-_GAMES_OF_TWO_SEASONS:]) for match in matches]
+
+    def later_games(self, now: Week, matches: Sequence[Match]) -> list[LaterGame]:
+        """By its line where a game already has one."""
+
+        def chance(match: Match) -> float:
+            line = market(match)
+            return (
+                line.home_wins if line else self._informed.later_chance(match, match.week.number - now.number)
+            )
+
+        return [LaterGame(one.week.number, one.home, one.away, chance(one)) for one in matches]
 
     def _game_info(self, match: Match, lately: Sequence[Result]) -> GameInfo:
         forecasts = {name: learner.forecast(match) for name, learner in self._learners.items()}

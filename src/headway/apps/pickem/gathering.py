@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from headway.apps.pickem.data.entities import Article, Match, Schedule, Week
+from pydantic import TypeAdapter
+
+from headway.apps.pickem.data.entities import Article, LaterGame, Match, Result, Schedule, Week
 from headway.apps.pickem.data.history import History
 from headway.apps.pickem.data.sources import Sources
 from headway.apps.pickem.game_info import Forecaster, GameInfo
+from headway.apps.pickem.injuries import by_importance
 from headway.core.errors import HeadwayError
 from headway.net.downloads import Unavailable
 
-_NEED_HISTORY = ("record", "elo", "ratings")
-_GRAVITY = {"out": 0, "doubtful": 1, "questionable": 2}
-_INJURIES_A_TEAM = 6
+_NEED_HISTORY = ("record", "elo", "ratings", "informed")
+_INJURIES_A_TEAM, _RECENT_STARTS = 6, 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,12 @@ class Gathered:
     skipped: list[str]
     byes: list[str]
     missing: list[str]
+    # The home team's, by game, for those that are over. No predictor is handed them.
+    margins: dict[str, float] = field(default_factory=dict)
+    later: list[LaterGame] = field(default_factory=list)
+
+
+GATHERED = TypeAdapter(Gathered)
 
 
 async def find_week(sources: Sources, named: Week | None) -> Schedule | None:
@@ -46,7 +55,9 @@ async def find_week(sources: Sources, named: Week | None) -> Schedule | None:
     return schedule
 
 
-async def gather(sources: Sources, week: Week, predictor: str, articles: int) -> Gathered:
+async def gather(
+    sources: Sources, week: Week, predictor: str, articles: int, news: bool = False, looks_ahead: bool = False
+) -> Gathered:
     now, schedule = time.time(), await find_week(sources, week)
     if schedule is None or not schedule.matches:
         raise HeadwayError(f"There is no game to pick in {week}.")
@@ -57,17 +68,20 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         why = " ".join(sources.missing) or f"There is none before {week}."
         raise HeadwayError(f"The predictor {predictor} needs past games. {why} Give --games, or use market.")
     listed = {match.teams: match for match in history.schedule(week).matches}
-    game_infos = Forecaster().game_infos(
+    forecaster = Forecaster()
+    game_infos = forecaster.game_infos(
         [_joined(one, listed.get(one.teams)) for one in schedule.matches], known
     )
-    if predictor == "llm":
+    if predictor == "llm" or news:
         await sources.injuries("", now)
-        game_infos = await asyncio.gather(*(_with_news(sources, one, now, articles) for one in game_infos))
+        game_infos = await asyncio.gather(
+            *(_with_news(sources, one, known, now, articles) for one in game_infos)
+        )
     missing = sources.missing
     if predictor == "market" and (unlined := sum(one.match.spread is None for one in game_infos)):
         missing.append(f"The betting line of {unlined} of the {len(game_infos)} games.")
     unnamed = sum(not name for one in game_infos for name in one.match.quarterbacks)
-    if known and unnamed and predictor in ("ratings", "llm"):
+    if known and unnamed and predictor in ("ratings", "informed", "llm"):
         missing.append(f"The starting quarterback of {unnamed} teams, so recent starters were assumed.")
     latest = known[-1].match.week if known else None
     if latest and latest < (
@@ -81,7 +95,17 @@ async def gather(sources: Sources, week: Week, predictor: str, articles: int) ->
         and not any("stat" in one for one in missing)
     ):
         missing.append("Team statistics: the latest games have only their scores.")
-    return Gathered(game_infos, list(schedule.skipped), list(schedule.byes), missing)
+    weeks = [Week(week.season, number) for number in range(week.number + 1, week.last_regular + 1)]
+    ahead = [
+        match for one in (weeks if looks_ahead and known else ()) for match in history.schedule(one).matches
+    ]
+    if looks_ahead and weeks and not ahead:
+        missing.append("The games of later weeks, so only this week was planned.")
+    # A file of a season that is over has the closing lines of the later weeks.
+    ahead = [one.as_scheduled() if one.kickoff < now else one for one in ahead]
+    margins = {one.match.id: one.margin for one in schedule.results}
+    later = forecaster.later_games(week, ahead)
+    return Gathered(game_infos, list(schedule.skipped), list(schedule.byes), missing, margins, later)
 
 
 async def _from_history(sources: Sources, named: Week | None, cause: Unavailable) -> Schedule:
@@ -103,15 +127,18 @@ def _joined(match: Match, listed: Match | None) -> Match:
     if listed is None:
         return match
     spread = listed.spread if match.spread is None else match.spread
-    return replace(match, rest=listed.rest, quarterbacks=listed.quarterbacks, spread=spread)
+    total = match.total or listed.total
+    return replace(match, rest=listed.rest, quarterbacks=listed.quarterbacks, spread=spread, total=total)
 
 
-async def _with_news(sources: Sources, game_info: GameInfo, now: float, most: int) -> GameInfo:
+async def _with_news(
+    sources: Sources, game_info: GameInfo, known: Sequence[Result], now: float, most: int
+) -> GameInfo:
     moment, injuries, articles, spare = min(now, game_info.match.kickoff), [], list[Article](), []
     for team in game_info.match.teams:
-        listed = sorted(await sources.injuries(team, moment), key=lambda injury: -(injury.reported or now))
-        listed.sort(key=lambda one: (one.position != "QB", _GRAVITY.get(one.status.lower(), len(_GRAVITY))))
-        injuries += listed[:_INJURIES_A_TEAM]
+        games = [one for one in (*(result.match for result in known), game_info.match) if team in one.teams]
+        starters = [one.quarterbacks[one.teams.index(team)] for one in games[-_RECENT_STARTS:]]
+        injuries += by_importance(await sources.injuries(team, moment), starters)[:_INJURIES_A_TEAM]
         newest = await sources.articles(team, moment, 2 * most) if most else []
         articles += [one for one in newest[:most] if one not in articles]
         spare.append(tuple(newest[most:]))

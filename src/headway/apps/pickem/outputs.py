@@ -14,6 +14,8 @@ from typing import Any
 from headway.analysis.plotting import new_figure
 from headway.apps.pickem.data.teams import name_of
 from headway.apps.pickem.picks import Pick, Sheet
+from headway.apps.pickem.pools import wording
+from headway.apps.pickem.pools.entries import Choice, Entry
 from headway.apps.pickem.scoring import Score
 from headway.core.text import percent, printable
 from headway.files.spreadsheets import write_csv
@@ -41,31 +43,67 @@ def game(pick: Pick) -> str:
     return f"{pick.away} {'v' if pick.neutral else 'at'} {pick.home}"
 
 
+def chosen(sheet: Sheet) -> list[tuple[Choice, Pick]]:
+    """The entry's choices, each with its game's forecast. Those with the most points come first."""
+    picks = {pick.game_id: pick for pick in sheet.picks}
+    choices = sorted(sheet.as_entry().choices, key=lambda one: (-one.points, -one.chance, one.kickoff))
+    return [(choice, picks[choice.game_id]) for choice in choices]
+
+
+def reasons(choice: Choice, pick: Pick) -> list[str]:
+    """A line's own sentence would only repeat what is said of a spread."""
+    own = [one for one in pick.reasons if choice.line is None or not one.startswith("The betting line")]
+    return [*wording.about_choice(choice), *own]
+
+
+def has_points(sheet: Sheet) -> bool:
+    pool = sheet.as_entry().pool
+    return pool is None or pool.kind == "confidence"
+
+
+def title(sheet: Sheet) -> str:
+    pool = sheet.as_entry().pool
+    return f"Picks for {sheet.week}" + (f" · {pool.label}" if pool else "")
+
+
 def week_rows(sheet: Sheet) -> list[dict[str, Any]]:
-    """The surest first."""
-    ranks = sheet.ranks()
     return [
         {
             "predictor": sheet.predictor,
-            **{
-                name: getattr(pick, name)
-                for name in ("game_id", "away", "home", "neutral", "pick", "probability")
-            },
+            **{name: getattr(pick, name) for name in ("game_id", "away", "home", "neutral")},
+            "pick": choice.team,
+            "probability": round(choice.chance, 9),
             "home_win_probability": pick.home_win_probability,
-            "rank": ranks[pick.game_id],
+            "rank": choice.points if has_points(sheet) else None,
             "kickoff": _iso(pick.kickoff) if pick.time_known else None,
             "made": _iso(pick.made or 0),
-            "late": pick.late,
-            "reasons": pick.reasons,
+            "late": choice.state == "late",
+            "kept": choice.state == "kept",
+            "own": choice.is_own,
+            "line": wording.line_for(choice, choice.line),
+            "push": choice.push,
+            "upset": choice.upset and asdict(choice.upset),
+            "reasons": reasons(choice, pick),
             "articles": pick.articles,
         }
-        for pick in by_rank(sheet)
+        for choice, pick in chosen(sheet)
     ]
 
 
-def by_rank(sheet: Sheet) -> list[Pick]:
-    ranks = sheet.ranks()
-    return sorted(sheet.picks, key=lambda pick: -ranks[pick.game_id])
+def _pool_json(entry: Entry) -> dict[str, Any] | None:
+    if entry.pool is None:
+        return None
+    own, plain = entry.chances or (None, None)
+    return {
+        "kind": entry.pool.kind,
+        "name": entry.pool.name,
+        "chance_to_finish_first": own,
+        "chance_of_favourites": plain,
+        "options": list(map(asdict, entry.options)),
+        "used": entry.used,
+        "tiebreaker": entry.tiebreaker and asdict(entry.tiebreaker),
+        "notes": entry.notes,
+    }
 
 
 def week_json(sheet: Sheet) -> dict[str, Any]:
@@ -76,6 +114,7 @@ def week_json(sheet: Sheet) -> dict[str, Any]:
         "predictor": sheet.predictor,
         "model": sheet.model,
         "picks": week_rows(sheet),
+        "pool": _pool_json(sheet.as_entry()),
         "byes": sheet.byes,
         "skipped": sheet.skipped,
         "missing": sheet.missing,
@@ -91,7 +130,7 @@ def week_csv(sheet: Sheet) -> str:
         row | {"reasons": " ".join(row["reasons"]), "links": " ".join(one["link"] for one in row["articles"])}
         for row in week_rows(sheet)
     ]
-    return _csv(_WEEK_COLUMNS, rows)
+    return _csv([*_WEEK_COLUMNS, *(["line"] if any(row["line"] is not None for row in rows) else [])], rows)
 
 
 def backtest_csv(sheets: Sequence[Sheet]) -> str:
@@ -115,8 +154,10 @@ def score_json(score: Score) -> dict[str, Any]:
 
 
 def remarks(sheet: Sheet) -> list[str]:
-    late, byes = sum(pick.late for pick in sheet.picks), sheet.byes
+    entry, byes = sheet.as_entry(), sheet.byes
+    late = sum(choice.state == "late" for choice in entry.choices)
     return [
+        *wording.about_entry(entry),
         *([f"Byes: {', '.join(byes)}."] if byes else []),
         *(f"Not picked: {line}" for line in sheet.skipped),
         *([f"{late} of these picks came after kickoff, and will not be graded."] if late else []),
@@ -136,19 +177,29 @@ def week_page(sheet: Sheet) -> str:
             else text(article["headline"])
         )
 
-    ranks = sheet.ranks()
     cards = [
-        f'<li><span class="rank">{ranks[pick.game_id]}</span><div><h2>{text(name_of(pick.pick))}</h2>'
+        f'<li><span class="rank">{choice.points if has_points(sheet) else text(choice.team)}</span><div>'
+        f"<h2>{text(name_of(choice.team) + wording.taken(choice).removeprefix(choice.team))}</h2>"
         f'<p class="dim">{text(game(pick))} · {text(local_time(pick))}</p>'
-        + "".join(f"<p>{one}</p>" for one in (*map(text, pick.reasons), *map(link, pick.articles)))
-        + f'</div><div class="chance">{percent(pick.probability)}'
-        + f'<meter value="{pick.probability}"></meter></div></li>'
-        for pick in by_rank(sheet)
+        + "".join(f"<p>{one}</p>" for one in (*map(text, reasons(choice, pick)), *map(link, pick.articles)))
+        + f'</div><div class="chance">{percent(choice.chance)}'
+        + f'<meter value="{choice.chance}"></meter></div></li>'
+        for choice, pick in chosen(sheet)
     ]
+    options = [
+        "<tr>" + "".join(f"<td>{text(cell)}</td>" for cell in wording.option_cells(one)) + "</tr>"
+        for one in sheet.as_entry().options
+    ]
+    headings = "".join(f"<th>{one}</th>" for one in wording.OPTION_HEADINGS)
+    by = text(" · ".join(filter(None, [sheet.predictor, sheet.model])))
+    legend = (
+        " Each number on the left is the pick's points in a confidence pool." if has_points(sheet) else ""
+    )
     parts = {
-        "title": text(f"Picks for {sheet.week}"),
-        "by": text(" · ".join(filter(None, [sheet.predictor, sheet.model]))),
+        "title": text(title(sheet)),
+        "by": f"{by}.{legend}",
         "cards": "\n".join(cards),
+        "options": f"<table><tr>{headings}</tr>{''.join(options)}</table>" if options else "",
         "remarks": "".join(f"<p>{text(line)}</p>" for line in remarks(sheet)),
     }
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("$$")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from headway.apps.pickem.data.entities import Week
+from headway.apps.pickem.data.entities import Week, has_begun
+from headway.apps.pickem.pools.entries import ENTRY, Choice, Entry
 from headway.store.runs import RunRow, Store
 
 _TASKS = "headway.apps.pickem.tasks:"
@@ -36,8 +38,7 @@ class Pick:
 
     @property
     def late(self) -> bool:
-        # A placeholder is the start of the game's day.
-        return self.made is not None and self.made >= self.kickoff + (0 if self.time_known else 12 * 3600)
+        return self.made is not None and has_begun(self.kickoff, self.time_known, self.made)
 
 
 @dataclass(slots=True)
@@ -52,32 +53,50 @@ class Sheet:
     skipped: list[str] = field(default_factory=list)
     byes: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    entry: Entry | None = None
+    # Whether every game has its pick.
+    is_whole: bool = False
 
     @property
     def week(self) -> Week:
         return Week(self.settings["season"], self.settings["week"])
 
-    def ranks(self) -> dict[str, int]:
-        """For a confidence pool: the surest pick gets the most points."""
-        ordered = sorted(self.picks, key=lambda pick: (pick.probability, -pick.kickoff))
-        return {pick.game_id: rank for rank, pick in enumerate(ordered, 1)}
+    def as_entry(self) -> Entry:
+        return self.entry or ranked_entry(self.picks)
+
+
+def ranked_entry(picks: Iterable[Pick]) -> Entry:
+    """For picks with no entry of their own: the surest gets the most points."""
+    ordered = sorted(picks, key=lambda pick: (pick.probability, -pick.kickoff))
+    choices = (
+        Choice(
+            *(one.game_id, one.home, one.away, one.kickoff, one.time_known, one.home_win_probability),
+            *(one.pick, one.probability, rank, "late" if one.late else "open"),
+        )
+        for rank, one in enumerate(ordered, 1)
+    )
+    return Entry(None, tuple(choices))
 
 
 def kind_of(settings: dict[str, Any]) -> str | None:
     """`week`, `backtest`, or None for a run that is neither."""
-    return {f"{_TASKS}LiveWeek": "week", f"{_TASKS}Backtest": "backtest"}.get(settings["task"])
+    kinds = {"LiveWeek": "week", "Backtest": "backtest", "NewsBacktest": "backtest"}
+    return {f"{_TASKS}{name}": kind for name, kind in kinds.items()}.get(settings["task"])
 
 
 def read_sheet(store: Store, row: RunRow) -> Sheet:
     settings = row.settings
     predictor = str(settings["agent"]).rpartition(":")[2].lower()
     sheet = Sheet(row.id, predictor, settings["model"], settings["task_settings"])
-    for episode, _, _ in list(store.tallies(row.id)):
+    for episode, _, tally in list(store.tallies(row.id)):
+        sheet.is_whole = tally.outcome == "solved"
         for step in store.record(row.id, episode, with_calls=False).past.steps:
             details = step.details or {}
             sheet.skipped += details.get("week", {}).get("skipped", ())
             sheet.byes += details.get("week", {}).get("byes", ())
             sheet.missing += [*details.get("week", {}).get("missing", ()), *details.get("missing", ())]
+            if "entry" in details:
+                sheet.entry = ENTRY.validate_python(details["entry"])
             if "pick" in details:
                 stored = {name: value for name, value in details["pick"].items() if name != "format"}
                 reasons = (step.thought or "").splitlines()

@@ -1,89 +1,108 @@
-"""The typed call that picks one game."""
+"""The typed call that may move one game's prior, by a little and for a cited reason."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
-from headway.apps.pickem.analyst import NICKNAMES, PROMPTS, Finding
-from headway.apps.pickem.data.entities import Article, Statistics
+from headway.apps.pickem.analyst import PROMPTS, Finding
+from headway.apps.pickem.data.entities import Article, Injury, Statistics
 from headway.apps.pickem.data.teams import name_of
 from headway.apps.pickem.forecasts import Forecast
 from headway.apps.pickem.game_info import GameInfo
 from headway.core.context import Context
-from headway.core.text import excerpt, to_json
+from headway.core.text import count, excerpt, to_json
 from headway.models.typed import TypedCall
 
+# In percentage points. A line has heard most news already, and ratings have heard none.
+MOST_FROM_LINE, MOST_FROM_RATINGS = 5, 10
 _Reason = Annotated[str, Field(json_schema_extra={"maxLength": 160})]
-_Reasons = Annotated[list[_Reason], Field(min_length=1, json_schema_extra={"maxItems": 2})]
 News = Sequence[tuple[Article, Finding]]
 
 
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    winner: str
-    chance: float
-    reasons: list[str]
+def prior_of(game_info: GameInfo) -> Forecast:
+    """The line's forecast, which with no line is that of `ratings`."""
+    return game_info.forecasts["market"]
 
 
-async def predict(game_info: GameInfo, news: News, hide_names: bool, context: Context) -> Prediction:
-    teams = game_info.match.teams
+async def predict(game_info: GameInfo, news: News, hide_names: bool, context: Context) -> Forecast:
+    """With nothing to cite, the model is not asked."""
+    prior, teams = prior_of(game_info), game_info.match.teams
     names = ["Team H", "Team A"] if hide_names else list(map(name_of, teams))
-    winner: Any = Literal[tuple(names)]
+    hurt = {f"I{number}": one for number, one in enumerate(game_info.injuries, 1)}
+    read = {f"N{number}": one for number, one in enumerate(news, 1)}
+    if not (hurt or read):
+        return Forecast(prior.home_wins, (*prior.reasons, "There is no injury or news to move that."))
+    most = MOST_FROM_RATINGS if game_info.match.spread is None else MOST_FROM_LINE
+    evidence: Any = Literal[("none", *hurt, *read)]
+    team: Any = Literal[tuple(names)]
+    # A larger one is cut to the bound, which costs less than asking again.
+    size: Any = Field(ge=0, json_schema_extra={"maximum": most})
     verdict = create_model(
         "Verdict",
-        winner=(winner, ...),
-        percent=(Annotated[int, Field(ge=50, le=99)], ...),
-        reasons=(_Reasons, ...),
+        evidence=(evidence, ...),
+        helps=(team, ...),
+        shift=(int, size),
+        reason=(_Reason, ...),
     )
-    prompt = PROMPTS.text("predictor").replace(
-        "{game_info}", "\n".join(_brief(game_info, news, names, hide_names))
-    )
+    brief = [
+        *_game(game_info, names, hide_names),
+        *_evidence(hurt, read, dict(zip(teams, names, strict=True)), hide_names),
+    ]
+    prompt = PROMPTS.text("predictor").replace("{most}", str(most)).replace("{game_info}", "\n".join(brief))
     said = (await TypedCall[Any](verdict, analysis_characters=400).ask(context, prompt)).conclusion
-    return Prediction(
-        teams[names.index(said.winner)], said.percent / 100, [excerpt(one, 400) for one in said.reasons]
-    )
+    helped, shift = teams[names.index(said.helps)], min(said.shift, most)
+    if said.evidence == "none" or not shift:
+        return Forecast(prior.home_wins, (*prior.reasons, "The model found nothing that moves that."))
+    if (injury := hurt.get(said.evidence)) and injury.team == helped:
+        refused = f"The model would have {helped} gain from its own injury, so nothing was moved."
+        return Forecast(prior.home_wins, (*prior.reasons, refused))
+    cited = f"{injury.team} {_injury(injury, False)}" if injury else to_json(read[said.evidence][0].headline)
+    moved = min(max(prior.home_wins + shift / 100 * (1 if helped == teams[0] else -1), 0.01), 0.99)
+    why = f"Moved {count(shift, 'point')} towards {helped}, for {cited}: {excerpt(said.reason, 400)}"
+    return Forecast(moved, (*prior.reasons, why))
 
 
-def _brief(game_info: GameInfo, news: News, names: list[str], hide_names: bool) -> Iterator[str]:
-    match = game_info.match
+def _game(game_info: GameInfo, names: list[str], hide_names: bool) -> Iterator[str]:
+    match, home_wins = game_info.match, prior_of(game_info).home_wins
     where = "on a neutral field against" if match.neutral else "at home to"
     yield f"{names[0]} {where} {names[1]}" + ("." if hide_names else f", {match.week}.")
-    for side, team in enumerate(match.teams):
+    for side in (0, 1):
         yield f"\n{names[side]}"
-        yield from _statistics(game_info.statistics[side], match.week.season)
+        yield from describe_statistics(game_info.statistics[side], match.week.season)
         if match.quarterbacks[side] and not hide_names:
             yield f"Quarterback: {excerpt(match.quarterbacks[side], 60)}"
-        hurt = [one for one in game_info.injuries if one.team == team]
-        told = [
-            " ".join([one.position, *([one.player] if not hide_names else []), f"({one.status})"])
-            for one in hurt
-        ]
-        if told:
-            yield f"Injuries: {', '.join(told)}"
-        for article, finding in news:
-            if NICKNAMES.get(finding.team) == team:
-                day = time.strftime("%d %B", time.gmtime(article.time))
-                yield f"News of {day}: {to_json(excerpt(finding.summary, 400))}"
-    prior = _prior(game_info)
-    if prior is None:
-        yield "\nPrior: none."
+    if match.spread is None:
+        yield "\nBetting line: none."
     else:
-        favourite = names[prior.home_wins < 0.5]
-        yield f"\nPrior: {favourite} wins, {max(prior.home_wins, 1 - prior.home_wins):.0%}."
+        line = f"{names[match.spread < 0]} by {abs(match.spread):g}" if match.spread else "even"
+        yield f"\nBetting line: {line}."
+    yield f"Prior: {names[home_wins < 0.5]} wins, {max(home_wins, 1 - home_wins):.0%}.\n"
 
 
-def _prior(game_info: GameInfo) -> Forecast | None:
-    if any(game_info.statistics):
-        return game_info.forecasts["ratings"]
-    return None if game_info.match.spread is None else game_info.forecasts["market"]
+def _evidence(
+    hurt: dict[str, Injury], read: dict[str, tuple[Article, Finding]], names: dict[str, str], hide_names: bool
+) -> Iterator[str]:
+    for label, injury in hurt.items():
+        day = f", reported on {_day(injury.reported)}" if injury.reported and not hide_names else ""
+        yield f"{label}. Injury, {names[injury.team]}: {_injury(injury, hide_names)}{day}"
+    for label, (article, finding) in read.items():
+        about = " and ".join(name for team, name in names.items() if team in finding.teams)
+        yield f"{label}. News of {_day(article.time)}, {about}: {to_json(excerpt(finding.summary, 400))}"
 
 
-def _statistics(statistics: Statistics | None, season: int) -> Iterator[str]:
+def _injury(injury: Injury, hide_names: bool) -> str:
+    return " ".join([injury.position, *([] if hide_names else [injury.player]), f"({injury.status})"])
+
+
+def _day(moment: float) -> str:
+    return time.strftime("%d %B", time.gmtime(moment))
+
+
+def describe_statistics(statistics: Statistics | None, season: int) -> Iterator[str]:
     if statistics is None:
         yield "No statistics."
         return

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from headway.analysis.intervals import Estimate, estimate_of, wilson
 from headway.apps.pickem.data.entities import Result, Week
 from headway.apps.pickem.data.sources import Sources
 from headway.apps.pickem.gathering import find_week
-from headway.apps.pickem.picks import Pick, Sheet
+from headway.apps.pickem.picks import Pick, Sheet, ranked_entry
+from headway.apps.pickem.pools.marking import PoolMarks, Results, WeekMarks, mark_pool, mark_week
+from headway.apps.pickem.pools.ordering import pool_of
 
 _BINS = 10
 
@@ -36,6 +38,9 @@ class Score:
     accuracy_less_market: Estimate
     brier_less_market: Estimate
     calibration: list[Bin]
+    # Games in which it took the team that the line did not, and the share of those that it won.
+    against_line: int
+    won_against_line: Estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +55,7 @@ class Graded:
     # Games that were picked only after kickoff, and those with no result yet.
     late: int
     waiting: int
+    weeks: list[WeekMarks]
 
 
 def score(picks: Sequence[Pick]) -> Score:
@@ -61,6 +67,7 @@ def score(picks: Sequence[Pick]) -> Score:
         for (pick, won), hit, error in zip(decided, right, errors, strict=True)
         if pick.market is not None
     ]
+    against = [hits > 0 for hits, _ in lined if hits]
     bins: dict[int, list[tuple[float, bool]]] = defaultdict(list)
     for pick, won in decided:
         bins[min(int(pick.home_win_probability * _BINS), _BINS - 1)].append((pick.home_win_probability, won))
@@ -81,17 +88,32 @@ def score(picks: Sequence[Pick]) -> Score:
             )
             for _, own in sorted(bins.items())
         ],
+        len(against),
+        wilson(sum(against), len(against)),
     )
 
 
-async def grade(sheets: Sequence[Sheet], sources: Sources, from_files: bool) -> list[Graded]:
-    weeks = sorted({sheet.week for sheet in sheets})
+async def results_of(weeks: Sequence[Week], sources: Sources, from_files: bool) -> Results:
     history = await sources.history(range(weeks[0].season, weeks[-1].season + 1)) if from_files else None
     results: dict[tuple[Week, frozenset[str]], Result] = {}
     for week in weeks:
         found = history.schedule(week) if history else None
         found = found or await sources.or_missing(find_week(sources, week), "Results", str(week))
         results |= {(week, frozenset(one.match.teams)): one for one in found.results} if found else {}
+    return results
+
+
+def grade_pools(sheets: Sequence[Sheet], results: Results) -> list[PoolMarks]:
+    """A week's last entry counts. It holds the earlier ones' picks of the games that had begun."""
+    marks = []
+    for named in dict.fromkeys(filter(None, map(pool_of, sheets))):
+        entries = sorted({one.week: one.as_entry() for one in sheets if pool_of(one) == named}.items())
+        assert entries[-1][1].pool is not None
+        marks.append(mark_pool(entries[-1][1].pool, entries, results))
+    return marks
+
+
+def grade(sheets: Sequence[Sheet], results: Results) -> list[Graded]:
     by_predictor: dict[tuple[str, str | None], list[Sheet]] = defaultdict(list)
     for sheet in sheets:
         by_predictor[sheet.predictor, sheet.model].append(sheet)
@@ -101,8 +123,8 @@ async def grade(sheets: Sequence[Sheet], sources: Sources, from_files: bool) -> 
 def _graded(
     predictor: str,
     model: str | None,
-    sheets: Iterable[Sheet],
-    results: dict[tuple[Week, frozenset[str]], Result],
+    sheets: Sequence[Sheet],
+    results: Results,
 ) -> Graded:
     """Of several picks of one game, the last before kickoff counts."""
     counted: dict[Week, dict[str, Pick]] = defaultdict(dict)
@@ -119,12 +141,10 @@ def _graded(
             if not pick.late and (earlier is None or (earlier.made or 0) <= (pick.made or 0)):
                 counted[sheet.week][pick.game_id] = pick
                 waiting |= set() if result else {pick.game_id}
-    points = most = 0
-    for week in counted.values():
-        ranks = Sheet(0, predictor, model, {}, list(week.values())).ranks()
-        for pick in (pick for pick in week.values() if pick.margin):
-            most += ranks[pick.game_id]
-            points += ranks[pick.game_id] if (pick.pick == pick.home) == ((pick.margin or 0) > 0) else 0
+    entries = {week: ranked_entry(picks.values()) for week, picks in counted.items()}
+    entries |= {one.week: one.entry for one in sheets if one.entry and not one.entry.pool}
+    weeks = [mark_week(week, entry, results) for week, entry in sorted(entries.items())]
+    points, most = int(sum(one.points for one in weeks)), sum(one.most_points for one in weeks)
     timely = [pick for week in counted.values() for pick in week.values()]
     over = [pick for pick in timely if pick.margin is not None]
-    return Graded(predictor, model, score(over), points, most, len(games) - len(timely), len(waiting))
+    return Graded(predictor, model, score(over), points, most, len(games) - len(timely), len(waiting), weeks)

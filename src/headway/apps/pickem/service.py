@@ -2,25 +2,42 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from headway.analysis.results import Run, measure
 from headway.apps.pickem.agents import PREDICTORS
 from headway.apps.pickem.data.entities import Schedule, Week
+from headway.apps.pickem.data.nflverse import read_history, statistics_files
 from headway.apps.pickem.data.sources import Places, Sources
 from headway.apps.pickem.gathering import find_week
+from headway.apps.pickem.news_backtest import gathered_news, write_inputs
 from headway.apps.pickem.picks import Sheet, kind_of, read_sheet
-from headway.apps.pickem.scoring import Graded, grade
-from headway.apps.pickem.tasks import Backtest, LiveWeek
+from headway.apps.pickem.pools import backtest
+from headway.apps.pickem.pools.entries import ORDER, Order
+from headway.apps.pickem.pools.marking import PoolMarks
+from headway.apps.pickem.pools.ordering import Given, make_order, pool_of
+from headway.apps.pickem.pools.rules import Pool
+from headway.apps.pickem.scoring import Graded, grade, grade_pools, results_of
+from headway.apps.pickem.tasks import Backtest, LiveWeek, NewsBacktest
 from headway.core.errors import UsageError
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.store.runs import Store
-from headway.store.schema import Location
+from headway.store.schema import Location, store_path
+
+
+@dataclass(frozen=True, slots=True)
+class Grades:
+    predictors: list[Graded]
+    pools: list[PoolMarks]
+    # The predictors and models that have picked with no pool, and so have confidence points to show.
+    unpooled: set[tuple[str, str | None]]
+    missing: list[str]
 
 
 async def schedule_of(week: Week | None, places: Places, refresh: bool = False) -> Schedule | None:
@@ -35,16 +52,26 @@ async def download_history(places: Places, seasons: tuple[int, int]) -> tuple[Pa
         return *await sources.history_files(range(seasons[0], seasons[1] + 1)), sources.missing
 
 
+def order_for(
+    schedule: Schedule, given: Given, predictor: str, model: str | None = None, db: Location = None
+) -> Order:
+    """What the week's entry is to be made from. It raises if the user's picks or files cannot serve."""
+    earlier = _weeks(db, schedule.week.season) if store_path(db).exists() else []
+    return make_order(given, schedule, earlier, (predictor, model), time.time())
+
+
 def week_batch(
     week: Week,
     predictor: str,
     places: Places,
     settings: Mapping[str, Any],
     db: Location = None,
+    order: Order | None = None,
     **options: Any,
 ) -> Batch:
-    """`settings` are `articles`, `hide_names` and `refresh`. `options` are a run's, and `model`."""
+    """`settings` are `articles`, `hide_names`, `news` and `refresh`. `options` are a run's, and `model`."""
     own = {"season": week.season, "week": week.number, "predictor": predictor}
+    own["order"] = order and ORDER.dump_python(order, mode="json")
     return _batch(LiveWeek, {**own, **settings, **asdict(places)}, [predictor], db, options)
 
 
@@ -55,10 +82,50 @@ def backtest_batch(
     db: Location = None,
     **options: Any,
 ) -> Batch:
-    """`settings` are `games`, `stats`, `hide_names`, `first_week` and `last_week`."""
+    """`settings` are `games`, `stats`, `hide_names`, `first_week`, `last_week`, `pool` and `entries`."""
     return _batch(
         Backtest, {**settings, "first_season": seasons[0], "last_season": seasons[1]}, predictors, db, options
     )
+
+
+async def stored_inputs(
+    places: Places, seasons: tuple[int, int], weeks: tuple[int, int], db: Location = None
+) -> tuple[Path, list[str]]:
+    """A file of what was gathered for those weeks, with their results, and what could not be had."""
+    with Store(db) as store:
+        gathered = gathered_news(store, range(seasons[0], seasons[1] + 1), range(weeks[0], weeks[1] + 1))
+    if not gathered:
+        raise UsageError(
+            "The store has no news from before a kickoff in that span. "
+            "`headway pickem week --news` keeps a week's."
+        )
+    async with Sources(places) as sources:
+        results = await results_of(list(gathered), sources, places.games is not None)
+        return write_inputs(gathered, results, store_path(db).parent / "weeks"), sources.missing
+
+
+def news_batch(
+    seasons: tuple[int, int],
+    predictors: Sequence[str],
+    settings: Mapping[str, Any],
+    db: Location = None,
+    **options: Any,
+) -> Batch:
+    """`settings` are `inputs` and `hide_names`."""
+    own = {**settings, "first_season": seasons[0], "last_season": seasons[1]}
+    return _batch(NewsBacktest, own, predictors, db, options)
+
+
+def play_pool(sheet: Sheet) -> tuple[Pool, list[backtest.FirstPlace] | backtest.Covers | backtest.Survival]:
+    """A backtest's picks, in the pool that its settings name."""
+    settings, kind = sheet.settings, sheet.settings["pool"]
+    pool = Pool(kind, kind, settings["entries"])
+    if kind == "spread":
+        return pool, backtest.covers(sheet.picks)
+    if kind == "survivor":
+        statistics = statistics_files(Path(settings["stats"])) if settings.get("stats") else ()
+        return pool, backtest.survival(sheet.picks, read_history(Path(settings["games"]), statistics))
+    return pool, backtest.first_places(sheet.picks, kind == "confidence", pool.entries)
 
 
 def stored_runs(run: str | None = None, db: Location = None) -> list[Run]:
@@ -82,19 +149,24 @@ async def grade_stored(
     week: int | None = None,
     refresh: bool = False,
     db: Location = None,
-) -> tuple[list[Graded], list[str]]:
-    """The grades, and what could not be had."""
-    with Store(db) as store:
-        sheets = [read_sheet(store, row) for row in store.runs() if kind_of(row.settings) == "week"]
-    sheets = [
-        one
-        for one in sheets
-        if one.picks and season in (None, one.week.season) and week in (None, one.week.number)
-    ]
+) -> Grades:
+    sheets = [one for one in _weeks(db, season) if one.picks and week in (None, one.week.number)]
     if not sheets:
         raise UsageError("There are no such picks in the store. Make some with `headway pickem week`.")
     async with Sources(places, refresh) as sources:
-        return await grade(sheets, sources, places.games is not None), sources.missing
+        results = await results_of(sorted({one.week for one in sheets}), sources, places.games is not None)
+    unpooled = {(one.predictor, one.model) for one in sheets if not pool_of(one)}
+    return Grades(grade(sheets, results), grade_pools(sheets, results), unpooled, sources.missing)
+
+
+def _weeks(db: Location, season: int | None) -> list[Sheet]:
+    with Store(db) as store:
+        rows = [row for row in store.runs() if kind_of(row.settings) == "week"]
+        return [
+            read_sheet(store, row)
+            for row in rows
+            if season in (None, row.settings["task_settings"]["season"])
+        ]
 
 
 def _batch(

@@ -8,14 +8,16 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from headway.apps.pickem.baselines import market
 from headway.apps.pickem.data.entities import Week
 from headway.apps.pickem.data.nflverse import read_history, statistics_files
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places, Sources
+from headway.apps.pickem.forecasts import Forecast
 from headway.apps.pickem.game_info import Forecaster, GameInfo
-from headway.apps.pickem.gathering import Gathered, gather
+from headway.apps.pickem.gathering import GATHERED, gather
+from headway.apps.pickem.news_backtest import read_inputs
+from headway.apps.pickem.pools.choosing import make_entry
+from headway.apps.pickem.pools.entries import ENTRY, ORDER
 from headway.core.context import Context, add_detail
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
@@ -24,7 +26,6 @@ from headway.files.caching import cached_reader, once_a_run
 # That of the details from which picks are read back. A change needs a way to read the older ones.
 FORMAT_VERSION = 1
 _PICK = re.compile(r"(.+) (0\.[5-9]\d*|1\.0*)")
-_GATHERED = TypeAdapter(Gathered)
 
 
 class _Picks:
@@ -32,6 +33,7 @@ class _Picks:
     max_steps = 1000
     hide_names = False
     game_infos: list[GameInfo]
+    kept_forecast: Forecast | None = None
 
     @property
     def game_info(self) -> GameInfo:
@@ -39,6 +41,7 @@ class _Picks:
 
     def _begin(self, game_infos: list[GameInfo]) -> str:
         self.game_infos, self._picked = game_infos, 0
+        self._forecasts: list[float] = []
         return f"{game_infos[0].match.week}: {len(game_infos)} to pick. {self._next()}"
 
     def _take(self, action: str, context: Context, **more: Any) -> Feedback:
@@ -46,6 +49,7 @@ class _Picks:
         if found is None or found[1] not in match.teams:
             return Feedback(f"Write {match.home} or {match.away}, and a chance from 0.5 to 1.", valid=False)
         chance, line = float(found[2]), market(match)
+        self._forecasts.append(chance if found[1] == match.home else round(1 - chance, 9))
         pick = {
             "format": FORMAT_VERSION,
             "game_id": match.id,
@@ -53,7 +57,7 @@ class _Picks:
             "week": match.week.number,
             **{name: getattr(match, name) for name in ("kickoff", "time_known", "home", "away", "neutral")},
             "pick": found[1],
-            "home_win_probability": chance if found[1] == match.home else round(1 - chance, 9),
+            "home_win_probability": self._forecasts[-1],
             "market": line and line.home_wins,
         }
         add_detail(context, "pick", pick | more)
@@ -85,25 +89,49 @@ class LiveWeek(_Picks):
         espn_url: str = ESPN,
         nflverse_url: str = NFLVERSE,
         refresh: bool = False,
+        news: bool = False,
+        order: dict[str, Any] | None = None,
     ) -> None:
-        self._wanted = Week(season, week), predictor, articles
+        self._order = None if order is None else ORDER.validate_python(order)
+        looks_ahead = bool(self._order and self._order.pool and self._order.pool.looks_ahead)
+        self._wanted = Week(season, week), predictor, articles, news, looks_ahead
         self._places = Places(games, stats, espn_url, nflverse_url)
         self._refresh = refresh
         self.hide_names = hide_names
 
     async def reset(self, seed: int, context: Context) -> str:
-        gathered = _GATHERED.validate_python(await context.record_async("gather", self._gather))
+        self._gathered = gathered = GATHERED.validate_python(
+            await context.record_async("gather", self._gather)
+        )
         add_detail(
             context, "week", {name: getattr(gathered, name) for name in ("skipped", "byes", "missing")}
         )
-        return self._begin(gathered.dossiers)
+        opening = self._begin(gathered.dossiers)
+        if self._order:
+            self._look_for_kept(await context.record_async("clock", time.time))
+        return opening
 
     async def step(self, action: str, context: Context) -> Feedback:
-        return self._take(action, context, made=await context.record_async("clock", time.time))
+        now = await context.record_async("clock", time.time)
+        feedback = self._take(action, context, made=now)
+        if self._order and feedback.solved:
+            add_detail(context, "entry", await context.record_async("entry", self._entry, now))
+        elif self._order:
+            self._look_for_kept(now)
+        return feedback
+
+    def _look_for_kept(self, now: float) -> None:
+        """Nothing is spent on a game whose pick can no longer change."""
+        kept = self._order.settled(now).get(self.game_info.match.id) if self._order else None
+        self.kept_forecast = Forecast(kept.home_wins, ()) if kept else None
+
+    def _entry(self, now: float) -> Any:
+        assert self._order is not None
+        return ENTRY.dump_python(make_entry(self._order, self._gathered, self._forecasts, now), mode="json")
 
     async def _gather(self) -> Any:
         async with Sources(self._places, self._refresh) as sources:
-            return _GATHERED.dump_python(await gather(sources, *self._wanted), mode="json")
+            return GATHERED.dump_python(await gather(sources, *self._wanted), mode="json")
 
 
 class Backtest(_Picks):
@@ -120,7 +148,10 @@ class Backtest(_Picks):
         first_week: int = 1,
         last_week: int = 30,
         hide_names: bool = False,
+        pool: str | None = None,
+        entries: int | None = None,
     ) -> None:
+        """The pool is only stored. It is played from the picks, whenever they are shown."""
         files = (games, *(once_a_run(statistics_files)(stats) if stats else ()))
         span = range(first_season, last_season + 1), range(first_week, last_week + 1)
         self._weeks, self._margins, self.version = _walk(files, *span)
@@ -133,6 +164,23 @@ class Backtest(_Picks):
     def step(self, action: str, context: Context) -> Feedback:
         match = self.game_info.match
         return self._take(action, context, margin=self._margins[match.week, match.teams])
+
+
+class NewsBacktest(_Picks):
+    """Weeks that were picked as they came, each with what was gathered for it."""
+
+    blocking = False
+
+    def __init__(self, inputs: Path, first_season: int, last_season: int, hide_names: bool = False) -> None:
+        self._inputs = read_inputs(inputs)
+        self.episodes = self.most_episodes = len(self._inputs.weeks)
+        self.version, self.hide_names = f"{FORMAT_VERSION}-{inputs.stem}", hide_names
+
+    def reset(self, seed: int, context: Context) -> str:
+        return self._begin(self._inputs.weeks[context.episode])
+
+    def step(self, action: str, context: Context) -> Feedback:
+        return self._take(action, context, margin=self._inputs.margins[self.game_info.match.id])
 
 
 @cached_reader

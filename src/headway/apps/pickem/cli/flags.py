@@ -5,12 +5,23 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from headway.apps.pickem.pools.rules import KINDS, LEANS
 from headway.cli import flags
 from headway.cli.flags import Parser
 
 
 def add_flags(parser: Parser) -> None:
-    parser.set_defaults(espn_url=None, games=None, stats=None, out=None, picks=None, plot=None)
+    parser.set_defaults(
+        espn_url=None,
+        games=None,
+        stats=None,
+        out=None,
+        picks=None,
+        plot=None,
+        shares=None,
+        lines=None,
+        pool_file=None,
+    )
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True, parser_class=type(parser))
     for name, (summary, groups) in _ACTIONS.items():
         action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -25,6 +36,32 @@ def _week(parser: Parser) -> None:
     flag(
         "--articles", type=int, default=2, metavar="N", help="articles that llm reads for a team (default: 2)"
     )
+    flag("--news", action="store_true", help="keep the week's injuries and articles, as llm does")
+
+
+def _pool(parser: Parser) -> None:
+    flag = parser.add_argument
+    flag(
+        "--pool",
+        type=str.lower,
+        choices=KINDS,
+        metavar="KIND",
+        help="straight, confidence, spread or survivor",
+    )
+    flag("--pool-file", type=Path, metavar="FILE", help="its rules (default: pools/KIND.toml, by the store)")
+    flag("--entries", type=int, metavar="N", help="how many play, you included (default: 50)")
+
+
+def _entry(parser: Parser) -> None:
+    flag = parser.add_argument
+    flag(
+        "--prize", type=str.lower, choices=("week", "season"), help="what to finish first in (default: week)"
+    )
+    flag("--rivals", type=str.lower, choices=LEANS, help="how the others pick (default: favourites)")
+    flag("--shares", type=Path, metavar="FILE", help="how many take each team: columns team and share")
+    flag("--lines", type=Path, metavar="FILE", help="a spread pool's own lines: columns team and line")
+    summary = "a pick of your own, kept on a rerun; repeat, or none to take them back"
+    flag("--pick", action="append", default=[], metavar="TEAM[=POINTS]", help=summary)
 
 
 def _backtest(parser: Parser) -> None:
@@ -32,6 +69,8 @@ def _backtest(parser: Parser) -> None:
     flag("--seasons", type=_span, required=True, metavar="FIRST-LAST", help="such as 2019-2023, or one")
     flag("--weeks", type=_span, default=(1, 30), metavar="FIRST-LAST", help="only these of each season")
     flag("--predictor", action="append", metavar="NAME", help=f"{_PREDICTORS}; repeat (default: all but llm)")
+    flag("--news", action="store_true", help="play the stored weeks, with their injuries and articles")
+    flag("--espn-url", metavar="URL", help="for the results of those (default: $HEADWAY_ESPN_URL, or ESPN)")
     flags.options(parser, "concurrency", concurrency="weeks at once (default: 8, or 4 if local)")
 
 
@@ -78,13 +117,16 @@ def _span(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2] or found[1])
 
 
-_PREDICTORS = "home, record, elo, ratings, market or llm"
+_PREDICTORS = "home, record, elo, ratings, market, informed or llm"
 _ACTIONS: dict[str, tuple[str, Sequence[Callable[[Parser], None]]]] = {
-    "week": ("Pick one week's games.", (_which_week, _week, _week_files, _history, _predicting)),
-    "score": ("Grade the stored picks that were made before kickoff.", (_which_week, _history)),
+    "week": (
+        "Pick one week's games.",
+        (_which_week, _week, _pool, _entry, _week_files, _history, _predicting),
+    ),
+    "score": ("Grade the stored picks by game, by week and by pool.", (_which_week, _history)),
     "backtest": (
         "Walk forward through past seasons, and score predictors.",
-        (_backtest, _backtest_files, _history, _predicting),
+        (_backtest, _pool, _backtest_files, _history, _predicting),
     ),
     "show": ("Show a stored week or backtest again.", (flags.stored_run, _week_files, _backtest_files)),
 }

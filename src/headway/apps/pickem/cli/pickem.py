@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from dataclasses import asdict
+from typing import Any
 
 from headway.analysis.plotting import check_plot
 from headway.apps.pickem import outputs, service
 from headway.apps.pickem.agents import PREDICTORS
-from headway.apps.pickem.cli import tables
+from headway.apps.pickem.cli import pools, tables
 from headway.apps.pickem.cli.flags import add_flags as add_flags
 from headway.apps.pickem.cli.results import WRITERS, present
 from headway.apps.pickem.data.entities import Week
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places
+from headway.apps.pickem.pools.ordering import Given
+from headway.apps.pickem.pools.survivor import check_solver
 from headway.apps.pickem.ratings import FITTED_THROUGH
 from headway.cli import flags
 from headway.cli.display.output import print_json, say
@@ -37,7 +40,7 @@ def week(args: Namespace) -> int:
         args, ["market"], [args.predictor] if args.predictor else [], keep_default=False
     )
     check_number("articles", args.articles, 0, 20, whole=True)
-    places, named = _places(args), _named_week(args)
+    places, named, pool = _places(args), _named_week(args), pools.chosen_pool(args)
     _check_outputs(args)
     schedule = wait_for(service.schedule_of(named, places, args.refresh))
     if schedule is None or not schedule.matches:
@@ -53,16 +56,31 @@ def week(args: Namespace) -> int:
     if predictor == "llm" and schedule.results and not args.hide_names:
         say(_MAY_REMEMBER)
     settings = {"articles": args.articles, "hide_names": args.hide_names, "refresh": args.refresh}
+    settings["news"] = args.news or None
+    given = Given(pool, args.pick, args.shares, args.lines)
+    order = service.order_for(schedule, given, predictor, args.model, args.db)
     options = {"model": args.model, **flags.options_of(args)}
-    return play_batch(
-        args, service.week_batch(schedule.week, predictor, places, settings, args.db, **options)
-    )
+    batch = service.week_batch(schedule.week, predictor, places, settings, args.db, order, **options)
+    if pool:
+        pools.keep(args, pool)
+    return play_batch(args, batch)
 
 
 def backtest(args: Namespace) -> int:
-    predictors = _predictors(args, [name for name in PREDICTORS if name != "llm"], args.predictor or [])
+    pool = pools.chosen_pool(args)
+    default = ["market"] if pool or args.news else [name for name in PREDICTORS if name != "llm"]
+    predictors = _predictors(args, default, args.predictor or [])
     _check_outputs(args)
+    options = {"model": args.model, **flags.options_of(args)}
+    if args.news:
+        if pool:
+            raise UsageError("--news tests forecasts, not pools. Leave out --pool.")
+        return _news_backtest(args, predictors, options)
     settings = {"games": args.games, "stats": args.stats, "hide_names": args.hide_names}
+    if pool:
+        settings |= {"pool": pool.kind, "entries": pool.entries}
+        if pool.kind == "survivor":
+            check_solver()
     if args.games is None:
         settings["games"], settings["stats"], missing = wait_for(
             service.download_history(_places(args), args.seasons)
@@ -70,12 +88,22 @@ def backtest(args: Namespace) -> int:
         for line in missing:
             say(f"Missing: {line}")
     settings["first_week"], settings["last_week"] = args.weeks
+    if "llm" in predictors:
+        say("Past seasons have no injuries or news, so llm keeps the line and asks no model. See --news.")
+    for name in ("ratings", "informed"):
+        if name in predictors and args.seasons[0] <= FITTED_THROUGH:
+            say(f"{name} was fitted on the seasons up to {FITTED_THROUGH}, which flatters it there.")
+    return play_batch(args, service.backtest_batch(args.seasons, predictors, settings, args.db, **options))
+
+
+def _news_backtest(args: Namespace, predictors: list[str], options: dict[str, Any]) -> int:
+    inputs, missing = wait_for(service.stored_inputs(_places(args), args.seasons, args.weeks, args.db))
+    for line in missing:
+        say(f"Missing: {line}")
     if "llm" in predictors and not args.hide_names:
         say(_MAY_REMEMBER)
-    if "ratings" in predictors and args.seasons[0] <= FITTED_THROUGH:
-        say(f"ratings was fitted on the seasons up to {FITTED_THROUGH}, which flatters it there.")
-    options = {"model": args.model, **flags.options_of(args)}
-    return play_batch(args, service.backtest_batch(args.seasons, predictors, settings, args.db, **options))
+    settings = {"inputs": inputs, "hide_names": args.hide_names}
+    return play_batch(args, service.news_batch(args.seasons, predictors, settings, args.db, **options))
 
 
 def show(args: Namespace) -> int:
@@ -85,17 +113,17 @@ def show(args: Namespace) -> int:
 
 
 def grade_picks(args: Namespace) -> int:
-    graded, missing = wait_for(
-        service.grade_stored(_places(args), args.season, args.week, args.refresh, args.db)
-    )
-    for one in graded if args.json else ():
+    grades = wait_for(service.grade_stored(_places(args), args.season, args.week, args.refresh, args.db))
+    for one in grades.predictors if args.json else ():
         whole = {name: value for name, value in asdict(one).items() if name != "score"}
         print_json(whole | outputs.score_json(one.score))
+    for pool in grades.pools if args.json else ():
+        print_json(asdict(pool))
     if not args.json:
-        tables.print_grades(graded)
-    for line in missing:
+        tables.print_grades(grades)
+    for line in grades.missing:
         say(f"Missing: {line}")
-    return int(any(line.startswith("Results") for line in missing))
+    return int(any(line.startswith("Results") for line in grades.missing))
 
 
 def _predictors(
@@ -142,6 +170,13 @@ def _check_outputs(args: Namespace) -> None:
     if plot:
         check_plot(plot)
     stats = args.stats
-    inputs = [args.games, stats, *(stats.glob("stats_team*") if stats else ())]
+    inputs = [
+        args.games,
+        args.shares,
+        args.lines,
+        args.pool_file,
+        stats,
+        *(stats.glob("stats_team*") if stats else ()),
+    ]
     for path in filter(None, [*pages, plot, picks]):
         flags.check_output(path, args.db, inputs)

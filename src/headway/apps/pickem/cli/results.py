@@ -6,12 +6,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from pydantic_core import to_jsonable_python
+
 from headway.analysis.results import Run
 from headway.apps.pickem import outputs
-from headway.apps.pickem.cli import tables
+from headway.apps.pickem.cli import pool_tables, tables
 from headway.apps.pickem.picks import Sheet, kind_of
 from headway.apps.pickem.scoring import score
-from headway.apps.pickem.service import picks_of
+from headway.apps.pickem.service import picks_of, play_pool
 from headway.cli.display.output import print_json, say
 from headway.cli.display.results import say_troubles
 
@@ -43,17 +45,23 @@ def _present_week(sheet: Sheet, args: Namespace) -> None:
 
 def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namespace) -> None:
     scores = {sheet.predictor: score(sheet.picks) for sheet in sheets}
+    pools = {one.predictor: play_pool(one) for one in sheets if one.settings.get("pool") and one.picks}
     for run, sheet in zip(runs, sheets, strict=True) if args.json else ():
-        about = {
+        about: dict[str, object] = {
             "run": run.id,
             "status": run.status,
             "model": sheet.model,
             "cost": run.cost,
             "unscored": run.unscored,
         }
+        if sheet.predictor in pools:
+            pool, played = pools[sheet.predictor]
+            about["pool"] = {"kind": pool.kind, "entries": pool.entries, "played": to_jsonable_python(played)}
         print_json({"predictor": sheet.predictor, **outputs.score_json(scores[sheet.predictor]), **about})
     if not args.json:
         tables.print_backtest(sheets, scores, [run.unscored for run in runs])
+        for predictor, (pool, played) in pools.items():
+            pool_tables.print_played(predictor, pool, played)
     for sheet in sheets:
         if sheet.predictor == "market" and (unlined := sum(pick.market is None for pick in sheet.picks)):
             say(f"{unlined:,} games had no betting line, so market has the picks of ratings for them.")

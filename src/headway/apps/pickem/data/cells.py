@@ -21,17 +21,17 @@ _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 class Cells:
     def __init__(self, path: Path, row: Row) -> None:
-        self._path = path
-        self._row = row
+        self.path = path
+        self.row = row
 
     def text(self, column: str, required: bool = False) -> str:
-        value = self._row.values.get(column)
+        value = self.row.values.get(column)
         written = "" if value is None else str(value).strip()
         if written.lower() not in _EMPTY:
             return written
         if required:
             raise self.error(
-                f"{column} is empty." if column in self._row.values else f"There is no column {column}."
+                f"{column} is empty." if column in self.row.values else f"There is no column {column}."
             )
         return ""
 
@@ -80,7 +80,7 @@ class Cells:
         raise self.error(f"{column} must be a time such as 13:00, not {written!r:.40}.")
 
     def error(self, cause: str) -> UsageError:
-        return row_error(self._path, self._row.line, cause)
+        return row_error(self.path, self.row.line, cause)
 
 
 def is_day_first(dates: Sequence[str]) -> bool | None:

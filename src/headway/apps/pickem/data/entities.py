@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 # No game takes longer.
 GAME_SECONDS = 5 * 3600
+
+
+def has_begun(kickoff: float, time_known: bool, now: float) -> bool:
+    # A placeholder is the start of the game's day.
+    return now >= kickoff + (0 if time_known else 12 * 3600)
 
 
 class Week(NamedTuple):
@@ -41,10 +46,24 @@ class Match:
     # Each pair is the home team's and then the away team's.
     rest: tuple[float, float] = (7, 7)
     quarterbacks: tuple[str, str] = ("", "")
+    # The points that the market expects of both teams. Stored backtests hold a hash of the repr.
+    total: float | None = field(default=None, repr=False)
 
     @property
     def teams(self) -> tuple[str, str]:
         return self.home, self.away
+
+    def as_scheduled(self) -> Match:
+        """Without what is known only near kickoff."""
+        return replace(self, spread=None, quarterbacks=("", ""), total=None)
+
+
+@dataclass(frozen=True, slots=True)
+class LaterGame:
+    week: int
+    home: str
+    away: str
+    home_wins: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
@@ -19,7 +19,7 @@ from headway.core.text import excerpt
 
 T = TypeVar("T")
 REGULAR_SEASON, POSTSEASON = 2, 3
-_PRO_BOWL, _SUPER_BOWL = 4, 5
+_ROUNDS = 4
 LONGEST_ARTICLE = 4000
 _WRONG_SHAPE = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
@@ -28,12 +28,31 @@ class ChangedShape(HeadwayError):
     pass
 
 
-def scoreboard_query(week: Week) -> str:
+def scoreboard_query(week: Week, rounds: Sequence[int] | None = None) -> str:
+    """`rounds` has ESPN's number of each playoff round."""
     round_ = week.number - week.last_regular
-    kind, number = (
-        (POSTSEASON, round_ + (round_ >= _PRO_BOWL)) if round_ > 0 else (REGULAR_SEASON, week.number)
-    )
+    rounds = rounds or _usual_rounds(week.season)
+    kind, number = (POSTSEASON, rounds[round_ - 1]) if round_ > 0 else (REGULAR_SEASON, week.number)
     return f"?dates={week.season}&seasontype={kind}&week={number}"
+
+
+def _usual_rounds(season: int) -> list[int]:
+    """For a scoreboard with no calendar. Up to 2025 the Pro Bowl had a week of its own."""
+    return [1, 2, 3, 5 if season <= 2025 else 4]
+
+
+def _rounds(payload: Any, season: int) -> list[int]:
+    with suppress(*_WRONG_SHAPE):
+        league = payload["leagues"][0]
+        (part,) = (one for one in league["calendar"] if int(one["value"]) == POSTSEASON)
+        rounds = [int(one["value"]) for one in part["entries"] if "pro bowl" not in one["label"].lower()]
+        if len(rounds) == _ROUNDS and int(league["season"]["year"]) == season:
+            return rounds
+    return _usual_rounds(season)
+
+
+def read_rounds(season: int, file: Path) -> list[int]:
+    return _reader("scoreboard")(lambda payload: _rounds(payload, season))(file)
 
 
 def _reader(what: str) -> Callable[[Callable[[Any], T]], Callable[[Path], T]]:
@@ -62,12 +81,15 @@ def read_scoreboard(payload: Any) -> Schedule | None:
         if season["type"] not in range(1, 5):
             raise ValueError(f"a season has the type {season['type']!r}")
         playoff = season["type"] == POSTSEASON
-        if season["type"] not in (REGULAR_SEASON, POSTSEASON) or (playoff and number == _PRO_BOWL):
+        rounds = _rounds(payload, int(season["year"])) if playoff else []
+        if season["type"] != REGULAR_SEASON and number not in rounds:
             continue
-        week = Week(int(season["year"]), number)
-        week = Week(week.season, week.last_regular + min(number, _SUPER_BOWL - 1)) if playoff else week
         game = event["competitions"][0]
         sides = {competitor["homeAway"]: competitor for competitor in game["competitors"]}
+        if sides["home"]["team"]["abbreviation"] in ("AFC", "NFC"):  # The Pro Bowl, in a round's week
+            continue
+        week = Week(int(season["year"]), number)
+        week = Week(week.season, week.last_regular + 1 + rounds.index(number)) if playoff else week
         home, away = (_team(sides[side]["team"]) for side in ("home", "away"))
         status = event["status"]["type"]
         if status["state"] not in ("pre", "in", "post"):
@@ -90,6 +112,7 @@ def read_scoreboard(payload: Any) -> Schedule | None:
                 time_known=bool(game.get("timeValid", True)),
                 # Once a game is under way, its line knows the score.
                 spread=_spread(game, home, away) if status["state"] == "pre" else None,
+                total=_total(game) if status["state"] == "pre" else None,
             )
             matches.append(match)
             if status["completed"]:
@@ -176,6 +199,13 @@ def _spread(game: Any, home: str, away: str) -> float | None:
     if odds.get("spread") is not None and abs(float(odds["spread"])) < 60:
         return 0.0 - float(odds["spread"])
     return 0.0 if details in ("EVEN", "PK") else None
+
+
+def _total(game: Any) -> float | None:
+    with suppress(*_WRONG_SHAPE):
+        if 0 < (total := float(game["odds"][0]["overUnder"])) < 150:
+            return total
+    return None
 
 
 def _moment(written: str) -> float:

@@ -43,9 +43,8 @@ def read_history(games: Path, statistics_files: Iterable[Path] = ()) -> History:
 
 
 def statistics_files(folder: Path) -> list[Path]:
-    files = (
-        sorted(file for file in folder.iterdir() if file.suffix.lower() == ".csv") if folder.is_dir() else []
-    )
+    listed = sorted(folder.iterdir()) if folder.is_dir() else []
+    files = [file for file in listed if file.name.lower().endswith((".csv", ".csv.gz"))]
     named = [file for file in files if file.name.lower().startswith("stats_team_week")]
     if not (files or folder.is_file()):
         raise UsageError(f"{folder} is not a folder with files such as stats_team_week_2023.csv.")
@@ -94,6 +93,7 @@ def _match(cells: Cells, day_first: bool | None) -> Match:
         spread=spread,
         rest=(cells.number("home_rest") or 7, cells.number("away_rest") or 7),
         quarterbacks=(quarterback("home"), quarterback("away")),
+        total=cells.number("total_line"),
     )
 
 

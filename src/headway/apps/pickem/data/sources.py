@@ -22,6 +22,7 @@ from headway.core.errors import UsageError
 from headway.core.threads import in_thread
 from headway.files.atomic import write_atomically
 from headway.files.places import cache_folder
+from headway.files.rows import read_data_text
 from headway.net.downloads import Downloads, Unavailable
 
 T = TypeVar("T")
@@ -71,8 +72,18 @@ class Sources:
 
     async def schedule(self, week: Week | None) -> Schedule | None:
         """ESPN's present week, unless one is named. It raises if that cannot be had."""
-        query = espn.scoreboard_query(week) if week else ""
-        return await self._downloads.read(self._espn(f"scoreboard{query}"), 5 * _MINUTE, espn.read_scoreboard)
+        rounds = None
+        if week and week.number > week.last_regular:
+            first = Week(week.season, week.last_regular + 1)
+            rounds = await self._scoreboard(
+                espn.scoreboard_query(first), partial(espn.read_rounds, week.season)
+            )
+        return await self._scoreboard(
+            espn.scoreboard_query(week, rounds) if week else "", espn.read_scoreboard
+        )
+
+    async def _scoreboard(self, query: str, reader: Callable[[Path], T]) -> T:
+        return await self._downloads.read(self._espn(f"scoreboard{query}"), 5 * _MINUTE, reader)
 
     async def history(self, seasons: range) -> History:
         """With statistics for these seasons and a few before. It raises if there is no games file."""
@@ -89,9 +100,13 @@ class Sources:
         folder = cache_folder("nflverse") / f"{source}-{wanted.start}-{wanted.stop}"
 
         async def copy(path: str, check: Callable[[Path], object] = read_statistics) -> Path:
-            data = await self._downloads.read(self._nflverse(path), 6 * _HOUR, partial(_checked, check))
+            reader = partial(_checked, check)
+            try:  # A quarter of the size. A mirror may have only the plain file.
+                text = await self._downloads.read(self._nflverse(f"{path}.gz"), 6 * _HOUR, reader)
+            except (Unavailable, espn.ChangedShape):
+                text = await self._downloads.read(self._nflverse(path), 6 * _HOUR, reader)
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(folder / path, data)
+            write_atomically(folder / path, text)
             return folder / path
 
         games = await copy("schedules/games.csv", read_history)
@@ -163,10 +178,10 @@ class Sources:
         return f"{self._places.nflverse_url.rstrip('/')}/{path}"
 
 
-def _checked(check: Callable[[Path], object], file: Path) -> bytes:
+def _checked(check: Callable[[Path], object], file: Path) -> str:
     try:
         check(file)
     except UsageError as error:
         cause = str(error).replace(str(file), file.name.partition("-")[2])
         raise espn.ChangedShape(f"A file of nflverse cannot be read. {cause}") from None
-    return file.read_bytes()
+    return read_data_text(file, "file of nflverse")

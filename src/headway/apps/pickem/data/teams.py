@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from headway.core.errors import unknown_name
+
 
 @dataclass(frozen=True, slots=True)
 class Team:
@@ -34,6 +36,22 @@ _BY_ESPN_ID = {str(team.espn_id): team.code for team in TEAMS.values()}
 def franchise(code: str) -> str:
     code = code.strip().upper()
     return _ALIASES.get(code, code)
+
+
+def team_called(name: str) -> str:
+    """By its code, its name, its nickname, or a city that has one team."""
+    written = " ".join(name.lower().replace(".", "").split())
+    for prefix, city in {"ny ": "new york ", "la ": "los angeles "}.items():
+        written = city + written[3:] if written.startswith(prefix) else written
+    found = [
+        team.code
+        for team in TEAMS.values()
+        if team.code == franchise(written)
+        or written in (team.name.lower(), *team.name.lower().rsplit(" ", 1))
+    ]
+    if len(found) != 1:
+        raise unknown_name("team", name.strip()[:40], found or TEAMS)
+    return found[0]
 
 
 def by_espn_id(number: object) -> str | None:

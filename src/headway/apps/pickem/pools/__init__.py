@@ -1,0 +1,1 @@
+"""Pools: their rules, the entry that has the best chance in one, and its score."""
