@@ -21,7 +21,7 @@ def led_by(actions):
         async def act(self, observation, context):
             if observation.step > len(actions):
                 return await super().act(observation, context)
-            self._hear(observation)
+            self._hear(observation, context)
             return actions[observation.step - 1]
 
     return Led

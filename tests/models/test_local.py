@@ -188,7 +188,7 @@ def test_another_architecture_is_refused_by_name():
 def test_with_no_model_named_the_local_one_is_used_even_with_a_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
     run = headway.run("mastermind", agent=lambda observation, context: "1111", episodes=1, max_steps=1)
-    assert run.settings["model"] == "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    assert run.settings["model"] == "local/HuggingFaceTB/SmolLM3-3B"
 
 
 def test_a_missing_extra_says_how_to_add_it(monkeypatch):

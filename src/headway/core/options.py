@@ -14,7 +14,7 @@ GuardMode = Literal["off", "warn", "block"]
 Group = Literal[
     "labels", "scoring", "size", "rules", "agent", "sandbox", "parallel", "request", "money", "connection"
 ]
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 MOST_EPISODES = 10_000_000
 OUTPUT_CAP_WITH_REASONING = 16_000
 _OUTPUT_CAP = 4096
