@@ -28,17 +28,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("levels", nargs="+")
     parser.add_argument("--max-steps", type=int)
+    parser.add_argument("--episodes", type=int, default=100)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         options = {
             "guard": "block",
-            "episodes": 100,
+            "episodes": args.episodes,
             "max_steps": args.max_steps,
             "db": Path(folder, "runs.db"),
         }
         for level in args.levels:
             runs = [
-                headway.run("world", settings={"level": level}, agent=one, **options)
+                headway.run("world", settings={"level": level, "memory": "all"}, agent=one, **options)
                 for one in ("random", Chooser)
             ]
             print(
