@@ -15,6 +15,18 @@ SLOW = (
     *("test_voice", "test_cluster", "test_pages", "test_work", "test_large_runs"),
     *("test_shown_attachments", "test_live", "test_search"),
 )
+# So are the tests whose names have these words: most of them kill and resume a process many times.
+LONG = (
+    *(
+        "killed",
+        "sigkill",
+        "with_random_answers",
+        "outgrows_the_real",
+        "a_real_model_picks",
+        "in_64_episodes",
+    ),
+    *("wins_every_four_digit", "each_pool_is_backtested", "stored_news", "four_bits", "996_of_1000"),
+)
 # One of these at the end would leave the other processes with nothing to do.
 FIRST = (*SLOW, "test_interruptions", "test_installation", "test_local", "test_programs")
 
@@ -23,8 +35,14 @@ FIRST = (*SLOW, "test_interruptions", "test_installation", "test_local", "test_p
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in FIRST)
     for item in items:
-        if item.path.stem in SLOW:
+        if item.path.stem in SLOW or any(words in item.originalname for words in LONG):
             item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True)
+def usual_umask():
+    """The chat's commands narrow it, and some tests call them in this process."""
+    os.umask(0o022)
 
 
 @pytest.fixture(autouse=True)

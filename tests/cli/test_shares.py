@@ -93,12 +93,14 @@ def test_unscored_episodes_are_counted_beside_the_figure():
     assert call("compare", 1, 3, "--any-settings", "--json").json["unscored"] == {"a": 1, "b": 0}
 
 
-def test_a_backtest_counts_its_unscored_weeks(server):
+def test_a_backtest_counts_its_unscored_weeks(monkeypatch):
+    def unreadable(*_):
+        raise OSError("No such week.")
+
     write_history()
-    server.respond = lambda asked: "No verdict."
-    weeks = ["--games", "games.csv", "--seasons", SEASON, "--weeks", "1-2", "--predictor", "llm"]
-    ran = call("pickem", "backtest", *weeks, *server.flags(), "--max-tokens-total", 1)
-    assert "2 weeks unscored" in ran.out
+    monkeypatch.setattr("headway.apps.pickem.tasks.Backtest._take", unreadable)
+    weeks = ["--games", "games.csv", "--seasons", SEASON, "--weeks", "1-2", "--predictor", "elo"]
+    assert "2 weeks unscored" in call("pickem", "backtest", *weeks).out
     assert call("pickem", "show", "--json").json["unscored"] == 2
 
 

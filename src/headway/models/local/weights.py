@@ -41,7 +41,8 @@ def find_weights(name: str, say: Say) -> Path:
     match = _REPOSITORY.fullmatch(name)
     if match is None or match[1].endswith(".gguf"):
         if name.endswith(".gguf"):
-            raise UsageError(f"There is no file {path.resolve()}. For an absolute path, write local//path.")
+            path = Path(name).expanduser().resolve()
+            raise UsageError(f"There is no file {path}. For an absolute path, write local//path.")
         raise _unknown(name, "It is not a file, a folder or a hub repository.")
     return _from_hub(match[1], match[2], say)
 
