@@ -140,7 +140,7 @@ def test_killed_half_way_it_goes_on_without_paying_again_and_ends_with_the_same_
 def test_an_outage_or_a_spent_budget_stops_it_and_the_same_command_goes_on(improve, server, method):
     server.script(*[learner] * 19, *[lambda call: error(401)] * 30)
     stopped = improve(f"--method={method}", "--concurrency=1")
-    assert (stopped.status, "same command goes on" in stopped.err) == (1, True)
+    assert (stopped.status, "the command goes on" in stopped.err) == (1, True)
     server.respond = learner
     assert improve(f"--method={method}", "--max-tokens-total=2500", "--concurrency=1").status == 1
     assert (server.tokens < 2800, Path("better.toml").exists()) == (True, False)

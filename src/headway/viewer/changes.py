@@ -97,6 +97,8 @@ def diff(before: str, after: str) -> list[Piece]:
     for old, new in _aligned(before.splitlines(keepends=True), after.splitlines(keepends=True)):
         words = [] if old == new else [re.findall(r"\s+|\w+|.", text) for text in (old, new)]
         by_word = words and max(map(len, words)) <= _MOST_WORDS
+        # Texts that share little but their spaces are easier to read whole.
+        by_word = by_word and SequenceMatcher(None, old.split(), new.split()).quick_ratio() > 0.25
         for first, second in _aligned(*words) if by_word else [(old, new)]:
             pieces += [("same", first)] if first == second else [("removed", first), ("added", second)]
     return [piece for piece in pieces if piece[1]]

@@ -49,6 +49,31 @@ def test_it_says_what_it_will_erase_asks_once_and_leaves_no_byte_while_the_chat_
     )
 
 
+@pytest.mark.parametrize(
+    ("request_", "answer", "left"),
+    [
+        ("Forget what I just said.", "Yes, please erase it", ["name", "email_address", "Kate"]),
+        ("Forget that I live at Quixote.", "Of course", ["name", "email_address", "Kate"]),
+        ("Forget my address.", "yes I am sure", ["name", "email_address", "Kate"]),
+        ("Forget my address.", "Yes, but don't", ["name", "email_address", "Kate", "address"]),
+    ],
+)
+def test_only_what_was_meant_is_erased(request_, answer, left):
+    set_profile({"name": "Mia", "email_address": "mia@zorb.example", "Kate": {"address": "Wombat Road"}})
+    talk("Hello there.", "My address is Quixote.", request_, answer)
+    assert (list(profile()), bool(holding(b"quixote"))) == (left, "address" in left)
+
+
+def test_other_facts_and_other_turns_keep_their_words():
+    set_profile({"email": "mia@zorb.example"})
+    shown = talk("My name is Mia.", "I like rain.", "Forget my email.", "yes", "Forget about rain.", "yes")
+    (transcript,) = Home().transcripts.iterdir()
+    assert ("name is Mia" in transcript.read_text(), "Noted." in transcript.read_text()) == (True, True)
+    assert (shown.count("It is erased."), holding(b"zorb")) == (2, [])
+    assert "name: Mia" in talk("Forget about Mia.")
+    assert "Noted." in talk("Forget the weather, tell me a joke.")
+
+
 def test_any_answer_but_yes_keeps_it():
     shown = talk(
         "My age is 64.", "Forget my age.", "No!", "Forget my age.", "Hm, well, my city is Oslo.", "Yes."

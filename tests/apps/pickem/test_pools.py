@@ -180,6 +180,7 @@ def test_own_picks_last_until_they_are_taken_back(season):
         ("--pool straight --entries 1", "", "from 2 to 10,000"),
         ("--lines file", "", "goes with --pool spread"),
         ("--pool spread --lines file", "team,line\nKC,-3\nLV,-3", "line 3: The lines of LV and KC"),
+        ("--pool spread --lines file", "team,spread\nKC,-3", "no column line"),
         ("--pool spread --lines file", "team,line\nKC,-3.2", "half points"),
         ("--pool straight --shares file", "team,share\nKC,90\nLV,90", "add up to 180%"),
         ("--pool straight --shares file", "team,share\nNew York,90", "NYG, NYJ"),
@@ -210,3 +211,31 @@ def test_each_pool_is_backtested_and_written_to_files(season, kind):
     assert season.run("week", "--pool", kind, "--out", "a.html", "--out", "a.csv").status == 0
     assert f"{kind} pool" in Path("a.html").read_text()
     assert len(Path("a.csv").read_text().splitlines()) == (2 if kind == "survivor" else 4)
+
+
+def test_a_game_has_begun_by_its_present_kickoff(season, monkeypatch):
+    assert season.ranks() == {"KC": 3, "BUF": 2, "DAL": 1}
+    moved = [(*game[:3], days, game[4]) for game, days in zip(GAMES, (4, 1, 4.5), strict=True)]
+    monkeypatch.setitem(globals(), "GAMES", moved)
+    season.on(3, {"KC": "KC -1"})
+    picks = season.picks()
+    assert {team: (one["rank"], one["kept"]) for team, one in picks.items()} == {
+        "DAL": (3, False),
+        "BUF": (2, True),
+        "KC": (1, False),
+    }
+
+
+@pytest.mark.parametrize("flags", [[], ["--pool", "survivor"]])
+def test_a_pick_that_replaces_a_locked_one_says_so_and_can_be_taken_back(season, flags):
+    season.picks(*flags, "--pick", "KC")
+    season.on(3)
+    assert "KC was picked when its game began" in season.run("week", *flags, "--pick", "LV").out
+    assert season.picks(*flags)["LV"]["kept"]
+    assert season.picks(*flags, "--pick", "none")["KC"]["kept"]
+
+
+def test_other_columns_and_mixed_units_are_read(season):
+    Path("shares.csv").write_text("week,team,opponent,share\n6,KC,LV,0.5\n6,BUF,LA,100%\n")
+    picks = season.picks("--pool", "straight", "--shares", "shares.csv", "--pick", "LV,LA")
+    assert (picks["LV"]["upset"]["share"], picks["LA"]["upset"]["share"]) == (0.5, 0)

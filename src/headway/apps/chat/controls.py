@@ -7,7 +7,7 @@ from typing import Any
 
 from headway.apps.chat.facts import alike, facts_of, gist
 from headway.apps.chat.forgetting import Target, ever_held, with_subjects
-from headway.apps.chat.history import USER, History
+from headway.apps.chat.history import USER, History, Turn
 from headway.apps.chat.phrases import Request
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import PROMPTS, quoted, relevant_facts
@@ -43,16 +43,21 @@ def take_back(history: History, request: Request) -> str:
 async def target_of(
     history: History, request: Request, context: Context, model: Mapping[str, Any] | None
 ) -> Target | None:
-    """The facts with its words. Else the one that a model picks, or else the turns with its words."""
-    ever, topic = ever_held(history), gist(request.target) - _NOT_A_TOPIC
+    """The facts that it names or quotes. Else the one that a model picks, or the turns with its words."""
+    ever, said = ever_held(history), history.turns("speaker = ?", USER)
+    topic = gist(request.target) - _NOT_A_TOPIC or gist(request.target)
+    if request.kind == "forget_last":
+        return _with_their_facts(history, said[-1:], [])
     if request.target.casefold() in ("everything", "everything about me", "me", "all of it"):
-        return Target(ever, turns=history.turns("speaker = ?", USER))
+        return Target(ever, turns=said)
 
     def has_all(text: str) -> bool:
         return bool(topic) and all(any(alike(term, one) for one in gist(text)) for term in topic)
 
-    chosen = [one for one in ever if has_all(one.label)]
+    named = [one for one in ever if has_all(one.label)]
+    chosen = [one for one in named if len(gist(one.label)) == len(topic)] or named
     with_keys, chosen = bool(chosen), chosen or [one for one in ever if has_all(str(one))]
+    chosen = chosen or [one for one in ever if gist(one.value) <= topic]
     if not chosen and (known := {str(one): one for one in relevant_facts(ever, request.target, 1200)}):
         question = "\n".join([*known, "", f"Forget {request.target}"])
         messages = [Message("system", PROMPTS.text("forgetting")), Message("user", question)]
@@ -60,8 +65,13 @@ async def target_of(
         chosen = [fact for text, fact in known.items() if text in reply.text]
     if chosen:
         return Target(with_subjects(chosen, ever), with_keys)
-    turns = [turn for turn in history.turns("speaker = ?", USER) if has_all(turn.text)]
-    return Target(turns=turns, topics=[request.target]) if turns else None
+    return _with_their_facts(history, [turn for turn in said if has_all(turn.text)], [request.target])
+
+
+def _with_their_facts(history: History, turns: list[Turn], topics: list[str]) -> Target | None:
+    ids = {turn.id for turn in turns}
+    facts = [fact for change in history.changes() if change.turn in ids for fact in change.added]
+    return Target(with_subjects(facts, ever_held(history)), False, turns, topics) if turns else None
 
 
 def confirmation(target: Target, request: Request) -> str:

@@ -84,8 +84,12 @@ def forget(history: History, target: Target) -> Forgotten:
     home, profile, facts = history.home, Profile(history), target.facts
     sources = _source_turns(history, target)
     keys = sorted({one.key for one in facts}) if target.with_keys else []
-    words = _scrubber([*(one.value for one in facts), *target.topics], " ".join(keys))
-    texts = _prompt_scrubber(keys, sources, words)
+    others = " ".join(shown(one.value) for one in ever_held(history) if one not in facts).lower().split()
+    words = _scrubber([*(one.value for one in facts), *target.topics], " ".join(keys), others)
+    # A reply that was also given to other turns, such as "I see.", tells nothing.
+    stock = {turn.text for turn in history.turns("speaker = ?", COMPANION) if turn not in sources}
+    telling = [turn for turn in sources if turn.speaker != COMPANION or turn.text not in stock]
+    texts = _prompt_scrubber(keys, telling, words)
     with ExitStack() as held:
         if home.runs.exists():
             store = held.enter_context(Store(home.runs, change=True))
@@ -96,7 +100,7 @@ def forget(history: History, target: Target) -> Forgotten:
         for path in home.indexes():
             # Passages that are dropped here are indexed anew by the next chat.
             SqliteStore.erase(path, lambda id, text: id in gone or _holds(text, words, sources))
-        _erase_from_turns(history, sources, _prompt_scrubber([], sources, words))
+        _erase_from_turns(history, sources, _prompt_scrubber([], telling, words))
         profile.change(lambda now: changed(now, facts), MARK)
         for chat, file in history.transcripts().items():
             if (home.transcripts / file).exists():
@@ -128,12 +132,14 @@ def _source_turns(history: History, target: Target) -> list[Turn]:
     return found
 
 
-def _scrubber(values: Iterable[Any], key: str) -> Scrub:
+def _scrubber(values: Iterable[Any], key: str, spared: Sequence[str]) -> Scrub:
     """It finds each value, and the telling words of the values and of the key, however they are accented."""
     texts = [text for text in map(shown, values) if text.lower() not in _SAYS_NOTHING]
     small = [int(text) for text in texts if re.fullmatch(r"\d\d?", text)]
     anywhere = [_phrase(text) for text in texts if not re.fullmatch(r"\d\d?", text)]
     for word in re.findall(r"[^\W\d_]{2,}", " ".join([*texts, key])):
+        if word.lower() in spared:  # An email may hold the user's name, which is a fact of its own.
+            continue
         if frequencies().get(word.lower(), 0) < _COMMON and terms_of(word):
             anywhere.append(_phrase(word.removesuffix("s") if len(word) > 4 else word))
         elif word[0].isupper() and terms_of(word):

@@ -12,7 +12,7 @@ LANGUAGES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(enc
 
 
 class Request(NamedTuple):
-    # forget, show or undo.
+    # forget, forget_last, show or undo.
     kind: str
     target: str
     # The chat's lines in the language of the request.
@@ -26,15 +26,15 @@ def all_phrases(name: str) -> str:
 def request_in(words: str) -> Request | None:
     """It is the whole turn, so "I always forget my keys" and "Don't forget my birthday" are none."""
     for language in (one for one in LANGUAGES.values() if "said" in one):
-        for kind in ("undo", "show", "forget"):
+        for kind in ("undo", "show", "forget_last", "forget"):
             if found := _whole(language["heard"][kind], language["heard"]["polite"], words):
                 return Request(kind, found.groupdict().get("target", ""), language["said"])
     return None
 
 
 def is_yes(words: str) -> bool:
-    yes = all_phrases("yes")
-    return _whole(yes, yes, words) is not None
+    agrees = _whole(rf"(?:{all_phrases('yes')})(?: \S+){{0,6}}", "oh|well|um", words)
+    return bool(agrees) and not _whole(rf".*\b(?:{all_phrases('but')})\b.*", "", words)
 
 
 def _whole(phrase: str, polite: str, words: str) -> re.Match[str] | None:

@@ -107,7 +107,13 @@ class Session:
             if len(words.split()) < 4 and not is_goodbye(words):
                 return {"text": offer[1].lines["kept"]}
         if request := request_in(words):
-            return {"text": await self._recite(await self._meet(request), keep=False)}
+            text = await self._recite(await self._meet(request), keep=False)
+            # "Forget the weather, tell me a joke" still wants its answer.
+            if (
+                text != request.lines["unknown"]
+                or "," not in words.partition(request.target.partition(" ")[0] or words)[2]
+            ):
+                return {"text": text}
         if self.is_serial:
             self._upkeep.pause()
         earlier = recent(self._turns)

@@ -61,6 +61,11 @@ class Sheet:
     def week(self) -> Week:
         return Week(self.settings["season"], self.settings["week"])
 
+    @property
+    def is_for_pool(self) -> bool:
+        """Also while it is unfinished, and so has no entry."""
+        return bool(self.settings.get("order") and self.settings["order"]["pool"])
+
     def as_entry(self) -> Entry:
         return self.entry or ranked_entry(self.picks)
 

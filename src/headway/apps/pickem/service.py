@@ -19,7 +19,7 @@ from headway.apps.pickem.picks import Sheet, kind_of, read_sheet
 from headway.apps.pickem.pools import backtest
 from headway.apps.pickem.pools.entries import ORDER, Order
 from headway.apps.pickem.pools.marking import PoolMarks
-from headway.apps.pickem.pools.ordering import Given, make_order, pool_of
+from headway.apps.pickem.pools.ordering import Given, make_order
 from headway.apps.pickem.pools.rules import Pool
 from headway.apps.pickem.scoring import Graded, grade, grade_pools, results_of
 from headway.apps.pickem.tasks import Backtest, LiveWeek, NewsBacktest
@@ -155,7 +155,7 @@ async def grade_stored(
         raise UsageError("There are no such picks in the store. Make some with `headway pickem week`.")
     async with Sources(places, refresh) as sources:
         results = await results_of(sorted({one.week for one in sheets}), sources, places.games is not None)
-    unpooled = {(one.predictor, one.model) for one in sheets if not pool_of(one)}
+    unpooled = {(one.predictor, one.model) for one in sheets if not one.is_for_pool}
     return Grades(grade(sheets, results), grade_pools(sheets, results), unpooled, sources.missing)
 
 

@@ -14,7 +14,7 @@ from headway.cli.display.output import say, user_output_to_stderr
 from headway.core.errors import UsageError
 from headway.core.options import OPTIONS
 
-_GOES_ON = "The same command goes on from here, and pays for nothing twice."
+_GOES_ON = "Run again, the command goes on from here, and pays for nothing twice."
 
 
 def add_flags(parser: ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from headway.analysis.searches import instance_scores, runs_of
 from headway.core.cases import content_key
 from headway.core.errors import HeadwayError
 from headway.core.journal import MODEL
+from headway.models.budget import SPENT
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
 from headway.runner.improve.split import Split
@@ -128,6 +129,8 @@ class Trials:
         with Store(setup.path) as store:
             row = self._stored[key] = store.find(batch.runs[0])
             result = measure(store, row)
+        if not self._has_ended(row) and str(row.stopped).startswith(SPENT):
+            raise SearchStopped("The search's budget is spent. Raise --budget or --max-tokens-total.")
         if not self._has_ended(row):
             raise SearchStopped(f"Run {row.id}, the {label}, did not finish. {' '.join(result.problems[:3])}")
         return row

@@ -11,7 +11,7 @@ function searchVerdict({ verdict: [word, sentence], test, measure, best }) {
   return card(
     "Verdict",
     test && `on ${counted(test.pairs, "test case")}`,
-    h("p.verdict", {}, badge(spaced(word), { gain: "good", loss: "bad" }[word] ?? "warn"), " ", sentence, " ", test && h("a", { href: `#/compare/${test.a}/${test.b}` }, "Compare the two runs")),
+    h("div.changes", {}, h("p.verdict", {}, badge(spaced(word), { gain: "good", loss: "bad" }[word] ?? "warn"), " ", sentence, " ", test && h("a", { href: `#/compare/${test.a}/${test.b}` }, "Compare the two runs"))),
     test && scroller("The test", table("settings", ["measure", "original", `prompt ${best}`, "difference (95% interval)"], [measure, "tokens", "cost"].filter((name) => test.measures[name]).map(row))),
   );
 }

@@ -28,6 +28,8 @@ def present(runs: Sequence[Run], args: Namespace) -> None:
         args = Namespace(**vars(args) | dict.fromkeys(wanted))
     if kind_of(runs[0].settings) == "backtest":
         _present_backtest(runs, sheets, args)
+    elif sheets[0].is_for_pool and not sheets[0].entry:
+        say("The pool's picks are made once every game has its forecast.")
     elif sheets[0].picks:
         _present_week(sheets[0], args)
     sys.stdout.flush()

@@ -38,7 +38,7 @@ class Cells:
     def number(self, column: str, required: bool = False) -> float | None:
         if not (written := self.text(column, required)):
             return None
-        plain = written.replace("\u2212", "-").lstrip("'")
+        plain = written.replace("\u2212", "-").replace("\u2013", "-").lstrip("'")
         # No figure here reaches a thousand, so a comma is a decimal mark, except in a year.
         plain = re.sub(r"^([12])[,. \u00a0](\d{3})$", r"\1\2", plain) if column == "season" else plain
         with suppress(ValueError):

@@ -30,6 +30,7 @@ TEAMS = {
 }
 # Earlier cities, and other sources' spellings.
 _ALIASES = {"OAK": "LV", "SD": "LAC", "STL": "LA", "LAR": "LA", "WSH": "WAS", "JAC": "JAX"}
+_SHORT_NAMES = {"niners": "sf", "pats": "ne", "bucs": "tb", "jags": "jax", "vikes": "min", "fins": "mia"}
 _BY_ESPN_ID = {str(team.espn_id): team.code for team in TEAMS.values()}
 
 
@@ -41,6 +42,7 @@ def franchise(code: str) -> str:
 def team_called(name: str) -> str:
     """By its code, its name, its nickname, or a city that has one team."""
     written = " ".join(name.lower().replace(".", "").split())
+    written = _SHORT_NAMES.get(written, written)
     for prefix, city in {"ny ": "new york ", "la ": "los angeles "}.items():
         written = city + written[3:] if written.startswith(prefix) else written
     found = [

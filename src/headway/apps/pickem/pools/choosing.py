@@ -26,13 +26,29 @@ _MOST_DRAWS, _MOST_WORK = 200_000, 50_000_000
 
 def make_entry(order: Order, gathered: Gathered, forecasts: Sequence[float], now: float) -> Entry:
     """`forecasts` has the home team's chance in each of the gathered games."""
+    entry = _chosen(order, gathered, forecasts, now)
+    games, teams = {one.match.id for one in gathered.dossiers}, {one.team for one in entry.choices}
+    notes = [
+        f"{one.team} was picked when its game began, and yours takes its place. --pick none brings it back."
+        for one in entry.locked
+        if one.game_id in games and one.team not in teams and order.wishes.picks
+    ]
+    notes += [
+        f"The earlier pick of {one.team} is dropped, since its game is no longer scheduled."
+        for one in (order.earlier.choices if order.earlier else ())
+        if one.game_id not in games
+    ]
+    return replace(entry, notes=(*entry.notes, *notes))
+
+
+def _chosen(order: Order, gathered: Gathered, forecasts: Sequence[float], now: float) -> Entry:
     pool, settled = order.pool, order.settled(now)
     matches = [one.match for one in gathered.dossiers]
     choices = [
         _first_choice(match, chance, order, settled.get(match.id), now)
         for match, chance in zip(matches, forecasts, strict=True)
     ]
-    entry = Entry(pool, tuple(choices), order.wishes)
+    entry = Entry(pool, tuple(choices), order.wishes, locked=tuple(settled.values()))
     if pool is None:
         return replace(entry, choices=_ranked(entry, spares_late=False))
     if pool.kind == "survivor":
@@ -159,14 +175,20 @@ def _against_spread(entry: Entry, matches: Sequence[Match]) -> Entry:
     open_games, lines, made, notes = _open_games(entry), dict(entry.wishes.lines), [], []
     for place, (choice, match) in enumerate(zip(entry.choices, matches, strict=True)):
         if choice.line is not None and place not in open_games:
-            made.append(replace(choice, line=lines.get(match.id, choice.line)))
+            line = lines.get(match.id, choice.line)
+            home, away, push = cover_chances(
+                line if choice.present_line is None else choice.present_line, line
+            )
+            made.append(
+                replace(choice, line=line, chance=home if choice.team == match.home else away, push=push)
+            )
             continue
-        line = lines.get(match.id, match.spread)
-        if line is None:
+        if (known := lines.get(match.id, match.spread)) is None:
             notes.append(
                 f"{match.away} at {match.home} is not picked: it has no line. Give one with --lines."
             )
             continue
+        line = known
         home, away, push = cover_chances(line if match.spread is None else match.spread, line)
         quoted = market(replace(match, spread=line))
         # Where the lines give no edge, the forecast decides, and then the points.
@@ -194,7 +216,7 @@ def _survivor(entry: Entry, pool: Pool, order: Order, gathered: Gathered) -> Ent
     used = tuple(dict.fromkeys([*pool.used, *order.used]))
     entry = replace(entry, used=used)
     own = [one for one in entry.choices if one.game_id in entry.wishes.picks]
-    kept = [one for one in entry.choices if one.state == "kept"]
+    kept = sorted((one for one in entry.choices if one.state == "kept"), key=lambda one: one.kickoff)
     if kept and (not own or own[0] in kept):
         return replace(entry, choices=tuple((own or kept)[:1]))
     by_team = {

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pydantic import TypeAdapter
 
-from headway.apps.pickem.data.entities import has_begun
+from headway.apps.pickem.data.entities import Match, has_begun
 from headway.apps.pickem.pools.rules import Pool
 from headway.apps.pickem.pools.survivor import Option
 
@@ -79,7 +80,19 @@ class Entry:
     used: tuple[str, ...] = ()
     tiebreaker: Tiebreaker | None = None
     notes: tuple[str, ...] = ()
+    # What had been chosen when each game began. The user's later word overrides it, and can be taken back.
+    locked: tuple[Choice, ...] = ()
     format: int = 1
+
+    def rescheduled(self, matches: Sequence[Match]) -> Entry:
+        """With the kickoffs as they are now."""
+        now = {one.id: one for one in matches}
+
+        def moved(one: Choice) -> Choice:
+            match = now.get(one.game_id)
+            return replace(one, kickoff=match.kickoff, time_known=match.time_known) if match else one
+
+        return replace(self, choices=tuple(map(moved, self.choices)), locked=tuple(map(moved, self.locked)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,8 +107,10 @@ class Order:
 
     def settled(self, now: float) -> dict[str, Choice]:
         """By game: the earlier choices that can no longer change."""
-        choices = self.earlier.choices if self.earlier else ()
-        return {one.game_id: one for one in choices if one.has_begun(now) and one.state != "late"}
+        if self.earlier is None:
+            return {}
+        choices = (*self.earlier.locked, *(one for one in self.earlier.choices if one.state == "open"))
+        return {one.game_id: one for one in choices if one.has_begun(now)}
 
 
 ENTRY, ORDER = TypeAdapter(Entry), TypeAdapter(Order)

@@ -22,8 +22,10 @@ def read_shares(path: Path, matches: Sequence[Match]) -> dict[str, float]:
     rows = list(_rows(path, "file of pick shares", "share", matches))
     numbers = [_without(cells, "share", r"\s*%$").number("share", required=True) or 0 for cells, _, _ in rows]
     shares: dict[str, dict[int, float]] = {}
-    for (cells, match, side), number in zip(rows, numbers, strict=True):
-        share = number / 100 if max(numbers) > 1 or "%" in cells.text("share") else number
+    signs = ["%" in cells.text("share") for cells, _, _ in rows]
+    in_percent = any(number > 1 and not sign for number, sign in zip(numbers, signs, strict=True))
+    for (cells, match, side), number, sign in zip(rows, numbers, signs, strict=True):
+        share = number / 100 if in_percent or sign else number
         if not 0 <= share <= 1:
             raise cells.error(f"A share is from 0 to 100%, not {cells.text('share')}.")
         (both := shares.setdefault(match.id, {}))[side] = share
@@ -68,7 +70,7 @@ def read_own_picks(written: Sequence[str], matches: Sequence[Match]) -> dict[str
 
 def _rows(path: Path, what: str, column: str, matches: Sequence[Match]) -> Iterator[tuple[Cells, Match, int]]:
     seen = set()
-    for row in read_rows(path, what, ("team", column), header_is_optional=True):
+    for row in read_rows(path, what, ("team", column)):
         cells = Cells(path, row)
         name = cells.text("team", required=True)
         try:

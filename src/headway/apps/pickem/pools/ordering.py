@@ -39,7 +39,7 @@ def make_order(
     same = [one for one in ours if one.week == week]
     # With no pool, each predictor keeps its own picks, so that they can be compared.
     same = (not pool and [one for one in same if (one.predictor, one.model) == by]) or same
-    order = Order(pool, earlier=same[-1].as_entry() if same else None)
+    order = Order(pool, earlier=same[-1].as_entry().rescheduled(schedule.matches) if same else None)
     before = order.earlier.wishes if order.earlier else Wishes()
     named = [one for one in given.picks if one.strip().lower() != "none"]
     own = read_own_picks(named, schedule.matches)
