@@ -13,7 +13,10 @@ from headway.core.steering import Steering
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.scheduler import RunListener
+from headway.tasks.world.goals import as_conditions
+from headway.tasks.world.level_file import read_level
 from support import COMMAND, column, wait_until
+from support.calling import call
 
 
 def world(goal, agent="solver", level="split_items", **options):
@@ -84,6 +87,22 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
         True,
         True,
     )
+
+
+@pytest.mark.parametrize("goal", ["everyone is in east_room", "red has fun", "red has told blue everything"])
+def test_words_that_only_look_like_a_condition_go_to_the_model(goal):
+    assert as_conditions(goal, read_level("split_items")) is None
+
+
+@pytest.mark.parametrize("goal", ["red has kye", "either red has kye or blue has key"])
+def test_a_slip_of_the_pen_is_refused(goal):
+    with pytest.raises(headway.HeadwayError, match="Did you mean key"):
+        world(goal)
+
+
+def test_the_report_says_that_a_person_took_part():
+    steered({1: ["goal red has key"]})
+    assert "a person took part" in " ".join(call("report").out.split())
 
 
 def test_a_rubric_can_judge_it():

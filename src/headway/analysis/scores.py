@@ -47,6 +47,8 @@ class _Measure:
                 sample.add(mean)
         if (math.isinf(bounds[1]) if bounds else not self._is_share) and sample.count == 1:
             return Estimate(sample.total)
+        if bounds and sample.total > bounds[1] * sample.count:  # A new goal in the world brings more steps.
+            return self.estimate((bounds[0], math.inf))
         return sample.estimate(*bounds or ((0.0, 1.0) if self._is_share else (-math.inf, math.inf)))
 
 

@@ -22,6 +22,8 @@ MODEL = ""
 TOOL = "tool "
 # The branches of a simulated user, of a task's own tools, and of scorers. No actor's name has a slash.
 USER_BRANCH, TOOLS_BRANCH, SCORE_BRANCH = "/user", "/tools", "/score"
+# That of a person who takes part in the world.
+PERSON_BRANCH = "/person"
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from headway.core.text import clean, excerpt
 
 HELP = "pause, step, go, say NAME TEXT, goal TEXT, take NAME, release"
+_ACTIONS = "walk(target), interact(item, target), say(target, text) or wait()"
 LONGEST_LINE = 600
 _MESSAGES_KEPT = 8
 
@@ -62,6 +64,8 @@ class Steering:
         )
         if len(line) > LONGEST_LINE:
             self.tell(f"A line has {LONGEST_LINE} characters at most.")
+        elif self._turn and re.match(r"\w+ ?\(|wait$", line, re.IGNORECASE):
+            self._answer = line if "(" in line else "wait()"
         elif self._question and word in ("", "y", "yes", "n", "no"):
             self._answer = word or "yes"
         elif word in ("pause", "go", "step", "") and not rest:
@@ -77,8 +81,8 @@ class Steering:
             self._events.append(["goal", rest.strip()])
         elif word in ("take", "release"):
             self._taken = self._taken | {name} if word == "take" else self._taken - {name} if name else set()
-        elif self._turn and "(" in line:
-            self._answer = line
+        elif self._turn:
+            self.tell(f"Give an action: {_ACTIONS}. Or release.")
         else:
             self.tell(f'"{excerpt(line, 40)}" is not understood. Type: {HELP}')
         self._changed.set()

@@ -10,7 +10,7 @@ from typing import Literal
 
 from headway.core.cases import CaseId
 from headway.core.episode import Score
-from headway.core.journal import SCORE_BRANCH, USER_BRANCH
+from headway.core.journal import PERSON_BRANCH, SCORE_BRANCH, USER_BRANCH
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.text import clean
 from headway.store import format1
@@ -189,6 +189,10 @@ def has_more_steps(store: Store, run: int, than: int) -> bool:
 def has_call_after(store: Store, run: int, episode: int, step: int) -> bool:
     query = f"SELECT 1 FROM calls WHERE run = ? AND episode = ? AND step > ? AND {_AGENTS} LIMIT 1"
     return any(store.rows(query, run, episode, step))
+
+
+def has_person(store: Store, run: int) -> bool:
+    return any(store.rows("SELECT 1 FROM calls WHERE run = ? AND branch = ? LIMIT 1", run, PERSON_BRANCH))
 
 
 def episodes_from(store: Store, run: int, first: int, most: int) -> list[int]:

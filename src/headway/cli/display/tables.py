@@ -18,7 +18,8 @@ from headway.analysis.scores import MEASURES
 from headway.cli.display.output import console
 from headway.core.episode import SUCCESS
 from headway.core.text import count, excerpt, percent, printable
-from headway.store.runs import IMPORTED
+from headway.store.runs import IMPORTED, Store
+from headway.store.totals import has_person
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.command import Command
 
@@ -37,6 +38,7 @@ def print_comparison(runs: Sequence[Run]) -> None:
         conditions = [_conditions(run) for run in group]
         differing = [name for name in conditions[0] if len({one[name] for one in conditions}) > 1]
         title = " · ".join(words for name, words in conditions[0].items() if words and name not in differing)
+        title += " · a person took part" if any(map(_was_steered, group)) else ""
         curves = [run.progress_curve() for run in group]
         longest = max(map(len, curves))
         out.print(
@@ -105,6 +107,13 @@ def plain_table(*headings: str) -> Table:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     return table
+
+
+def _was_steered(run: Run) -> bool:
+    if run.settings["task"] != "world":
+        return False
+    with Store(run.db) as store:
+        return has_person(store, int(run.id))
 
 
 def _conditions(run: Run) -> dict[str, str]:

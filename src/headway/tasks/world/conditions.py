@@ -28,7 +28,8 @@ def read_condition(text: str, level: Level) -> Requirement:
 
 
 def has_the_form(text: str) -> bool:
-    return _CONDITION.fullmatch(_affirmed(text.lower().strip())) is not None
+    options = text.lower().strip().removeprefix("either ").split(" or ")
+    return all(_CONDITION.fullmatch(_affirmed(option)) for option in options)
 
 
 def of_kind(level: Level, *kinds: str) -> list[str]:

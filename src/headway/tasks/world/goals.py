@@ -25,6 +25,12 @@ _NAMES_AT_ONCE, _MOST_CONDITIONS = 60, 6
 # Each line quotes the words that it stands for, or a small model adds conditions that nobody asked for.
 _LINE = r"- [^=\n]{2,80} = [a-z][a-z0-9_ ]{4,90}"
 _REPLY = Form(rf"{_LINE}(?:\n{_LINE}){{0,{_MOST_CONDITIONS - 1}}}")
+# These have a condition's form, but name no character, or no word that is to be said.
+_VAGUE = re.compile(
+    r"\b(?:(?:every|some|no)(?:one|body)|s?he|it)\b"
+    r"|told \w+ (?:\w+thing|all|that|this|off|so|why|how|what|where)\b",
+    re.IGNORECASE,
+)
 # What a model writes when it means a form.
 _NEAR_FORMS = {
     r"\b(?:is|has been)( not)? (?:unlocked|opened)\b": r"is\1 open",
@@ -69,10 +75,12 @@ def as_conditions(goal: str, level: Level) -> tuple[Requirement, ...] | None:
     if len(goal) > LONGEST_GOAL:
         raise UsageError(f"A goal has {LONGEST_GOAL} characters at most.")
     parts = re.split(r"[;,]| and ", goal.strip().removesuffix("."))
+    if _VAGUE.search(goal):
+        return None
     try:
         return tuple(read_condition(part, level) for part in parts)
-    except UsageError:
-        if all(map(has_the_form, parts)):
+    except UsageError as error:
+        if all(map(has_the_form, parts)) and re.search("Did you mean|Unknown character", str(error)):
             raise  # A slip of the pen, which a model would turn into some other goal.
         return None
 

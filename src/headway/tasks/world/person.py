@@ -6,14 +6,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from headway.core.context import Context, journal_of, on_branch
+from headway.core.journal import PERSON_BRANCH
 from headway.core.steering import Steering
-
-_BRANCH = "/person"
 
 
 class Person:
     def __init__(self, context: Context, actors: tuple[str, ...], drawing: dict[str, Any]) -> None:
-        self.context, self._journal = on_branch(context, _BRANCH), journal_of(context)
+        self.context, self._journal = on_branch(context, PERSON_BRANCH), journal_of(context)
         if steering := self._journal.control.steering:
             steering.actors, steering.episode, steering.level = actors, context.episode, drawing
 
@@ -31,7 +30,7 @@ class Person:
 
     async def _recorded(self, kind: str, wait: Callable[[Steering], Awaitable[Any]]) -> Any:
         journal, given = self._journal, None
-        coming = sorted(journal.recorded_calls(_BRANCH), key=lambda entry: entry.number)
+        coming = sorted(journal.recorded_calls(PERSON_BRANCH), key=lambda entry: entry.number)
         if coming or journal.step <= len(journal.recorded_steps):
             if not coming or (coming[0].step, coming[0].kind) != (journal.step, kind):
                 return None

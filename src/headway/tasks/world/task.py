@@ -92,9 +92,8 @@ class World:
             )
         verdict = find_win(self._fixed, None)
         if verdict.actions is None and verdict.certain:
-            raise UsageError(
-                f"The level {self._fixed.name} cannot be won: no sequence of actions meets its goal."
-            )
+            goal = ", ".join(map(str, self._fixed.goal))
+            raise UsageError(f"The goal ({goal}) cannot be won in {self._fixed.name}: no actions meet it.")
         return _STEPS_FOR_EACH_NEEDED * len(verdict.actions) if verdict.actions else _STEPS_IF_UNKNOWN
 
     @property

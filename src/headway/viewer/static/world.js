@@ -30,7 +30,9 @@ function drawWorld(level, steps) {
   const shown = things.filter(([, [, tile]]) => inView(tile));
   const blocked = things.filter(([name, [kind]]) => kind !== "plate" && !(["door", "gate"].includes(kind) && before.done.includes(name)));
   const characters = actors.map((name, place) => {
-    const drawn = sprite("character", { class: "character", style: { transform: shift(now.tiles[place]) } }, actorColour(name, actors));
+    const sharing = actors.map((_, at) => at).filter((at) => String(now.tiles[at]) === String(now.tiles[place]));
+    const aside = (sharing.indexOf(place) - (sharing.length - 1) / 2) * 0.35;
+    const drawn = sprite("character", { class: "character", style: { transform: shift([now.tiles[place][0] + aside, now.tiles[place][1]]) } }, actorColour(name, actors));
     const way = route(level.floor, blocked.map(([, [, tile]]) => tile), before.tiles[place], now.tiles[place]);
     if (way.length > 1 && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
       drawn.animate(way.map((tile) => ({ transform: shift(tile) })), Math.min(way.length * 90, 700));
@@ -58,14 +60,15 @@ function drawWorld(level, steps) {
   const named = shown.filter(([name], place) => place === shown.findIndex(([other]) => other === name));
   const names = named.length <= MOST_NAMES ? named.map(([name, [, tile]]) => h("span.name", { style: over(tile) }, name)) : [];
   const world = h("div.world", {}, picture, names);
-  new ResizeObserver(() => placeNames(world, names, world.clientWidth / span[0])).observe(world);
+  new ResizeObserver(() => placeNames(world, names, world.clientWidth / span[0], now.tiles.map(([x, y]) => [x - corner[0], y - corner[1]]))).observe(world);
   return [world, h("div.minds", {}, actors.map((name) => mind(name, actors, steps, now)))];
 }
 
-// Each goes below its tile, or above or beside it. One that fits nowhere is left to the thing's tooltip.
-function placeNames(world, names, tile) {
+// Each goes below its tile, or above or beside it, clear of the characters. One that fits nowhere is left to the thing's tooltip.
+function placeNames(world, names, tile, occupied) {
   const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-  const [frame, taken] = [world.getBoundingClientRect(), []];
+  const frame = world.getBoundingClientRect();
+  const taken = occupied.map(([x, y]) => new DOMRect(frame.left + (x + 0.2) * tile, frame.top + (y + 0.2) * tile, 0.6 * tile, 0.6 * tile));
   const places = [`-50% ${tile}px`, "-50% -100%", `${tile / 2}px 25%`, `calc(-100% - ${tile / 2}px) 25%`, `-50% calc(${tile}px + 100%)`, "-50% -200%"];
   for (const name of names) {
     const fits = (place) => {
