@@ -49,3 +49,8 @@ def unscored_label(episodes: int) -> str:
 def run_label_with_unscored(summary: Mapping[str, Any]) -> str:
     unscored = unscored_label(summary["episodes"] - summary["scored"])
     return f"{run_label(summary)} ({unscored})" if unscored else run_label(summary)
+
+
+def is_nested(setting: object) -> bool:
+    """A table of tables is too much for a label."""
+    return isinstance(setting, dict) and any(isinstance(one, dict) for one in setting.values())

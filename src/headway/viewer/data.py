@@ -8,7 +8,7 @@ from typing import Any
 
 from headway.analysis import comparison, reviews, searches
 from headway.analysis.diagnosis import diagnose
-from headway.analysis.labels import model_label, names_of, short_name
+from headway.analysis.labels import is_nested, model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
 from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
@@ -174,7 +174,7 @@ def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
     own = {
         name: short_name(str(value))
         for name, value in settings["task_settings"].items()
-        if value is not None and value is not False
+        if value is not None and value is not False and not is_nested(value)
     }
     return summary | {
         **_names(row),

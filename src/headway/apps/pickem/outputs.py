@@ -34,6 +34,9 @@ _WEEK_COLUMNS = (
 )
 
 
+_UNPLANNED = {"future_cost": None, "survival": None}
+
+
 def local_time(pick: Pick) -> str:
     moment = datetime.fromtimestamp(pick.kickoff).astimezone()
     return moment.strftime("%a %d %b %H:%M %Z") if pick.time_known else moment.strftime("%d %b, time not set")
@@ -99,7 +102,7 @@ def _pool_json(entry: Entry) -> dict[str, Any] | None:
         "name": entry.pool.name,
         "chance_to_finish_first": own,
         "chance_of_favourites": plain,
-        "options": list(map(asdict, entry.options)),
+        "options": [asdict(one) | ({} if one.plan else _UNPLANNED) for one in entry.options],
         "used": entry.used,
         "tiebreaker": entry.tiebreaker and asdict(entry.tiebreaker),
         "notes": entry.notes,

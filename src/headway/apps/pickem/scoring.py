@@ -10,9 +10,9 @@ from headway.analysis.intervals import Estimate, estimate_of, wilson
 from headway.apps.pickem.data.entities import Result, Week
 from headway.apps.pickem.data.sources import Sources
 from headway.apps.pickem.gathering import find_week
+from headway.apps.pickem.orders import pool_of
 from headway.apps.pickem.picks import Pick, Sheet, ranked_entry
 from headway.apps.pickem.pools.marking import PoolMarks, Results, WeekMarks, mark_pool, mark_week
-from headway.apps.pickem.pools.ordering import pool_of
 
 _BINS = 10
 

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from headway.analysis.results import Run, measure
+from headway.apps.pickem import pool_backtest
 from headway.apps.pickem.agents import PREDICTORS
 from headway.apps.pickem.data.entities import Schedule, Week
 from headway.apps.pickem.data.nflverse import read_history, statistics_files
 from headway.apps.pickem.data.sources import Places, Sources
 from headway.apps.pickem.gathering import find_week
 from headway.apps.pickem.news_backtest import gathered_news, write_inputs
+from headway.apps.pickem.orders import Given, make_order
 from headway.apps.pickem.picks import Sheet, kind_of, read_sheet
-from headway.apps.pickem.pools import backtest
 from headway.apps.pickem.pools.entries import ORDER, Order
 from headway.apps.pickem.pools.marking import PoolMarks
-from headway.apps.pickem.pools.ordering import Given, make_order
 from headway.apps.pickem.pools.rules import Pool
 from headway.apps.pickem.scoring import Graded, grade, grade_pools, results_of
 from headway.apps.pickem.tasks import Backtest, LiveWeek, NewsBacktest
@@ -116,16 +116,18 @@ def news_batch(
     return _batch(NewsBacktest, own, predictors, db, options)
 
 
-def play_pool(sheet: Sheet) -> tuple[Pool, list[backtest.FirstPlace] | backtest.Covers | backtest.Survival]:
+def play_pool(
+    sheet: Sheet,
+) -> tuple[Pool, list[pool_backtest.FirstPlace] | pool_backtest.Covers | pool_backtest.Survival]:
     """A backtest's picks, in the pool that its settings name."""
     settings, kind = sheet.settings, sheet.settings["pool"]
     pool = Pool(kind, kind, settings["entries"])
     if kind == "spread":
-        return pool, backtest.covers(sheet.picks)
+        return pool, pool_backtest.covers(sheet.picks)
     if kind == "survivor":
         statistics = statistics_files(Path(settings["stats"])) if settings.get("stats") else ()
-        return pool, backtest.survival(sheet.picks, read_history(Path(settings["games"]), statistics))
-    return pool, backtest.first_places(sheet.picks, kind == "confidence", pool.entries)
+        return pool, pool_backtest.survival(sheet.picks, read_history(Path(settings["games"]), statistics))
+    return pool, pool_backtest.first_places(sheet.picks, kind == "confidence", pool.entries)
 
 
 def stored_runs(run: str | None = None, db: Location = None) -> list[Run]:

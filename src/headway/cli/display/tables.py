@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.intervals import Estimate
-from headway.analysis.labels import model_label, names_of, short_name, unscored_label
+from headway.analysis.labels import is_nested, model_label, names_of, short_name, unscored_label
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
 from headway.cli.display.output import console
@@ -121,7 +121,7 @@ def _conditions(run: Run) -> dict[str, str]:
     chosen = [
         f"{key}={excerpt(short_name(str(value)), 40)}"
         for key, value in settings["task_settings"].items()
-        if value not in (None, key)
+        if value not in (None, key) and not is_nested(value)
     ]
     parent = settings["parent"]
     episodes = "episode {episode} of run {run}, from step {step}".format(**parent) if parent else None

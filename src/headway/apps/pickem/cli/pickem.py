@@ -15,7 +15,7 @@ from headway.apps.pickem.cli.flags import add_flags as add_flags
 from headway.apps.pickem.cli.results import WRITERS, present
 from headway.apps.pickem.data.entities import Week
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places
-from headway.apps.pickem.pools.ordering import Given
+from headway.apps.pickem.orders import Given
 from headway.apps.pickem.pools.survivor import check_solver
 from headway.apps.pickem.ratings import FITTED_THROUGH
 from headway.cli import flags

@@ -8,7 +8,7 @@ from functools import partial
 from rich.text import Text
 
 from headway.apps.pickem.cli.cells import interval
-from headway.apps.pickem.pools.backtest import Covers, FirstPlace, Survival
+from headway.apps.pickem.pool_backtest import Covers, FirstPlace, Survival
 from headway.apps.pickem.pools.marking import Mark, PoolMarks, WeekMarks
 from headway.apps.pickem.pools.rules import Pool
 from headway.apps.pickem.pools.wording import handicap

@@ -82,5 +82,7 @@ OPTION_HEADINGS = ("team", "wins this week", "future cost", "survives every week
 
 
 def option_cells(option: Option) -> tuple[str, ...]:
+    if not option.plan:
+        return option.team, percent(option.chance), "-", "-"
     cost = percent(round(option.future_cost, 3), 1)
     return option.team, percent(option.chance), cost, percent(option.survival, 2)
