@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from headway.apps.chat.facts import Facts, is_deletion, values_of
 from headway.apps.chat.history import History
 from headway.apps.chat.home import Home
@@ -19,6 +17,7 @@ from headway.files.atomic import write_atomically
 from headway.files.objects import read_object
 from headway.files.text import read_text
 from headway.files.toml import TomlFile
+from headway.files.toml_writing import as_toml
 from headway.models.keys import read_dotenv
 
 PROFILE, PERSONA, MERGING = "chat_user_profile.json", "gpt4_system_prompt.txt", "gpt4_merge_instructions.txt"
@@ -140,7 +139,7 @@ def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> str:
         for part in filter(None, name.split(".")):
             table = table.setdefault(part, {})
         table |= values
-    return tomlkit.dumps(merged)
+    return as_toml(merged)
 
 
 def _write_settings(home: Home, text: str, moved: Moved) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import tomllib
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from headway.agents.program import PROMPT_VARIABLE
 from headway.agents.toolkit import as_tool
 from headway.core.errors import UsageError
 from headway.files.text import read_text
+from headway.files.toml_writing import as_toml, with_key
 
 _WORD = re.compile(r"""'[^'\n]*'|"[^"$\n]*"|[^\s'"=;&|<>()]+""")
 
@@ -37,16 +39,14 @@ def with_prompt_variable(agent: str, prompt_file: Path | None) -> str:
 
 
 def agent_file_with(path: Path, prompt: str, folder: Path) -> str:
-    """Its text for a file in `folder`, with its comments and all its other settings."""
-    import tomlkit
-
-    agent, document = AgentFile(path), tomlkit.parse(read_text(path, "agent file").replace("\r\n", "\n"))
-    for key in [key for key in document if key.lower() in ("persona", "persona_file")]:
-        del document[key]
+    """Its text for a file in `folder`. Its comments stay, unless paths in it have to change."""
+    text = read_text(path, "agent file").replace("\r\n", "\n")
+    text = with_key(with_key(text, "persona", None), "persona_file", None)
+    document = tomllib.loads(text)
     if folder != path.parent:
-        _anchor(document, agent)
-    lines = tomlkit.string(f"\n{prompt}\n".replace("\r", ""), multiline=True).as_string()
-    return f"persona = {lines}\n\n{tomlkit.dumps(document).lstrip()}"
+        _anchor(document, AgentFile(path))
+    rest = text if document == tomllib.loads(text) else as_toml(document)
+    return as_toml({"persona": f"{prompt}\n".replace("\r", "")}) + f"\n{rest.lstrip()}"
 
 
 def _anchor(document: MutableMapping[str, Any], agent: AgentFile) -> None:

@@ -14,6 +14,7 @@ from headway.core.errors import UsageError
 from headway.files.atomic import write_atomically
 from headway.files.text import read_text
 from headway.files.toml import Table, TomlFile
+from headway.files.toml_writing import with_key
 
 VERSION = 1
 KINDS = ("straight", "confidence", "spread", "survivor")
@@ -120,17 +121,15 @@ def pool_at(path: Path, kind: str | None, changes: Mapping[str, Any]) -> Pool:
 
 def keep_pool(path: Path, pool: Pool, changes: Mapping[str, Any]) -> bool:
     """Start the file, or change those keys and keep its comments. Whether it is new."""
-    import tomlkit
-
     is_new = not path.exists()
     if is_new or changes:
         start = f'version = {VERSION}\nkind = "{pool.kind}"\n{_TEMPLATES[pool.kind]}'
-        document = tomlkit.parse(start if is_new else read_text(path, "pool file"))
+        text = start if is_new else read_text(path, "pool file")
         for key, value in changes.items():
-            document[next((one for one in document if one.lower() == key), key)] = value
+            text = with_key(text, key, value)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, tomlkit.dumps(document))
+            write_atomically(path, text)
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return is_new

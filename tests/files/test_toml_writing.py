@@ -1,0 +1,25 @@
+import tomllib
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from headway.files.toml_writing import as_toml, with_key
+
+VALUES = st.recursive(
+    st.text() | st.integers(-99, 99) | st.booleans() | st.floats(allow_nan=False),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, max_examples=60)
+@given(st.dictionaries(st.text(), VALUES, max_size=4))
+def test_what_is_written_reads_back(values):
+    assert tomllib.loads(as_toml(values)) == values
+
+
+def test_one_key_changes_and_the_other_lines_stay():
+    text = '# Mine\nnote = """\nsize = 1\n"""\nSize = 2  # of all\n[part]\nsize = 3\n'
+    assert with_key(text, "size", 9) == text.replace("Size = 2", "size = 9")
+    assert with_key(text, "note", None) == "# Mine\nSize = 2  # of all\n[part]\nsize = 3\n"
+    assert with_key(text, "kind", "a") == f'kind = "a"\n{text}'
