@@ -1,17 +1,38 @@
 """A store with one run of every kind that the viewer draws. `text` goes into every field that takes any."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 import headway
 from headway.apps.chat.home import Home
 from headway.apps.pickem.agents import PREDICTORS
-from headway.apps.pickem.tasks import Backtest
+from headway.apps.pickem.data.entities import Injury, Week
+from headway.apps.pickem.data.nflverse import read_history
+from headway.apps.pickem.game_info import Forecaster
+from headway.apps.pickem.news_backtest import write_inputs
+from headway.apps.pickem.tasks import NewsBacktest
 from support import saying
 from support.chats import model, talk
 from support.league import SEASON, write_history
 
 RUNS = {"stubborn": 1, "solver": 2, "world": 3, "chat": 4, "picks": 5, "odd": 6}
+
+
+def weeks_with_injuries(player):
+    """Two weeks in which every visitor has lost its quarterback, so that the model is asked."""
+    write_history()
+    history, forecaster, weeks, results = read_history(Path("games.csv"), ()), Forecaster(), {}, {}
+    for week in (Week(SEASON, 1), Week(SEASON, 2)):
+        schedule = history.schedule(week)
+        known = history.results(week, schedule.matches[0].kickoff)
+        weeks[week] = {
+            one.match.id: replace(one, injuries=(Injury(one.match.away, player, "QB", "Out", None),))
+            for one in forecaster.game_infos(schedule.matches, known)
+        }
+        results |= {(week, frozenset(one.match.teams)): one for one in schedule.results}
+    return str(write_inputs(weeks, results, Path("weeks")))
 
 
 def fill_store(text):
@@ -39,17 +60,15 @@ def fill_store(text):
     world = {"settings": {"level": "split_knowledge"}, "episodes": 1, "db": db}
     headway.run("world", agent="planner", model=headway.ScriptedModel(plan), **world)
     talk(f"My dog name is Rex. {text}", "Goodbye", using=model(reply=text))
-    write_history()
 
     def verdict(request):
-        winner = request.wishes.schema["$defs"]["Verdict"]["properties"]["winner"]["enum"][0]
-        return json.dumps(
-            {"analysis": "", "conclusion": {"winner": winner, "percent": 61, "reasons": [text]}}
-        )
+        helps = request.wishes.schema["$defs"]["Verdict"]["properties"]["helps"]["enum"][0]
+        conclusion = {"evidence": "I1", "helps": helps, "shift": 4, "reason": text}
+        return json.dumps({"analysis": "", "conclusion": conclusion})
 
-    weeks = {"games": "games.csv", "first_season": SEASON, "last_season": SEASON, "last_week": 2}
+    weeks = {"inputs": weeks_with_injuries(text), "first_season": SEASON, "last_season": SEASON}
     headway.run(
-        Backtest, settings=weeks, agent=PREDICTORS["llm"], model=headway.ScriptedModel(verdict), db=db
+        NewsBacktest, settings=weeks, agent=PREDICTORS["llm"], model=headway.ScriptedModel(verdict), db=db
     )
 
     class Odd:

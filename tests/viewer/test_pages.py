@@ -22,7 +22,7 @@ VIEWS = {
     "#/runs/3/episodes/0?step=2": "Retrieved facts",
     "#/runs/4": "dog_name: Rex",
     "#/runs/5": "of 6 right",
-    "#/runs/5/episodes/1": "61%",
+    "#/runs/5/episodes/1": "Moved 4 points towards",
     "#/runs/6": "ended in error",
     "#/runs/6/episodes/0": "tool HELPER",
     "#/runs/6/episodes/1": "ValueError",

@@ -52,7 +52,9 @@ def test_a_chat_is_a_run_that_replays():
     talk("My age is 64.", "Goodbye")
     run = headway.load(db=Home().runs)
     assert [row["actor"] for row in run.rows()] == ["companion", "user"] * 2 + ["companion"]
-    assert (run.calls, list(run.rows())[4]["notes"]["facts"]) == (2, ["age: 64"])
+    # Upkeep runs beside the chat, so a fact goes with whichever answer ends next.
+    noted = [fact for row in run.rows() for fact in row["notes"].get("facts", ())]
+    assert (run.calls, noted) == (2, ["age: 64"])
 
     class Absent:
         greet = answer = listen = None
