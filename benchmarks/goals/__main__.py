@@ -6,7 +6,8 @@ Each line of the file has:
     goal      the user's words
     readings  the lists of conditions that would be right. Empty if the goal cannot be expressed.
 
-A reading that is none of those has become another goal.
+A reading that is none of those has become another goal. As in a run, one that is met at the start, or
+cannot be won, is declined.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import headway
 from headway.tasks.world.conditions import read_condition
-from headway.tasks.world.goals import from_words
+from headway.tasks.world.goals import Goal, from_words
 from headway.tasks.world.level import Either
 from headway.tasks.world.level_file import read_level
 
@@ -50,6 +51,8 @@ def main() -> None:
         case = cases[context.episode]
         level = read_level(case["level"])
         read = await from_words(case["goal"], level, context)
+        if read and await Goal(case["goal"], read).problem(level, (level.start, 0)):
+            read = ()
         right = [meaning([read_condition(text, level) for text in one], level) for one in case["readings"]]
         if read:
             verdict = "read rightly" if meaning(read, level) in right else "became another goal"

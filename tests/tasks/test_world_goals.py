@@ -55,28 +55,30 @@ def test_the_characters_get_the_words_and_a_run_reads_them_once(caplog):
         seen.append(context.instructions)
         return "wait()"
 
-    model = headway.ScriptedModel(lambda request: "Sure:\n- blue has key\n- not door is open")
+    model = headway.ScriptedModel(["Sure:\n- blue has key\n- not door is open", "Yes."])
     run = world("get the key to blue", agent, model=model, episodes=3, max_steps=1)
-    assert (run.calls, 'The goal: "get the key to blue".' in seen[0], run.progress.mean) == (1, True, 0.5)
+    assert (run.calls, 'The goal: "get the key to blue".' in seen[0], run.progress.mean) == (2, True, 0.5)
     assert caplog.text.count("taken to mean: blue has key, door is not open. Nobody has confirmed") == 1
     assert all(name in model.requests[0].messages[-1].text for name in ("door", "flag", "hatch", "east_room"))
     headway.replay(agent=agent)
 
 
 @pytest.mark.parametrize(
-    "reply",
+    "replies",
     [
-        "- red is dancing",
-        "- door is open\n- red is dancing",
-        "- red has sword",
-        "",
-        "- red is beside flag",
-        "- not door is open",
+        ["- red is dancing"],
+        ["- door is open\n- red is dancing"],
+        ["- red has sword"],
+        [""],
+        ["- red is beside flag", "yes"],
+        ["- not door is open", "yes"],
+        ["- red has key", "no"],
+        ["- red has key", "Perhaps."],
     ],
 )
-def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(caplog, reply):
+def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(caplog, replies):
     actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])
-    run = world("dance!", lambda _: next(actions), model=headway.ScriptedModel([reply]))
+    run = world("dance!", lambda _: next(actions), model=headway.ScriptedModel(replies))
     assert (run.outcomes["unjudged"], run.success.mean, run.steps.mean, run.status) == (
         1,
         None,
@@ -114,6 +116,8 @@ def test_a_rubric_can_judge_it():
 
 def test_a_large_levels_names_are_all_offered_in_steps():
     def reply(request):
+        if "\nConditions: " in request.messages[-1].text:
+            return "yes"
         return "- flag is touched" if len(request.messages) > 1 else "flag"
 
     model = headway.ScriptedModel(reply)
@@ -123,11 +127,11 @@ def test_a_large_levels_names_are_all_offered_in_steps():
     )
     offered = "".join(request.messages[0].text for request in model.requests[:2])
     assert all(name in offered for name in column(run, "notes")[0]["level"]["things"])
-    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (3, ["flag is touched"])
+    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (4, ["flag is touched"])
 
 
 def test_without_hints_no_fact_spells_out_an_action():
-    for level in ("shops", "split_knowledge"):
+    for level in ("shops", "split_knowledge", "plate_and_gate", "relay"):
         run = headway.run("world", settings={"level": level, "hints": False}, agent="solver", episodes=1)
         assert not any("(" in notes["observed"] for notes in column(run, "notes"))
 
@@ -193,6 +197,8 @@ def test_a_reading_that_the_person_rejects_is_not_scored(answer, outcome):
         asked = request.messages[-1].text
         if asked.endswith("Goal: blue, go to the door"):
             return "- blue is beside door"
+        if asked.endswith("Conditions: blue is beside door"):
+            return "yes"
         return (
             "walk(door)"
             if "You are blue" in request.messages[0].text and "go to the door" in asked
@@ -207,7 +213,9 @@ def test_a_reading_that_the_person_rejects_is_not_scored(answer, outcome):
 
 
 def test_at_a_terminal_a_person_confirms_the_reading_pauses_and_steps(server):
-    server.respond = lambda call: "- blue has key"
+    server.respond = lambda call: (
+        "yes" if "Conditions:" in call.body["messages"][-1]["content"] else "- blue has key"
+    )
     ours, theirs = pty.openpty()
     words = (
         "run",

@@ -1,4 +1,4 @@
-"""The world as it read a goal in words, and as its solver searched."""
+"""The world as it read a goal in words and told its facts, and as its solver searched."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from headway.tasks.world import task
 from headway.tasks.world.actions import WAIT, Action
 from headway.tasks.world.goals import Goal, as_conditions
 from headway.tasks.world.level import Condition, Level
+from headway.tasks.world.reach import Reach
 from headway.tasks.world.search import Node, shortest_win
 from headway.tasks.world.solver import WorldSolver
 
@@ -23,6 +24,10 @@ _VERBS: dict[str, Any] = {"door": "is open", "gate": "is open", "goal": "is touc
 
 class World(task.World):
     _outlook = None  # type: ignore[assignment]
+
+    def _reach(self, actor: str, facts: list[str]) -> Reach:
+        """Only a walk that failed told of what is in the way."""
+        return super()._reach(actor, [])
 
     def solver(self) -> WorldSolver:
         return _Solver(self.level, lambda: (self.level, (self.state, self._turn)))

@@ -38,6 +38,7 @@ _NEAR_FORMS = {
     r"\bhas( not)? been touched\b": r"is\1 touched",
     r"\bis untouched\b": "is not touched",
     r"\bis( not)? (?:at|by|near|next to|on(?= \w*plate))\b": r"is\1 beside",
+    r"\b(\w+) is( not)? (?:with|held by|carried by) (\w+)$": r"\3 has\2 \1",
     r"\bhas (?:not|no) (?!told|traded)": "does not have ",
     r"\bhas traded (?:for )?\w+$": "has traded",
     r"\bhas said (\w+) to (\w+)": r"has told \2 \1",
@@ -94,15 +95,26 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Require
     if len(names) > _NAMES_AT_ONCE:
         names = [name for part in _parts(names) for name in await _meant(goal, part, context)]
     question = "\n".join([*_vocabulary(level, names[:_NAMES_AT_ONCE]), f"Goal: {' '.join(goal.split())}"])
-    messages = [Message("system", _PROMPTS.text("goal")), *_PROMPTS.examples("goal_examples")]
-    reply = await context.ask_async([*messages, Message("user", question)], form=_REPLY)
+    reply = await context.ask_async(_with_examples("goal", question), form=_REPLY)
     lines = re.findall(r"^\s*(?:[-*•]|\d+\.) +(.+)", text := split_reasoning(reply.text)[0], re.MULTILINE)
     forms = [part for line in lines or text.strip().splitlines() for part in _in_form(line).split(" and ")]
     try:
         read = tuple(dict.fromkeys(read_condition(form, level) for form in forms))
     except UsageError:
         return ()
-    return read if reply.finish == "stop" else ()
+    return read if read and reply.finish == "stop" and await _is_faithful(goal, read, context) else ()
+
+
+async def _is_faithful(goal: str, read: Sequence[Requirement], context: Context) -> bool:
+    """A small model that has put "is beside beacon" for a dance can still tell that the two differ."""
+    question = f"Goal: {' '.join(goal.split())}\nConditions: {', '.join(map(str, read))}"
+    reply = await context.ask_async(_with_examples("goal_check", question), form=Form(choices=("yes", "no")))
+    return re.match(r"\W*yes", split_reasoning(reply.text)[0], re.IGNORECASE) is not None
+
+
+def _with_examples(name: str, question: str) -> list[Message]:
+    examples = _PROMPTS.examples(f"{name}_examples")
+    return [Message("system", _PROMPTS.text(name)), *examples, Message("user", question)]
 
 
 def _in_form(line: str) -> str:

@@ -10,22 +10,30 @@ from headway.tasks.world.rules import apply, has_effect_already
 
 
 def possible_plans(
-    level: Level, state: State, actor: str, names: Collection[str], visited: Collection[str]
+    level: Level,
+    state: State,
+    actor: str,
+    names: Collection[str],
+    visited: Collection[str],
+    kept: Collection[str],
 ) -> Iterator[str]:
     """Each interaction that would work, here or after its walk, and each other walk that would.
 
     A small model walks to and fro. So a walk is offered once while nothing changes, and a walk to a thing
-    that can be used comes with its use, unless standing there may be the point.
+    that can be used comes with its use, unless standing there may be the point. It also hands an item to and
+    fro, so those that are `kept` are offered to nobody.
     """
     wanted = {one.target for one in level.conditions if one.verb in ("is beside", "is in")}
     carried, others = level.carried(state, actor), [one for one in level.actors if one != actor]
+    spare = [item for item in carried if item not in kept]
 
     def interactions(state: State, targets: list[str]) -> Iterator[Action]:
         for target in targets:
             thing = level.things.get(target)
             # To offer only the right item would give away a rule that it has not been told.
             is_secret = thing is not None and bool(thing.needs) and not level.knows(state, actor, thing)
-            for item in carried if thing is None or is_secret else [thing.needs or HAND]:
+            items = spare if thing is None else carried if is_secret else [thing.needs or HAND]
+            for item in items:
                 action = Action("interact", target, item)
                 is_near = has_effect_already(level, state, actor, Action("walk", target))
                 if (

@@ -28,6 +28,7 @@ from headway.tasks.world.level import HAND, Level
 from headway.tasks.world.level_file import read_level
 from headway.tasks.world.options import possible_plans
 from headway.tasks.world.person import Person
+from headway.tasks.world.reach import Reach
 from headway.tasks.world.recall import Recall
 from headway.tasks.world.rules import apply, has_effect_already
 from headway.tasks.world.solver import WorldSolver
@@ -170,9 +171,12 @@ class World:
             small = (
                 self.level.things if self._is_unscored and len(self.level.things) <= _ALL_NAMES_UP_TO else ()
             )
-            facts = await self._recall.retrieve(actor, " ".join([*asked, *small]))
+            facts = await self._retrieve(self._recall, actor, " ".join([*asked, *small]))
         else:
             facts = [*self._facts[EVERYBODY].values(), *self._facts[actor].values()]
+        # All the facts of a large level name too many things to find a way to each.
+        is_short = self._recall or len(self.level.things) <= _ALL_NAMES_UP_TO
+        facts += self._reach(actor, facts if is_short else [unmet]).sentences(self._hints)
         if self._has_new_goal:
             fresh.append(f"The goal has changed. It is now: {self._goal.words or self._goal.reading}")
         to_do = self._goal.words if self._is_unscored else unmet or "any action that keeps things so"
@@ -181,6 +185,17 @@ class World:
         )
         self._view, self._mentioned = text, set(re.findall(r"\w+", f"{text} {self._answers[actor]}"))
         return text
+
+    async def _retrieve(self, recall: Recall, actor: str, question: str) -> list[str]:
+        """The facts that bear on the question, and those of what keeps anybody from their things."""
+        facts = await recall.retrieve(actor, question)
+        named = recall.names_in(facts)
+        barring = (way for one in self.actors for way in self._reach(one, facts).barred)
+        ways = [way for way in barring if way and way not in named]
+        return await recall.retrieve(actor, " ".join([question, *ways])) if ways else facts
+
+    def _reach(self, actor: str, facts: list[str]) -> Reach:
+        return Reach(self.level, self.state, actor, set(re.findall(r"\w+", " ".join(facts))))
 
     async def action_form(self, actor: str) -> str:
         others, known = [other for other in self.actors if other != actor], self._known_names()
@@ -230,7 +245,11 @@ class World:
             if (who, news) == (actor, self._news)
         }
         visited = {target for verb, target in lately if verb == "walk"}
-        plans = possible_plans(self.level, self.state, actor, [*self._known_names(), *self._places], visited)
+        # Words that are not scored, or that a person has said, may ask for any gift.
+        is_free = self._is_unscored or any(speaker == _PERSON for speaker, _, _ in self._speeches)
+        kept = () if is_free or not self.actors[1:] else self._reach(actor, [self._view]).items_to_keep()
+        names = [*self._known_names(), *self._places]
+        plans = possible_plans(self.level, self.state, actor, names, visited, kept)
         # A small model that may always speak says the same thing in other words for ever.
         hearers = [one for one in self.actors if one != actor and ("say", one) not in lately]
         patterns = (*map(re.escape, dict.fromkeys(plans)), *_always(hearers))
