@@ -37,6 +37,10 @@ NOW = datetime(2026, 3, 11, 15).timestamp()
         (DOG, "Now we have Bo.", ["Change dog: Rex -> Bo"], {"name": "Ann", "dog": "Bo"}),
         (DOG, "Hm.", ["End cat: Tom", "Add : x", "Add job:", "Add name: ann", "Add a: None"], DOG),
         (DOG, "Hm.", ["Add job: locksmith", "Add ferret: Biscotti", "Change name: Ann -> Ingrid"], DOG),
+        (DOG, "Rex is gone.", ["End dog: Rex", "Add the dog's age: 9"], {"name": "Ann"}),
+        (DOG, "No, not at all.", ["Kind: correction", "Change name: Ann -> no matter"], DOG),
+        ({}, "Soy dentista.", ["Add job: dentist", "Add city: Puebla"], {"job": "dentist"}),
+        ({}, "I teach now.", ["Add job: teacher", "Add new job: teacher"], {"job": "teacher"}),
         ({}, "I am a locksmith.", ["- **Add:** job: locksmith."], {"job": "locksmith"}),
         ({"job": "nurse"}, "I nurse, and teach.", ["Add occupation: teacher"], {"job": ["nurse", "teacher"]}),
         ({"tool": "C"}, "C++ too.", ["Add tool: C++"], {"tool": ["C", "C++"]}),
@@ -65,7 +69,7 @@ def test_what_a_proposal_comes_to(before, words, changes, after):
 def test_each_ending_is_checked_by_itself_and_in_doubt_the_fact_stays():
     set_profile(DOG | {"hobby": "chess"})
     talk(
-        "It's not true that Rex died.",
+        "It's not true that Rex died. I play go.",
         using=(using := model(changes=["End dog: Rex", "Change hobby: chess -> go"], has_ended="Maybe.")),
     )
     checks = [one.messages[-1].text for one in using.requests if one.messages[-1].text.endswith("true?")]

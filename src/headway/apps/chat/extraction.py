@@ -11,6 +11,7 @@ from headway.apps.chat.dates import with_dates
 from headway.apps.chat.facts import (
     Fact,
     Facts,
+    alike,
     changed,
     details_of,
     facts_of,
@@ -97,6 +98,8 @@ class Extraction:
         value = self._value(text)
         if value is None or not plain_key(key) or any(gist(value) <= gist(one.value) for one in held):
             return
+        if any((one.subject, one.value) == (subject, value) for one in self._update.added):
+            return  # "new_job" after "job".
         if len(held) == 1 and held[0] in self._facts and isinstance(value, int):
             self._update.dropped.append(held[0])
         self._update.added.append(Fact(subject, key if held else plain_key(key), value))
@@ -119,19 +122,25 @@ class Extraction:
             self._update.added.append(fact._replace(value=value))
 
     def _value(self, text: str) -> Any:
-        """None for what a model has copied from the prompt's examples."""
+        """None for what a model has copied from the examples or from an ended fact, or has made up."""
         text = text.strip().strip('"*`').removesuffix(".")
-        unsaid = gist(text) - gist(self._talk) - gist([str(one) for one in self._known])
-        if not text or is_deletion(text) or (unsaid and unsaid <= gist(PROMPTS.text("upkeep_examples"))):
+        unsaid = gist(text) - gist(self._talk)
+        new = unsaid - gist([str(one) for one in self._known])
+        if not text or is_deletion(text) or (new and new <= gist(PROMPTS.text("upkeep_examples"))):
+            return None
+        # The line of news has the English for what was said, and the spelling that was meant.
+        news = gist(self._news) - gist([one.value for one in self._update.dropped])
+        longest = max(sorted(gist(text)), key=len)
+        if not any(alike(longest, term) for term in gist(self._talk) | news):
             return None
         return int(text) if re.fullmatch(r"[1-9]\d{0,3}", text) else with_dates(text, self._turn.time)
 
     async def _has_ended(self, fact: Fact) -> bool:
-        """In doubt it has not, since that loses nothing."""
+        """In doubt it has not, since that loses nothing. Shown its own news, a model only agrees with it."""
         if (checks := self._checks + 1) > _MOST_CHECKS:
             return False
         self._checks, named = checks, fact if fact.subject else f"The user's {fact}"
-        question = f"User: {self._turn.text}\nNews: {self._news}\nFact: {named}\nHas it stopped being true?"
+        question = f"Fact: {named}\nUser: {self._turn.text}\nHas it stopped being true?"
         reply = await self._ask("ending", question, Form(choices=("yes", "no")))
         return re.match(r"\W*yes", reply, re.IGNORECASE) is not None
 
