@@ -41,6 +41,12 @@ NOW = datetime(2026, 3, 11, 15).timestamp()
         (DOG, "No, not at all.", ["Kind: correction", "Change name: Ann -> no matter"], DOG),
         ({}, "Soy dentista.", ["Add job: dentist", "Add city: Puebla"], {"job": "dentist"}),
         ({}, "I teach now.", ["Add job: teacher", "Add new job: teacher"], {"job": "teacher"}),
+        (
+            {},
+            "Cork, born and bred.",
+            ["Add city: Cork", "Add hometown: Cork"],
+            {"city": "Cork", "hometown": "Cork"},
+        ),
         ({}, "I am a locksmith.", ["- **Add:** job: locksmith."], {"job": "locksmith"}),
         ({"job": "nurse"}, "I nurse, and teach.", ["Add occupation: teacher"], {"job": ["nurse", "teacher"]}),
         ({"tool": "C"}, "C++ too.", ["Add tool: C++"], {"tool": ["C", "C++"]}),

@@ -98,7 +98,8 @@ class Extraction:
         value = self._value(text)
         if value is None or not plain_key(key) or any(gist(value) <= gist(one.value) for one in held):
             return
-        if any((one.subject, one.value) == (subject, value) for one in self._update.added):
+        twins = (one for one in self._update.added if (one.subject, one.value) == (subject, value))
+        if any(gist(one.key) <= gist(key) for one in twins):
             return  # "new_job" after "job".
         if len(held) == 1 and held[0] in self._facts and isinstance(value, int):
             self._update.dropped.append(held[0])
