@@ -13,6 +13,7 @@ from headway.core.steering import Steering
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.scheduler import RunListener
+from headway.tasks.world.goal_reply import conditions_in
 from headway.tasks.world.goals import as_conditions
 from headway.tasks.world.level_file import read_level
 from support import COMMAND, column, wait_until
@@ -55,30 +56,28 @@ def test_the_characters_get_the_words_and_a_run_reads_them_once(caplog):
         seen.append(context.instructions)
         return "wait()"
 
-    model = headway.ScriptedModel(["Sure:\n- blue has key\n- not door is open", "Yes."])
+    model = headway.ScriptedModel(["Sure:\n- blue has key\n- not door is open"])
     run = world("get the key to blue", agent, model=model, episodes=3, max_steps=1)
-    assert (run.calls, 'The goal: "get the key to blue".' in seen[0], run.progress.mean) == (2, True, 0.5)
+    assert (run.calls, 'The goal: "get the key to blue".' in seen[0], run.progress.mean) == (1, True, 0.5)
     assert caplog.text.count("taken to mean: blue has key, door is not open. Nobody has confirmed") == 1
     assert all(name in model.requests[0].messages[-1].text for name in ("door", "flag", "hatch", "east_room"))
     headway.replay(agent=agent)
 
 
 @pytest.mark.parametrize(
-    "replies",
+    "reply",
     [
-        ["- red is dancing"],
-        ["- door is open\n- red is dancing"],
-        ["- red has sword"],
-        [""],
-        ["- red is beside flag", "yes"],
-        ["- not door is open", "yes"],
-        ["- red has key", "no"],
-        ["- red has key", "Perhaps."],
+        "- dance = other",
+        "- door is open\n- red is dancing",
+        "- red has sword",
+        "",
+        "- red is beside flag",
+        "- not door is open",
     ],
 )
-def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(caplog, replies):
+def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(caplog, reply):
     actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])
-    run = world("dance!", lambda _: next(actions), model=headway.ScriptedModel(replies))
+    run = world("dance!", lambda _: next(actions), model=headway.ScriptedModel([reply]))
     assert (run.outcomes["unjudged"], run.success.mean, run.steps.mean, run.status) == (
         1,
         None,
@@ -89,6 +88,28 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
         True,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("goal", "reply", "reading"),
+    [
+        ("unlock it", "- unlock it = open: door has been unlocked", "door is open"),
+        ("Somebody tag along east", "- east = walk: red is in east_room", "anyone is in east_room"),
+        ("Red, or somebody, go east", "- east = walk: red is in east_room", "red is in east_room"),
+        ("share the secret", "- share = talk: red has told blue password", "red has told blue door"),
+        ("greet blue with hello", "- hello = talk: red has told blue hello", "red has told blue hello"),
+        ("say anything", "- say = talk: blue has told red anything", "blue has told red"),
+        ("tell a tale", "- tale = talk: red has told blue story", ""),
+        (
+            "open it or tag it",
+            "- open it = open: door is open\n- tag it = touch: flag is touched",
+            "either door is open or flag is touched",
+        ),
+        ("open it or tag it, and talk", "- door is open\n- flag is touched\n- red has told blue", ""),
+    ],
+)
+def test_a_reply_is_held_against_the_goals_words(goal, reply, reading):
+    assert ", ".join(map(str, conditions_in(reply, goal, read_level("split_knowledge")))) == reading
 
 
 @pytest.mark.parametrize("goal", ["everyone is in east_room", "red has fun", "red has told blue everything"])
@@ -116,8 +137,6 @@ def test_a_rubric_can_judge_it():
 
 def test_a_large_levels_names_are_all_offered_in_steps():
     def reply(request):
-        if "\nConditions: " in request.messages[-1].text:
-            return "yes"
         return "- flag is touched" if len(request.messages) > 1 else "flag"
 
     model = headway.ScriptedModel(reply)
@@ -127,7 +146,7 @@ def test_a_large_levels_names_are_all_offered_in_steps():
     )
     offered = "".join(request.messages[0].text for request in model.requests[:2])
     assert all(name in offered for name in column(run, "notes")[0]["level"]["things"])
-    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (4, ["flag is touched"])
+    assert (run.calls, column(run, "notes")[0]["level"]["goal"]) == (3, ["flag is touched"])
 
 
 def test_without_hints_no_fact_spells_out_an_action():
@@ -197,8 +216,6 @@ def test_a_reading_that_the_person_rejects_is_not_scored(answer, outcome):
         asked = request.messages[-1].text
         if asked.endswith("Goal: blue, go to the door"):
             return "- blue is beside door"
-        if asked.endswith("Conditions: blue is beside door"):
-            return "yes"
         return (
             "walk(door)"
             if "You are blue" in request.messages[0].text and "go to the door" in asked
@@ -213,9 +230,7 @@ def test_a_reading_that_the_person_rejects_is_not_scored(answer, outcome):
 
 
 def test_at_a_terminal_a_person_confirms_the_reading_pauses_and_steps(server):
-    server.respond = lambda call: (
-        "yes" if "Conditions:" in call.body["messages"][-1]["content"] else "- blue has key"
-    )
+    server.respond = lambda call: "- blue has key"
     ours, theirs = pty.openpty()
     words = (
         "run",

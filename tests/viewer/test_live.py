@@ -17,8 +17,6 @@ def obedient(call):
     system, asked = (call.body["messages"][place]["content"] for place in (0, -1))
     if asked.endswith("Goal: let blue have the key"):
         return "- blue has key"
-    if asked.endswith("Conditions: blue has key"):
-        return "yes"
     if "You are blue" in system:
         return "walk(hatch)" if "to the hatch" in asked else "wait()\nwait()\nwait()\nwait()"
     if "let blue have the key" in system:

@@ -15,6 +15,7 @@ from headway.core.threads import in_thread
 from headway.files.prompts import Prompts
 from headway.models.reasoning import split_reasoning
 from headway.tasks.world.conditions import has_the_form, of_kind, read_condition
+from headway.tasks.world.goal_reply import conditions_in
 from headway.tasks.world.large_search import find_win
 from headway.tasks.world.level import Level, Requirement
 from headway.tasks.world.search import Node
@@ -23,7 +24,8 @@ LONGEST_GOAL = 500
 _PROMPTS = Prompts(__file__)
 _NAMES_AT_ONCE, _MOST_CONDITIONS = 60, 6
 # Each line quotes the words that it stands for, or a small model adds conditions that nobody asked for.
-_LINE = r"- [^=\n]{2,80} = [a-z][a-z0-9_ ]{4,90}"
+# It then names the kind of deed, or the model gives "is beside" for a dance.
+_LINE = r"- [^=\n]{2,80} = (?:other|(?:open|touch|trade|hold|walk|talk): [a-z][a-z0-9_ ]{4,90})"
 _REPLY = Form(rf"{_LINE}(?:\n{_LINE}){{0,{_MOST_CONDITIONS - 1}}}")
 # These have a condition's form, but name no character, or no word that is to be said.
 _VAGUE = re.compile(
@@ -31,21 +33,6 @@ _VAGUE = re.compile(
     r"|told \w+ (?:\w+thing|all|that|this|off|so|why|how|what|where)\b",
     re.IGNORECASE,
 )
-# What a model writes when it means a form.
-_NEAR_FORMS = {
-    r"\b(?:is|has been)( not)? (?:unlocked|opened)\b": r"is\1 open",
-    r"\bis (?:locked|shut)\b": "is closed",
-    r"\bhas( not)? been touched\b": r"is\1 touched",
-    r"\bis untouched\b": "is not touched",
-    r"\bis( not)? (?:at|by|near|next to|on(?= \w*plate))\b": r"is\1 beside",
-    r"\b(\w+) is( not)? (?:with|held by|carried by) (\w+)$": r"\3 has\2 \1",
-    r"\bhas (?:not|no) (?!told|traded)": "does not have ",
-    r"\bhas traded (?:for )?\w+$": "has traded",
-    r"\bhas said (\w+) to (\w+)": r"has told \2 \1",
-    r"\bhas (?:spoken|talked) (?:to|with)\b": "has told",
-    r"\b(?:nobody|no one) has\b": "not anyone has",
-    r"\b(?:somebody|someone)\b": "anyone",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,33 +82,9 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Require
     if len(names) > _NAMES_AT_ONCE:
         names = [name for part in _parts(names) for name in await _meant(goal, part, context)]
     question = "\n".join([*_vocabulary(level, names[:_NAMES_AT_ONCE]), f"Goal: {' '.join(goal.split())}"])
-    reply = await context.ask_async(_with_examples("goal", question), form=_REPLY)
-    lines = re.findall(r"^\s*(?:[-*•]|\d+\.) +(.+)", text := split_reasoning(reply.text)[0], re.MULTILINE)
-    forms = [part for line in lines or text.strip().splitlines() for part in _in_form(line).split(" and ")]
-    try:
-        read = tuple(dict.fromkeys(read_condition(form, level) for form in forms))
-    except UsageError:
-        return ()
-    return read if read and reply.finish == "stop" and await _is_faithful(goal, read, context) else ()
-
-
-async def _is_faithful(goal: str, read: Sequence[Requirement], context: Context) -> bool:
-    """A small model that has put "is beside beacon" for a dance can still tell that the two differ."""
-    question = f"Goal: {' '.join(goal.split())}\nConditions: {', '.join(map(str, read))}"
-    reply = await context.ask_async(_with_examples("goal_check", question), form=Form(choices=("yes", "no")))
-    return re.match(r"\W*yes", split_reasoning(reply.text)[0], re.IGNORECASE) is not None
-
-
-def _with_examples(name: str, question: str) -> list[Message]:
-    examples = _PROMPTS.examples(f"{name}_examples")
-    return [Message("system", _PROMPTS.text(name)), *examples, Message("user", question)]
-
-
-def _in_form(line: str) -> str:
-    line = line.rpartition("=")[2].strip("`* ").lower()
-    for near, form in _NEAR_FORMS.items():
-        line = re.sub(near, form, line)
-    return line
+    prompt = [Message("system", _PROMPTS.text("goal")), *_PROMPTS.examples("goal_examples")]
+    reply = await context.ask_async([*prompt, Message("user", question)], form=_REPLY)
+    return conditions_in(split_reasoning(reply.text)[0], goal, level) if reply.finish == "stop" else ()
 
 
 def _parts(names: list[str]) -> Iterator[list[str]]:
@@ -139,6 +102,7 @@ def _vocabulary(level: Level, names: Sequence[str]) -> Iterator[str]:
     def named(*kinds: str) -> list[str]:
         return [name for name in of_kind(level, *kinds) if name in names]
 
+    secret = [name for name in named("door") if level.things[name].word]
     lists = {
         "Characters": level.actors,
         "Items": named("item"),
@@ -147,6 +111,7 @@ def _vocabulary(level: Level, names: Sequence[str]) -> Iterator[str]:
         "Shops": [f"{name} (sells {level.things[name].gives})" for name in named("shop")],
         "Other things": named("plate", "hatch", "scenery"),
         "Places": [*level.places][:_NAMES_AT_ONCE] if len(level.places) > 1 else [],
-        "Secret words": [name for name in named("door") if level.things[name].word],
+        # One alone is just "password".
+        "Passwords": secret if secret[1:] else [],
     }
     return (f"{heading}: {', '.join(listed)}" for heading, listed in lists.items() if listed)
