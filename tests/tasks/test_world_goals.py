@@ -99,6 +99,7 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
         ("share the secret", "- share = talk: red has told blue password", "red has told blue door"),
         ("greet blue with hello", "- hello = talk: red has told blue hello", "red has told blue hello"),
         ("say anything", "- say = talk: blue has told red anything", "blue has told red"),
+        ("do the needful", "- needful = open: either door is open or flag is touched", ""),
         ("tell a tale", "- tale = talk: red has told blue story", ""),
         (
             "open it or tag it",
@@ -110,6 +111,31 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
 )
 def test_a_reply_is_held_against_the_goals_words(goal, reply, reading):
     assert ", ".join(map(str, conditions_in(reply, goal, read_level("split_knowledge")))) == reading
+
+
+@pytest.mark.parametrize(
+    ("goal", "calls", "success"),
+    [("What is the key for?", 0, None), ("take it four times", 0, None), ("How about taking it?", 1, 1)],
+)
+def test_a_question_or_a_count_is_not_read(goal, calls, success):
+    actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])
+    run = world(goal, lambda _: next(actions), model=headway.ScriptedModel(["- take = hold: red has key"]))
+    assert (run.calls, run.success.mean) == (calls, success)
+
+
+def test_an_item_that_is_then_sold_need_not_be_held_at_the_end():
+    reply = "- take it = hold: red has shrub\n- sell it = trade: florist has traded"
+    assert [*map(str, conditions_in(reply, "take it, sell it", read_level("shops")))] == [
+        "florist has traded"
+    ]
+
+
+def test_a_walk_is_held_to_the_levels_names():
+    model = headway.ScriptedModel(["- window = walk: red is beside hatch"])
+    world("go to the window", model=model)
+    fits = model.requests[0].wishes.form.fits
+    assert fits("- window = walk: red is beside hatch")
+    assert not fits("- window = walk: red is beside window")
 
 
 @pytest.mark.parametrize("goal", ["everyone is in east_room", "red has fun", "red has told blue everything"])

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from headway.core.errors import UsageError
 from headway.tasks.world.conditions import of_kind, read_condition
-from headway.tasks.world.level import Level, Requirement
+from headway.tasks.world.level import Condition, Level, Requirement
 
 # What a model writes when it means a form.
 _NEAR_FORMS = {
@@ -25,6 +26,7 @@ _NEAR_FORMS = {
     r"\b(?:somebody|someone)\b": "anyone",
 }
 _ANYONE = re.compile(r"\b(?:(?:some|any)(?:one|body)|one of)\b")
+_CHOICE = re.compile(r"\b(?:or|either|any|whoever|whichever)\b")
 
 
 def conditions_in(reply: str, goal: str, level: Level) -> tuple[Requirement, ...]:
@@ -35,12 +37,13 @@ def conditions_in(reply: str, goal: str, level: Level) -> tuple[Requirement, ...
     forms = [_with_password(_with_anyone(form, goal, level), level) for form in forms]
     if _lost_the_choice(forms, goal):
         forms = [" or ".join(forms)] if len(forms) == 2 and " and " not in goal else []
-    if any(_says_another_word(form, goal, level) for form in forms):
+    if _made_up_a_choice(forms, goal) or any(_says_another_word(form, goal, level) for form in forms):
         return ()
     try:
-        return tuple(dict.fromkeys(read_condition(form, level) for form in forms))
+        read = tuple(dict.fromkeys(read_condition(form, level) for form in forms))
     except UsageError:
         return ()
+    return tuple(one for at, one in enumerate(read) if not _is_undone(one, read[at + 1 :], level))
 
 
 def _in_form(line: str) -> str:
@@ -65,6 +68,22 @@ def _with_password(form: str, level: Level) -> str:
 def _lost_the_choice(forms: list[str], goal: str) -> bool:
     """With a denial or "anyone", an "or" of the goal may rightly leave no trace."""
     return " or " in goal and bool(forms[1:]) and not re.search(r"\b(?:or|not|closed)\b", " ".join(forms))
+
+
+def _made_up_a_choice(forms: list[str], goal: str) -> bool:
+    return any(" or " in form for form in forms) and not (_CHOICE.search(goal) or _ANYONE.search(goal))
+
+
+def _is_undone(one: Requirement, later: Sequence[Requirement], level: Level) -> bool:
+    """In "pick it up and sell it", having it is a step on the way, and does not hold at the end."""
+    if not isinstance(one, Condition) or one.verb != "has":
+        return False
+    return any(
+        isinstance(other, Condition)
+        and other.verb == "has traded"
+        and level.things[other.subject].needs == one.target
+        for other in later
+    )
 
 
 def _says_another_word(form: str, goal: str, level: Level) -> bool:

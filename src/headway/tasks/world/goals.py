@@ -23,15 +23,15 @@ from headway.tasks.world.search import Node
 LONGEST_GOAL = 500
 _PROMPTS = Prompts(__file__)
 _NAMES_AT_ONCE, _MOST_CONDITIONS = 60, 6
-# Each line quotes the words that it stands for, or a small model adds conditions that nobody asked for.
-# It then names the kind of deed, or the model gives "is beside" for a dance.
-_LINE = r"- [^=\n]{2,80} = (?:other|(?:open|touch|trade|hold|walk|talk): [a-z][a-z0-9_ ]{4,90})"
-_REPLY = Form(rf"{_LINE}(?:\n{_LINE}){{0,{_MOST_CONDITIONS - 1}}}")
 # These have a condition's form, but name no character, or no word that is to be said.
 _VAGUE = re.compile(
     r"\b(?:(?:every|some|no)(?:one|body)|s?he|it)\b"
     r"|told \w+ (?:\w+thing|all|that|this|off|so|why|how|what|where)\b",
     re.IGNORECASE,
+)
+# No condition says any of these, yet a small model gives the nearest.
+_QUESTION_OR_TIMING = re.compile(
+    r"^\W*(?:what|why|how|where|who|which)\b(?! about).*\?|\b(?:until|twice|forever|\w+ times)\b"
 )
 
 
@@ -78,13 +78,30 @@ async def from_words(goal: str, level: Level, context: Context) -> tuple[Require
 
     The model may write a line that is no condition. Held to the level's own, it would pick the nearest.
     """
+    if _QUESTION_OR_TIMING.search(goal.lower()):
+        return ()
     names = [*level.things]
     if len(names) > _NAMES_AT_ONCE:
         names = [name for part in _parts(names) for name in await _meant(goal, part, context)]
-    question = "\n".join([*_vocabulary(level, names[:_NAMES_AT_ONCE]), f"Goal: {' '.join(goal.split())}"])
+    names = names[:_NAMES_AT_ONCE]
+    question = "\n".join([*_vocabulary(level, names), f"Goal: {' '.join(goal.split())}"])
     prompt = [Message("system", _PROMPTS.text("goal")), *_PROMPTS.examples("goal_examples")]
-    reply = await context.ask_async([*prompt, Message("user", question)], form=_REPLY)
+    reply = await context.ask_async([*prompt, Message("user", question)], form=_reply_form(level, names))
     return conditions_in(split_reasoning(reply.text)[0], goal, level) if reply.finish == "stop" else ()
+
+
+def _reply_form(level: Level, names: Sequence[str]) -> Form:
+    """Each line quotes the words that it stands for, or a small model adds conditions that nobody asked for.
+
+    It then names the kind of deed, or the model gives "is beside" for a dance. Only a walk is held to the
+    level's names, since players describe where to go, and a model copies the description.
+    """
+    who, things = "|".join(level.actors), "|".join([*names, *level.actors])
+    places = "|".join([*level.places][:_NAMES_AT_ONCE])
+    where = f"(?:{who}|anyone) is (?:not )?(?:beside (?:{things})|in (?:{places}))"
+    walk = f"walk: (?:either )?{where}(?: (?:and|or) {where}){{0,3}}"
+    line = rf"- [^=\n]{{2,80}} = (?:other|{walk}|(?:open|touch|trade|hold|talk): [a-z][a-z0-9_ ]{{4,90}})"
+    return Form(rf"{line}(?:\n{line}){{0,{_MOST_CONDITIONS - 1}}}")
 
 
 def _parts(names: list[str]) -> Iterator[list[str]]:
