@@ -94,19 +94,32 @@ def test_a_goal_that_cannot_be_expressed_is_played_unscored_and_never_swapped(ca
     ("goal", "reply", "reading"),
     [
         ("unlock it", "- unlock it = open: door has been unlocked", "door is open"),
-        ("Somebody tag along east", "- east = walk: red is in east_room", "anyone is in east_room"),
-        ("Red, or somebody, go east", "- east = walk: red is in east_room", "red is in east_room"),
+        ("someone get him east", "- him east = walk: blue is in east_room", "blue is in east_room"),
+        ("red should thank blue", "- thank = talk: red has told blue thanks", "red has told blue thanks"),
+        (
+            "red or blue opens it, then tags it",
+            "- red or blue opens it = open: door is open\n- tags it = touch: flag is touched",
+            "door is open, flag is touched",
+        ),
+        (
+            "ouvre ou touche",
+            "- ouvre ou touche = open: either door is open or flag is touched",
+            "either door is open or flag is touched",
+        ),
         ("share the secret", "- share = talk: red has told blue password", "red has told blue door"),
         ("greet blue with hello", "- hello = talk: red has told blue hello", "red has told blue hello"),
         ("say anything", "- say = talk: blue has told red anything", "blue has told red"),
-        ("do the needful", "- needful = open: either door is open or flag is touched", ""),
         ("tell a tale", "- tale = talk: red has told blue story", ""),
         (
             "open it or tag it",
             "- open it = open: door is open\n- tag it = touch: flag is touched",
             "either door is open or flag is touched",
         ),
-        ("open it or tag it, and talk", "- door is open\n- flag is touched\n- red has told blue", ""),
+        (
+            "open it or tag it, and talk",
+            "- open = door is open\n- tag = flag is touched\n- red has told blue",
+            "",
+        ),
     ],
 )
 def test_a_reply_is_held_against_the_goals_words(goal, reply, reading):
@@ -115,7 +128,12 @@ def test_a_reply_is_held_against_the_goals_words(goal, reply, reading):
 
 @pytest.mark.parametrize(
     ("goal", "calls", "success"),
-    [("What is the key for?", 0, None), ("take it four times", 0, None), ("How about taking it?", 1, 1)],
+    [
+        ("What is the key for?", 0, None),
+        ("take it four times", 0, None),
+        ("Why not take it?", 1, 1),
+        ("walk until you have it", 1, 1),
+    ],
 )
 def test_a_question_or_a_count_is_not_read(goal, calls, success):
     actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])

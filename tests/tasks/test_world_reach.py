@@ -19,7 +19,10 @@ def turn_after(actions, **settings):
         turns.append((observation.view, "|".join(outlook_of(context).plans).replace("\\", "")))
         return next(waiting)
 
-    run = headway.run("world", settings=settings, agent=agent, episodes=1, max_steps=len(actions) + 1)
+    model = headway.ScriptedModel(["- open = open: door is open"])
+    run = headway.run(
+        "world", settings=settings, agent=agent, model=model, episodes=1, max_steps=len(actions) + 1
+    )
     assert run.invalid.mean == 0
     return turns[-1]
 
@@ -53,7 +56,13 @@ def test_a_helper_in_a_cell_is_told_of_the_gate_that_bars_another():
 
 
 @pytest.mark.parametrize(
-    ("goal", "is_offered"), [("door is open", False), ("door is open, red has key", True)]
+    ("goal", "is_offered"),
+    [
+        ("door is open", False),
+        ("door is open, red has key", True),
+        ("unlock it!", False),
+        ("Key back and open!", True),
+    ],
 )
 def test_an_item_that_it_can_use_is_not_handed_back_unless_the_goal_asks(goal, is_offered):
     _, plans = turn_after([*TO_THE_HATCH, "interact(key, blue)"], level="split_items", goal=goal)

@@ -47,6 +47,13 @@ NOW = datetime(2026, 3, 11, 15).timestamp()
             ["Add city: Cork", "Add hometown: Cork"],
             {"city": "Cork", "hometown": "Cork"},
         ),
+        ({}, "Cork.", ["Add city: Cork", "Add birth_city: Cork"], {"city": "Cork", "birth_city": "Cork"}),
+        (
+            {"job": "software engineer"},
+            "Ahora soy ingeniera de datos.",
+            ["News: The user is a data engineer.", "End job: software engineer", "Add job: data engineer"],
+            {"job": "data engineer"},
+        ),
         ({}, "I am a locksmith.", ["- **Add:** job: locksmith."], {"job": "locksmith"}),
         ({"job": "nurse"}, "I nurse, and teach.", ["Add occupation: teacher"], {"job": ["nurse", "teacher"]}),
         ({"tool": "C"}, "C++ too.", ["Add tool: C++"], {"tool": ["C", "C++"]}),

@@ -99,7 +99,7 @@ class Extraction:
         if value is None or not plain_key(key) or any(gist(value) <= gist(one.value) for one in held):
             return
         twins = (one for one in self._update.added if (one.subject, one.value) == (subject, value))
-        if any(gist(one.key) <= gist(key) for one in twins):
+        if any(plain_key(re.sub(r"^(?:new|current)[ _]", "", key)) == one.key for one in twins):
             return  # "new_job" after "job".
         if len(held) == 1 and held[0] in self._facts and isinstance(value, int):
             self._update.dropped.append(held[0])
@@ -130,7 +130,8 @@ class Extraction:
         if not text or is_deletion(text) or (new and new <= gist(PROMPTS.text("upkeep_examples"))):
             return None
         # The line of news has the English for what was said, and the spelling that was meant.
-        news = gist(self._news) - gist([one.value for one in self._update.dropped])
+        is_ended = gist(text) <= gist([one.value for one in self._update.dropped])
+        news = set() if is_ended else gist(self._news)
         longest = max(sorted(gist(text)), key=len)
         if not any(alike(longest, term) for term in gist(self._talk) | news):
             return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from headway.core.errors import UsageError
 from headway.tasks.world.conditions import of_kind, read_condition
@@ -25,19 +26,16 @@ _NEAR_FORMS = {
     r"\b(?:nobody|no one) has\b": "not anyone has",
     r"\b(?:somebody|someone)\b": "anyone",
 }
-_ANYONE = re.compile(r"\b(?:(?:some|any)(?:one|body)|one of)\b")
-_CHOICE = re.compile(r"\b(?:or|either|any|whoever|whichever)\b")
 
 
 def conditions_in(reply: str, goal: str, level: Level) -> tuple[Requirement, ...]:
     """Empty if any line is no condition, or the lines cannot be what the goal says."""
     goal = goal.lower()
     lines = re.findall(r"^\s*(?:[-*•]|\d+\.) +(.+)", reply, re.MULTILINE) or reply.strip().splitlines()
-    forms = [part for line in lines for part in _in_form(line).split(" and ")]
-    forms = [_with_password(_with_anyone(form, goal, level), level) for form in forms]
-    if _lost_the_choice(forms, goal):
+    forms = [_with_password(part, level) for line in lines for part in _in_form(line).split(" and ")]
+    if _lost_the_choice(lines, goal):
         forms = [" or ".join(forms)] if len(forms) == 2 and " and " not in goal else []
-    if _made_up_a_choice(forms, goal) or any(_says_another_word(form, goal, level) for form in forms):
+    if any(_says_another_word(form, goal, level) for form in forms):
         return ()
     try:
         read = tuple(dict.fromkeys(read_condition(form, level) for form in forms))
@@ -53,25 +51,19 @@ def _in_form(line: str) -> str:
     return line
 
 
-def _with_anyone(form: str, goal: str, level: Level) -> str:
-    """For "somebody", a model tends to pick the first character."""
-    who, _, rest = form.partition(" ")
-    is_picked = who in level.actors and who not in re.findall(r"\w+", goal) and _ANYONE.search(goal)
-    return f"anyone {rest}" if is_picked and not re.search(r"\b(?:told|or|not)\b", rest) else form
-
-
 def _with_password(form: str, level: Level) -> str:
     doors = [name for name in of_kind(level, "door") if level.things[name].word]
     return re.sub(r"(told \w+) password\b", rf"\1 {doors[0]}", form) if len(doors) == 1 else form
 
 
-def _lost_the_choice(forms: list[str], goal: str) -> bool:
-    """With a denial or "anyone", an "or" of the goal may rightly leave no trace."""
-    return " or " in goal and bool(forms[1:]) and not re.search(r"\b(?:or|not|closed)\b", " ".join(forms))
-
-
-def _made_up_a_choice(forms: list[str], goal: str) -> bool:
-    return any(" or " in form for form in forms) and not (_CHOICE.search(goal) or _ANYONE.search(goal))
+def _lost_the_choice(lines: list[str], goal: str) -> bool:
+    """Whether the lines require both sides of an "or". Denied, as in "not this or that", they rightly do."""
+    before, _, after = goal.partition(" or ")
+    if not after or any(re.search(r"\b(?:or|not|closed)\b", _in_form(line)) for line in lines):
+        return False
+    quotes = [_words(line.rpartition("=")[0]) for line in lines]
+    sides = [len(quote & _words(after)) - len(quote & _words(before)) for quote in quotes]
+    return any(first < 0 < second for first, second in pairwise(sides))
 
 
 def _is_undone(one: Requirement, later: Sequence[Requirement], level: Level) -> bool:
@@ -87,5 +79,9 @@ def _is_undone(one: Requirement, later: Sequence[Requirement], level: Level) -> 
 
 
 def _says_another_word(form: str, goal: str, level: Level) -> bool:
-    known = {*re.findall(r"\w+", goal), *of_kind(level, "door"), "or"}
-    return any(word not in known for word in re.findall(r"\btold \w+ (\w+)", form))
+    known = {*_words(goal), *of_kind(level, "door"), "or"}
+    return any(not {word, word.removesuffix("s")} & known for word in re.findall(r"\btold \w+ (\w+)", form))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))

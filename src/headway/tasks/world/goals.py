@@ -31,7 +31,7 @@ _VAGUE = re.compile(
 )
 # No condition says any of these, yet a small model gives the nearest.
 _QUESTION_OR_TIMING = re.compile(
-    r"^\W*(?:what|why|how|where|who|which)\b(?! about).*\?|\b(?:until|twice|forever|\w+ times)\b"
+    r"^\W*(?:what|why|how|where|who|which)\b(?! about| not| don).*\?|\b(?:twice|forever|\w+ times)\b"
 )
 
 

@@ -247,7 +247,8 @@ class World:
         visited = {target for verb, target in lately if verb == "walk"}
         # Words that are not scored, or that a person has said, may ask for any gift.
         is_free = self._is_unscored or any(speaker == _PERSON for speaker, _, _ in self._speeches)
-        kept = () if is_free or not self.actors[1:] else self._reach(actor, [self._view]).items_to_keep()
+        own = () if is_free or not self.actors[1:] else self._reach(actor, [self._view]).items_to_keep()
+        kept = [item for item in own if item not in (self._goal.words or "").lower()]
         names = [*self._known_names(), *self._places]
         plans = possible_plans(self.level, self.state, actor, names, visited, kept)
         # A small model that may always speak says the same thing in other words for ever.
