@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -29,6 +30,13 @@ LONG = (
 )
 # One of these at the end would leave the other processes with nothing to do.
 FIRST = (*SLOW, "test_interruptions", "test_installation", "test_local", "test_programs")
+
+
+def pytest_configure():
+    """Under `nohup` or `&` these are ignored, which the commands that tests interrupt would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # A handler is not inherited.
 
 
 @pytest.hookimpl(tryfirst=True)
