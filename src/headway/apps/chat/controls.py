@@ -7,7 +7,7 @@ from typing import Any
 
 from headway.apps.chat.facts import alike, facts_of, gist
 from headway.apps.chat.forgetting import Target, ever_held, with_subjects
-from headway.apps.chat.history import USER, History, Turn
+from headway.apps.chat.history import USER, Change, History, Turn
 from headway.apps.chat.phrases import Request
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import PROMPTS, quoted, relevant_facts
@@ -28,16 +28,23 @@ def shown_profile(history: History, request: Request) -> str:
     return request.lines["known"].format("; ".join(map(str, facts))) if facts else request.lines["empty"]
 
 
-def take_back(history: History, request: Request) -> str:
+def last_changes(history: History) -> list[Change]:
     try:
-        changes = Profile(history).undo()
+        return Profile(history).last_changes()
+    except UsageError:  # The profile's file is broken, which the chat has reported.
+        return []
+
+
+def take_back(history: History, changes: list[Change], request: Request) -> str:
+    try:
+        undoing = Profile(history).undo(batch=changes[0].batch)
     except UsageError:
-        changes = []
-    return (
-        request.lines["undone"].format("; ".join(map(describe_change, changes)))
-        if changes
-        else request.lines["no_change"]
-    )
+        undoing = []
+    return request.lines["undone"].format(described(undoing)) if undoing else request.lines["no_change"]
+
+
+def described(changes: list[Change]) -> str:
+    return "; ".join(map(describe_change, changes))
 
 
 async def target_of(

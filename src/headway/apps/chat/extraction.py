@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from headway.apps.chat.dates import with_dates
@@ -19,8 +20,10 @@ from headway.apps.chat.facts import (
     is_deletion,
     locate,
     plain_key,
+    shown,
 )
 from headway.apps.chat.history import USER, Turn
+from headway.apps.chat.phrases import announces_more, is_negative, without_negations
 from headway.apps.chat.prompting import PROMPTS, relevant_facts, tail
 from headway.core.context import Context
 from headway.core.forms import Form
@@ -60,6 +63,8 @@ class Extraction:
         self._talk = "\n".join([*lines, f"User: {turn.text}"])
         self._known = relevant_facts(self._facts, self._talk, _KNOWN_CHARACTERS)
         self._update, self._news, self._checks = Update(), "", 0
+        # The facts that the reply proposes to end, whether or not the check agrees.
+        self._disputed: list[Fact] = []
 
     async def run(self) -> Update | None:
         """None if the model's reply cannot be read."""
@@ -69,12 +74,14 @@ class Extraction:
         if not (kind := dict(lines).get("kind", "").lower()):
             return None
         self._news, self._update.corrects = dict(lines).get("news", ""), kind.startswith("correction")
-        for word, rest in [] if kind.startswith("nothing") else lines[:_MOST_LINES]:
+        proposals = [] if kind.startswith("nothing") else lines[:_MOST_LINES]
+        # Endings go first, so that an addition is compared with what is left, whatever the reply's order.
+        for word, rest in sorted(proposals, key=lambda proposal: proposal[0] == "add"):
             if word in ("change", "end"):
                 old, _, new = rest.partition("->")
                 await self._end(old.strip(), new.strip() if word == "change" else "")
             elif word == "add":
-                await self._add(*rest.partition(":")[::2])
+                self._add(*rest.partition(":")[::2])
         return self._update
 
     @property
@@ -89,30 +96,46 @@ class Extraction:
         changes = rf"(?:\n(?:{'|'.join(lines)})){{1,5}}"
         return Form(rf"News: [^\n<]{{1,140}}\nKind: (?:nothing|(?:lasting|correction){changes})")
 
-    async def _add(self, label: str, text: str) -> None:
+    def _add(self, label: str, text: str) -> None:
         subject, key = locate(label.strip(), self._present)
-        # A model may state again what it has just ended.
+        # Ended facts are included, since a model may state again what it has just ended.
         held = [
-            one for one in (*self._facts, *self._update.added) if (one.subject, one.key) == (subject, key)
+            fact for fact in (*self._facts, *self._update.added) if (fact.subject, fact.key) == (subject, key)
         ]
-        value = self._value(text)
-        if value is None or not plain_key(key) or any(gist(value) <= gist(one.value) for one in held):
+        # The profile reads "none" as a deletion, so "allergies: none" is stored as "no".
+        text = "no" if not held and _trimmed(text).lower() == "none" else text
+        # "I don't drink" becomes "no alcohol", which shares only its denial with what was said.
+        is_denial = is_negative(text) and is_negative(self._news) and is_negative(self._turn.text)
+        value = self._value(key, text, is_denial)
+        if value is None or not plain_key(key) or any(self._restates(value, fact) for fact in held):
             return
         twins = (one for one in self._update.added if (one.subject, one.value) == (subject, value))
         if any(plain_key(re.sub(r"^(?:new|current)[ _]", "", key)) == one.key for one in twins):
             return  # "new_job" after "job".
-        if len(held) == 1 and held[0] in self._facts and isinstance(value, int):
+        if len(held) == 1 and held[0] in self._facts and (isinstance(value, int) or held[0].value == "no"):
             self._update.dropped.append(held[0])
         self._update.added.append(Fact(subject, key if held else plain_key(key), value))
 
+    def _restates(self, value: Any, fact: Fact) -> bool:
+        """A part of a fact's value restates it, unless the turn or a negation sets the two apart."""
+        if gist(value) == gist(fact.value):
+            return True
+        return (
+            gist(value) < gist(fact.value)
+            and fact not in (*self._disputed, *self._update.dropped, *self._update.added)
+            and is_negative(shown(value)) == is_negative(shown(fact.value))
+            and not announces_more(self._turn.text)
+        )
+
     async def _end(self, written: str, text: str) -> None:
         fact = next((one for one in self._present if gist(str(one)) == gist(written)), None)
-        value = self._value(text)
         if fact is None:
-            await self._add(written.partition(":")[0], text)
+            self._add(written.partition(":")[0], text)
             return
+        value = self._value(fact.key, text)
         if (text and value is None and not is_deletion(text)) or str(value) == str(fact.value):
             return
+        self._disputed.append(fact)
         is_sure = value is not None and (self._update.corrects or isinstance(value, int))
         if is_sure or await self._has_ended(fact):
             details = details_of(fact, self._present)
@@ -122,20 +145,35 @@ class Extraction:
         if value is not None and fact._replace(value=value) not in self._present:
             self._update.added.append(fact._replace(value=value))
 
-    def _value(self, text: str) -> Any:
+    def _value(self, key: str, text: str, is_denial: bool = False) -> Any:
         """None for what a model has copied from the examples or from an ended fact, or has made up."""
-        text = text.strip().strip('"*`').removesuffix(".")
-        unsaid = gist(text) - gist(self._talk)
-        new = unsaid - gist([str(one) for one in self._known])
-        if not text or is_deletion(text) or (new and new <= gist(PROMPTS.text("upkeep_examples"))):
+        text = _trimmed(text)
+        if not text or is_deletion(text):
             return None
-        # The line of news has the English for what was said, and the spelling that was meant.
-        is_ended = gist(text) <= gist([one.value for one in self._update.dropped])
-        news = set() if is_ended else gist(self._news)
-        longest = max(sorted(gist(text)), key=len)
-        if not any(alike(longest, term) for term in gist(self._talk) | news):
+        # A negation has many wordings, so only what it denies is looked for. A bare "no" denies the key.
+        subject_matter = without_negations(text).strip()
+        terms = gist(subject_matter or plain_key(key))
+        unsaid = terms - gist(self._talk) - gist([str(fact) for fact in self._known])
+        if unsaid and unsaid <= _example_values():
+            return None
+        longest = max(sorted(terms), key=len)
+        is_said = any(alike(longest, term) for term in gist(self._talk) | self._news_about(text))
+        if not is_said and not (is_denial and subject_matter):
             return None
         return int(text) if re.fullmatch(r"[1-9]\d{0,3}", text) else with_dates(text, self._turn.time)
+
+    def _news_about(self, text: str) -> frozenset[str]:
+        """The line of news has the English for what was said, and the spelling that was meant.
+
+        It also names what has ended, which is no evidence for that value or for a part of it.
+        """
+        news = self._news
+        for ended in self._update.dropped:
+            if gist(text) == gist(ended.value):
+                return frozenset()
+            if gist(text) < gist(ended.value):
+                news = re.sub(re.escape(shown(ended.value)), " ", news, flags=re.IGNORECASE)
+        return gist(news)
 
     async def _has_ended(self, fact: Fact) -> bool:
         """In doubt it has not, since that loses nothing. Shown its own news, a model only agrees with it."""
@@ -153,3 +191,14 @@ class Extraction:
         )
         text = split_reasoning(reply.text)[0]
         return text.rpartition("\n")[0] if reply.finish == "length" else text
+
+
+def _trimmed(text: str) -> str:
+    return text.strip().strip('"*`').removesuffix(".")
+
+
+@cache
+def _example_values() -> frozenset[str]:
+    """The words that the prompt's examples store as facts. Their other words and numbers are everybody's."""
+    values = re.findall(r"^(?!User|Companion|News|Kind)[^:\n]+: (.+)", PROMPTS.text("upkeep_examples"), re.M)
+    return frozenset(term for term in gist(values) if not term.isdecimal())

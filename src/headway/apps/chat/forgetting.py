@@ -11,7 +11,7 @@ from typing import Any
 
 from headway.apps.chat.facts import Fact, changed, gist, locate, plain_key, shown, spelt_out, values_of
 from headway.apps.chat.history import COMPANION, History, Turn
-from headway.apps.chat.profile import Profile
+from headway.apps.chat.profile import Profile, end_undo_here
 from headway.apps.chat.prompting import quoted, tail
 from headway.apps.chat.transcripts import write_transcript
 from headway.core.errors import UsageError, unknown_name
@@ -214,5 +214,7 @@ def _erase_from_log(history: History, facts: Sequence[Fact], words: Scrub) -> No
             else:
                 row = to_json(old), to_json(new), words(change.words), change.id
                 db.execute("UPDATE changes SET old = ?, new = ?, words = ? WHERE id = ?", row)
+        # The forget leaves no change of its own, so an undo would take an unrelated one for it.
+        end_undo_here(db)
     with history.connected() as db:
         db.execute("VACUUM")

@@ -37,6 +37,20 @@ def is_yes(words: str) -> bool:
     return bool(agrees) and not _whole(rf".*\b(?:{all_phrases('but')})\b.*", "", words)
 
 
+def without_negations(text: str) -> str:
+    negation = rf"\b(?:{all_phrases('negation')})\b|{all_phrases('unspaced_negation')}"
+    return re.sub(negation, " ", text, flags=re.IGNORECASE)
+
+
+def is_negative(text: str) -> bool:
+    return without_negations(text) != text
+
+
+def announces_more(words: str) -> bool:
+    """Tell whether the words mark something as new, as "too" and "now" do."""
+    return re.search(rf"\b(?:{all_phrases('also')})\b", words, re.IGNORECASE) is not None
+
+
 def _whole(phrase: str, polite: str, words: str) -> re.Match[str] | None:
     text = unicodedata.normalize("NFC", words).replace("\u2019", "'")
     plain = " ".join(re.findall(r"[\w']+", text))

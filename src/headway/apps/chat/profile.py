@@ -20,6 +20,7 @@ from headway.files.atomic import write_atomically
 from headway.files.objects import read_object
 
 BY_HAND = "(edited by hand)"
+_NOTHING_TO_UNDO = "There is nothing to undo. A forget is final, and a change before it needs its number."
 
 
 class Profile:
@@ -62,19 +63,22 @@ class Profile:
             self._write_out()
         return changes
 
-    def undo(self, number: int | None = None) -> list[Change]:
-        """Put back what one change replaced or, with no number, all that the latest turn or command did."""
+    def last_changes(self) -> list[Change]:
+        """What `undo` would take back."""
+        self.read()
+        return _last_batch(self._history.changes())
+
+    def undo(self, number: int | None = None, *, batch: int | None = None) -> list[Change]:
+        """Put back what one change replaced, or all that one turn or command did: by default the latest."""
         with self._history.writing() as db:
             before, log = self._take_in_edits(db), read_changes(db)
-            undone = {change.undoes for change in log}
-            standing = [change for change in log if change.undoes is None and change.batch not in undone]
             if number is None:
-                chosen = [change for change in standing if change.batch == standing[-1].batch]
+                chosen = _last_batch(log, batch)
             else:
                 chosen = [change for change in log if change.id == number]
             if not chosen:
-                what = "nothing to undo" if number is None else f"no change {number}"
-                raise UsageError(f"There is {what}. See `headway profile history`.")
+                what = _NOTHING_TO_UNDO if number is None else f"There is no change {number}."
+                raise UsageError(f"{what} See `headway profile history`.")
             after = _undone(chosen, before)
             words = f"(undid {', '.join(str(change.id) for change in chosen)})"
             changes = _commit(db, before, after, words, undoes=chosen[0].batch if number is None else None)
@@ -101,11 +105,22 @@ class Profile:
                 db.execute("UPDATE profile SET on_disk = facts")
 
 
+def end_undo_here(db: sqlite3.Connection) -> None:
+    """Keep an undo without a number from reaching any change so far, by marking each as its own undoing."""
+    db.execute("UPDATE changes SET undoes = batch WHERE undoes IS NULL")
+
+
+def _last_batch(log: list[Change], wanted: int | None = None) -> list[Change]:
+    undone = {change.undoes for change in log}
+    standing = [change for change in log if change.undoes is None and change.batch not in undone]
+    return [change for change in standing if change.batch == (wanted or standing[-1].batch)]
+
+
 def _undone(changes: list[Change], facts: Facts) -> Facts:
-    """What a list or a subject has gained or lost since stays so."""
+    """What a list or a subject has gained or lost since stays so. Undoing an addition removes only that."""
     for change in changes:
         now = facts.get(change.key)
-        if isinstance(now, list | dict) and now != change.new:
+        if now != change.new and (isinstance(now, list | dict) or not change.dropped):
             facts = changed(facts, change.added, change.dropped)
         else:
             facts = facts | {change.key: change.old}

@@ -60,7 +60,10 @@ class Session:
         self._turns: list[Turn] = []
         self._learnt: list[str] = []
         self._last_problem: str | None = None
-        self._offer: tuple[Target, Request] | None = None
+        # What the chat has just offered to erase or to take back.
+        self._offer: tuple[Target | list[Change], Request] | None = None
+        # The user's turns that "undo that" can mean, with the latest last.
+        self._undoable: list[int] = []
         # What the user has agreed to erase. The run holds it too, so that ends, and another follows.
         self.to_erase: Target | None = None
         self.opening: str | None = None
@@ -100,8 +103,7 @@ class Session:
         """The words are on disk before any answer is given, so no answered turn can be lost."""
         offer, self._offer = self._offer, None
         if offer and is_yes(words):
-            self.to_erase, self.opening = offer[0], offer[1].lines["erased"]
-            return {"text": "…"}
+            return {"text": await self._accept(*offer)}
         if offer:
             await self._recite(offer[1].lines["kept"], keep=False)
             if len(words.split()) < 4 and not is_goodbye(words):
@@ -118,6 +120,7 @@ class Session:
             self._upkeep.pause()
         earlier = recent(self._turns)
         turn = await self._keep(USER, words, pending=not (self._is_temporary or is_only_goodbye(words)))
+        self._undoable.append(turn.id)
         if is_goodbye(words):
             text = await self._recite(farewell_to(words))
             await self._catch_up()
@@ -128,6 +131,25 @@ class Session:
         reply = await self._reply(await self._prompt(earlier, recalled, turn), keep_json)
         return {**reply, "recalled": list(map(dated, recalled))}
 
+    async def _accept(self, offered: Target | list[Change], request: Request) -> str:
+        if isinstance(offered, Target):
+            self.to_erase, self.opening = offered, request.lines["erased"]
+            return "…"
+        return await self._recite(await self._take_back(offered, request), keep=False)
+
+    async def _undo(self, request: Request) -> str:
+        """Take back what the latest turn changed. Any other change may not be the one meant, so ask first."""
+        if not (changes := await in_thread(partial(controls.last_changes, self._history))):
+            return request.lines["no_change"]
+        if self._undoable and changes[0].turn == self._undoable[-1]:
+            self._undoable.pop()
+            return await self._take_back(changes, request)
+        self._offer = changes, request
+        return request.lines["confirm_undo"].format(controls.described(changes))
+
+    async def _take_back(self, changes: list[Change], request: Request) -> str:
+        return await in_thread(partial(controls.take_back, self._history, changes, request))
+
     async def _meet(self, request: Request) -> str:
         await self._catch_up()
         if request.kind == "show":
@@ -135,7 +157,8 @@ class Session:
         if self._is_temporary:
             return _TEMPORARY
         if request.kind == "undo":
-            return await in_thread(partial(controls.take_back, self._history, request))
+            return await self._undo(request)
+        self._undoable.clear()
         try:
             target = await controls.target_of(self._history, request, _context().branch(), self.reader)
         except HeadwayError as error:
