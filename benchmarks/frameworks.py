@@ -157,7 +157,7 @@ async def records_and_replays(trial: Trial) -> None:
     expect("the format", {one.path for one in server.answered}, {PATHS[EXAMPLES[trial.example]]})
     del trial.environment["OPENAI_API_KEY"], trial.environment["ANTHROPIC_API_KEY"]
     steps = len((await trial.stored())["steps"])
-    replay = json.loads(await trial.headway("replay", "--json"))
+    replay = json.loads(await trial.headway("replay", "--rerun-program", "--json"))
     expect("the replay", (replay["steps"], replay["difference"], replay["unseen"]), (steps, None, False))
     trial.expect_one_run_of_each_tool(sum(len(one.calls) for one in server.answered))
 
@@ -177,7 +177,7 @@ async def resumes_after_kill(trial: Trial) -> None:
                 break
             await asyncio.sleep(0.1)
         expect("processes that outlive Headway", trial.processes_left(), [])
-        await trial.compare_with(server, await trial.headway("resume"))
+        await trial.compare_with(server, await trial.headway("resume", "--rerun-program"))
 
 
 async def resumes_with_more_budget(trial: Trial) -> None:
@@ -191,7 +191,7 @@ async def resumes_with_more_budget(trial: Trial) -> None:
         status = "APIError" if trial.example == USES_LITELLM else r"\b402\b"
         if not re.search(f"{status}.*Headway: The budget", trial.errors):
             raise Failed(f"The agent shows no 402:\n{trial.errors[-1500:]}")
-        await trial.compare_with(server, await trial.headway("resume", "--budget=1"))
+        await trial.compare_with(server, await trial.headway("resume", "--rerun-program", "--budget=1"))
 
 
 async def swaps_model(provider: str, streams: bool, trial: Trial) -> None:

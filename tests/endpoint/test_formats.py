@@ -114,7 +114,7 @@ def test_each_call_is_a_step_with_any_model_and_it_replays(provider, speak, mode
         not model,
         False,
     )
-    headway.replay(agent=agent)
+    headway.replay(agent=agent, rerun_program=True)
     assert len(provider.calls) == 3
 
 
@@ -142,7 +142,7 @@ def answers_to(*requests, **options):
 
     run = play(agent, **options)
     if run.status == "finished":
-        headway.replay(agent=agent)
+        headway.replay(agent=agent, rerun_program=True)
         assert got[len(requests) :] == got[: len(requests)]
     return got[: len(requests)], run
 
@@ -294,7 +294,10 @@ def test_a_stream_that_is_cut_is_not_passed_off_as_whole(provider, quick_retries
         return chat(observation, context, streams=True)
 
     assert play(agent).errors == 1
-    assert (column(headway.resume(agent=agent), "action"), len(provider.calls)) == (["All."], 2)
+    assert (column(headway.resume(agent=agent, rerun_program=True), "action"), len(provider.calls)) == (
+        ["All."],
+        2,
+    )
 
 
 def test_a_response_may_be_named_in_place_of_the_history(provider):

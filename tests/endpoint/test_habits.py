@@ -54,7 +54,7 @@ def test_equal_requests_replay_in_the_order_in_which_they_were_sent(provider):
 
     provider.respond = respond
     assert column(play(agent), "action")[-1] == "slow quick"
-    headway.replay(agent=agent)
+    headway.replay(agent=agent, rerun_program=True)
     assert len(provider.calls) == 2
 
 
@@ -175,4 +175,4 @@ def test_a_recording_has_no_progress_and_its_status_is_replayed(provider, monkey
     ).json
     assert (run["progress"]["mean"], run["steps"]) == (None, {"mean": 3, "low": None, "high": None})
     monkeypatch.setenv("STATUS", "4")
-    assert "status 3, and now with exit status 4" in command("replay", stdin="Hi").out
+    assert "status 3, and now with exit status 4" in command("replay", "--rerun-program", stdin="Hi").out

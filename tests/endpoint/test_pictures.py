@@ -94,7 +94,7 @@ def test_they_go_from_each_format_to_each_and_are_stored_once(provider, request_
     assert (first.text, [one.data for one in first.attachments]) == ("What?", [SHOWN.data, DOCUMENT.data])
     assert record.past.steps[0].attachments == (TAKEN,)
     assert encoded(SHOWN)[60:120].encode() not in contents(store.path)
-    headway.replay(agent=agent)
+    headway.replay(agent=agent, rerun_program=True)
 
 
 def test_one_that_is_given_by_its_address_is_not_fetched_for_another_format(provider):

@@ -49,8 +49,8 @@ def test_record_leaves_the_streams_and_the_status_alone_and_hides_the_key(provid
         False,
         False,
     )
-    assert (headway.load().crashed, command("replay", stdin="Hello").status) == (1, 0)
-    differing = command("replay", stdin="Goodbye")
+    assert (headway.load().crashed, command("replay", "--rerun-program", stdin="Hello").status) == (1, 0)
+    differing = command("replay", "--rerun-program", stdin="Goodbye")
     assert (differing.status, "was 'Hello' and is now 'Goodbye'" in differing.out, len(provider.calls)) == (
         1,
         True,
@@ -62,17 +62,17 @@ def test_replay_names_the_pattern_that_would_match_and_needs_no_key(provider, mo
     assert command("record", "--json", "--", *PROGRAM, "noisy").json["outcomes"]["unjudged"] == 1
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)
-    differing = command("replay")
+    differing = command("replay", "--rerun-program")
     assert (differing.status, "at step 2: in message 3 (tool)" in differing.out) == (1, True)
     flags = shlex.split(differing.out.rpartition("add: ")[2])
-    assert "replays exactly" in command("replay", *flags).out
+    assert "replays exactly" in command("replay", "--rerun-program", *flags).out
     assert call("replay", "--ignore=(").status == 2
 
 
 def test_a_spent_budget_is_a_402_and_the_run_goes_on_with_more(provider):
     stopped = command("record", "--budget=0.0002", "--price=1,1", "--", *PROGRAM)
     assert (stopped.status, "HTTP 402" in stopped.err, "insufficient_quota" in stopped.err) == (3, True, True)
-    resumed = command("resume", "--budget=1")
+    resumed = command("resume", "--rerun-program", "--budget=1")
     assert (resumed.status, resumed.out, "Its own tools run again" in resumed.err) == (0, "Go\n", True)
     assert (len(provider.calls), headway.load().steps.mean) == (3, 3)
     assert "--price openai/own=IN,OUT" in command("record", "--budget=1", "--", *PROGRAM).err
@@ -90,7 +90,7 @@ def test_a_program_that_goes_round_headway_is_not_said_to_cost_nothing(provider)
     for agent in ("exec:cat", "support.parts:agreeing"):
         budgeted = call("run", ASKED, "--agent", agent, "--episodes=2", "--max-tokens-total=9", "--json")
         assert (budgeted.json["cost"], budgeted.err.count("cannot see")) == (None, 1)
-        assert "made live" in call("replay").out
+        assert "made live" in call("replay", "--rerun-program").out
     assert headway.run("mastermind", agent="solver", episodes=1).cost == 0
 
 
@@ -106,7 +106,7 @@ def test_one_tool_called_for_ever_is_stopped(provider, guard, calls, outcome):
     told = [body["messages"][-1]["content"] for body in provider.bodies]
     assert ["You already tried" in text for text in told[:4]] == [False, False, False, True]
     assert call("report", "--json").json["diagnosis"][0]["label"] == "looped: look"
-    assert "replays exactly" in call("replay").out
+    assert "replays exactly" in call("replay", "--rerun-program").out
 
 
 def test_a_blocked_call_never_reaches_the_program_and_polling_is_left_alone(provider):
@@ -115,7 +115,7 @@ def test_a_blocked_call_never_reaches_the_program_and_polling_is_left_alone(prov
     )
     run = play(as_agent(), guard="block")
     assert (column(run, "action"), run.refusals, run.calls) == (["look {}", "look {}", "Enough."], 1, 4)
-    assert "replays exactly" in call("replay").out
+    assert "replays exactly" in call("replay", "--rerun-program").out
     provider.respond = lambda asked: (
         Answer(calls=(("poll", {}),)) if results_in(asked) < 8 else Answer("Ready.")
     )
@@ -144,20 +144,20 @@ def test_killed_at_any_point_it_pays_again_only_for_calls_in_flight(provider, ar
     words, at_once = ["record", "--", *PROGRAM, *arguments], 3 if arguments else 1
     for kill in range(3):
         before, target = provider.repeated, len(provider.calls) + dice.randint(2, 3) * at_once
-        with start(*(["resume"] if kill else words), stdin=subprocess.DEVNULL) as process:
+        with start(*(["resume", "--rerun-program"] if kill else words), stdin=subprocess.DEVNULL) as process:
             wait_until(lambda: len(provider.calls) >= target)  # noqa: B023
             time.sleep(dice.uniform(0, 0.015))
             process.kill()
             process.communicate()  # It ends only when the program has let go of the pipes.
         wait_until(lambda: not provider.in_flight)
         assert provider.repeated - before <= at_once
-    run = command("resume", "--json").json
+    run = command("resume", "--rerun-program", "--json").json
     assert (run["calls"], run["steps"]["mean"], run["tool_calls"]) == (
         13 * at_once,
         13 * at_once,
         12 * at_once,
     )
-    assert "replays exactly" in command("replay").out
+    assert "replays exactly" in command("replay", "--rerun-program").out
 
 
 def test_ctrl_c_loses_no_call(provider):
@@ -167,16 +167,23 @@ def test_ctrl_c_loses_no_call(provider):
         os.killpg(process.pid, signal.SIGINT)
         assert "headway resume 1" in process.communicate()[1]
     provider.latency = 0
-    assert (process.returncode, command("resume").status, len(provider.calls)) == (130, 0, 3)
+    assert (process.returncode, command("resume", "--rerun-program").status, len(provider.calls)) == (
+        130,
+        0,
+        3,
+    )
 
 
 def test_a_resume_whose_requests_differ_pays_for_nothing_and_says_how_to_go_on(provider, monkeypatch):
     monkeypatch.setattr("headway.endpoint.calls._PATIENCE_SECONDS", 0.1)
     play(as_agent("noisy"), max_tokens_total=200)
-    differing = call("resume", "--max-tokens-total=9999")
+    differing = call("resume", "--rerun-program", "--max-tokens-total=9999")
     assert (differing.status, len(provider.calls)) == (1, 2)
     pattern = re.search("--ignore '(.*)'", differing.err)[1]
-    assert (call("resume", "--ignore", pattern, "--json").json["success"]["mean"], len(provider.calls)) == (
+    assert (
+        call("resume", "--rerun-program", "--ignore", pattern, "--json").json["success"]["mean"],
+        len(provider.calls),
+    ) == (
         1,
         3,
     )
@@ -193,7 +200,7 @@ def test_expected_calls_hold_for_the_tasks_tools_over_mcp_and_for_its_own(provid
         f"--scorer=left={bank.__file__}:left",
     ]
     assert call("run", "qa", *words, "--agent", as_agent(*["mcp"] * over_mcp)).status == 1
-    assert call("resume", "--json").json["success"]["mean"] == 1
+    assert call("resume", "--rerun-program", "--json").json["success"]["mean"] == 1
     call("score", f"--scorer=again={bank.__file__}:left")
     (episode,) = call("export", "--format=episodes").lines
     assert [bool(one["error"]) for one in episode["calls"]] == [False, over_mcp]
@@ -202,7 +209,7 @@ def test_expected_calls_hold_for_the_tasks_tools_over_mcp_and_for_its_own(provid
         "Paid.",
     )
     assert [step["progress"] for step in episode["steps"]] == [0.5, 1]
-    assert "replays exactly" in call("replay").out
+    assert "replays exactly" in call("replay", "--rerun-program").out
 
 
 def test_the_official_mcp_client_lists_and_calls_the_tools():
@@ -285,7 +292,9 @@ def test_a_fork_pays_only_from_its_step_and_workers_have_their_own_endpoint(prov
     ran = command("run", ASKED, "--agent", as_agent(), "--episodes=2", "--workers=1", "--json")
     assert ran.status == 0, ran.err
     assert (ran.json["calls"], ran.json["model"]) == (6, "openai/own")
-    forked = call("fork", "--episode=1", "--step=3", *provider.flags("anthropic/other"), "--json")
+    forked = call(
+        "fork", "--rerun-program", "--episode=1", "--step=3", *provider.flags("anthropic/other"), "--json"
+    )
     assert forked.status == 0, forked.err
     fork = forked.json
     assert (fork["calls"], fork["reused_calls"], fork["success"]["mean"], provider.calls[-1].wire) == (
@@ -294,4 +303,4 @@ def test_a_fork_pays_only_from_its_step_and_workers_have_their_own_endpoint(prov
         1,
         "messages",
     )
-    assert "replays exactly" in call("replay").out
+    assert "replays exactly" in call("replay", "--rerun-program").out

@@ -104,6 +104,11 @@ def rerun_tools(parser: Parser) -> None:
     parser.add_argument("--rerun-tools", action="store_true", help=summary)
 
 
+def rerun_program(parser: Parser) -> None:
+    summary = "let the program's own tools run again, though they may repeat what they did outside"
+    parser.add_argument("--rerun-program", action="store_true", help=summary)
+
+
 def progress(parser: Parser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="print every step")
     parser.add_argument("--traceback", action="store_true", help="print an exception's traceback")

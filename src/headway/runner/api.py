@@ -84,6 +84,7 @@ def resume(
     run: str | int | None = None,
     *,
     restart: Iterable[int] | Literal["changed"] = (),
+    rerun_program: bool = False,
     rerun_tools: bool = False,
     task: _GivenTask | None = None,
     agent: _GivenAgent | None = None,
@@ -94,9 +95,22 @@ def resume(
     db: Location = None,
     **options: Any,
 ) -> Run:
-    """Go on with a stored run, paying for no answer that it has. Give again any part that had no name."""
+    """Go on with a stored run, paying for no answer that it has. Give again any part that had no name.
+
+    If a program's own tools would run again, it raises UsageError with their calls, unless `rerun_program`.
+    The same holds for `fork` and `replay`.
+    """
     episodes = [None] if isinstance(restart, str) else list(restart)
-    given = RunInputs(task, settings, agent, model, tools, scorers=scorers, rerun_tools=rerun_tools)
+    given = RunInputs(
+        task,
+        settings,
+        agent,
+        model,
+        tools,
+        scorers=scorers,
+        rerun_tools=rerun_tools,
+        rerun_program=rerun_program,
+    )
     return _play(resumed_runs(db, run or "latest", given, options, episodes))
 
 
@@ -106,6 +120,7 @@ def fork(
     episode: int,
     step: int,
     action: str | None = None,
+    rerun_program: bool = False,
     task: _GivenTask | None = None,
     agent: _GivenAgent | None = None,
     model: str | Model | None = None,
@@ -116,7 +131,7 @@ def fork(
     **options: Any,
 ) -> Run:
     """Keep an episode's steps before `step`, and go on with another model, system prompt or action."""
-    given = RunInputs(task, settings, agent, model, tools, scorers=scorers)
+    given = RunInputs(task, settings, agent, model, tools, scorers=scorers, rerun_program=rerun_program)
     return _play(forked_run(db, run, (episode, step), action, given, options))
 
 
@@ -127,15 +142,17 @@ def replay(
     agent: _GivenAgent | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: Sequence[Any] | None = None,
+    rerun_program: bool = False,
     rerun_tools: bool = False,
     ignore: Sequence[str] | None = None,
     db: Location = None,
 ) -> None:
     """Run a stored run again with no model and no network. The first difference raises AssertionError."""
     __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
-    replayed = wait_for(
-        replay_run(db, run, RunInputs(task, settings, agent, tools=tools, rerun_tools=rerun_tools), ignore)
+    given = RunInputs(
+        task, settings, agent, tools=tools, rerun_tools=rerun_tools, rerun_program=rerun_program
     )
+    replayed = replay_run(db, run, given, ignore)
     if replayed.difference:
         raise AssertionError(str(replayed))
 
@@ -145,6 +162,7 @@ def score(
     *,
     scorers: _GivenScorers,
     judge: str | Model | None = None,
+    rerun_program: bool = False,
     task: _GivenTask | None = None,
     settings: Mapping[str, Any] | None = None,
     db: Location = None,
@@ -153,7 +171,8 @@ def score(
     """Add or correct a stored run's scores, with no call to its agent's model. It raises if a scorer does."""
     from headway.runner.rescore import Rescoring
 
-    rescoring = Rescoring(db, run, RunInputs(task, settings, model=judge, scorers=scorers), options)
+    given = RunInputs(task, settings, model=judge, scorers=scorers, rerun_program=rerun_program)
+    rescoring = Rescoring(db, run, given, options)
     wait_for(rescoring.play(RunListener()), rescoring.interrupt)
     if rescoring.problems:
         raise HeadwayError(" ".join(rescoring.problems[:_PROBLEMS_LOGGED]))

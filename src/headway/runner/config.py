@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -23,6 +23,8 @@ from headway.core.options import (
 
 # The agent of a run that a `Driver` recorded. There is no code to go on with.
 EXTERNAL = "external"
+# Whether a program's own tools may run again, or a function that shows their list to a person and asks.
+Consent = bool | Callable[[str], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class RunInputs:
     scorers: Mapping[str, Any] | None = None
     # For a stored run: function tools run again, though their results are on record.
     rerun_tools: bool = False
+    rerun_program: Consent = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

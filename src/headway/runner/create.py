@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from headway.agents.definitions import DEFAULT_LIMITS
@@ -18,6 +19,7 @@ from headway.core.records import Tally
 from headway.core.text import clean
 from headway.runner.batch import Batch
 from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.consent import require_consent, rerun_of, reruns_of_resume
 from headway.runner.episode import seed_of
 from headway.runner.load import AGENT_OPTIONS
 from headway.runner.resolve import Job, new_job, stored_job
@@ -118,6 +120,8 @@ def resumed_runs(
                     f"Run {row.id} was played by {config.model}. To go on with another model, use fork."
                 )
             jobs.append(job)
+        reruns = (reruns_of_resume(store, row.id, job, restart) for row, job in zip(rows, jobs, strict=True))
+        require_consent(chain.from_iterable(reruns), given.rerun_program)
         return Batch(store.path, jobs, [row.id for row in rows], restart)
 
 
@@ -175,6 +179,7 @@ def forked_run(
     _check_agent_options([job], options)
     if given.model is not None and job.agents.uses_model is False:
         raise UsageError(f"The agent {config.agent} asks no model.")
+    require_consent([rerun_of(job, row.id, number, record, anew_from=step)], given.rerun_program)
     return Batch(store.path, [job], first_rows=partial(_inherited_rows, record, config))
 
 

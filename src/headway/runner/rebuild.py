@@ -19,6 +19,7 @@ from headway.core.sandbox import USED_DIRECTLY
 from headway.plugins import registry
 from headway.plugins.failures import describe
 from headway.runner.config import RunConfig, RunInputs
+from headway.runner.consent import HOW_TO_CONSENT
 from headway.runner.resolve import Moved, task_again
 from headway.runner.sandboxes import new_sandbox
 from headway.runner.scoring import Remains
@@ -48,6 +49,7 @@ class _StateOfCase:
 class StateRebuilder:
     def __init__(self, config: RunConfig, given: RunInputs, store: Path) -> None:
         self._config = config
+        self._has_consent = given.rerun_program is True
         self._state_class: type | None = None
         # The file of cases, if the task is `qa`.
         self._cases: Path | None = None
@@ -89,6 +91,8 @@ class StateRebuilder:
         details = [record.tally.details, *(step.details or {} for step in record.past.steps)]
         if any(USED_DIRECTLY in one for one in details):
             return f"The agent ran commands there itself, and those are not on record. {fix}"
+        if self._config.sandbox == "none" and not self._has_consent:
+            return f"It isolates nothing, so its commands would run on this machine again. {HOW_TO_CONSENT}"
         return None
 
     def _load(self, given: RunInputs, moved: Moved) -> None:

@@ -11,7 +11,9 @@ from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.loop import EpisodeLoop
 from headway.core.records import Tally
 from headway.plugins.failures import describe
+from headway.runner.background import wait_for
 from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.consent import require_consent, reruns_of_replay
 from headway.runner.endpoints import SAME_INPUT, UNSEEN, Endpoints
 from headway.runner.episode import RecordedEpisode
 from headway.runner.keys import missing_keys
@@ -52,7 +54,7 @@ class Replayed:
         return f"{line}\n{_LIVE}" if self.unseen else line
 
 
-async def replay_run(
+def replay_run(
     db: Location, run: str | int | None, given: RunInputs, ignore: Sequence[str] | None = None
 ) -> Replayed:
     with Store(db) as store:
@@ -66,27 +68,33 @@ async def replay_run(
         )
         if job.why_not_repeatable:
             raise UsageError(f"{job.why_not_repeatable}, so it cannot be replayed.")
-        episodes = steps = 0
         unseen = job.agents.own_client and "agent" not in spending(store, row.id)[1]
         if unseen and config.task == COMMAND:
             raise UsageError(f"Run {row.id} has nothing to replay, and its command was not run. {UNSEEN}")
+        require_consent(reruns_of_replay(store, row.id, job), given.rerun_program)
+    return wait_for(_replay_episodes(store.path, row.id, job, unseen))
+
+
+async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool) -> Replayed:
+    episodes = steps = 0
+    with Store(db) as store:
         control = Control(RunListener())
-        for number, _, _ in list(store.tallies(row.id)):
-            record = store.record(row.id, number)
+        for number, _, _ in list(store.tallies(run)):
+            record = store.record(run, number)
             try:
                 await _replay_episode(job, number, record, control)
             except Diverged as found:
                 hints = [
                     missing_keys(job.config, ["--set"]),
                     _LIVE if unseen else "",
-                    SAME_INPUT if config.task == COMMAND and "is now ''" in found.difference else "",
+                    SAME_INPUT if job.config.task == COMMAND and "is now ''" in found.difference else "",
                 ]
                 text = "\n".join(filter(None, [found.difference, *hints]))
-                return Replayed(str(row.id), episodes, steps, Difference(number, found.step, text))
+                return Replayed(str(run), episodes, steps, Difference(number, found.step, text))
             episodes, steps = episodes + 1, steps + len(record.past.steps)
         if not steps:
-            raise UsageError(f"Run {row.id} has no steps to replay.")
-        return Replayed(str(row.id), episodes, steps, None, unseen, bool(job.agents.programs))
+            raise UsageError(f"Run {run} has no steps to replay.")
+        return Replayed(str(run), episodes, steps, None, unseen, bool(job.agents.programs))
 
 
 async def _replay_episode(job: Job, number: int, record: Record, control: Control) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
+from headway.cli.asking import consent_of
 from headway.cli.display.output import user_output_to_stderr
 from headway.core.options import OPTIONS
 
@@ -16,6 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
     flag("--step", type=int, metavar="N", required=True, help="the first step to decide anew, from 1")
     flag("--action", metavar="TEXT", help="take this action at that step")
     flag("--model", metavar="SPEC", help="go on with this model")
+    flags.rerun_program(parser)
     flags.code(parser)
     flags.keys_again(parser, "set", "tool")
     flags.progress(parser)
@@ -29,7 +31,13 @@ def main(args: Namespace) -> int:
     from headway.runner.config import RunInputs
     from headway.runner.create import forked_run
 
-    given = RunInputs(args.task, agent=args.agent, model=args.model, keys=flags.keys_of(args))
+    given = RunInputs(
+        args.task,
+        agent=args.agent,
+        model=args.model,
+        keys=flags.keys_of(args),
+        rerun_program=consent_of(args),
+    )
     with user_output_to_stderr():
         batch = forked_run(
             args.db, args.run, (args.episode, args.step), args.action, given, flags.options_of(args)

@@ -7,11 +7,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from headway.cli import flags
+from headway.cli.asking import consent_of
 from headway.cli.display.output import print_json, say, user_output_to_stderr
 
 
 def add_flags(parser: ArgumentParser) -> None:
     flags.stored_run(parser)
+    flags.rerun_program(parser)
     flags.rerun_tools(parser)
     flags.options(parser, "ignore")
     flags.code(parser)
@@ -20,13 +22,18 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from headway.runner.background import wait_for
     from headway.runner.config import RunInputs
     from headway.runner.replay import replay_run
 
-    given = RunInputs(args.task, agent=args.agent, keys=flags.keys_of(args), rerun_tools=args.rerun_tools)
+    given = RunInputs(
+        args.task,
+        agent=args.agent,
+        keys=flags.keys_of(args),
+        rerun_tools=args.rerun_tools,
+        rerun_program=consent_of(args),
+    )
     with user_output_to_stderr():
-        replayed = wait_for(replay_run(args.db, args.run, given, args.ignore))
+        replayed = replay_run(args.db, args.run, given, args.ignore)
     if args.json:
         print_json({name: value for name, value in asdict(replayed).items() if name != "is_program"})
     else:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
+from headway.cli.asking import agrees, consent_of
 from headway.cli.display.output import say, user_output_to_stderr
 from headway.core.options import OPTIONS
 from headway.core.text import count
@@ -17,6 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
     restart = "play episode E again from its start; `changed` means each that no longer matches its journal"
     parser.add_argument("--restart", action="append", metavar="E", type=_episode_or_changed, help=restart)
     parser.add_argument("-q", "--quiet", action="store_true", help="do not print a question's steps")
+    flags.rerun_program(parser)
     flags.rerun_tools(parser)
     flags.code(parser)
     flags.keys_again(parser, "set", "extra", "tool")
@@ -30,7 +31,13 @@ def main(args: Namespace) -> int:
     from headway.runner.config import RunInputs
     from headway.runner.create import resumed_runs
 
-    given = RunInputs(args.task, agent=args.agent, keys=flags.keys_of(args), rerun_tools=args.rerun_tools)
+    given = RunInputs(
+        args.task,
+        agent=args.agent,
+        keys=flags.keys_of(args),
+        rerun_tools=args.rerun_tools,
+        rerun_program=consent_of(args),
+    )
     with user_output_to_stderr():
         batch = resumed_runs(args.db, args.run, given, flags.options_of(args), args.restart or ())
     status = play_batch(args, batch)
@@ -39,16 +46,9 @@ def main(args: Namespace) -> int:
     changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
     if len(changed) == 1 and status == 1:
         ((args.run, args.restart),) = changed.items()
-        if _agrees(f"Restart {count(len(args.restart), 'changed episode')} now?"):
+        if agrees(f"Restart {count(len(args.restart), 'changed episode')} now?"):
             return main(args)
     return status
-
-
-def _agrees(question: str) -> bool:
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        return False
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _episode_or_changed(text: str) -> int | None:

@@ -27,6 +27,7 @@ def add_flags(parser: ArgumentParser) -> None:
     judge = "the model that judges rubrics (default: the run's judge, if it had one)"
     parser.add_argument("--judge", "--model", dest="judged_by", metavar="SPEC", help=judge)
     parser.add_argument("--task", metavar="NAME", help="where the run's task is now, if it has moved")
+    flags.rerun_program(parser)
     flags.keys_again(parser, "set")
     flags.options(parser, *SCORE_OPTIONS)
     flags.output(parser)
@@ -34,7 +35,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     given = RunInputs(
-        args.task, model=args.judged_by, keys=flags.keys_of(args), scorers=flags.scorers_of(args)
+        args.task,
+        model=args.judged_by,
+        keys=flags.keys_of(args),
+        scorers=flags.scorers_of(args),
+        rerun_program=args.rerun_program,
     )
     with user_output_to_stderr():
         rescoring = Rescoring(args.db, args.run, given, flags.options_of(args))

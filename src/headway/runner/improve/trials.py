@@ -16,6 +16,7 @@ from headway.core.journal import MODEL
 from headway.models.budget import SPENT
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
+from headway.runner.consent import require_consent, reruns_of_resume
 from headway.runner.improve.split import Split
 from headway.runner.resolve import Job, new_job
 from headway.store.episodes import Record
@@ -124,7 +125,12 @@ class Trials:
             name=f"{setup.options.get('name') or 'improve'}: {label}",
             tags={**job.config.tags, "search": setup.id},
         )
-        batch = Batch(setup.path, [replace(job, config=config)], [row.id] if row else [])
+        job = replace(job, config=config)
+        if row:
+            fix = f"If that is safe, finish that run first: headway resume {row.id} --rerun-program"
+            with Store(setup.path) as store:
+                require_consent(reruns_of_resume(store, row.id, job), setup.given.rerun_program, fix)
+        batch = Batch(setup.path, [job], [row.id] if row else [])
         self._play(batch)
         with Store(setup.path) as store:
             row = self._stored[key] = store.find(batch.runs[0])

@@ -1,0 +1,157 @@
+"""Nothing outside is changed twice without consent. This decides when playing an episode again needs it.
+
+An episode that has begun needs it if any of these holds:
+
+- Its agent is a command, outside a sandbox. Headway cannot see what a command does, so one that shows no
+  tool call needs it too.
+- Its agent is Python code that acted by itself on a reply from the endpoint. No sandbox holds that code.
+- Its sandbox can reach the outside, because it isolates nothing or has a network.
+- Its journal has calls of tools, and is about to be discarded though nobody asked for a restart.
+
+Any other Python code is trusted to put its side effects in `context.record`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from headway.core.errors import UsageError
+from headway.core.journal import TOOL, TOOLS_BRANCH, Entry
+from headway.core.text import count, excerpt, printable, to_json
+from headway.runner.config import Consent, RunConfig
+from headway.runner.own_calls import own_replies
+from headway.runner.resolve import Job
+from headway.runner.resuming import resumptions
+from headway.store.episodes import Record
+from headway.store.locks import claimed, is_live
+from headway.store.runs import Store
+
+HOW_TO_CONSENT = "If that is safe, add --rerun-program (in Python, rerun_program=True)."
+_CALLS_SHOWN, _LONGEST_CALL = 20, 160
+_COMMAND = "The program would start again, and Headway cannot see all that it does."
+_PYTHON = "The agent runs tools of its own, which Headway cannot answer from the journal."
+_SANDBOX = "The sandbox can change things outside it, and its commands would run again."
+_NO_JOURNAL = "The journal cannot be used, so the episode would start again and call its tools anew."
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """What playing one episode again would repeat."""
+
+    run: int
+    episode: int
+    reason: str
+    # Each call's step, and the call on one line.
+    calls: list[tuple[int, str]]
+    # From this step on the agent decides anew, so it may not make the same calls.
+    anew_from: int | None = None
+
+
+def require_consent(reruns: Iterable[Rerun | None], consent: Consent, fix: str = HOW_TO_CONSENT) -> None:
+    """Raise UsageError, with the list of calls, unless there is consent or nothing needs it."""
+    if consent is True or not (found := [rerun for rerun in reruns if rerun]):
+        return
+    listing = _listing(found)
+    if not callable(consent):
+        raise UsageError(f"{listing}\nNothing was run. {fix}")
+    if not consent(listing):
+        raise UsageError("Nothing was run.")
+
+
+def reruns_of_resume(
+    store: Store, run: int, job: Job, restart: Collection[int | None] = ()
+) -> Iterator[Rerun | None]:
+    if is_live(store.path, run):  # Nobody should be asked about a run that is refused anyway.
+        with claimed(store.path, run):
+            pass
+    if not _may_repeat(job):
+        return
+    for number, _, resumption in resumptions(store, run, job, restart):
+        if resumption != "keep":
+            # `--restart` is itself the consent to call journaled tools anew.
+            asked = number in restart or (None in restart and resumption != "restart")
+            record, restarts = store.record(run, number), asked or resumption == "restart"
+            yield rerun_of(job, run, number, record, 1 if restarts else None, restarts, asked)
+
+
+def reruns_of_replay(store: Store, run: int, job: Job) -> Iterator[Rerun | None]:
+    if _may_repeat(job):
+        for number, _, _ in list(store.tallies(run)):
+            yield rerun_of(job, run, number, store.record(run, number))
+
+
+def rerun_of(
+    job: Job,
+    run: int,
+    episode: int,
+    record: Record,
+    anew_from: int | None = None,
+    loses_journal: bool = False,
+    restart_was_asked: bool = False,
+) -> Rerun | None:
+    """None if the episode can be played again without consent."""
+    if record.past.opening is None:
+        return None
+    config, replies = job.config, list(own_replies(record))
+    in_sandbox = bool(job.agents.programs) and config.agent_in_sandbox
+    tools = [entry for entry in record.past.entries.values() if entry.kind.startswith(TOOL)]
+    journaled = [entry for entry in tools if loses_journal and entry.branch != TOOLS_BRANCH]
+    if job.agents.programs and not in_sandbox:
+        reason = _COMMAND
+    elif replies and not (in_sandbox and len(job.agents.programs) == len(job.task.info.actors)):
+        reason = _PYTHON
+    elif sandbox_is_open(config) and (in_sandbox or tools or record.past.steps):
+        reason = _SANDBOX
+    elif journaled and not restart_was_asked:
+        reason = _NO_JOURNAL
+    else:
+        return None
+    calls = [(reply.step, _line(call.name, call.arguments)) for reply in replies for call in reply.calls]
+    for entry in (*journaled, *(_sandbox_calls(tools) if sandbox_is_open(config) else ())):
+        calls.append((entry.step, _line(entry.kind.removeprefix(TOOL), to_json(entry.request[0]))))
+    return Rerun(run, episode, reason, sorted(calls, key=lambda call: call[0]), anew_from)
+
+
+def sandbox_is_open(config: RunConfig) -> bool:
+    """Whether a command in the run's sandbox can change anything outside it."""
+    return config.sandbox == "none" or config.sandbox_network
+
+
+def _may_repeat(job: Job) -> bool:
+    """Most runs cannot, and their records need not be read."""
+    return bool(job.agents.own_client or sandbox_is_open(job.config) or job.why_not_repeatable)
+
+
+def _sandbox_calls(tools: Iterable[Entry]) -> Iterator[Entry]:
+    from headway.sandbox.tools import sandbox_tools
+
+    kinds = {TOOL + tool.name for tool in sandbox_tools()}
+    return (entry for entry in tools if entry.branch == TOOLS_BRANCH and entry.kind in kinds)
+
+
+def _line(name: str, arguments: str) -> str:
+    """A model wrote both, so they must not steer the terminal or pass for a line of Headway's."""
+    return excerpt(printable(excerpt(f"{name} {arguments}", _LONGEST_CALL)), _LONGEST_CALL)
+
+
+def _listing(reruns: list[Rerun]) -> str:
+    runs = ", ".join(dict.fromkeys(str(rerun.run) for rerun in reruns))
+    which = f"{'runs' if ',' in runs else 'run'} {runs}"
+    lines = [f"This could repeat what {count(len(reruns), 'episode')} of {which} did outside Headway."]
+    lines += dict.fromkeys(rerun.reason for rerun in reruns)
+    total = sum(len(rerun.calls) for rerun in reruns)
+    lines.append("These tool calls would run again:" if total else "No tool call is on record.")
+    lines += islice(_call_lines(reruns, names_runs="," in runs), _CALLS_SHOWN)
+    if total > _CALLS_SHOWN:
+        lines.append(f"  and {total - _CALLS_SHOWN:,} more, which `headway view` shows")
+    return "\n".join(lines)
+
+
+def _call_lines(reruns: list[Rerun], names_runs: bool) -> Iterator[str]:
+    for rerun in reruns:
+        where = f"{f'run {rerun.run}, ' if names_runs else ''}episode {rerun.episode}"
+        for step, call in rerun.calls:
+            is_anew = rerun.anew_from is not None and step >= rerun.anew_from
+            yield f"  {where}, step {step}{' (if it is chosen again)' if is_anew else ''}: {call}"

@@ -1,0 +1,100 @@
+"""Find the tool calls that a program ran itself, in the replies that its models gave it.
+
+The replies are read rather than the steps, because a call may have run before its step was stored.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from headway.core.journal import MODEL, Entry
+from headway.core.messages import Reply, ToolCall
+from headway.core.session import ANSWER
+from headway.core.text import to_json
+from headway.models.wire.incoming import json_object
+from headway.store.episodes import Record
+
+_CODE = re.compile(r"```[^\n]*\n(.*?)\n\s*```|<code>(.*?)</code>", re.DOTALL)
+# These items of a Responses reply are function calls, or were run by the provider.
+_OTHERWISE_HANDLED = (
+    *("function_call", "web_search_call", "file_search_call", "code_interpreter_call"),
+    *("image_generation_call", "mcp_call"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class OwnReply:
+    """A model's reply that a program acted on by itself. It may have done so with no call that shows."""
+
+    step: int
+    calls: tuple[ToolCall, ...]
+
+
+def own_replies(record: Record) -> Iterator[OwnReply]:
+    """Leave out a turn's answer, and a reply whose calls Headway itself ran over MCP."""
+    answers = {step.number for step in record.past.steps if ANSWER in (step.details or {})}
+    served = _served_over_mcp(record)
+    for step, entry in sorted(_delivered(record).items()):
+        reply: Reply = entry.answer
+        asked = [*reply.message.tool_calls, *_special_calls(entry)]
+        if calls := tuple(call for call in asked if not _take_served(call, served)):
+            yield OwnReply(step, calls)
+        elif not asked and step not in answers:
+            blocks = _CODE.findall(reply.message.text)
+            yield OwnReply(step, tuple(ToolCall("", "code", "".join(block)) for block in blocks))
+
+
+def _delivered(record: Record) -> dict[int, Entry]:
+    """Give the last reply of each step. The guard kept any earlier ones from the program."""
+    return {
+        entry.step: entry
+        for entry in record.past.entries.values()
+        if entry.kind == MODEL
+        and entry.request.foreign
+        and entry.request.foreign.is_generation
+        and entry.answer.finish != "rejected"
+    }
+
+
+def _served_over_mcp(record: Record) -> dict[str, list[dict[str, Any]]]:
+    """Give the arguments of the calls that a reply had asked for, by the tool's name."""
+    served = defaultdict(list)
+    for entry in record.past.entries.values():
+        if entry.kind == "mcp" and entry.branch.endswith("/mcp") and not entry.answer:
+            name, arguments = entry.request
+            served[name].append(arguments)
+    return served
+
+
+def _take_served(call: ToolCall, served: dict[str, list[dict[str, Any]]]) -> bool:
+    """A client may put its server's name before a tool's, and may add default arguments."""
+    asked = json_object(call.arguments).items()
+    for calls in (calls for name, calls in served.items() if call.name.endswith(name)):
+        for arguments in calls:
+            if asked <= arguments.items():
+                calls.remove(arguments)
+                return True
+    return False
+
+
+def _special_calls(entry: Entry) -> Iterator[ToolCall]:
+    """Read the custom, shell, patch and computer calls of Responses, which only the raw reply has."""
+    raw, output = entry.answer.raw, []
+    if raw and entry.request.foreign.path == "responses":
+        events = re.findall(r"^data:\s*(\{.*)", raw.body, re.MULTILINE) if raw.is_stream else [raw.body]
+        with suppress(ValueError, LookupError):
+            last = orjson.loads(events[-1])
+            output = last.get("response", last)["output"]
+    for item in output:
+        kind = str(item.get("type"))
+        if kind.endswith("_call") and kind not in _OTHERWISE_HANDLED:
+            given = item.get("input") or item.get("action") or item.get("operation") or ""
+            name = str(item.get("name") or kind.removesuffix("_call"))
+            yield ToolCall("", name, given if isinstance(given, str) else to_json(given))
