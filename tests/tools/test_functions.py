@@ -75,7 +75,7 @@ def test_failures_and_hangs_are_observations():
     async def doze():
         await asyncio.sleep(300)
 
-    tools = [divide, Tool(stall, timeout=0.05), Tool(doze, timeout=0.05)]
+    tools = [divide, *(Tool(hang, timeout=0.05, safe_to_repeat=True) for hang in (stall, doze))]
     assert responses_to(tools, "DIVIDE 4", "DIVIDE 0", "STALL", "DOZE") == [
         "0.25",
         "Error: ZeroDivisionError: division by zero",

@@ -94,6 +94,14 @@ class BadCall(Exception):
     """The call failed in a way that the agent should hear about."""
 
 
+def timed_out(message: str, options: Tool) -> BadCall:
+    """An agent that hears only of a failure calls again, though the first call may have gone through."""
+    warning = (
+        " The outcome is unknown: it may have taken effect, or may still. Check before you call it again."
+    )
+    return BadCall(message if options.safe_to_repeat else message + warning)
+
+
 class Source(ABC):
     """What one `Tool` offers: one tool, or for an MCP server several. All episodes of a run share it."""
 

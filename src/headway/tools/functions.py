@@ -27,7 +27,7 @@ from headway.core.threads import in_thread
 from headway.core.validation import complaints, plain_schema
 from headway.files.text import decode
 from headway.plugins.arguments import named_parameters
-from headway.tools.base import BadCall, Output, Source, Tool, usage
+from headway.tools.base import BadCall, Output, Source, Tool, timed_out, usage
 
 _SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return)", re.MULTILINE
@@ -126,7 +126,7 @@ class Function(Source):
         return await in_thread(bound)
 
     def _too_slow(self, message: str) -> Exception:
-        return BadCall(message)
+        return timed_out(message, self.options)
 
 
 @dataclass(frozen=True, slots=True)

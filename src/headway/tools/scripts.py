@@ -21,7 +21,7 @@ from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import clean
 from headway.files.text import FILES_READ
-from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text, variables_of
+from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text, timed_out, variables_of
 
 LONGEST_INPUT = 100_000
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -82,15 +82,16 @@ class Script(Source):
         )
         ending.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         try:
-            timed_out = not (await asyncio.wait([ending], timeout=self.options.timeout))[0]
+            is_late = not (await asyncio.wait([ending], timeout=self.options.timeout))[0]
         finally:
             stop()
             if not (await asyncio.wait([ending], timeout=_SECONDS_TO_END))[0]:
                 ending.cancel()
                 with suppress(ProcessLookupError):
                     process.kill()
-        if timed_out:
-            raise BadCall(f"{self.name} did not finish within {self.options.timeout:g} s, and was stopped.")
+        if is_late:
+            message = f"{self.name} did not finish within {self.options.timeout:g} s, and was stopped."
+            raise timed_out(message, self.options)
         return self._answer(process.returncode, output, errors)
 
     def _answer(self, status: int | None, output: _Capture, errors: _Capture) -> str:

@@ -17,7 +17,7 @@ from headway.core.keys import guard_key
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
 from headway.core.text import excerpt
-from headway.tools.base import BadCall, Output, Source, Tool, variables_of
+from headway.tools.base import BadCall, Output, Source, Tool, timed_out, variables_of
 from headway.tools.server_address import HEADER_HINT, Address, read_address
 from headway.tools.server_formats import listing_of, plain_name, read_result
 
@@ -116,7 +116,8 @@ class Server(Source):
                 result = await link.request(lambda client: client.call_tool(own_name, arguments))
         except Exception as error:
             if limit.expired():
-                raise BadCall(f"{name} did not answer within {self.options.timeout:g} s.") from None
+                message = f"{name} did not answer within {self.options.timeout:g} s."
+                raise timed_out(message, self.options_for(name)) from None
             if link.refusal:
                 self._drop(link)
                 raise BadCall(f"{name} was not run. Its server {link.refusal}") from None
