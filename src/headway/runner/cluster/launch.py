@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 
 from headway.core.control import Control
 from headway.core.errors import HeadwayError, Paused, UsageError, first_cause
+from headway.core.keys import hide_keys
 from headway.core.version import VERSION
 from headway.models.local.engine import thread_count
 from headway.plugins.failures import describe
@@ -57,6 +58,7 @@ async def play_on_cluster(job: Job, state: StoredState, control: Control, listen
         job.rerun_tools,
     )
     try:
+        _check_encrypted(config)
         async with _connected(config, min(config.concurrency, state.untaken)) as client:
             await _coordinate(client, worker_config, state, control, listener)
     except* _Ended:
@@ -65,6 +67,16 @@ async def play_on_cluster(job: Job, state: StoredState, control: Control, listen
         control.stop(str(first_cause(errors)))
     except* OSError as errors:
         control.stop(f"The cluster was lost: {describe(first_cause(errors))}. {GO_ON}")
+
+
+def _check_encrypted(config: RunConfig) -> None:
+    """Workers are sent the config with its keys, which must not cross a network in clear."""
+    _, keys = hide_keys(config.to_stored())
+    if keys and config.cluster and not config.cluster.startswith(("tls://", "wss://")):
+        raise UsageError(
+            f"This run was given a key, which would go to {config.cluster} unencrypted. Nothing was sent. "
+            "Resume with --cluster tls://HOST:PORT, or here with --workers 0."
+        )
 
 
 @asynccontextmanager
