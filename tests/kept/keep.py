@@ -1,6 +1,7 @@
 """Keep what this version stores as NAME.zip, for every later version to open.
 
-A store names its folders, so run this in an empty one whose path says nothing of you.
+A store names its folders, so run this in an empty one whose path says nothing of you: /tmp/project.
+To keep an earlier commit, put the `src` of `git archive COMMIT src` on PYTHONPATH. It needs bubblewrap.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import headway
 from headway.memory.index import Memory
 from kept import project
+from kept.keep_work import write_work
 from support import command
 from support.server import FakeProvider, error
 
@@ -92,8 +94,10 @@ def write_apps():
 if __name__ == "__main__":
     os.environ |= {"HEADWAY_HOME": str(Path("home").resolve()), "HEADWAY_CACHE": str(Path("cache").resolve())}
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    print(f"Keeping what {Path(headway.__file__).parent} stores.")
     write_runs()
     write_apps()
     write_project()
+    write_work()
     shutil.rmtree("cache")
     shutil.make_archive(str(Path(__file__).with_name(sys.argv[1])), "zip")

@@ -1,7 +1,6 @@
 """What the tests share."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -9,10 +8,9 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-import pytest
-
 import headway
 from support.fork_server import ForkServer, can_fork
+from support.needs import need as need
 
 ROOT = Path(__file__).resolve().parents[2]
 SMALL_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -112,9 +110,3 @@ def start(*words, **options):
     return subprocess.Popen(
         [*COMMAND, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
-
-
-def need(is_there, what):
-    """A real part that is missing fails the run in CI, and skips the test elsewhere."""
-    if not is_there:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"It needs {what}.")
