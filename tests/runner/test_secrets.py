@@ -231,6 +231,7 @@ def test_a_run_that_was_stored_with_its_key_goes_on_and_no_longer_shows_it(serve
     with monkeypatch.context() as as_released:
         as_released.setattr(runs, "hide_keys", lambda settings: (settings, {}))
         as_released.setattr("headway.core.keys.keep_secret", lambda key: None)
+        as_released.setattr("headway.core.secrets.find", lambda text: [])
         stop_at_step_two(server)
         call(*RUN, *server.flags(), f"--set=db=postgres://me:{KEY}@127.0.0.1/db", f"--extra=api_key={KEY}")
     with closing(sqlite3.connect(".headway/runs.db")) as db:

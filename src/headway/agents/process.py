@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headway.core.session import Endpoint
-from headway.core.text import clean
+from headway.core.text import clean, tail
 from headway.models.keys import find_variable
 from headway.models.own_provider import KEY_VARIABLES, URL_VARIABLES
 from headway.tools.scripts import supervised
@@ -67,7 +67,7 @@ class Streams(ABC):
     def take_errors(self) -> str:
         """The end of what it has written to standard error since this was last called."""
         text, self._errors = self._errors.decode(errors="replace"), bytearray()
-        return clean(text).strip()[-_KEPT_OF_ERRORS:]
+        return tail(text, _KEPT_OF_ERRORS)
 
 
 class Process(Streams):

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from headway.core.messages import Request
+from headway.core.secrets import same_but_for_secrets, with_bare_placeholders
 
 _AROUND = 40
 
@@ -14,7 +15,7 @@ def call_difference(recorded_kind: str, recorded: Any, kind: str, request: Any) 
     if not isinstance(request, Request):
         return f"the arguments of {kind} {contrast(recorded, request)}"
     for place, (old, new) in enumerate(zip(recorded.messages, request.messages, strict=False), 1):
-        if old != new:
+        if not same_but_for_secrets(old, new):
             return f"in message {place} ({old.role}) of the request, {record_difference(old, new)}"
     if len(recorded.messages) != len(request.messages):
         return f"the request's count of messages {contrast(len(recorded.messages), len(request.messages))}"
@@ -25,14 +26,14 @@ def record_difference(recorded: Any, now: Any) -> str | None:
     """The first field in which two records of one class differ."""
     for field in fields(recorded):
         old, new = getattr(recorded, field.name), getattr(now, field.name)
-        if old != new and field.compare:
+        if field.compare and not same_but_for_secrets(old, new):
             return f"the {field.name} {contrast(old, new)}"
     return None
 
 
 def contrast(old: object, new: object) -> str:
     texts = isinstance(old, str) and isinstance(new, str)
-    pair = [str(old), str(new)] if texts else [repr(old), repr(new)]
+    pair = [with_bare_placeholders(str(value) if texts else repr(value)) for value in (old, new)]
     split = next((at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), min(map(len, pair)))
     start, end = max(split - _AROUND, 0), split + _AROUND
     shown = [("…" if start else "") + text[start:end] + ("…" if text[end:] else "") for text in pair]

@@ -14,6 +14,7 @@ from headway.core.control import Control
 from headway.core.differences import call_difference, record_difference
 from headway.core.errors import Diverged, Interruption, ModelError, OutcomeUnknown, Paused, UsageError
 from headway.core.records import Opening, Step, Tally
+from headway.core.secrets import lost_secrets, restored, same_but_for_secrets
 
 T = TypeVar("T")
 # The kind of a model call. Every other kind is a name that the caller chose.
@@ -61,6 +62,8 @@ class Past:
     inherited: int = 0
     # How long it has been played.
     seconds: float = 0.0
+    # Whether placeholders stand for secrets anywhere in it.
+    has_placeholders: bool = False
 
 
 def steps_in_order(past: Past, last: int | None = None) -> Iterator[Step]:
@@ -161,6 +164,16 @@ class Journal:
         """Those of a branch that have yet to be made again, in order."""
         return [entry for key, entry in self._past.entries.items() if key[0] == branch]
 
+    def with_secrets(self, recorded: T) -> T:
+        """Put the secrets back into a part of the record that the episode is given again."""
+        if not self._past.has_placeholders:
+            return recorded
+        missing: set[str] = set()
+        recorded = restored(recorded, missing)
+        if missing and self._recorder:
+            self.control.notice_once(lost_secrets(missing))
+        return recorded
+
     def live_recorder(self) -> Recorder:
         """For a call that is not on record."""
         if self.interruption:
@@ -259,12 +272,12 @@ class Journal:
 
     def _recall(self, entry: Entry, kind: str, request: Any) -> Any:
         trusted = 0 < entry.step <= self._past.inherited and kind == entry.kind == MODEL
-        if not trusted and (kind != entry.kind or request != entry.request):
+        if not trusted and (kind != entry.kind or not same_but_for_secrets(entry.request, request)):
             raise Diverged(self.step, call_difference(entry.kind, entry.request, kind, request))
         if not entry.finished:
             raise OutcomeUnknown(f"{kind} was started earlier and left no result, so it is not run again.")
         self._keep_timing(entry)
-        return entry.answer
+        return self.with_secrets(entry.answer)
 
     async def _perform(
         self, recorder: Recorder, start: Entry, perform: Callable[[Any], Awaitable[T]], side_effects: bool

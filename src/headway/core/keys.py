@@ -5,15 +5,14 @@ A key is replaced by a reference such as ${HEADWAY_KEY_SET_PASSWORD}: the variab
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, unquote
 
-from headway.core.text import as_stored, keep_secret, known_secrets
+from headway.core.secret_formats import snake_case
+from headway.core.secrets import spellings
+from headway.core.text import REMOVED, as_stored, keep_secret, known_secrets
 
-REMOVED = "[key removed]"
 _REFERENCE = re.compile(r"\$\{(HEADWAY_KEY\w*)\}")
 # The parts of a run's settings that may hold a key, and how their variables' names begin.
 _PARTS = {
@@ -114,11 +113,8 @@ def guard_key(key: str) -> None:
     """Keep it secret also as JSON, URLs and `repr` spell it."""
     # A short number could be part of another, and removing it would break the JSON around it.
     if not key.isdecimal() or len(key) >= 12:
-        keep_secret(unquote(key))
-        keep_secret(quote(key, safe=""))
-        for text in (key, repr(key)[1:-1]):
-            for spelling in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]):
-                keep_secret(spelling)
+        for spelling in spellings(key):
+            keep_secret(spelling)
 
 
 class ModelChoice(dict[str, Any]):
@@ -151,7 +147,7 @@ def _hidden(value: Any, path: list[str | int], keys: dict[str, str]) -> Any:
         return _reference(str(value), path, keys) if is_pin else value
     if name in _PROSE:
         return value
-    if _is_random(value) and any(_ALWAYS.search(_snake_case(str(part))) for part in path[:-1]):
+    if _is_random(value) and any(_ALWAYS.search(snake_case(str(part))) for part in path[:-1]):
         name = "token"  # As in credentials={"value": ...}
     pieces, position = [], 0
     for start, end in find_keys(name, value, any(part in _FOR_SERVER for part in path)):
@@ -195,7 +191,7 @@ def find_keys(name: str, text: str, for_server: bool = False) -> list[Span]:
 
 
 def is_key(name: str, value: str, for_server: bool = False) -> bool:
-    name = _snake_case(name)
+    name = snake_case(name)
     if _NO_KEY.fullmatch(value) or _NEVER.search(name) or (_FILE.fullmatch(value) and not _is_random(value)):
         return False
     if _ALWAYS.search(name):
@@ -245,9 +241,9 @@ def _nested_spans(name: str, text: str) -> Iterator[Span]:
     starts = [
         found.end()
         for found in re.finditer(r"([\w-]{1,80})[\"']? ?: ?[{\[]", text)
-        if _ALWAYS.search(_snake_case(found[1]))
+        if _ALWAYS.search(snake_case(found[1]))
     ]
-    name = _snake_case(name)
+    name = snake_case(name)
     if (
         text.startswith(("{", "["))
         and (_ALWAYS.search(name) or _SOMETIMES.search(name))
@@ -257,10 +253,6 @@ def _nested_spans(name: str, text: str) -> Iterator[Span]:
     for found in _WORD.finditer(text, min(starts, default=len(text))):
         if _is_random(found[0]):
             yield found.span()
-
-
-def _snake_case(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
 def _is_in_path(command: str, position: int) -> bool:

@@ -226,7 +226,7 @@ class EpisodeLoop:
         """A step within the current actor's turn. One that is on record stands, since timing shaped it."""
         current, recorded = self.actors[self.actor], self._scope.journal.recorded_steps
         known = recorded[made.number - 1] if made.number <= len(recorded) else None
-        action = known.action if known else made.action
+        action = self._scope.journal.with_secrets(known.action) if known else made.action
         valid = (
             known.valid if known else action is not None and all(call.error is None for call in made.calls)
         )

@@ -9,6 +9,9 @@ from typing import Any
 
 import orjson
 
+from headway.core.secrets import mask, masked, outside_secret
+
+REMOVED = "[key removed]"
 # Control characters other than tab and newline, and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _secrets: tuple[str, ...] = ()
@@ -38,20 +41,26 @@ def clean(text: str) -> str:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     for secret in _secrets:
         if secret in text:
-            text = text.replace(secret, "[key removed]")
+            text = text.replace(secret, REMOVED)
     return text
 
 
 def printable(text: str) -> str:
-    """The text with everything that a terminal would obey spelled out instead."""
-    text = clean(text).replace("\r\n", "\n")
+    """The text without secrets, and with everything that a terminal would obey spelled out instead."""
+    text = mask(clean(text)).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def excerpt(text: str, limit: int = 200) -> str:
     """The start of the text, on one line."""
     line = " ".join(clean(text)[: limit * 8].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return line if len(line) <= limit else line[: outside_secret(line, limit - 1)] + "…"
+
+
+def tail(text: str, limit: int) -> str:
+    """The end of the text, without half of any secret."""
+    text = clean(text).strip()
+    return text[outside_secret(text, max(len(text) - limit, 0), forwards=True) :]
 
 
 def to_json(value: Any) -> str:
@@ -61,6 +70,13 @@ def to_json(value: Any) -> str:
     except TypeError:
         # orjson refuses lone surrogates, very large integers and keys that are not strings.
         return clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_fields))
+
+
+def masked_json(value: Any) -> str:
+    """`to_json` for what is stored or shown."""
+    text = to_json(value)
+    # A secret is masked as the value spells it, and not as JSON does, so that it can be put back.
+    return text if mask(text) is text else to_json(masked(json.loads(text)))
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from headway.core.messages import Request
 from headway.core.session import ANSWER, CONVERSATION
 from headway.endpoint.errors import error_reply
 from headway.endpoint.matching import Masks, RecordedCalls
+from headway.endpoint.split_secrets import with_secrets_joined
 from headway.endpoint.upstream import Upstream
 from headway.models.forwarding import rejection
 from headway.models.own_provider import provider_of
@@ -64,6 +65,7 @@ class JournaledCalls:
     def take(self, request: Request) -> Entry | None:
         if entry := self._waiting.take(request):
             self._journal.foreign[:] = [one for one in self._journal.foreign if one is not entry]
+            entry.answer = self._journal.with_secrets(entry.answer)
             self._matched.set()
             self._next_seed(request)
             if self._upstream:
@@ -109,7 +111,8 @@ class JournaledCalls:
             entry.seconds = self._journal.clock() - began
         self.clear_failure(request)
         place(entry)
-        stored = [*self._outages_made_up_for(entry), entry]
+        joined = with_secrets_joined(entry.answer, request)
+        stored = [*self._outages_made_up_for(entry), replace(entry, answer=joined)]
         for saved in [recorder.save_call(one) for one in stored]:
             await saved
         return entry

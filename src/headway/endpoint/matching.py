@@ -14,6 +14,7 @@ import orjson
 from headway.core.differences import contrast
 from headway.core.journal import Entry
 from headway.core.messages import Message, Request
+from headway.core.secrets import same_but_for_secrets, with_bare_placeholders
 from headway.core.text import as_stored, clean
 
 # What usually differs from run to run, the narrowest first.
@@ -38,6 +39,8 @@ class Masks:
         self._messages: dict[Message, Hashable] = {}
 
     def masked(self, text: str) -> str:
+        # A pattern such as [0-9a-f]{8} must find the same in a secret as in its placeholder: nothing.
+        text = with_bare_placeholders(text) if self._compiled else text
         for pattern in self._compiled:
             text = pattern.sub("…", text)
         return text
@@ -67,8 +70,12 @@ class RecordedCalls:
                 self.left[id(entry)] = entry
 
     def take(self, request: Request) -> Entry | None:
-        if not self._waiting or (identity := self._masks.identity(request)) not in self._waiting:
+        if not self._waiting:
             return None
+        if (identity := self._masks.identity(request)) not in self._waiting:
+            alike = (recorded for recorded in self._waiting if same_but_for_secrets(recorded, identity))
+            if (identity := next(alike, None)) is None:
+                return None
         entry = self._waiting[identity].popleft()
         if not self._waiting[identity]:
             del self._waiting[identity]
@@ -101,7 +108,8 @@ class RecordedCalls:
         assert now.foreign is not None
         for place, (old, new) in enumerate(zip(recorded.messages, now.messages, strict=False), 1):
             for (name, before), (_, after) in zip(_parts(old), _parts(new), strict=True):
-                if (before := self._masks.masked(before)) != (after := self._masks.masked(after)):
+                before, after = self._masks.masked(before), self._masks.masked(after)
+                if not same_but_for_secrets(before, after):
                     where = f"in message {place} ({old.role}) of the request"
                     yield f"{where}, the {name} {contrast(before, after)}"
         if len(recorded.messages) != len(now.messages):
@@ -109,7 +117,7 @@ class RecordedCalls:
         first, second = (as_stored(one.fields) for one in (recorded.foreign, now.foreign))
         for name in sorted(first.keys() | second.keys()):
             before, after = (self._masks.masked(_written(one.get(name))) for one in (first, second))
-            if before != after:
+            if not same_but_for_secrets(before, after):
                 yield f"the request's field {name} {contrast(before, after)}"
 
     def _patterns_that_match(self, recorded: Request, now: Request) -> list[str]:
@@ -117,7 +125,7 @@ class RecordedCalls:
 
         def match(patterns: Sequence[str]) -> bool:
             masks = Masks([*self._masks.patterns, *patterns])
-            return masks.identity(recorded) == masks.identity(now)
+            return same_but_for_secrets(masks.identity(recorded), masks.identity(now))
 
         patterns = list(_USUAL) if match(_USUAL) else []
         for pattern in reversed(_USUAL):

@@ -18,6 +18,7 @@ from headway.core.messages import Foreign, RawReply, Request
 from headway.core.options import RunOptions
 from headway.core.records import Call, Decision, ToolUse
 from headway.core.sandbox import TIMES
+from headway.core.secrets import same_but_for_secrets
 from headway.core.session import ANSWER, Ended, Endpoint
 from headway.core.text import to_json
 from headway.endpoint.calls import JournaledCalls
@@ -120,9 +121,9 @@ class EndpointSession:
             known
             and known.action
             and decision.action
-            and self._masks.masked(known.action) == self._masks.masked(decision.action)
+            and same_but_for_secrets(self._masks.masked(known.action), self._masks.masked(decision.action))
         ):
-            decision = replace(decision, action=known.action)
+            decision = replace(decision, action=self._journal.with_secrets(known.action))
         return decision
 
     async def abort_turn(self, error: BaseException) -> None:
@@ -292,7 +293,7 @@ class EndpointSession:
     async def _call_in_order(self, name: str, arguments: dict[str, Any]) -> Call:
         def is_next() -> bool:
             recorded = self._journal.recorded_calls(self._tools._branch)
-            return not recorded or recorded[0].request == [name, arguments]
+            return not recorded or same_but_for_secrets(recorded[0].request, [name, arguments])
 
         async def own_step(*_: object) -> int:
             """The number of a step of its own, or 0 if a reply has asked for it."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from headway.core.errors import UsageError, check_number
 from headway.core.options import ModelSettings
+from headway.core.secrets import mask
 from headway.core.text import clean
 from headway.core.threads import Worker
 from headway.memory.stores.base import Item, Key, MemoryStore
@@ -84,7 +85,7 @@ class Memory:
         if any(not isinstance(text, str) or len(text) > LONGEST_TEXT for text in texts.values()):
             raise UsageError(f"A memory holds strings of at most {LONGEST_TEXT:,} characters.")
         # PostgreSQL cannot hold NUL.
-        bodies = [clean(text).replace("\0", "\ufffd") for text in texts.values()]
+        bodies = [mask(clean(text)).replace("\0", "\ufffd") for text in texts.values()]
         vectors = await self._embed(bodies)
         items = [
             Item(key, body, terms_of(body), None if vectors is None else vectors[place])

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from headway.core.errors import UsageError
+from headway.core.secrets import watch_variables
 from headway.core.text import keep_secret
 from headway.files.text import read_text
 
@@ -41,7 +42,9 @@ def find_key(names: Iterable[str]) -> str | None:
 
 def guard_known_keys(*also: str | None) -> None:
     """A user's own code may let slip a key that Headway itself never asked for."""
-    for name, value in _every_variable():
+    variables = _every_variable()
+    watch_variables(variables)
+    for name, value in variables:
         if value and (name.endswith("_API_KEY") or name in ("HF_TOKEN", *also)):
             keep_secret(value.strip())
 
@@ -70,4 +73,6 @@ def read_dotenv(file: Path) -> dict[str, str | None]:
     """Read, but not put into the environment, where every child process would inherit it."""
     from dotenv import dotenv_values
 
-    return dotenv_values(stream=io.StringIO(read_text(file, "key file")), interpolate=False)
+    variables = dotenv_values(stream=io.StringIO(read_text(file, "key file")), interpolate=False)
+    watch_variables(variables.items())
+    return variables

@@ -16,6 +16,7 @@ from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH, Entry, Journal, Past
 from headway.core.records import Feedback
 from headway.core.sandbox import USED_DIRECTLY
+from headway.core.secrets import restored
 from headway.plugins import registry
 from headway.plugins.failures import describe
 from headway.runner.config import RunConfig, RunInputs
@@ -65,11 +66,12 @@ class StateRebuilder:
         state, problem, task, sandbox = None, self._problem, None, None
         make, lost = self._make_task, self._why_sandbox_is_lost(record)
         if self._cases and record.case:
-            make = partial(_StateOfCase, self._state_class, record.case.row, self._cases)
+            make = partial(_StateOfCase, self._state_class, restored(record.case.row), self._cases)
         try:
             if make:
                 sandbox = None if lost else new_sandbox(self._config)
-                journal = Journal(None, scope.journal.control, Past(entries=dict(record.past.entries)))
+                past = Past(entries=dict(record.past.entries), has_placeholders=record.past.has_placeholders)
+                journal = Journal(None, scope.journal.control, past)
                 scope = replace(scope, journal=journal, sandbox=sandbox)
                 task = TaskAdapter(await build(make, scope.worker), Context(scope, ""), scope.worker)
                 state = await self._play(task, record, scope)
@@ -136,12 +138,12 @@ class StateRebuilder:
                 if (name := entry.kind.removeprefix(TOOL)) not in tools:
                     raise UsageError(f"The task no longer has the tool {name}.")
                 tools[name].configure(Path.cwd(), self._config.tool_terms)
-                await tools[name].call(name, entry.request[0], Context(scope, ""))
+                await tools[name].call(name, restored(entry.request[0]), Context(scope, ""))
             for call in step.calls:
                 if call.error is None:
-                    await task.progress_from_tool(call, step.actor)
+                    await task.progress_from_tool(restored(call), step.actor)
             if step.action is not None and not step.calls:
-                await task.step(step.action, step.actor)
+                await task.step(restored(step.action), step.actor)
         if scope.sandbox:
             await scope.sandbox.before_scorers()
         return task.state() if offered else None

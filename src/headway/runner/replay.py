@@ -10,6 +10,7 @@ from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.loop import EpisodeLoop
 from headway.core.records import Tally
+from headway.core.secrets import same_but_for_secrets
 from headway.plugins.failures import describe
 from headway.runner.background import wait_for
 from headway.runner.config import EXTERNAL, RunConfig, RunInputs
@@ -112,7 +113,11 @@ async def _replay_episode(job: Job, number: int, record: Record, control: Contro
         raise
     except BaseException as error:
         raised_before = recorded.crashed and episode.agent_raised
-        if raised_before and job.config.task == COMMAND and describe(error) != recorded.error:
+        if (
+            raised_before
+            and job.config.task == COMMAND
+            and not same_but_for_secrets(recorded.error, describe(error))
+        ):
             raise Diverged(
                 journal.step, f"it had ended with {recorded.error}, and now with {error}"
             ) from None

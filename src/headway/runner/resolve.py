@@ -11,9 +11,10 @@ from typing import Any
 
 from headway.agents.toolkit import as_tool, listed, stored_tool
 from headway.core.errors import UsageError, unknown_name
-from headway.core.keys import REMOVED, guard_keys, put_back, references_in
+from headway.core.keys import guard_keys, put_back, references_in
 from headway.core.messages import Model
 from headway.core.options import DEFAULT_MODEL, MOST_EPISODES, RunOptions, for_other_model, overlay
+from headway.core.text import REMOVED
 from headway.core.version import VERSION
 from headway.models.keys import guard_known_keys, keys_are_elsewhere
 from headway.models.prices import unknown_price

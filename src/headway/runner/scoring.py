@@ -15,6 +15,7 @@ from headway.core.errors import ContextOverflow, Diverged, HeadwayError, Interru
 from headway.core.journal import SCORE_BRANCH, Journal, Past, Recorder
 from headway.core.records import Outcome, Tally
 from headway.core.sandbox import Sandbox
+from headway.core.secrets import restored
 from headway.plugins.failures import describe
 from headway.scoring.scorers import NamedScorer, as_score
 from headway.store.episodes import Record
@@ -54,6 +55,8 @@ async def score_episode(
 ) -> Score | None:
     """Whatever goes wrong is raised as a `HeadwayError` that names the scorer."""
     episode = replace(episode_of(number, record, remains.get_state), _get_sandbox=remains.get_sandbox)
+    if record.past.has_placeholders:  # A scorer may well look for a secret in what the agent said.
+        episode = restored(episode)
     if scorer.name == SUCCESS:
         episode = replace(episode, outcome=played_outcome(record.tally))
     try:
@@ -103,7 +106,11 @@ async def _journaled(
         journal = Journal(
             recorder,
             scope.journal.control,
-            Past(entries=dict(record.scoring), seconds=record.tally.seconds or 0),
+            Past(
+                entries=dict(record.scoring),
+                seconds=record.tally.seconds or 0,
+                has_placeholders=record.past.has_placeholders,
+            ),
         )
         journal.step = record.tally.steps + 1
         own = replace(scope, journal=journal, max_tokens=None, notes={}, details={}, rerun_tools=False)

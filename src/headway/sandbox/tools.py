@@ -11,6 +11,7 @@ from headway.core.context import Context, current_context, journal_of, on_branch
 from headway.core.journal import TOOL, TOOLS_BRANCH
 from headway.core.records import ToolResult
 from headway.core.sandbox import CommandResult, without_times
+from headway.core.secrets import outside_secret, with_bare_placeholders
 from headway.core.text import clean, excerpt, to_json
 from headway.sandbox.episode import MOST_OUTPUT, EpisodeSandbox, own_sandbox, problem_with, why_it_failed
 from headway.tools.base import BadCall, Tool
@@ -118,7 +119,8 @@ class SandboxTool(Function):
             return now[0], now[1]
 
         text, ok = await on_branch(context, TOOLS_BRANCH).record_async(TOOL + name, result, arguments)
-        if without_times(text) != without_times(now[0]) and not sandbox.has_differed:
+        before, after = (without_times(with_bare_placeholders(output)) for output in (text, now[0]))
+        if before != after and not sandbox.has_differed:
             sandbox.has_differed = True
             journal.control.notice(
                 f"Episode {context.episode}, step {journal.step}: when {name} "
@@ -132,7 +134,8 @@ class SandboxTool(Function):
         text, half = clean(text).strip("\n").rstrip() or "(no output)", self.options.max_output // 2 + 1
         if len(text) <= 2 * half:
             return text
-        return f"{text[:half]}\n({len(text) - 2 * half:,} characters are left out.)\n{text[-half:]}"
+        start, end = outside_secret(text, half), outside_secret(text, len(text) - half, forwards=True)
+        return f"{text[:start]}\n({end - start:,} characters are left out.)\n{text[end:]}"
 
 
 def sandbox_tools() -> list[SandboxTool]:

@@ -26,6 +26,7 @@ from headway.core.messages import (
     ToolSpec,
     Usage,
 )
+from headway.core.secrets import mask
 from headway.core.text import clean
 from headway.store.texts import Reference, Texts
 
@@ -106,7 +107,8 @@ class CallCodec:
         if reply.reasoning:
             details["reasoning"] = texts.add(reply.reasoning)
         if raw := reply.raw:
-            body = texts.add(clean(raw.body))
+            # Masked first, since a key that was only removed could not be given back on a resume.
+            body = texts.add(clean(mask(raw.body)))
             details["raw"] = [body, raw.status, raw.is_stream]
         usage, model = reply.usage, entry.model or (request.options.model or {}).get("model")
         return CallRow(

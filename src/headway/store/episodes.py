@@ -12,6 +12,7 @@ from headway.core.cases import CaseId, CaseInfo, ExpectedCall
 from headway.core.episode import Score
 from headway.core.journal import SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
+from headway.core.secrets import mask
 from headway.core.text import clean
 from headway.store import format1
 from headway.store.calls import CallCodec, CallRow, to_seconds
@@ -85,7 +86,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
         db.execute("COMMIT")
     record = Record(texts=texts)
     record.scores = {
-        name: Score(bool(value) if is_bool else value, clean(reason))
+        name: Score(bool(value) if is_bool else value, mask(clean(reason)))
         for name, value, is_bool, reason in scores
     }
     for row in summary:
@@ -103,6 +104,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
             record.past.nested[step.branch, step.number] = step
         else:
             record.past.steps.append(step)
+    record.past.has_placeholders = texts.has_placeholders
     ends = [(one.started or 0) + (one.seconds or 0) for one in record.past.entries.values()]
     record.past.seconds = max([*ends, *(step.time or 0 for step in record.past.steps[-1:])], default=0)
     return record
@@ -111,6 +113,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
 def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
     instructions, opening, progress, case_id, case_key, case_body, notes, details, *totals = row
     texts, tally = record.texts, Tally(*totals)
+    tally.error = tally.error and mask(clean(tally.error))
     if tally.measured is None and details is None:  # Format 1 kept both as notes.
         notes, details = None, notes
     tally.notes, tally.details = texts.read_json(notes) or {}, texts.read_json(details) or {}

@@ -8,7 +8,8 @@ from dataclasses import asdict
 
 from headway.core.journal import MODEL
 from headway.core.messages import Message, RawReply, Reply, ToolCall, Usage
-from headway.core.text import to_json
+from headway.core.secrets import has_placeholder, restored
+from headway.core.text import masked_json
 from headway.store.calls import PAID, PRESUMED, CallRow
 from headway.store.recorder import RowSink
 from headway.store.schema import NO_EPISODE
@@ -29,13 +30,17 @@ class GatewayStore:
         self._sink.add("calls", (self._run, NO_EPISODE, *row))
 
     def remember(self, key: bytes, reply: Reply) -> None:
-        self._sink.add("replies", (key, self._run, to_json(asdict(reply))))
+        self._sink.add("replies", (key, self._run, masked_json(asdict(reply))))
 
     async def recall(self, key: bytes) -> Reply | None:
         stored = await self._look_up(key) if self._look_up else None
         if stored is None:
             return None
-        reply = json.loads(stored)
+        reply, missing = json.loads(stored), set[str]()
+        if has_placeholder(stored):
+            reply = restored(reply, missing)
+        if missing:
+            return None
         reply["message"]["tool_calls"] = tuple(ToolCall(**call) for call in reply["message"]["tool_calls"])
         parts = {"message": Message(**reply["message"]), "usage": Usage(**reply["usage"]), "reused": True}
         return Reply(**reply | parts | {"raw": RawReply(**reply["raw"]) if reply.get("raw") else None})

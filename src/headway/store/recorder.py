@@ -10,13 +10,14 @@ from headway.core.cases import CaseInfo
 from headway.core.episode import Score
 from headway.core.journal import Entry, steps_in_order
 from headway.core.records import Opening, Step, Tally, briefing
-from headway.core.text import to_json
+from headway.core.secrets import mask, masked
+from headway.core.text import masked_json
 from headway.store.calls import to_milliseconds
 from headway.store.episodes import TALLY_FIELDS, Record
 from headway.store.shared import SHORTEST_SHARED
 from headway.store.texts import ATTACHED, Reference, TextSink
 
-_totals_of = attrgetter(*TALLY_FIELDS[:9])
+_totals_of = attrgetter(*TALLY_FIELDS[2:9])
 _since_format_2 = attrgetter(*TALLY_FIELDS[9:])
 
 
@@ -55,7 +56,7 @@ class EpisodeRecorder:
         reply, self._codec.observations[branch] = self._codec.last_reply(branch), step.observation
         calls = [
             (
-                *(step.branch, step.number, number, call.name),
+                *(step.branch, step.number, number, mask(call.name)),
                 *(texts.add_json(call.arguments), texts.add(call.result), call.error is None),
                 *(to_milliseconds(call.started), call.seconds and round(call.seconds, 6)),
             )
@@ -86,7 +87,7 @@ class EpisodeRecorder:
         self._add("steps", row)
 
     def save_score(self, name: str, score: Score) -> None:
-        self._add("scores", (name, float(score.value), isinstance(score.value, bool), score.reason))
+        self._add("scores", (name, float(score.value), isinstance(score.value, bool), mask(score.reason)))
 
     def save_end(self, tally: Tally) -> None:
         opening, case = self._columns_of_opening()
@@ -94,7 +95,17 @@ class EpisodeRecorder:
         if self._opening and self._opening.attachments:
             kept = kept | {ATTACHED: self._opening.attachments}
         notes, details = (self._texts.add_json(one) if one else None for one in (tally.notes, kept))
-        row = self._seed, *opening, *_totals_of(tally), notes, details, *_since_format_2(tally), *case
+        ending = tally.outcome, tally.error and mask(tally.error)
+        row = (
+            self._seed,
+            *opening,
+            *ending,
+            *_totals_of(tally),
+            notes,
+            details,
+            *_since_format_2(tally),
+            *case,
+        )
         self._add("episodes", row)
 
     def save_whole(self, record: Record) -> None:
@@ -128,14 +139,14 @@ class EpisodeRecorder:
         return self._opening_columns
 
     def _add_case(self, case: CaseInfo) -> Reference:
-        body = to_json([case.row, [], case.expected_calls, case.checked_tools])
+        body = masked_json([case.row, [], case.expected_calls, case.checked_tools])
         if len(body) < SHORTEST_SHARED:
             return self._texts.add(body)
         # A long cell is a text of its own, since other cases may have it too.
-        cells = {name: to_json(value) for name, value in case.row.items()}
+        cells = {name: masked_json(value) for name, value in masked(case.row).items()}
         long_cells = {
             name: self._texts.add(cell) for name, cell in cells.items() if len(cell) >= SHORTEST_SHARED
         }
         return self._texts.add_json(
-            [case.row | long_cells, [*long_cells], case.expected_calls, case.checked_tools]
+            [masked(case.row) | long_cells, [*long_cells], case.expected_calls, case.checked_tools]
         )

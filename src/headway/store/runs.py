@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,9 @@ from headway.core.attachments import Attachment, media_type_of, restored
 from headway.core.errors import StoreError, UsageError
 from headway.core.keys import hide_keys, put_back
 from headway.core.records import Tally
-from headway.core.text import clean, to_json
+from headway.core.secrets import mask, masked, watch_variables
+from headway.core.secrets import restored as with_secrets
+from headway.core.text import clean, masked_json, to_json
 from headway.store import format1
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
 from headway.store.schema import (
@@ -48,7 +51,7 @@ class RunRow:
 
     @property
     def settings_to_play(self) -> dict[str, Any]:
-        settings: dict[str, Any] = put_back(self.settings, self.old_keys)
+        settings: dict[str, Any] = put_back(with_secrets(self.settings), self.old_keys)
         return settings
 
     @property
@@ -67,6 +70,7 @@ class Store:
     def __init__(
         self, path: Location = None, create: bool = False, read_only: bool = False, change: bool = False
     ) -> None:
+        watch_variables(os.environ.items())
         self.path = store_path(path)
         self._db = connect(self.path, create)
         try:
@@ -96,7 +100,7 @@ class Store:
         with explained(self.path), transaction(self._db):
             (batch,) = self._db.execute("SELECT coalesce(max(batch), 0) + 1 FROM runs").fetchone()
             insert = "INSERT INTO runs (batch, created, settings) VALUES (?, ?, ?)"
-            texts = [to_json(hide_keys(settings)[0]) for settings in all_settings]
+            texts = [masked_json(hide_keys(settings)[0]) for settings in all_settings]
             added = [self._db.execute(insert, (batch, time.time(), text)) for text in texts]
             runs = [cursor.lastrowid or 0 for cursor in added]
             for run in runs:
@@ -105,7 +109,7 @@ class Store:
 
     def set_settings(self, run: int, settings: dict[str, Any]) -> None:
         hidden, keys = hide_keys(settings)
-        text = to_json(hidden)
+        text = masked_json(hidden)
         # A key that an earlier version stored stays, as its owner may have no other copy.
         if kept := dict(self.find(run).old_keys.items() & keys.items()):
             text = json.dumps(put_back(json.loads(text), kept))
@@ -186,7 +190,7 @@ class Store:
 
     def set_stopped(self, run: int, reason: str | None) -> None:
         with explained(self.path):
-            self._db.execute("UPDATE runs SET stopped = ? WHERE id = ?", (reason, run))
+            self._db.execute("UPDATE runs SET stopped = ? WHERE id = ?", (reason and mask(reason), run))
 
     def runs(self) -> list[RunRow]:
         return self._runs("ORDER BY id")
@@ -222,7 +226,7 @@ class Store:
         """The number, seed and totals of each episode that has begun."""
         query = f"SELECT episode, seed, {TALLY_COLUMNS} FROM episodes WHERE run = ? ORDER BY episode"
         for episode, seed, outcome, error, *totals in self.rows(query, run):
-            yield episode, seed, Tally(outcome, error and clean(error), *totals)
+            yield episode, seed, Tally(outcome, error and mask(clean(error)), *totals)
 
     def kept_overview(self, run: int, version: int) -> dict[str, Any] | None:
         found = [*self.rows("SELECT body FROM overviews WHERE run = ? AND version = ?", run, version)]
@@ -249,7 +253,8 @@ class Store:
         found = []
         for run, batch, created, text, stopped in rows:
             settings, old_keys = hide_keys(UNSTATED_SETTINGS | json.loads(text))
-            found.append(RunRow(run, batch, created, settings, stopped and clean(stopped), old_keys))
+            settings = settings if mask(text) is text else masked(settings)
+            found.append(RunRow(run, batch, created, settings, stopped and mask(clean(stopped)), old_keys))
         return found
 
     def rows(self, query: str, *values: object) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""An episode's texts, each stored once.
+"""An episode's texts, each stored once, with placeholders for their secrets.
 
 A reference is a text's number, or "number:start:end" for a part of one, as a thought is of its reply.
 
@@ -19,7 +19,8 @@ from typing import Any, Protocol
 import orjson
 
 from headway.core.attachments import Attachment, put_attachments, restored, take_attachments
-from headway.core.text import clean, to_json
+from headway.core.secrets import has_placeholder, mask, masked
+from headway.core.text import clean, masked_json
 from headway.store.shared import SHORTEST_SHARED, SharedTexts
 
 Reference = int | str
@@ -49,6 +50,9 @@ class Texts:
         self._compressed = shared or {}
         self._attached: dict[str, bytes] = {}
         self._dictionary = b""
+        self._read: dict[Reference, str] = {}
+        # Whether any text that was read has a placeholder for a secret.
+        self.has_placeholders = False
         for number, body in rows:
             if isinstance(body, str):
                 self._items[number] = body
@@ -63,11 +67,21 @@ class Texts:
         self._references: dict[str, Reference] = {self._whole(number): number for number in self._items}
         self._next = max(self._items, default=0) + 1
         self._pack: list[str | list[Piece]] = []
+        self._masked: dict[str, str] = {}
 
     def add(self, text: str, within: str = "", holding: Sequence[str] = ()) -> Reference:
         """A reference to the text. Of texts added before, it may be `within` one or be `holding` some."""
         reference = self._references.get(text)
         if reference is not None:
+            return reference
+        if (safe := self._masked.get(text) or mask(text)) is not text:
+            self._masked[text] = safe
+        if self._masked:
+            within, *holding = (self._masked.get(earlier, earlier) for earlier in (within, *holding))
+        return self._add_masked(safe, within, holding)
+
+    def _add_masked(self, text: str, within: str = "", holding: Sequence[str] = ()) -> Reference:
+        if (reference := self._references.get(text)) is not None:
             return reference
         whole = self._references.get(within)
         if isinstance(whole, int) and (start := within.rfind(text)) >= 0:
@@ -82,13 +96,13 @@ class Texts:
 
     def add_json(self, value: Any) -> Reference:
         try:
-            return self.add(to_json(value))
+            return self._add_masked(masked_json(value))
         except TypeError:
             plain, found = take_attachments(value)
         for _, attachment in found:
             self._sink.shared.add_attachment(attachment, self._episode)
         places = [[place, one.name, one.media_type, one.digest] for place, one in found]
-        return self.add(_HAS_ATTACHMENTS + to_json([plain, places]))
+        return self._add_masked(_HAS_ATTACHMENTS + masked_json([plain, places]))
 
     def flush(self) -> None:
         """Before any row that refers to what was added."""
@@ -100,11 +114,11 @@ class Texts:
             self._dictionary, self._pack = (self._dictionary + plain)[-_DICTIONARY_BYTES:], []
 
     def read(self, reference: Reference) -> str:
-        """Without keys, which an earlier version may have stored."""
-        if isinstance(reference, int):
-            return clean(self._whole(reference))
-        number, start, end = map(int, reference.split(":"))
-        return clean(self._whole(number)[start:end])
+        """Without keys and secrets, which an earlier version may have stored."""
+        if (text := self._read.get(reference)) is None:
+            text = self._read[reference] = mask(self._as_stored(reference))
+            self.has_placeholders |= has_placeholder(text)
+        return text
 
     def read_optional(self, reference: Reference | None) -> str | None:
         return None if reference is None else self.read(reference)
@@ -112,11 +126,20 @@ class Texts:
     def read_json(self, reference: Reference | None) -> Any:
         if reference is None:
             return None
-        text = self.read(reference)
+        text = self._as_stored(reference)
+        value = loads(text.removeprefix(_HAS_ATTACHMENTS))
+        if self.read(reference) != text:
+            value = masked(value)
         if not text.startswith(_HAS_ATTACHMENTS):
-            return loads(text)
-        plain, places = loads(text.removeprefix(_HAS_ATTACHMENTS))
+            return value
+        plain, places = value
         return put_attachments(plain, [(place, self._attachment(*facts)) for place, *facts in places])
+
+    def _as_stored(self, reference: Reference) -> str:
+        if isinstance(reference, int):
+            return clean(self._whole(reference))
+        number, start, end = map(int, reference.split(":"))
+        return clean(self._whole(number)[start:end])
 
     def _attachment(self, name: str, media_type: str, digest: str) -> Attachment:
         if digest not in self._attached:

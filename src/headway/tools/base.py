@@ -19,6 +19,7 @@ from headway.core.journal import TOOL
 from headway.core.keys import guard_keys
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult, ToolUse
+from headway.core.secrets import outside_secret
 from headway.core.text import clean, excerpt
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -203,9 +204,9 @@ class Source(ABC):
 
     def bounded(self, text: str) -> str:
         text, limit = clean(text).strip() or "(no output)", self.options.max_output
-        return (
-            text if len(text) <= limit else f"{text[:limit]}\n(The output was cut at {limit:,} characters.)"
-        )
+        if len(text) <= limit:
+            return text
+        return f"{text[: outside_secret(text, limit)]}\n(The output was cut at {limit:,} characters.)"
 
 
 def sole_parameter(spec: ToolSpec) -> str | None:

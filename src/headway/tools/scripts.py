@@ -19,7 +19,7 @@ from headway.core.context import Context
 from headway.core.errors import UsageError
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
-from headway.core.text import clean
+from headway.core.text import clean, tail
 from headway.files.text import FILES_READ
 from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text, timed_out, variables_of
 
@@ -103,7 +103,7 @@ class Script(Source):
         if errors.flooded:
             raise BadCall(f"{self.name} wrote too many error messages, and was stopped.")
         if status != 0:
-            said = clean(errors.text() or "").strip()[-_SHOWN_OF_ERRORS:]
+            said = tail(errors.text() or "", _SHOWN_OF_ERRORS)
             raise BadCall(
                 "\n".join(filter(None, [f"{self.name} failed with exit status {status}.", said, text]))
             )

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from headway.apps.chat.facts import Fact, facts_of
 from headway.apps.chat.home import Home
 from headway.core.errors import StoreError, UsageError
-from headway.core.text import clean, to_json
+from headway.core.secrets import mask
+from headway.core.text import clean, masked_json, to_json
 from headway.store.schema import is_too_short, transaction
 
 # It also stands for the formats of the folder's other files.
@@ -125,7 +126,9 @@ class History:
         """A turn that is `pending` has yet to be searched for facts."""
         row = chat, time.time(), speaker, clean(text)
         with self.writing() as db:
-            added = db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?)", (*row, pending))
+            added = db.execute(
+                "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?)", (*row[:3], mask(row[3]), pending)
+            )
         return Turn(added.lastrowid or 0, *row)
 
     def turns(self, where: str = "1", *values: object) -> list[Turn]:
@@ -165,8 +168,8 @@ def log_changes(
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
         if to_json(old) != to_json(new):
-            change = Change(0, batch, now, clean(key), old, new, clean(words), **cause)
-            row = change._replace(old=to_json(old), new=to_json(new))[1:]
+            change = Change(0, batch, now, clean(key), old, new, mask(clean(words)), **cause)
+            row = change._replace(old=masked_json(old), new=masked_json(new))[1:]
             added = db.execute(f"INSERT INTO changes VALUES (NULL{', ?' * len(row)})", row)
             logged.append(change._replace(id=added.lastrowid or 0))
     return logged

@@ -7,7 +7,7 @@ import sys
 from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
-from headway.core.text import printable, to_json
+from headway.core.text import masked_json, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -25,7 +25,7 @@ def print_json(value: Any) -> None:
 
 
 def json_line(value: Any) -> str:
-    line = to_json(value)
+    line = masked_json(value)
     if not line.isascii() or "\x7f" in line:
         line = _UNESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
     return f"{line}\n"

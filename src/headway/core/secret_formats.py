@@ -1,0 +1,230 @@
+"""Recognise a secret by its format, or by the name that it stands beside.
+
+A text that is taken for a secret by mistake cannot be given back on a resume, so each rule asks for
+evidence: an issuer's prefix, or a telling name together with a value that is no ordinary word.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+_WORD, _ALNUM = "[A-Za-z0-9_-]", "[A-Za-z0-9]"
+# By issuer: how a key starts, and the rest of it.
+_ISSUED = {
+    "anthropic": (r"sk-ant-", rf"{_WORD}{{20,}}"),
+    "openai": (r"sk-(?:proj|svcacct|admin)-", rf"{_WORD}{{20,}}"),
+    "api-key": (r"sk[-_]", rf"(?:[a-z]{{2,4}}[0-9]?[-_]){{0,2}}{_ALNUM}{{20}}{_WORD}*"),
+    "stripe": (r"(?:[sr]k_(?:live|test)|whsec)_", rf"{_ALNUM}{{16,}}"),
+    "github": (r"(?:gh[pousr]|github_pat)_", r"[A-Za-z0-9_]{20,}"),
+    "gitlab": (r"gl(?:pat|dt|rt|ptt|cbt)-", rf"{_WORD}{{20,}}"),
+    "slack": (r"(?:xox[abeprs]|xapp)-", r"[0-9][A-Za-z0-9-]{10,}"),
+    "aws": (r"(?:AKIA|ASIA)", r"[A-Z0-9]{16}"),
+    "bedrock": (r"ABSK", r"[A-Za-z0-9+/]{60,}={0,2}"),
+    "google": (r"(?:AIza|GOCSPX-|ya29\.)", rf"{_WORD}{{24,}}"),
+    "huggingface": (r"hf_", rf"{_ALNUM}{{30,}}"),
+    "groq": (r"gsk_", rf"{_ALNUM}{{30,}}"),
+    "xai": (r"xai-", rf"{_ALNUM}{{30,}}"),
+    "perplexity": (r"pplx-", rf"{_ALNUM}{{30,}}"),
+    "replicate": (r"r8_", rf"{_ALNUM}{{30,}}"),
+    "nvidia": (r"nvapi-", rf"{_WORD}{{30,}}"),
+    "tavily": (r"tvly-", rf"{_WORD}{{24,}}"),
+    "langsmith": (r"lsv2_(?:pt|sk)_", r"[A-Za-z0-9_]{24,}"),
+    "pinecone": (r"pcsk_", r"[A-Za-z0-9_]{30,}"),
+    "npm": (r"npm_", rf"{_ALNUM}{{30,}}"),
+    "pypi": (r"pypi-Ag", rf"{_WORD}{{30,}}"),
+    "docker": (r"dckr_pat_", rf"{_WORD}{{20,}}"),
+    "sendgrid": (r"SG\.", rf"{_WORD}{{16,}}\.{_WORD}{{16,}}"),
+    "twilio": (r"SK", r"[0-9a-f]{32}"),
+    "mailgun": (r"key-", r"[0-9a-f]{32}"),
+    "mailchimp": (r"", r"[0-9a-f]{32}-us[0-9]{1,2}"),
+    "shopify": (r"shp(?:at|ca|pa|ss)_", rf"{_ALNUM}{{32,}}"),
+    "square": (r"sq0(?:atp|csp)-", rf"{_WORD}{{22,}}"),
+    "digitalocean": (r"do[opr]_v1_", rf"{_ALNUM}{{40,}}"),
+    "databricks": (r"dapi", r"[0-9a-f]{32}(?:-[0-9])?"),
+    "vault": (r"hv[sb]\.", rf"{_WORD}{{24,}}"),
+    "linear": (r"lin_api_", rf"{_ALNUM}{{30,}}"),
+    "notion": (r"(?:ntn|secret)_", rf"{_ALNUM}{{40,}}"),
+    "atlassian": (r"ATATT3", r"[A-Za-z0-9_=-]{40,}"),
+    "grafana": (r"gl(?:sa|c)_", r"[A-Za-z0-9_+/=]{32,}"),
+    "sentry": (r"sntry[su]_", r"[A-Za-z0-9_+/=]{40,}"),
+    "postman": (r"PMAK-", r"[A-Za-z0-9-]{40,}"),
+    "supabase": (r"(?:sbp|sb_secret)_", rf"{_WORD}{{24,}}"),
+    "doppler": (r"dp\.(?:pt|st|sa|ct)\.", r"[A-Za-z0-9._-]{40,}"),
+    "age": (r"AGE-SECRET-KEY-1", r"[A-Z0-9]{50,}"),
+    "telegram": (r"", rf"[0-9]{{8,10}}:AA{_WORD}{{33}}"),
+    "jwt": (r"eyJ", rf"{_WORD}{{8,}}\.eyJ{_WORD}{{8,}}\.{_WORD}{{10,}}"),
+}
+# Text is also searched as JSON spells it, where a line's end is a backslash and a letter.
+_STARTS_WORD = r"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"
+_SPACE, _QUOTE = r"(?:\s|\\+[nr])", r"""(?:\\*["'])"""
+_PRIVATE_KEY = (
+    rf"-----BEGIN[A-Z ]* PRIVATE KEY[A-Z ]*-----(?:{_SPACE}+[A-Za-z-]+: [\w ,.-]+)*"
+    rf"{_SPACE}*[A-Za-z0-9+/=]{{20,}}(?:(?:{_SPACE}+[A-Za-z0-9+/=]+)*{_SPACE}*"
+    rf"-----END[A-Z ]* PRIVATE KEY[A-Z ]*-----|(?:{_SPACE}+[A-Za-z0-9+/=]{{20,}})*)"
+)
+_USER_IN_URL = r"""://[^\s/:@"'\\]*:"""
+# By kind: what stands before the secret, the secret, and what follows it.
+_PLACED = {
+    "password": (_USER_IN_URL, r"""[^\s/"'\\\[{<]+""", r"@[A-Za-z0-9\[]"),
+    # A database's address has no @ in its path, so its password may hold a slash.
+    "db-password": (
+        rf"(?:postgres|mysql|mongodb|redis|amqp)[a-z0-9+]*{_USER_IN_URL}",
+        r"""[^\s"'\\\[{<]+""",
+        r"@[A-Za-z0-9\[]",
+    ),
+    "webhook": (
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/",
+        r"[A-Za-z0-9_/-]{24,}",
+        "",
+    ),
+    "bearer": (r"Bearer +", r"[A-Za-z0-9._~+/-]{16,}=*", ""),
+    "basic": (rf"(?i:authorization){_QUOTE}?[:=] *{_QUOTE}?(?:Basic|Token) +", r"[A-Za-z0-9+/_-]{12,}=*", ""),
+    "signature": (r"[?&](?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[A-Za-z0-9%+/=]{32,}", ""),
+}
+_NAME_ENDING = (
+    r"(?i:key(?:_base)?|token|secret|password|passwd|passphrase|pwd|pass|credentials?|auth|_pat|cookie)"
+)
+_GIVEN = rf"{_QUOTE}?(?: *(?:=>|:=|=|:) *|>){_QUOTE}?"
+_VALUE = r"""[^\s"'\\`,;<>\[\](){}]{4,}"""
+
+_PASSWORD_NAME = re.compile(r"(?:passw(?:or)?d|passphrase|(?:^|_)pass|_pwd)s?(?:_\w+)?$")
+_KEY_NAME = re.compile(
+    r"(?:^|_)(?:[a-z]*token|[a-z]*secret|credential|auth|pat|cookie|secret_key_base"
+    r"|(?:api|access|private|secret|account|client|app|admin|master|service|license|subscription"
+    r"|encryption|signing|auth|role)_?key)s?$"
+)
+_VARIABLE_NAME = re.compile(
+    r"(?:^|_)(?:[a-z]*(?:key|token|secret)|credential|auth|pat|cookie|salt|webhook)s?(?:_|$)"
+)
+# These name something about a secret, or a token that opens nothing.
+_HARMLESS_NAME = re.compile(
+    r"_(?:file|path|dir|folder|sock|id|name|type|mode|method|model|url|uri|host|header|env|region|version"
+    r"|limit|length|ttl|expiry|timeout|enabled|required|hint|policy|prefix|provider|user|username|email|at)s?$"
+    r"|(?:^|_)(?:public|publishable|answer|cache|sort|primary|foreign|partition|idempotency|gpg|hot|page"
+    r"|next|continuation|cursor|sync|pagination|resume|bos|eos|pad|stop|start|end|max)_?(?:key|token)s?$"
+    r"|monkey|turkey|hockey"
+)
+_STAND_IN = re.compile(
+    r"(?i)[$%*#]\W*[a-z_]*\W*|.*(?:xxxx|\*\*\*|\.\.\.|…|\$\{|your[_-]|[_-]here$|placeholder|redacted).*"
+    r"|pass(?:w(?:or)?d)?|pwd?|secret|none|null|true|false|string"
+)
+_PATH = re.compile(r"(?:~|\.{1,2}|[A-Z]:)?[/\\](?:[\w.-]{1,24}[/\\])+[\w.-]{0,24}|\S+\.(?:json|pem|txt|key)")
+# An expression in code, or a name such as default_v2.
+_NAME_IN_CODE = re.compile(r"[A-Za-z]{0,30}\d{0,2}(?:[_.:-]{1,2}(?:[A-Za-z]{1,30}\d{0,3}|\d{1,3}))+")
+_NUMBER = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?")
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    # Only what stands beside it gave it away, so it would not be recognised where it stands alone.
+    needs_context: bool = False
+
+
+def may_hold_secret(text: str) -> bool:
+    """A quick first look, which nearly every text fails."""
+    return _first_look()(text)
+
+
+def find_secrets(text: str, weak_secrets: Container[str]) -> Iterator[Found]:
+    """The finds may overlap. `weak_secrets` are words that count only beside a secret's name."""
+    issued, private_key, placed, named = _patterns()
+    for match in issued.finditer(text):
+        if not _STAND_IN.fullmatch(match[0]) and not re.fullmatch(r"[a-z_-]+", match[0]):
+            yield Found(*match.span(), list(_ISSUED)[(match.lastindex or 1) - 1])
+    for match in private_key.finditer(text):
+        yield Found(*match.span(), "private-key")
+    for kind, pattern in placed.items():
+        for match in pattern.finditer(text):
+            if not _STAND_IN.fullmatch(match[1]) and (kind != "bearer" or _looks_random(match[1])):
+                yield Found(*match.span(1), kind, needs_context=True)
+    for match in named.finditer(text):
+        name = re.split(r"[^\w.-]|(?<=\\)[nrt]", text[max(match.start() - 60, 0) : match.end(1)])[-1]
+        # In a query, the next parameter ends the value.
+        value = re.split(r"&(?=[\w-]+=)", match[3])[0]
+        is_code = text[match.end() : match.end() + 1] in ("(", "[")
+        # A placeholder in place of a bare number would spoil the JSON around it.
+        is_json_number = _NUMBER.fullmatch(value) and match[2].rstrip().endswith('":')
+        if not (is_code or is_json_number) and _is_named_secret(name, match[2], value, weak_secrets):
+            label = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[-40:]
+            yield Found(match.start(3), match.start(3) + len(value), label, needs_context=True)
+
+
+@lru_cache(maxsize=4096)
+def is_secret_variable(name: str, value: str) -> bool:
+    name = snake_case(name)
+    if _HARMLESS_NAME.search(name) or _STAND_IN.fullmatch(value):
+        return False
+    if _PATH.fullmatch(value) and not _looks_random(value):
+        return False
+    # The secrets inside an address or a JSON document are found by their formats.
+    is_composite = "://" in value or value.startswith(("{", "["))
+    return not is_composite and bool(_PASSWORD_NAME.search(name) or _VARIABLE_NAME.search(name))
+
+
+def is_distinctive(secret: str) -> bool:
+    """Whether it would not occur in honest text by chance, as the password `postgres` would."""
+    if _NUMBER.fullmatch(secret):
+        return False
+    is_word = re.fullmatch(r"[A-Za-z][a-z]*(?:[ _-][a-z]+)?|[A-Z]+", secret)
+    return len(secret) >= (16 if is_word else 8)
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def _is_named_secret(name: str, separator: str, value: str, weak_secrets: Container[str]) -> bool:
+    words = snake_case(name)
+    if _HARMLESS_NAME.search(words) or _STAND_IN.fullmatch(value) or "://" in value:
+        return False
+    if value in weak_secrets:
+        return True
+    if (_PATH.fullmatch(value) and not _looks_random(value)) or value.startswith("="):
+        return False
+    is_quoted, is_variable = separator.endswith(('"', "'")), name.isupper() and separator.startswith("=")
+    if _PASSWORD_NAME.search(words) and not words.endswith("boarding_pass"):
+        if words == "pass" or not (is_quoted or is_variable):
+            is_plain = _NAME_IN_CODE.fullmatch(value) or re.fullmatch(r"[^\W\d]+[.:?!*]*", value)
+            return is_distinctive(value) and not is_plain
+        return len(value) >= 6 and not _PASSWORD_NAME.search(snake_case(value))
+    is_telling = _KEY_NAME.search(words) or (is_variable and _VARIABLE_NAME.search(words))
+    return bool(is_telling) and len(value) >= 16 and _looks_random(value)
+
+
+def _looks_random(text: str) -> bool:
+    """Words and names seldom change this often between letters and digits or between cases."""
+    if re.search(r"(?i)[b-df-hj-np-tv-xz]{7}", text):
+        return True
+    changes = len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", text))
+    capitals = len(re.findall(r"[a-z](?=[A-Z])", text))
+    return changes >= 4 or (changes + capitals) * 6 >= len(text)
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], dict[str, re.Pattern[str]], re.Pattern[str]]:
+    issued = "|".join(f"({start}{rest})" for start, rest in _ISSUED.values())
+    return (
+        re.compile(rf"{_STARTS_WORD}(?:{issued})(?![A-Za-z0-9])"),
+        re.compile(_PRIVATE_KEY),
+        {kind: re.compile("{}({}){}".format(*parts)) for kind, parts in _PLACED.items()},
+        re.compile(rf"({_NAME_ENDING})({_GIVEN})({_VALUE})"),
+    )
+
+
+@cache
+def _first_look() -> Callable[[str], bool]:
+    """pydantic's regular expressions search for many words at once, a hundred times as fast as `re`."""
+    from pydantic_core import SchemaValidator, core_schema
+
+    signs = [
+        *(f"{start}{_WORD}{{9}}" if start else rest for start, rest in _ISSUED.values()),
+        *(before + secret + after for before, secret, after in _PLACED.values()),
+        "PRIVATE KEY",
+        _NAME_ENDING + _GIVEN + _VALUE,
+    ]
+    return SchemaValidator(core_schema.str_schema(pattern="|".join(signs))).isinstance_python

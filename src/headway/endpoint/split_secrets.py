@@ -1,0 +1,79 @@
+"""Join a secret that a stream sent in pieces, since the store would not recognise any one of them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from headway.core.messages import Reply, Request
+from headway.core.secrets import find
+from headway.core.text import REMOVED, known_secrets
+
+_DATA = re.compile(r"^data: ?(\{.*\})(?=\r?$)", re.MULTILINE)
+# The fields that tell apart two texts which are streamed at once.
+_POSITIONS = ("index", "output_index", "content_index")
+# An object or a list, and the key in it of a piece of text.
+Slot = tuple[Any, str | int]
+
+
+def with_secrets_joined(reply: Reply, request: Request) -> Reply:
+    """Each secret stands whole in the event where it began. A client puts together the same text."""
+    if reply.raw is None or not (reply.raw.is_stream or '"logprobs":{' in reply.raw.body.replace(" ", "")):
+        return reply
+    for message in reversed(request.messages):  # A password is known by what stood beside it there.
+        if message.role == "assistant":
+            break
+        find(message.text)
+    said = [reply.text, reply.reasoning, *(call.arguments for call in reply.tool_calls)]
+    if not any(REMOVED in text or find(text) for text in said):
+        return reply
+    # Split by the pattern, every second part is an event's JSON.
+    parts = _DATA.split(reply.raw.body) if reply.raw.is_stream else ["", reply.raw.body]
+    events = {}
+    for place in range(1, len(parts), 2):
+        with suppress(ValueError):
+            events[place] = json.loads(parts[place])
+    texts: dict[tuple[Any, ...], list[Slot]] = defaultdict(list)
+    for event in events.values():
+        for path, slot in _slots(event, (event.get("type"),)):
+            texts[path].append(slot)
+    for slots in texts.values():
+        _join(slots)
+    for place in range(1, len(parts), 2):
+        written = json.dumps(events[place], separators=(",", ":")) if place in events else parts[place]
+        parts[place] = f"data: {written}" if reply.raw.is_stream else written
+    return replace(reply, raw=replace(reply.raw, body="".join(parts)))
+
+
+def _slots(value: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Slot]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _slots(item, path)
+    elif isinstance(value, dict):
+        path = (*path, *(str(value.get(name)) for name in _POSITIONS))
+        for name, item in value.items():
+            if name == "logprobs":  # They spell the text again, as tokens and as bytes.
+                value[name] = [] if isinstance(item, list) else None
+            elif isinstance(item, str):
+                yield (*path, name), (value, name)
+            else:
+                yield from _slots(item, (*path, name))
+
+
+def _join(slots: list[Slot]) -> None:
+    pieces = [holder[key] for holder, key in slots]
+    if len(set(pieces)) == 1:  # Such a field, as an id, is repeated and not continued.
+        return
+    whole, cuts = "".join(pieces), [0, *accumulate(map(len, pieces))]
+    spans = [(secret.start, secret.end) for secret in find(whole)]
+    spans += [match.span() for key in known_secrets() for match in re.finditer(re.escape(key), whole)]
+    for start, end in sorted(spans):
+        cuts = [end if start < cut < end else cut for cut in cuts]
+    for place, (holder, key) in enumerate(slots):
+        holder[key] = whole[cuts[place] : cuts[place + 1]]
