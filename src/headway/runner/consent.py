@@ -92,7 +92,9 @@ def rerun_of(
     restart_was_asked: bool = False,
 ) -> Rerun | None:
     """None if the episode can be played again without consent."""
-    if record.past.opening is None:
+    # A command may have started just before a kill, when only the episode's first row was on disk.
+    was_cut = job.agents.programs and record.tally.started and not record.tally.outcome
+    if record.past.opening is None and not was_cut:
         return None
     config, replies = job.config, list(own_replies(record))
     in_sandbox = bool(job.agents.programs) and config.agent_in_sandbox
@@ -102,26 +104,26 @@ def rerun_of(
         reason = _COMMAND
     elif replies and not (in_sandbox and len(job.agents.programs) == len(job.task.info.actors)):
         reason = _PYTHON
-    elif sandbox_is_open(config) and (in_sandbox or tools or record.past.steps):
+    elif _sandbox_is_open(config) and (in_sandbox or tools or record.past.steps):
         reason = _SANDBOX
     elif journaled and not restart_was_asked:
         reason = _NO_JOURNAL
     else:
         return None
     calls = [(reply.step, _line(call.name, call.arguments)) for reply in replies for call in reply.calls]
-    for entry in (*journaled, *(_sandbox_calls(tools) if sandbox_is_open(config) else ())):
+    for entry in (*journaled, *(_sandbox_calls(tools) if _sandbox_is_open(config) else ())):
         calls.append((entry.step, _line(entry.kind.removeprefix(TOOL), to_json(entry.request[0]))))
     return Rerun(run, episode, reason, sorted(calls, key=lambda call: call[0]), anew_from)
 
 
-def sandbox_is_open(config: RunConfig) -> bool:
+def _sandbox_is_open(config: RunConfig) -> bool:
     """Whether a command in the run's sandbox can change anything outside it."""
     return config.sandbox == "none" or config.sandbox_network
 
 
 def _may_repeat(job: Job) -> bool:
     """Most runs cannot, and their records need not be read."""
-    return bool(job.agents.own_client or sandbox_is_open(job.config) or job.why_not_repeatable)
+    return bool(job.agents.own_client or _sandbox_is_open(job.config) or job.why_not_repeatable)
 
 
 def _sandbox_calls(tools: Iterable[Entry]) -> Iterator[Entry]:

@@ -50,7 +50,7 @@ class RecordedEpisode:
         endpoints: Endpoints | None = None,
     ) -> None:
         config, seed = job.config, seed_of(job.config, number)
-        self._job, self._record = job, record
+        self._job, self._record, self._sink = job, record, sink
         self._number, started = number, record.tally.started or time.time()
         self._recorder = None if sink is None else EpisodeRecorder(sink, run, number, seed, record, started)
         record.past.inherited = config.inherited_steps
@@ -114,6 +114,10 @@ class RecordedEpisode:
         """Whatever the user's code wrapped or swallowed on the way, raise what really ended the episode."""
         task = asyncio.current_task()
         assert task is not None
+        if self._job.agents.programs and self._sink and self._recorder and not self._record.past.opening:
+            # A resume must know that the command may have run, however early the kill comes.
+            self._recorder.save_end(self.tally)
+            await self._sink.committed()
         try:
             await self.episode.play(self._job.task.make, self._job.agents)
         except BaseException as raised:
