@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from argparse import ArgumentParser, Namespace
 
 from headway.cli import flags
@@ -44,7 +45,8 @@ def main(args: Namespace) -> int:
     if any(job.config.search for job in batch.jobs):
         say("That run is part of a search. To go on with the search, repeat its `headway improve`.")
     changed = {run: episodes for run, episodes in batch.changed.items() if episodes}
-    if len(changed) == 1 and status == 1:
+    # A piped input has been used up, so a command could not be given it again.
+    if len(changed) == 1 and status == 1 and sys.stdin.isatty():
         ((args.run, args.restart),) = changed.items()
         if agrees(f"Restart {count(len(args.restart), 'changed episode')} now?"):
             return main(args)
