@@ -14,11 +14,14 @@ from headway.files.headers import HEADER_WITHIN, check_header, no_header, repeat
 from headway.files.row import Row, column_key, row_error
 
 _DELIMITERS = ",;\t|"
+_ROWS_SAMPLED = 200
 
 
 def csv_rows(path: Path, text: str, wanted: list[str], header_is_optional: bool) -> Iterator[Row]:
     if not text.strip():
         return
+    # A cell may be as long as the file. The limit is the whole process's, so it is never lowered.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = text.split("\n")
     above, delimiter = (
         _find_first_row(path, lines, len(wanted))
@@ -60,9 +63,10 @@ def _is_well_quoted(row: str, delimiter: str) -> bool:
 def _find_first_row(path: Path, lines: list[str], width: int) -> tuple[int, str]:
     """The first line that starts a full row, with the delimiter under which most rows after it are full."""
     for above in range(min(len(lines), HEADER_WITHIN)):
-        sample, full = "\n".join(lines[above : above + 200])[:100_000], dict[str, int]()
+        full: dict[str, int] = {}
         for delimiter in _DELIMITERS:
-            rows = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+            sample = (f"{line}\n" for line in islice(lines, above, None))
+            rows = islice(csv.reader(sample, delimiter=delimiter, skipinitialspace=True), _ROWS_SAMPLED)
             fits = [len(row) >= width and bool(row[width - 1]) and not any(row[width:]) for row in rows]
             if fits and fits[0]:
                 full[delimiter] = sum(fits)

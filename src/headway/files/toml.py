@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -15,6 +14,7 @@ from headway.core.errors import UsageError, unknown_name
 from headway.core.keys import without_keys
 from headway.core.options import Option
 from headway.files.text import read_text
+from headway.files.toml_parsing import parse_toml
 
 _WANTED = {
     "string_type": "text in quotes",
@@ -55,19 +55,7 @@ class TomlFile:
         self.path = path
         self._text = read_text(path, what)
         self._start = 0
-        try:
-            self.top = tomllib.loads(self._text)
-        except tomllib.TOMLDecodeError as error:
-            hint = (
-                " Write a Windows path with / or in 'single quotes'."
-                if re.search("escape|hex", str(error), re.I)
-                else ""
-            )
-            if not hint and re.search("[\u00a0\u201c\u201d]", self._text):
-                hint = " It has no-break spaces or curly quotes, as a word processor leaves them."
-            raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
-        except (RecursionError, ValueError):
-            raise UsageError(f"{path} is nested too deeply, or holds too long a number.") from None
+        self.top = parse_toml(path, self._text)
         written = next((value for key, value in self.top.items() if key.lower() == "version"), None)
         if type(written) is int and written > version:
             raise self.error("version", f"This Headway reads {what}s up to version {version}. Upgrade it.")

@@ -7,7 +7,6 @@ import re
 import sys
 import sysconfig
 import threading
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -19,6 +18,7 @@ from headway.core.errors import UsageError, missing_extra
 from headway.core.keys import guard_keys
 from headway.core.text import clean
 from headway.files.text import FILES_READ, MEGABYTE
+from headway.files.toml_parsing import parse_toml
 from headway.runner.resolve import Job
 
 # By the parts of its path below the root: a file's mode and content.
@@ -140,8 +140,8 @@ def _without_keys(path: Path) -> bytes:
     content = path.read_bytes()
     text = content.decode("latin-1")
     if path.suffix.lower() == ".toml":  # A suite's or an agent's own keys go with the run's settings.
-        with suppress(ValueError):
-            for key in guard_keys(tomllib.loads(content.decode("utf-8-sig"))):
+        with suppress(ValueError, UsageError):
+            for key in guard_keys(parse_toml(path, content.decode("utf-8-sig"))):
                 text = text.replace(key, "")
     if clean(text) != text:
         raise UsageError(f"{path} holds a key, so it is not sent. Let it read the key from the environment.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -15,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from headway.core.errors import UsageError
 from headway.core.validation import complaints
 from headway.files.text import read_bytes, read_text
+from headway.files.toml_parsing import parse_toml
 from headway.sandbox.files import MOST_BYTES, paths_in
 
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*", re.IGNORECASE)
@@ -126,9 +126,7 @@ def megabytes(stated: int | None, text: str | None) -> int | None:
 
 def _read_config(path: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(read_text(path, "task file")))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        return Config.model_validate(parse_toml(path, read_text(path, "task file")))
     except ValidationError as error:
         raise UsageError(f"{path}: {complaints(error)}") from None
 
