@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError, missing_extra
+from headway.files.atomic import replacing
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -38,4 +39,5 @@ def new_figure(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
     with rc_context(_STYLE):
         figure = Figure(inches, dpi=150, layout="constrained")
         yield figure
-        figure.savefig(path)
+        with replacing(path) as file:
+            figure.savefig(file, format=path.suffix[1:].lower())

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headway.cli import flags
+from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
+from headway.files.atomic import write_atomically
 
 if TYPE_CHECKING:
     from headway.store.runs import RunRow
@@ -29,7 +30,7 @@ def check(args: Namespace, rows: Iterable[RunRow], stores: Iterable[Path] = ()) 
         *(one for one in settings if isinstance(one, str) and Path(one).is_absolute()),
     ]
     for path in args.out:
-        flags.check_output(path, args.db, inputs)
+        check_output(path, args.db, inputs)
         if path.suffix.lower() not in (*_MARKDOWN, *_JUNIT):
             raise UsageError(
                 f"The name {path} gives no format. End it in .md for Markdown or .xml for JUnit."
@@ -39,4 +40,4 @@ def check(args: Namespace, rows: Iterable[RunRow], stores: Iterable[Path] = ()) 
 def write(paths: Iterable[Path], markdown: Callable[[], str], junit: Callable[[], str]) -> None:
     for path in paths:
         text = junit() if path.suffix.lower() in _JUNIT else markdown()
-        path.write_bytes(text.encode())
+        write_atomically(path, text)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from headway.cli import flags
 from headway.cli.display.output import say, user_output_to_stderr
+from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
+from headway.files.atomic import write_atomically
 from headway.files.text import MEGABYTE, decode
 
 
@@ -74,10 +76,10 @@ def _ask(args: Namespace, question: str, after: str | None) -> tuple[int, str | 
             batch = follow_up_run(args.db, None, question, given, options)
     if args.log:
         scripts = [tool["source"] for tool in batch.jobs[0].config.tools]
-        flags.check_output(Path(args.log), args.db, [args.agent, *scripts])
+        check_output(Path(args.log), args.db, [args.agent, *scripts])
     status = play_batch(args, batch)
     if args.log and batch.runs:
-        Path(args.log).write_text(QuestionResult(batch.results()[0]).transcript(), encoding="utf-8")
+        write_atomically(Path(args.log), QuestionResult(batch.results()[0]).transcript())
     return status, str(batch.runs[0]) if batch.runs else after
 
 

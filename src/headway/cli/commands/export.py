@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import io
 import os
 import re
-import shutil
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
 from time import monotonic
-from typing import TextIO
+from typing import TextIO, cast
 
 from headway.analysis.episodes import episode_lines
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.cli import flags
 from headway.cli.display.output import json_line, print_json, say
+from headway.cli.output_files import check_output
 from headway.compat.atif_write import trajectory_of
 from headway.compat.finetuning import conversations_of, read_tools
 from headway.compat.finetuning_choice import ANY, ENDINGS, Choice
@@ -28,6 +28,7 @@ from headway.compat.otlp_spans import spans_of
 from headway.core.control import Listener
 from headway.core.errors import HeadwayError, UsageError
 from headway.core.text import count
+from headway.files.atomic import replacing, write_folder
 from headway.files.spreadsheets import write_csv
 from headway.files.streams import has_reader
 from headway.store.episodes import Record
@@ -138,17 +139,16 @@ def _format_of(out: Path | None) -> str:
 
 
 def _write_text(kind: str, store: Store, row: RunRow, out: Path | None, db: str | None) -> None:
-    with ExitStack() as held:
-        file = sys.stdout
-        if out:
-            flags.check_output(out, db)
-            # With the mark, a spreadsheet knows that it is UTF-8.
-            encoding = "utf-8-sig" if kind == "csv" else "utf-8"
-            file = held.enter_context(out.open("w", encoding=encoding, newline=""))
-        elif isinstance(file, io.TextIOWrapper):
-            file.reconfigure(encoding="utf-8", newline="")
-        _write_steps(kind, store, row, file)
-        file.flush()  # An export that did not fit on its disk must not pass for a whole one.
+    if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        _write_steps(kind, store, row, sys.stdout)
+        return
+    check_output(out, db)
+    with replacing(out) as file:
+        # With the mark, a spreadsheet knows that it is UTF-8.
+        file.write(codecs.BOM_UTF8 if kind == "csv" else b"")
+        _write_steps(kind, store, row, cast(TextIO, codecs.getwriter("utf-8")(file)))
 
 
 def _write_steps(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
@@ -158,7 +158,8 @@ def _write_steps(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
     elif kind == "html":
         _write_page(store, row, file)
     else:
-        file.writelines(map(json_line, rows))
+        for step in rows:
+            file.write(json_line(step))
 
 
 def _write_conversations(store: Store, row: RunRow, out: Path | None, args: Namespace) -> None:
@@ -166,7 +167,7 @@ def _write_conversations(store: Store, row: RunRow, out: Path | None, args: Name
     choice = Choice(args.outcome or (), args.episode or (), args.min_progress, args.min_reward, scores)
     tools = read_tools(Path(args.tools)) if args.tools else []
     if out:
-        flags.check_output(out, args.db, [args.tools])
+        check_output(out, args.db, [args.tools])
     chosen = choice.numbers(store, row, args.actor)
     written = without_lines = without_tools = 0
 
@@ -242,39 +243,19 @@ def _write_chunks(chunks: Iterable[bytes], out: Path | None, db: str | None) -> 
     if out is None:
         sys.stdout.buffer.writelines(takewhile(lambda _: has_reader(), chunks))
         return
-    flags.check_output(out, db)
-    with _when_whole(out) as partial, partial.open("wb") as file:
+    check_output(out, db)
+    with replacing(out) as file:
         file.writelines(chunks)
 
 
 def _write_trajectories(store: Store, row: RunRow, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give the folder another name.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        for number, record in _records(store, row):
-            partial = held.enter_context(_when_whole(folder / f"run-{row.id}-episode-{number}.json"))
-            partial.write_bytes(json_line(trajectory_of(row, number, record)).encode())
-
-
-@contextmanager
-def _when_whole(path: Path) -> Iterator[Path]:
-    """Where to write what becomes `path` if all goes well. Half of the lines would read as a whole run."""
-    # A link, a pipe or a device, such as /dev/stdout, must not be replaced.
-    is_special = path.is_symlink() or (path.exists() and not path.is_file())
-    partial = path if is_special else path.with_name(f".{path.name[:40]}.{os.getpid()}.partial")
-    try:
-        if not is_special and path.exists():
-            partial.touch()
-            shutil.copymode(path, partial)
-        yield partial
-        if not is_special:
-            partial.replace(path)
-    except OSError as error:
-        raise HeadwayError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if not is_special:
-            partial.unlink(missing_ok=True)
+    files = (
+        (f"run-{row.id}-episode-{number}.json", json_line(trajectory_of(row, number, record)).encode())
+        for number, record in _records(store, row)
+    )
+    write_folder(folder, files)
 
 
 class _Waits(Listener):

@@ -11,6 +11,7 @@ from typing import Any
 
 from headway.cli import flags
 from headway.cli.display.output import say, user_output_to_stderr
+from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
 from headway.core.options import OPTIONS
 
@@ -80,7 +81,7 @@ def main(args: Namespace) -> int:
         improvement = Improvement(args.db, given, options, plan)
         job = improvement.setup.job
         named = [path for program in job.agents.programs for path in program.named_files]
-        flags.check_output(args.out, args.db, [job.config.agent.partition(":")[0], *job.task.paths, *named])  # type: ignore[union-attr]
+        check_output(args.out, args.db, [job.config.agent.partition(":")[0], *job.task.paths, *named])  # type: ignore[union-attr]
         for notice in improvement.notices():
             say(notice)
         try:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from headway.cli import flags, report_files
 from headway.cli.display.output import print_json, say
+from headway.cli.output_files import check_output
 
 if TYPE_CHECKING:
     from headway.cli.display.summaries import Report
@@ -39,7 +40,7 @@ def main(args: Namespace) -> int:
 
     if args.plot:
         check_plot(args.plot)
-        flags.check_output(args.plot, args.db)
+        check_output(args.plot, args.db)
     reports = _read_and_write_files(args)
     if args.json:
         _print_json(reports, args)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
 from headway.core.errors import UsageError, unknown_name
+from headway.files.atomic import staged
 from headway.files.places import cache_folder
 
 
@@ -27,11 +27,14 @@ class TextWorldPlayer:
             options = textworld.GameOptions()
             options.seeds, options.nb_rooms, options.nb_objects = seed, rooms, objects
             options.quest_length = quest_length
-            partial = Path(tempfile.mkdtemp(dir=folder.parent))
-            options.path = str(partial / "game.z8")
-            textworld.make(options)
-            if not folder.exists():
-                partial.rename(folder)
+            try:
+                with staged(folder) as partial:
+                    partial.mkdir()
+                    options.path = str(partial / "game.z8")
+                    textworld.make(options)
+            except OSError:
+                if not folder.exists():  # Another process may have been quicker.
+                    raise
         return str(folder / "game.z8")
 
     def start(self, path: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from headway.apps.pickem.pools.survivor import check_solver
 from headway.apps.pickem.ratings import FITTED_THROUGH
 from headway.cli import flags
 from headway.cli.display.output import print_json, say
+from headway.cli.output_files import check_output
 from headway.cli.running import play_batch
 from headway.core.errors import UsageError, check_number, unknown_name
 from headway.core.options import checked_url
@@ -179,4 +180,4 @@ def _check_outputs(args: Namespace) -> None:
         *(stats.glob("stats_team*") if stats else ()),
     ]
     for path in filter(None, [*pages, plot, picks]):
-        flags.check_output(path, args.db, inputs)
+        check_output(path, args.db, inputs)

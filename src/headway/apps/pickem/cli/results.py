@@ -16,6 +16,7 @@ from headway.apps.pickem.scoring import score
 from headway.apps.pickem.service import picks_of, play_pool
 from headway.cli.display.output import print_json, say
 from headway.cli.display.results import say_troubles
+from headway.files.atomic import write_atomically
 
 WRITERS = {".csv": outputs.week_csv, ".html": outputs.week_page, ".json": outputs.week_json_text}
 
@@ -42,7 +43,7 @@ def _present_week(sheet: Sheet, args: Namespace) -> None:
     else:
         tables.print_week(sheet)
     for path in getattr(args, "out", None) or ():
-        path.write_text(WRITERS[path.suffix.lower()](sheet), encoding="utf-8")
+        write_atomically(path, WRITERS[path.suffix.lower()](sheet))
 
 
 def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namespace) -> None:
@@ -70,6 +71,6 @@ def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namesp
         if sheet.missing:
             say(f"{sheet.missing[0]} It happened {len(sheet.missing)} times in all.")
     if path := getattr(args, "picks", None):
-        path.write_text(outputs.backtest_csv(sheets), encoding="utf-8")
+        write_atomically(path, outputs.backtest_csv(sheets))
     if path := getattr(args, "plot", None):
         outputs.plot_calibration(scores, path)
