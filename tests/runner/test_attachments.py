@@ -412,7 +412,7 @@ def test_an_import_keeps_a_picture_that_is_in_the_log_and_names_one_that_is_not(
 
 def test_forgetting_a_word_keeps_the_pictures():
     with_photo()
-    with Store(change=True) as store:
+    with Store() as store:
         rewrite_texts(store, lambda text: text.replace("Taken", "Gone"))
         record = store.record(1, 0)
     assert record.calls[0].result.startswith("Gone")

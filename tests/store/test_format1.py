@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import headway
-from headway.store.locks import claimed
 from support import ROOT
 from support.calling import call
 from support.killing import killed_at_each_write
 
-STORE = Path(".headway/runs.db")
+STORE, COPY = Path(".headway/runs.db"), Path(".headway/runs.format-1.db")
 
 
 @pytest.fixture(autouse=True)
@@ -52,18 +52,20 @@ def test_its_tool_calls_are_found_with_their_arguments():
 
 
 def test_a_killed_upgrade_leaves_one_format_or_the_other(monkeypatch):
-    before = call("export", 1).out
-    copies = killed_at_each_write("delete", 2)
+    before, deleted = call("export", 1).out, call("export", 2).out
+    copies = killed_at_each_write("delete", 2, 3)
     versions = [shape(copy / STORE)[0] for copy in copies]
     assert versions.count(1) >= 10
     assert versions.count(2) >= 1
     for copy, version in zip(copies, versions, strict=True):
         assert version == 2 or shape(copy / STORE) == shape(STORE)
-        assert call("delete", 2, "--db", copy / STORE).status == 0
+        assert call("delete", 2, "--db", copy / STORE).status == (0 if version == 1 else 2)
+        assert call("export", 2, "--db", copy / COPY).out == deleted
+        assert not list(copy.rglob("*.partial"))
         assert call("export", 1, "--db", copy / STORE).out == before
 
 
 def test_it_is_not_upgraded_under_a_run_that_is_going():
-    with claimed(STORE.resolve(), 1):
+    with FileLock(f"{STORE}-locks/1"):
         ran = call("run", "mastermind", "--agent=random")
     assert (ran.status, "playing run 1" in ran.err, shape(STORE)[0]) == (2, True, 1)

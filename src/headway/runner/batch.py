@@ -11,8 +11,10 @@ from headway.analysis.results import Run, load, measure
 from headway.core.context import RULES_VERSION
 from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
+from headway.core.text import to_json
 from headway.core.threads import in_thread
 from headway.runner.background import wait_for
+from headway.runner.config import RunConfig
 from headway.runner.resolve import Job
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.runner.state import StoredState
@@ -89,7 +91,7 @@ class Batch:
                 if self._interrupted:
                     break
                 if not is_new:
-                    store.set_settings(store.find(run).id, job.config.to_stored())
+                    _keep_changed_settings(store, run, job.config)
                 if job.config.rules_version < RULES_VERSION:
                     listener.notice(f"Run {run} goes on under the earlier rules for reading and marking.")
                 await self._play_run(store, run, job, listener)
@@ -101,6 +103,8 @@ class Batch:
         state = StoredState(store, run, job, control, self._restart)
         listener.run_started(run, job.config, job.config.episodes - state.untaken)
         try:
+            if state.untaken:
+                store.begin_writing()
             if state.untaken and job.config.is_distributed:
                 from headway.runner.cluster.launch import play_on_cluster
 
@@ -146,3 +150,10 @@ class Batch:
                     await job.prepare()
         finally:
             active_control.reset(token)
+
+
+def _keep_changed_settings(store: Store, run: int, config: RunConfig) -> None:
+    """A resume that has nothing to do writes nothing, so it upgrades no store."""
+    stored = RunConfig.from_stored(store.find(run).settings_to_play)
+    if to_json(stored.to_stored()) != to_json(config.to_stored()):
+        store.set_settings(run, config.to_stored())

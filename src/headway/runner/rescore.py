@@ -112,10 +112,11 @@ class Rescoring:
                 "memory will be wrong. Read episode.calls, or keep that in a state: --set state=file.py:Class"
             )
         with Store(self._path, create=True) as store, claimed(self._path, self.run):
-            store.drop_overview(self.run)
             episodes = [(number, seed) for number, seed, tally in store.tallies(self.run) if tally.scored]
             if not episodes:
                 raise UsageError(f"Run {self.run} has no finished episode to score.")
+            store.begin_writing()
+            store.drop_overview(self.run)
             names = [scorer.name for scorer in self._scorers]
             self._mark_unfinished(store, names)
             await self._score_all(store, iter(episodes), control)

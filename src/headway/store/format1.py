@@ -1,20 +1,17 @@
 """Stores of format 1. Format 2 only adds to it, so its rows stay as they are.
 
-A command that reads leaves the file alone. The first that writes upgrades it, in one transaction.
+A command that reads leaves the file alone. The first write upgrades it: see upgrades.py.
 """
 
 from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable
-from pathlib import Path
 
 from headway.core.details import list_in
-from headway.core.errors import UsageError
 from headway.core.journal import TOOL, Entry
 from headway.core.records import Call, Step
-from headway.store.locks import is_live
-from headway.store.schema import FORMAT_VERSION, TABLES_SINCE_2, transaction
+from headway.store.schema import OVERVIEWS, TABLES_SINCE_2
 
 _ADDED_COLUMNS = {
     "episodes": (
@@ -28,26 +25,12 @@ _ADDED_COLUMNS = {
 TOOLS_NOTE = '%"tools":[{"name":%'
 
 
-def is_format_1(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("PRAGMA user_version").fetchone() == (1,))
-
-
-def upgrade(db: sqlite3.Connection, path: Path) -> None:
-    with transaction(db):
-        if not is_format_1(db):  # Another process was quicker.
-            return
-        for (run,) in db.execute("SELECT id FROM runs").fetchall():
-            if is_live(path, run):
-                raise UsageError(
-                    f"An earlier Headway is playing run {run} in {path}, so the store cannot be upgraded "
-                    "yet. Wait for it to end, or give another store with --db."
-                )
-        for table, columns in _ADDED_COLUMNS.items():
-            for column in columns:
-                db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
-        for statement in TABLES_SINCE_2.split(";"):
-            db.execute(statement)
-        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+def migrate(db: sqlite3.Connection) -> None:
+    for table, columns in _ADDED_COLUMNS.items():
+        for column in columns:
+            db.execute(f"ALTER TABLE main.{table} ADD COLUMN {column}")
+    for statement in f"{TABLES_SINCE_2};CREATE TABLE IF NOT EXISTS {OVERVIEWS}".split(";"):
+        db.execute(statement)
 
 
 def read_as_format_2(db: sqlite3.Connection) -> None:

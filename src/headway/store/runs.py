@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from headway.core.attachments import Attachment, media_type_of, restored
@@ -19,7 +23,10 @@ from headway.core.secrets import restored as with_secrets
 from headway.core.text import clean, masked_json, to_json
 from headway.store import format1
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
+from headway.store.locks import is_live_elsewhere
+from headway.store.privacy import make_folder
 from headway.store.schema import (
+    FORMAT_VERSION,
     NO_EPISODE,
     RUN_TABLES,
     UNSTATED_SETTINGS,
@@ -29,6 +36,7 @@ from headway.store.schema import (
     store_path,
     transaction,
 )
+from headway.store.upgrades import format_of, old_copies, remove_old_copies, upgrading
 from headway.store.writer import Rows, insert_rows
 
 # The task and the agent of a run that was read from transcripts.
@@ -65,7 +73,7 @@ class RunRow:
 
 
 class Store:
-    """Only one that is opened to `create` or to `change` may be written to."""
+    """A store of an earlier format is read as it is, until the first write upgrades it."""
 
     def __init__(
         self, path: Location = None, create: bool = False, read_only: bool = False, change: bool = False
@@ -73,11 +81,12 @@ class Store:
         watch_variables(os.environ.items())
         self.path = store_path(path)
         self._db = connect(self.path, create)
+        self._has_written = False
+        self._write_lock = threading.Lock()
         try:
             with explained(self.path):
-                if format1.is_format_1(self._db) and (create or change):
-                    format1.upgrade(self._db, self.path)
-                elif format1.is_format_1(self._db):
+                self._is_old = format_of(self._db) < FORMAT_VERSION
+                if self._is_old:
                     format1.read_as_format_2(self._db)
                 self._db.execute(f"PRAGMA query_only = {read_only}")
         except BaseException:
@@ -93,11 +102,16 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    def begin_writing(self) -> None:
+        """Call this before a `Writer` adds rows, since that needs the latest format."""
+        with self._writing():
+            pass
+
     def add_runs(
         self, all_settings: Sequence[dict[str, Any]], first_rows: Callable[[int], Rows] | None = None
     ) -> list[int]:
         """Add one batch of runs. `first_rows` gives what a run starts with, as a fork does."""
-        with explained(self.path), transaction(self._db):
+        with self._writing():
             (batch,) = self._db.execute("SELECT coalesce(max(batch), 0) + 1 FROM runs").fetchone()
             insert = "INSERT INTO runs (batch, created, settings) VALUES (?, ?, ?)"
             texts = [masked_json(hide_keys(settings)[0]) for settings in all_settings]
@@ -113,11 +127,11 @@ class Store:
         # A key that an earlier version stored stays, as its owner may have no other copy.
         if kept := dict(self.find(run).old_keys.items() & keys.items()):
             text = json.dumps(put_back(json.loads(text), kept))
-        with explained(self.path):
+        with self._writing():
             self._db.execute("UPDATE runs SET settings = ? WHERE id = ?", (text, run))
 
     def delete(self, run: int) -> None:
-        with explained(self.path), transaction(self._db):
+        with self._writing():
             for table in (*RUN_TABLES, "overviews"):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
             self._db.execute("DELETE FROM runs WHERE id = ?", (run,))
@@ -125,7 +139,7 @@ class Store:
 
     def restart(self, run: int, episode: int) -> None:
         """Erase an episode's record. What its calls cost stays in the run's totals."""
-        with explained(self.path), transaction(self._db):
+        with self._writing():
             self._disown_calls(run, episode)
             # Its uses of shared texts stay, since the run's writer counts on those texts being there.
             for table in ("texts", "steps", "tool_calls", "scores", "episodes"):
@@ -133,7 +147,7 @@ class Store:
 
     def reopen(self, run: int, episode: int, last_step: int) -> None:
         """Take back an episode's ending: its last step, and the task's marking of it. Model calls stay."""
-        with explained(self.path), transaction(self._db):
+        with self._writing():
             key = run, episode, last_step
             own = "run = ? AND episode = ?"
             self._db.execute(f"DELETE FROM steps WHERE {own} AND number = ? AND parent IS NULL", key)
@@ -143,30 +157,32 @@ class Store:
             self._db.execute(f"UPDATE episodes SET outcome = NULL, error = NULL WHERE {own}", key[:2])
 
     def drop_score(self, run: int, episode: int, name: str) -> None:
-        with explained(self.path):
+        with self._writing():
             self._db.execute(
                 "DELETE FROM scores WHERE run = ? AND episode = ? AND name = ?", (run, episode, name)
             )
 
     def replace_episode(self, run: int, episode: int, rows: Rows) -> None:
-        with explained(self.path), transaction(self._db):
+        with self._writing():
             for table in ("shared_uses", "texts", "calls", "tool_calls", "steps", "scores"):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ? AND episode = ?", (run, episode))
             insert_rows(self._db, rows)
 
     def purge(self) -> None:
-        """Drop what is only cached, and every byte of what was deleted, in the file and in its log."""
-        with explained(self.path):
+        """Drop what is only cached, and every deleted byte in the file, its log and its old copies."""
+        with self._writing():
             self._db.execute("DELETE FROM replies")
             self._db.execute("DELETE FROM overviews")
             self._db.execute(_DROP_UNUSED_TEXTS)
+        with explained(self.path):
+            remove_old_copies(self.path)
             self._db.execute("VACUUM")
             (busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
             raise StoreError(f"Another program is reading {self.path}. Close it, and try again.")
 
     def forget_last_calls(self, run: int, episode: int, count: int) -> None:
-        with explained(self.path):
+        with self._writing():
             self._disown_calls(run, episode, count)
 
     def cached_reply(self, key: bytes) -> str | None:
@@ -189,7 +205,9 @@ class Store:
         return filter(None, (self.attachment(digest.hex()) for (digest,) in uses))
 
     def set_stopped(self, run: int, reason: str | None) -> None:
-        with explained(self.path):
+        if self.find(run).stopped == reason:
+            return
+        with self._writing():
             self._db.execute("UPDATE runs SET stopped = ? WHERE id = ?", (reason and mask(reason), run))
 
     def runs(self) -> list[RunRow]:
@@ -233,12 +251,52 @@ class Store:
         return json.loads(found[0][0]) if found else None
 
     def keep_overview(self, run: int, version: int, overview: dict[str, Any]) -> None:
-        with explained(self.path):
+        if self._is_old:  # It can be worked out again, so it is not worth an upgrade.
+            return
+        with self._writing():
             self._db.execute("REPLACE INTO overviews VALUES (?, ?, ?)", (run, version, to_json(overview)))
 
     def drop_overview(self, run: int) -> None:
-        with explained(self.path):
+        if self._is_old:  # The upgrade drops them all.
+            return
+        with self._writing():
             self._db.execute("DELETE FROM overviews WHERE run = ?", (run,))
+
+    def copies_with(self, row: RunRow) -> list[Path]:
+        """List the copies from before an upgrade that hold this run, or may."""
+        return [copy for copy in old_copies(self.path) if _may_hold(copy, row)]
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Every write is one of these transactions."""
+        with self._write_lock, explained(self.path):
+            if not self._has_written:
+                make_folder(self.path.parent)
+            if self._is_old:
+                with upgrading(self._db, self.path, FORMAT_VERSION, self._migrate):
+                    self._drop_stand_ins()  # Another process may have upgraded it since it was opened.
+                    yield
+            else:
+                with transaction(self._db):
+                    yield
+            self._has_written, self._is_old = True, False
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        for (run,) in db.execute("SELECT id FROM runs").fetchall():
+            if is_live_elsewhere(self.path, run):
+                raise UsageError(
+                    f"An earlier Headway is playing run {run} in {self.path}, so the store cannot be "
+                    "upgraded yet. Wait for it to end, or give another store with --db."
+                )
+        self._drop_stand_ins()
+        format1.migrate(db)
+        db.execute("DELETE FROM overviews")
+
+    def _drop_stand_ins(self) -> None:
+        """Drop the temporary views and tables through which an earlier format is read."""
+        query = "SELECT type, name FROM sqlite_temp_master WHERE type IN ('table', 'view')"
+        for kind, name in self._db.execute(query).fetchall():
+            self._db.execute(f"DROP {kind} temp.{name}")
 
     def _disown_calls(self, run: int, episode: int, last: int = -1) -> None:
         self._db.execute(
@@ -261,3 +319,12 @@ class Store:
         """For the other modules of this package."""
         with explained(self.path):
             yield from self._db.execute(query, values)
+
+
+def _may_hold(copy: Path, row: RunRow) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{copy.as_uri()}?immutable=1", uri=True)) as db:
+            query = "SELECT 1 FROM runs WHERE id = ? AND created = ?"
+            return bool(db.execute(query, (row.id, row.created)).fetchall())
+    except sqlite3.Error:
+        return True

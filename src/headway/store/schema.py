@@ -12,11 +12,13 @@ from pathlib import Path
 
 from headway.core.errors import StoreError, UsageError
 from headway.core.options import MOST_EPISODES, RUN_OPTIONS
+from headway.store.privacy import OWN_FOLDER, create_private, make_folder
+from headway.store.upgrades import format_of
 
 Location = str | os.PathLike[str] | None
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Hdwy")
-DEFAULT_PATH = Path(".headway/runs.db")
+DEFAULT_PATH = Path(OWN_FOLDER, "runs.db")
 _BUSY_SECONDS = 60
 _SMALLEST_DATABASE = 512
 
@@ -66,7 +68,7 @@ CREATE TABLE shared_uses (
     PRIMARY KEY (run, episode, hash)) WITHOUT ROWID
 """
 # It holds only what can be worked out again, and a store need not have it.
-_OVERVIEWS = "overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL)"
+OVERVIEWS = "overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL)"
 # What a run's settings mean by leaving these out.
 UNSTATED_SETTINGS = {
     "rules_version": 1,
@@ -105,7 +107,9 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     if not create and not path.exists():
         raise UsageError(f"There are no runs: {path} does not exist. Try `headway run`, or give --db.")
     with explained(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            make_folder(path.parent)
+            create_private(path)
         if is_too_short(path):
             raise _foreign(path)
         mode = ""
@@ -130,10 +134,12 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
                 if not create:
                     raise UsageError(f"There are no runs: {path} is empty.")
                 _create(db, path)
-            if create:
+            # A store of an earlier format changes only when it is upgraded.
+            may_change = create and format_of(db) == FORMAT_VERSION
+            if may_change:
                 _use_wal(db)
             if not db.execute("SELECT name FROM sqlite_master WHERE name = 'overviews'").fetchall():
-                db.execute(f"CREATE {'' if create else 'TEMP'} TABLE IF NOT EXISTS {_OVERVIEWS}")
+                db.execute(f"CREATE {'' if may_change else 'TEMP'} TABLE IF NOT EXISTS {OVERVIEWS}")
             db.execute("PRAGMA synchronous = FULL")
             # Rows that move or are replaced must leave no copy that would outlive their run.
             db.execute("PRAGMA secure_delete = ON")
@@ -193,7 +199,7 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
 def _create(db: sqlite3.Connection, path: Path) -> None:
     with transaction(db):
         if _is_blank(db, path):  # Another process may have been quicker.
-            for statement in f"{_TABLES};{TABLES_SINCE_2};CREATE TABLE {_OVERVIEWS}".split(";"):
+            for statement in f"{_TABLES};{TABLES_SINCE_2};CREATE TABLE {OVERVIEWS}".split(";"):
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

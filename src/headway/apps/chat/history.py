@@ -14,7 +14,9 @@ from headway.apps.chat.home import Home
 from headway.core.errors import StoreError, UsageError
 from headway.core.secrets import mask
 from headway.core.text import clean, masked_json, to_json
+from headway.store.privacy import create_private
 from headway.store.schema import is_too_short, transaction
+from headway.store.upgrades import remove_old_copies, upgrading
 
 # It also stands for the formats of the folder's other files.
 FORMAT_VERSION = 2
@@ -74,13 +76,17 @@ class Change(NamedTuple):
 
 
 class History:
-    """Each use has a connection of its own, so any thread may call it."""
+    """Each use has a connection of its own, so any thread may call it.
+
+    A history of an earlier format is read as it is, until the first change upgrades it.
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home.create()
         if is_too_short(home.history):
             raise self._foreign()
-        with self.writing() as db:
+        create_private(home.history)
+        with self.connected() as db, transaction(db):
             application, version, tables = db.execute(
                 "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
                 " FROM pragma_application_id, pragma_user_version"
@@ -93,9 +99,8 @@ class History:
                 raise self._foreign()
             elif version > FORMAT_VERSION:
                 raise UsageError(f"{home.folder} has format {version}. Upgrade Headway to open it.")
-            if version < 2:
-                for statement in _SINCE_2.split(";"):
-                    db.execute(statement)
+            if version < FORMAT_VERSION and (not tables or home.is_temporary):  # Nothing needs a copy.
+                _migrate(db)
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager
@@ -110,8 +115,13 @@ class History:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which every other writer waits for."""
-        with self.connected() as db, transaction(db):
+        path = self.home.history
+        with self.connected() as db, upgrading(db, path, FORMAT_VERSION, _migrate, only_if_changed=True):
             yield db
+
+    def remove_old_copies(self) -> None:
+        """Remove the copies from before an upgrade, which hold all that was known then."""
+        remove_old_copies(self.home.history)
 
     def begin_chat(self) -> int:
         name = time.strftime("%Y-%m-%d_%H-%M-%S")
@@ -152,10 +162,14 @@ class History:
         return UsageError(f"{self.home.history} is not a chat history, and was left untouched. Move it away.")
 
 
+def _migrate(db: sqlite3.Connection) -> None:
+    for statement in _SINCE_2.split(";"):
+        db.execute(statement)
+
+
 def read_changes(db: sqlite3.Connection) -> list[Change]:
-    rows = [
-        Change(*row) for row in db.execute(f"SELECT {', '.join(Change._fields)} FROM changes ORDER BY id")
-    ]
+    # Format 1 lacks the last columns, which then have their defaults.
+    rows = [Change(*row) for row in db.execute("SELECT * FROM changes ORDER BY id")]
     return [row._replace(old=json.loads(row.old), new=json.loads(row.new)) for row in rows]
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from headway.core.errors import UsageError
 from headway.sandbox.owners import PREFIX, is_left_over, new_name
+from headway.store.privacy import make_private_folder
 
 DEFAULT_USER = "default"
 
@@ -24,6 +25,7 @@ class Home:
         shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
         root = Path(os.environ.get("HEADWAY_HOME") or shared / "headway").expanduser().resolve()
         self.folder = folder = elsewhere or root / "chat" / self.user
+        self.is_temporary = elsewhere is not None
         self.settings = folder / "chat.toml"
         self.profile = folder / "profile.json"
         self.history = folder / "history.db"
@@ -31,8 +33,7 @@ class Home:
         self.transcripts = folder / "transcripts"
 
     def create(self) -> Home:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.chmod(0o700)
+        make_private_folder(self.folder)
         self.transcripts.mkdir(mode=0o700, exist_ok=True)
         return self
 
@@ -48,7 +49,7 @@ class Home:
 def temporary_copy(home: Home) -> Iterator[Home]:
     """What a chat reads, in a folder that goes with the chat, or after a SIGKILL with the next such one."""
     for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*-chat"):
-        if os.name == "posix" and is_left_over(folder.name):
+        if is_left_over(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
     copy = Home(home.user, Path(tempfile.gettempdir(), f"{new_name()}-chat")).create()
     try:

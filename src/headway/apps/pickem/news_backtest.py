@@ -19,6 +19,7 @@ from headway.core.errors import UsageError
 from headway.files.atomic import write_atomically
 from headway.files.caching import cached_reader
 from headway.files.text import read_text
+from headway.store.privacy import make_folder
 from headway.store.runs import Store
 
 
@@ -60,8 +61,9 @@ def write_inputs(weeks: Mapping[Week, Mapping[str, GameInfo]], results: Results,
     if not inputs.weeks:
         raise UsageError("None of the games whose news is stored has a result yet.")
     data = _INPUTS.dump_json(inputs)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(path := folder / f"{blake2b(data, digest_size=6).hexdigest()}.json", data)
+    make_folder(folder.parent)
+    folder.mkdir(0o700, exist_ok=True)
+    write_atomically(path := folder / f"{blake2b(data, digest_size=6).hexdigest()}.json", data, private=True)
     return path
 
 

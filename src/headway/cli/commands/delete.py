@@ -17,12 +17,16 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    with Store(args.db, change=True) as store:
-        for run in dict.fromkeys([store.find(run).id for run in args.runs]):
-            with claimed(store.path, run):
-                store.delete(run)
+    with Store(args.db) as store:
+        for row in {row.id: row for row in map(store.find, args.runs)}.values():
+            with claimed(store.path, row.id):
+                store.delete(row.id)
+            copies = store.copies_with(row)
             if args.json:
-                print_json({"run": str(run), "deleted": True})
+                kept = {"still_in": list(map(str, copies))} if copies else {}
+                print_json({"run": str(row.id), "deleted": True, **kept})
             else:
-                say(f"Deleted run {run}.", to=sys.stdout)
+                say(f"Deleted run {row.id}.", to=sys.stdout)
+            for copy in copies:
+                say(f"Run {row.id} is still in {copy}, the copy from before an upgrade. Remove it too.")
     return 0

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from headway.core.errors import UsageError
 from headway.memory.stores.base import INFO, TABLE, Item, MemoryStore, marks, unusable
+from headway.store.privacy import create_private, make_folder
 from headway.store.schema import is_too_short
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ class SqliteStore(MemoryStore):
         foreign = UsageError(f"{label} is not a Headway memory, and was left untouched. Name another file.")
         try:
             if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                if not path.exists():
+                    make_folder(path.parent)
+                    create_private(path)
                 if is_too_short(path):
                     raise foreign
             connection = sqlite3.connect(label, timeout=60, isolation_level=None)

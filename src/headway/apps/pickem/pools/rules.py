@@ -15,6 +15,7 @@ from headway.files.atomic import write_atomically
 from headway.files.text import read_text
 from headway.files.toml import Table, TomlFile
 from headway.files.toml_writing import with_key
+from headway.store.privacy import OWN_FOLDER, make_private_folder
 
 VERSION = 1
 KINDS = ("straight", "confidence", "spread", "survivor")
@@ -128,8 +129,11 @@ def keep_pool(path: Path, pool: Pool, changes: Mapping[str, Any]) -> bool:
         for key, value in changes.items():
             text = with_key(text, key, value)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, text)
+            project = path.absolute().parent.parent
+            if is_private := project.name == OWN_FOLDER:
+                make_private_folder(project)
+            path.parent.mkdir(0o700 if is_private else 0o777, parents=True, exist_ok=True)
+            write_atomically(path, text, is_private)
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return is_new
