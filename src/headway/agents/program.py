@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import signal
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -106,7 +107,12 @@ class Program:
     def path(self) -> Path | None:
         """The file of this machine that it runs."""
         first = next((word for word in self.words if not re.match(r"\w+=", word)), "")
-        found = shutil.which(os.path.join(self.folder or "", first) if "/" in first else first)
+        # A version manager's shim cannot run without the manager, which a sandbox does not have.
+        own = str(Path(sys.executable).resolve().parent)
+        folders = os.pathsep.join(
+            own if Path(folder).name == "shims" else folder for folder in os.get_exec_path()
+        )
+        found = shutil.which(os.path.join(self.folder or "", first) if "/" in first else first, path=folders)
         return Path(os.path.abspath(found)) if found else None
 
     @property
