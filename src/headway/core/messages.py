@@ -146,6 +146,8 @@ class Request:
     # Hears the reply as it is written.
     on_text: Callable[[str], object] | None = field(default=None, compare=False)
     foreign: Foreign | None = field(default=None, repr=False)
+    # Says whether a program still waits for the reply. None for Headway's own requests.
+    is_awaited: Callable[[], bool] | None = field(default=None, compare=False, repr=False)
 
     @property
     def options(self) -> RequestOptions:

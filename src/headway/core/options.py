@@ -85,7 +85,7 @@ class ModelSettings:
     )
     timeout: float = option(
         600.0,
-        "give up on one attempt after this long",
+        "give up on one attempt after this much silence",
         "connection",
         metavar="SECONDS",
         range=(0.01, math.inf),

@@ -47,6 +47,8 @@ class _Exchange:
     request: Request
     client: Client
     reply: asyncio.Future[RawReply]
+    # Nobody waited, so no further attempt is made.
+    is_given_up: bool = False
 
 
 class EndpointSession:
@@ -81,6 +83,7 @@ class EndpointSession:
         self._exchanges: set[_Exchange] = set()
         self.has_calls = False
         self._in_flight = 0
+        self._has_agent_left = False
         self._ending: BaseException | None = None
         self._rejection: str | None = None
         self._is_turn, self._stopped, self._idle = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -98,6 +101,7 @@ class EndpointSession:
             del pending[number]
         await self._store_all()
         self._conversations.forget_answers()
+        self._has_agent_left = False
         self._is_turn.set()
 
     async def end_turn(self, decision: Decision) -> Decision:
@@ -127,6 +131,7 @@ class EndpointSession:
         return decision
 
     async def abort_turn(self, error: BaseException) -> None:
+        self._has_agent_left = True
         if isinstance(error, asyncio.CancelledError):
             self._end(Paused("It was stopped."))
             return
@@ -167,9 +172,10 @@ class EndpointSession:
             return reply
         exchange = _Exchange(incoming.request, client, asyncio.get_running_loop().create_future())
         self._exchanges.add(exchange)
+        awaited = replace(incoming.request, is_awaited=partial(self._is_awaited, exchange))
         with self._busy():
             try:
-                reply = await self._answer(incoming, client)
+                reply = await self._answer(replace(incoming, request=awaited), client)
             except ModelError as outage:
                 reply = error_reply(provider, 502, str(outage))
             except BaseException as ending:
@@ -326,9 +332,18 @@ class EndpointSession:
             await self._conversations.store()
         return call
 
+    def _is_awaited(self, exchange: _Exchange) -> bool:
+        """Once the answer is no, it stays no, and a client that asks again begins a new exchange."""
+        exchange.is_given_up |= exchange.client.is_gone or self._has_agent_left
+        return not exchange.is_given_up
+
     def _abandoned(self, request: Request) -> _Exchange | None:
         """A client that gave up waiting asks again, and must not be paid for twice."""
-        gone = [exchange for exchange in self._exchanges if exchange.client.will_ask_again]
+        gone = [
+            exchange
+            for exchange in self._exchanges
+            if exchange.client.will_ask_again and not exchange.is_given_up
+        ]
         identity = self._masks.identity
         return next((one for one in gone if identity(one.request) == identity(request)), None)
 

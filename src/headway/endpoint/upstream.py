@@ -99,7 +99,8 @@ class Upstream:
             self._signed.get(_identity(one)) or replace(one, echo=None) for one in request.messages
         )
         on_text = renderer.hear if foreign.stream else None
-        reply = await connection.complete(Request(messages, options, request.index, request.seed, on_text))
+        sent = replace(request, messages=messages, wishes=options, on_text=on_text, foreign=None)
+        reply = await connection.complete(sent)
         if not allows_parallel_calls(foreign.fields) and len(reply.tool_calls) > 1:
             reply = replace(reply, message=Message("assistant", reply.text, reply.tool_calls[:1]))
         self.remember(reply)

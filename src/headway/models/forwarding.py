@@ -13,7 +13,7 @@ from headway.core.text import clean
 from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire, count
 from headway.models.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
 from headway.models.wire.failures import error_in, failure
-from headway.net.client import HttpClient, Response
+from headway.net.client import LARGEST_REPLY, LARGEST_TRANSFER, HttpClient, Response, too_large
 from headway.net.faults import Fault, lost
 
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
@@ -31,9 +31,10 @@ async def forward(http: HttpClient, wire: Wire | None, foreign: Foreign, has_key
             body, data = {**body, "stream_options": asked | {"include_usage": True}}, None
     if body is not None and data is None:
         data = encode(body)
-    events = _Events(wire.assembly() if wire else None, foreign.stream, hides_usage)
+    events = _Events(http.origin, wire.assembly() if wire else None, foreign.stream, hides_usage)
+    limit = LARGEST_TRANSFER if foreign.path == "embeddings" else LARGEST_REPLY
     try:
-        response = await http.forward(foreign.path, foreign.query, data, foreign.headers, events.hear)
+        response = await http.forward(foreign.path, foreign.query, data, foreign.headers, events.hear, limit)
         return _read(http.origin, wire, response, events, has_key)
     except Fault as fault:
         if events.assembly and fault.usage == Usage():
@@ -76,28 +77,34 @@ def rejection(cause: str, raw: RawReply) -> Reply:
 class _Events:
     """It passes a stream on up to the events that end it, which must wait until the reply is stored."""
 
-    def __init__(self, assembly: Assembly | None, stream: ReplyStream | None, hides_usage: bool) -> None:
+    def __init__(
+        self, origin: str, assembly: Assembly | None, stream: ReplyStream | None, hides_usage: bool
+    ) -> None:
+        self._origin = origin
         self.assembly = assembly
         self._stream = stream
         self._hides_usage = hides_usage
-        self._events: list[str] = []
-        self._partial = b""
+        # One piece for each chunk, since a string for each small event would take many times its size.
+        self._pieces: list[str] = []
+        self._partial = bytearray()
         self._error: Any = None
         self._is_closing = False
 
     @property
     def text(self) -> str:
-        return "".join(self._events)
+        return "".join(self._pieces)
 
     def hear(self, chunk: bytes) -> bool:
         """True once the last event has come."""
-        *events, self._partial = _END_OF_EVENT.split(self._partial + chunk)
-        passed = []
-        for event in filter(None, events):
+        kept, passed = [], []
+        for event in self._completed_by(chunk):
             if self._take(event):
-                self._events.append(f"{event.decode(errors='replace')}\n\n")
+                kept.append(f"{event.decode(errors='replace')}\n\n")
                 if not self._is_closing:
-                    passed.append(self._events[-1])
+                    passed.append(kept[-1])
+        if self.assembly and self.assembly.size > LARGEST_REPLY:
+            raise too_large(self._origin, LARGEST_REPLY)
+        self._pieces.append("".join(kept))
         if passed and self._stream:
             self._stream.push("".join(passed))
         return bool(self._error or (self.assembly and self.assembly.ended))
@@ -106,6 +113,17 @@ class _Events:
         if self._partial.strip():  # Some servers leave out the blank line after their last event.
             self.hear(b"\n\n")
         return self._error or (self.assembly and self.assembly.whole())
+
+    def _completed_by(self, chunk: bytes) -> list[bytes]:
+        searched = max(len(self._partial) - len(b"\r\n\r"), 0)
+        self._partial += chunk
+        events: list[bytes] = []
+        if _END_OF_EVENT.search(self._partial, searched):
+            *events, rest = _END_OF_EVENT.split(bytes(self._partial))
+            self._partial = bytearray(rest)
+        if max(map(len, [self._partial, *events])) > LARGEST_REPLY:
+            raise too_large(self._origin, LARGEST_REPLY)
+        return list(filter(None, events))
 
     def _take(self, event: bytes) -> bool:
         """Whether it is for the program."""

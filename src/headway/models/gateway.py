@@ -21,7 +21,7 @@ from headway.models.resolve import ResolvedModel, resolve_other_model
 from headway.models.sizes import guess_tokens, request_bytes
 from headway.models.wire.markup import for_listener
 from headway.net.faults import Fault
-from headway.net.retry import RateLimits, Retrier
+from headway.net.retry import Abandoned, RateLimits, Retrier, unless_abandoned
 from headway.store.gateway import GatewayStore
 
 # Waits until a request to this server would keep to that many a minute.
@@ -130,7 +130,7 @@ class Connection:
         try:
             if not self._is_open:
                 await self.open()
-            reply = await self._retrier.call(partial(self._attempt, request, []))
+            reply = await self._retrier.call(partial(self._attempt, request, []), request.is_awaited)
         except AccessDenied as denial:
             self._control.stop(str(denial))
             raise Paused(str(denial)) from None
@@ -166,8 +166,12 @@ class Connection:
         usage, cost, reply = NO_USAGE, None, None
         try:
             for rpm in self._rpms:
-                await self._pace(self.resolved.server, rpm)
+                await unless_abandoned(self._pace(self.resolved.server, rpm), request.is_awaited)
             self._control.check()
+            if request.is_awaited and not request.is_awaited():
+                raise Abandoned(
+                    "The agent stopped waiting before its request's turn came, so it was not sent."
+                )
             reply = await self._ask(request, cap, empty_replies)
             usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
         except Fault as fault:

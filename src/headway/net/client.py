@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 import aiohttp
@@ -17,8 +17,9 @@ from headway.net.events import EventSplitter
 from headway.net.faults import Fault, lost
 
 LARGEST_REPLY = 8 << 20
-# A stream spends some hundreds of bytes on each token.
-LARGEST_STREAM = 128 << 20
+# For what is far larger than its content: a stream spends some hundreds of bytes on each token, and so
+# does an embedding on each word.
+LARGEST_TRANSFER = 64 << 20
 _FAILURES = (aiohttp.ClientError, TimeoutError, ConnectionError)
 _CONNECT_SECONDS = 10
 _SECONDS_AFTER_LAST_EVENT = 0.2
@@ -31,8 +32,15 @@ class Response(NamedTuple):
     body: bytes | None
 
 
+class TooLarge(ModelError):
+    """A reply was refused unread, and has probably been billed."""
+
+
 class HttpClient:
-    """Connections to one server. Redirects are not followed, so its headers go nowhere else."""
+    """Connections to one server. Redirects are not followed, so its headers go nowhere else.
+
+    `timeout` limits the server's silence, so a reply that keeps coming may take any time.
+    """
 
     def __init__(self, base_url: str, headers: Mapping[str, str], timeout: float | None) -> None:
         self._base = URL(base_url)
@@ -44,7 +52,9 @@ class HttpClient:
             headers={"Content-Type": "application/json", "User-Agent": "headway", **headers},
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS, ceil_threshold=1e9),
+            timeout=aiohttp.ClientTimeout(
+                sock_read=timeout, sock_connect=_CONNECT_SECONDS, ceil_threshold=1e9
+            ),
         )
 
     async def close(self) -> None:
@@ -62,17 +72,11 @@ class HttpClient:
 
     async def post(self, path: str, body: bytes, on_event: Callable[[bytes], bool] | None = None) -> Response:
         """`on_event` hears each event of a stream, and returns True at the last."""
-        url = self._url_of(path)
-        try:
-            async with self._session.post(
-                url, data=body, allow_redirects=False, proxy=self._proxy
-            ) as response:
-                if on_event and response.status == 200 and response.content_type == "text/event-stream":
-                    await self._read_events(response, on_event)
-                    return Response(response.status, response.headers, None)
-                return Response(response.status, response.headers, await self._read_body(response))
-        except _FAILURES as error:
-            raise self._explained(error) from None
+        async with self._exchange(self._url_of(path), body) as response:
+            if on_event and _is_stream(response):
+                await self._read_events(response, on_event)
+                return Response(response.status, response.headers, None)
+            return Response(response.status, response.headers, await self._read_body(response))
 
     async def forward(
         self,
@@ -81,38 +85,41 @@ class HttpClient:
         body: bytes | None,
         headers: Mapping[str, str],
         on_chunk: Callable[[bytes], object],
+        limit: int = LARGEST_REPLY,
     ) -> Response:
         """A POST, or with no body a GET. `on_chunk` hears the bytes of a stream as they come."""
         url = self._url_of(path).extend_query(URL(f"?{query}").query) if query else self._url_of(path)
-        try:
-            async with self._session.request(
-                "GET" if body is None else "POST",
-                url,
-                data=body,
-                headers=headers,
-                allow_redirects=False,
-                proxy=self._proxy,
-            ) as response:
-                if response.status != 200 or response.content_type != "text/event-stream":
-                    return Response(
-                        response.status, response.headers, await self._read_body(response, LARGEST_STREAM)
-                    )
-                size = 0
-                while chunk := await response.content.readany():
-                    size += len(chunk)
-                    self._check_size(size, LARGEST_STREAM)
-                    if on_chunk(chunk):
-                        await self._read_to_end(response)
-                        break
-                return Response(response.status, response.headers, None)
-        except _FAILURES as error:
-            raise self._explained(error) from None
+        async with self._exchange(url, body, headers) as response:
+            if not _is_stream(response):
+                return Response(response.status, response.headers, await self._read_body(response, limit))
+            size = 0
+            self._check_size(response.content_length or 0, LARGEST_TRANSFER)
+            while chunk := await response.content.readany():
+                size += len(chunk)
+                self._check_size(size, LARGEST_TRANSFER)
+                if on_chunk(chunk):
+                    await self._read_to_end(response)
+                    break
+            return Response(response.status, response.headers, None)
 
     async def get(self, url: URL, limit: int) -> Response:
         """`url` is on this server."""
+        async with self._exchange(url, None) as response:
+            return Response(response.status, response.headers, await self._read_body(response, limit))
+
+    @asynccontextmanager
+    async def _exchange(
+        self, url: URL, body: bytes | None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        method = "GET" if body is None else "POST"
         try:
-            async with self._session.get(url, allow_redirects=False, proxy=self._proxy) as response:
-                return Response(response.status, response.headers, await self._read_body(response, limit))
+            # aiohttp counts silence only once the request is sent, and a server may never read it.
+            async with asyncio.timeout(self._timeout):
+                response = await self._session.request(
+                    method, url, data=body, headers=headers, allow_redirects=False, proxy=self._proxy
+                )
+            async with response:
+                yield response
         except _FAILURES as error:
             raise self._explained(error) from None
 
@@ -124,7 +131,7 @@ class HttpClient:
             message = f"Cannot reach {self.origin} ({reason or 'no answer'}). Is the server running there?"
             return Fault(message, "unreachable")
         if isinstance(error, TimeoutError):
-            return lost(f"{self.origin} did not answer within {self._timeout:g} s (--timeout).")
+            return lost(f"{self.origin} sent nothing for {self._timeout:g} s (--timeout).")
         if isinstance(error, aiohttp.ClientResponseError):
             return Fault(f"{self.origin} does not speak HTTP. Check the address.", "unreachable")
         return lost(f"{self.origin} cut the connection before its reply was complete.")
@@ -140,10 +147,11 @@ class HttpClient:
 
     async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:
         splitter, size, since_event = EventSplitter(), 0, 0
+        self._check_size(response.content_length or 0, LARGEST_TRANSFER)
         while chunk := await response.content.readany():
             size += len(chunk)
             since_event += len(chunk)
-            self._check_size(size, LARGEST_STREAM)
+            self._check_size(size, LARGEST_TRANSFER)
             self._check_size(since_event, LARGEST_REPLY)
             for data in splitter.feed(chunk):
                 since_event = 0
@@ -170,8 +178,12 @@ class HttpClient:
             raise too_large(self.origin, limit)
 
 
-def too_large(origin: str, limit: int) -> ModelError:
-    return ModelError(f"The reply from {origin} is past the limit of {limit >> 20} MB, and was refused.")
+def too_large(origin: str, limit: int) -> TooLarge:
+    return TooLarge(f"The reply from {origin} is past the limit of {limit >> 20} MB, and was refused.")
+
+
+def _is_stream(response: aiohttp.ClientResponse) -> bool:
+    return response.status == 200 and response.content_type == "text/event-stream"
 
 
 def _proxy_for(url: URL) -> str | None:

@@ -16,8 +16,27 @@ from headway.net.faults import Fault, FaultKind, backoff
 T = TypeVar("T")
 DEFAULT_RETRIES = 12
 LONGEST_ASKED_DELAY = 600
+_SECONDS_BETWEEN_LOOKS = 0.1
 # A server that has never answered is more likely a wrong address than an outage, so give up sooner.
 _RETRIES_BEFORE_FIRST_ANSWER: dict[FaultKind, int] = {"unreachable": 2, "passing": 5}
+
+
+class Abandoned(ModelError):
+    """Whoever asked has stopped waiting, so the request is not sent, or not sent again."""
+
+
+async def unless_abandoned(wait: Awaitable[None], is_awaited: Callable[[], bool] | None) -> None:
+    """End a wait early once nobody wants what follows it."""
+    if is_awaited is None:
+        return await wait
+    waiting = asyncio.ensure_future(wait)
+    try:
+        while not (await asyncio.wait([waiting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+            if not is_awaited():
+                return None
+        return waiting.result()
+    finally:
+        waiting.cancel()
 
 
 class Retrier:
@@ -31,7 +50,9 @@ class Retrier:
         # An attempt calls this itself, after any wait of its own.
         self.pace = self._throttle.pace
 
-    async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def call(
+        self, attempt: Callable[[], Awaitable[T]], is_awaited: Callable[[], bool] | None = None
+    ) -> T:
         failures: list[FaultKind] = []
         while True:
             ticket = await self._throttle.enter()
@@ -41,6 +62,9 @@ class Retrier:
                 failures.append(fault.kind)
                 if fault.kind == "rate_limit":
                     self._throttle.lower(ticket)
+                abandoned = Abandoned(f"{fault} The agent had stopped waiting, so it was not tried again.")
+                if is_awaited and not is_awaited():
+                    raise abandoned from None
                 delay = self._delay(fault, failures)
             else:
                 self._has_answered = True
@@ -48,7 +72,9 @@ class Retrier:
                 return result
             finally:
                 self._throttle.leave()
-            await self._control.sleep(delay)
+            await unless_abandoned(self._control.sleep(delay), is_awaited)
+            if is_awaited and not is_awaited():
+                raise abandoned
 
     def _delay(self, fault: Fault, failures: list[FaultKind]) -> float:
         allowed = DEFAULT_RETRIES if self._retries is None else self._retries
