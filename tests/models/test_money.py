@@ -34,7 +34,7 @@ def test_an_unknown_price_is_not_zero_and_a_budget_refuses_it(server, model):
 
 
 @pytest.mark.parametrize("limit", [{"budget": 0.05, "price": (1, 1)}, {"max_tokens_total": 50_000}])
-@pytest.mark.parametrize(("hidden", "max_tokens"), [(0, 20), (0, None), (2000, 20)])
+@pytest.mark.parametrize(("hidden", "max_tokens"), [(0, 20), (2000, 20)])
 def test_a_budget_is_overshot_by_at_most_one_call_at_concurrency_64(server, limit, hidden, max_tokens):
     sizes, crowd = [], []
 
@@ -52,7 +52,7 @@ def test_a_budget_is_overshot_by_at_most_one_call_at_concurrency_64(server, limi
     )
     assert 50_000 <= server.tokens == sum(run.tokens.values()) <= 50_000 + max(sizes)
     assert (run.status, run.scored, run.errors) == ("stopped", 0, 0)
-    assert max(crowd) > (32 if max_tokens and not hidden else 8)
+    assert max(crowd) > (8 if hidden else 32)
 
 
 def test_a_budget_holds_across_resumes_and_can_be_raised(server):

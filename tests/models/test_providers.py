@@ -142,13 +142,13 @@ def test_with_thinking_off_a_tool_can_be_required(server):
         ("anthropic/claude-sonnet-5", {}, 16_000),
         ("anthropic/claude-fable-5-2", {"max_tokens": 900}, 900),
         ("anthropic/claude-opus-4-8", {}, 4096),
-        ("gemini/gemini-3-pro", {"max_tokens_total": 10**6}, 16_000),
-        ("openrouter/openai/gpt-6-luna", {"max_tokens_total": 10**6}, 16_000),
+        ("gemini/gemini-3-pro", {"max_tokens_total": 10**6}, None),
+        ("openrouter/openai/gpt-6-luna", {"max_tokens_total": 10**6}, None),
     ],
 )
 def test_a_model_that_reasons_by_default_has_room_for_it(server, model, options, limit):
     ask_once(**server.options(model), **options)
-    assert server.bodies[0]["max_tokens"] == limit
+    assert server.bodies[0].get("max_tokens") == limit
 
 
 def test_a_cut_at_a_limit_that_nobody_chose_is_reported(server, caplog):

@@ -124,6 +124,10 @@ class Foreign:
     def is_generation(self) -> bool:
         return self.path in ("chat/completions", "responses", "messages")
 
+    @property
+    def is_billed(self) -> bool:
+        return self.is_generation or self.path == "embeddings"
+
 
 @dataclass(frozen=True, slots=True)
 class RawReply:
@@ -166,6 +170,28 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    # The whole bill, where these four counts at the usual prices are not. It is priced, and never stored.
+    items: tuple[LineItem, ...] = field(default=(), compare=False, repr=False)
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*(mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)))
+
+    @property
+    def counts(self) -> tuple[int, int, int, int]:
+        return self.input, self.output, self.cache_read, self.cache_write
+
+
+@dataclass(frozen=True, slots=True)
+class LineItem:
+    """One pass of a model within a call, as the provider bills it."""
+
+    tokens: Usage
+    # What has a price of its own, such as web_searches or input_audio_tokens.
+    units: Mapping[str, int] = field(default_factory=dict)
+    # What changes the prices, such as the service_tier.
+    terms: Mapping[str, str] = field(default_factory=dict)
+    # None for the model that was asked.
+    model: str | None = None
 
 
 NO_USAGE = Usage()

@@ -79,8 +79,7 @@ class Upstream:
             connection = self._gateway.connection_to(
                 f"{provider} {name}", partial(own_provider, provider, name, settings)
             )
-            is_paid = foreign.is_generation or foreign.path == "embeddings"
-            if is_paid and self._options.budget is not None and connection.resolved.price is None:
+            if foreign.is_billed and self._options.budget is not None and connection.resolved.price is None:
                 raise unknown_price(connection.resolved.name, is_runs_own=False)
         except UsageError as error:  # No call can succeed until a person acts.
             self._control.stop(str(error))

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from headway.core.control import Control
-from headway.core.messages import Usage
-from headway.models.prices import Price
+from headway.core.messages import NO_USAGE, LineItem, Usage
+from headway.models.bounds import Bound
+from headway.models.prices import Price, Unpriced
+from headway.models.wire.billing import HOUR_WRITES
 
 # How the reason begins when a budget stops a run.
 SPENT = "The budget of"
+# A server that passes a cap by more than this pays no heed to it.
+_TOKENS_OF_SLACK = 16
+_UNCAPPED = (
+    "A request with no cap on its reply may cost much, so the budget lets fewer calls run at once. "
+    "--max-tokens N sets a cap."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,21 +32,45 @@ class Amount:
         return Amount(self.dollars + other.dollars, self.tokens + other.tokens)
 
     def is_below(self, limit: Amount) -> bool:
-        return self.dollars < limit.dollars and self.tokens < limit.tokens
+        pairs = (self.dollars, limit.dollars), (self.tokens, limit.tokens)
+        return all(value < most or most == math.inf for value, most in pairs)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Reservation:
-    bound: Usage
+    bound: Bound
     amount: Amount
+    # What to count if the call is lost: its bound, but no more than the largest call so far.
+    likely: Usage
+
+
+@dataclass(slots=True)
+class _Surprises:
+    """How far one model's calls have passed what their requests let one expect."""
+
+    # As with a preamble of the provider's own.
+    excess: Usage = NO_USAGE
+    # As with a dearer tier that the account has by default.
+    markup: float = 1.0
+    ignores_caps: bool = False
+
+    def note(self, bound: Bound, usage: Usage, cost: float | None, price: Price | None) -> None:
+        more = Usage(usage.input - bound.tokens.input, usage.output - bound.tokens.output)
+        self.excess = _larger(self.excess, more)
+        self.ignores_caps |= more.output > _TOKENS_OF_SLACK
+        is_plain = not (bound.terms or bound.caches_for_an_hour)
+        if cost and price and is_plain and (expected := price(replace(usage, items=()))):
+            self.markup = max(self.markup, cost / expected)
+
+    def widened(self, bound: Bound) -> Usage:
+        output = bound.uncapped_output if self.ignores_caps else bound.tokens.output
+        return Usage(bound.tokens.input, output) + self.excess
 
 
 class SharedBudget(Protocol):
     """A budget, which may be kept in another process."""
 
-    async def reserve(self, bound: Usage, price: Price | None) -> Reservation: ...
-
-    def likely(self, reservation: Reservation) -> Usage: ...
+    async def reserve(self, bound: Bound, price: Price | None) -> Reservation: ...
 
     def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None: ...
 
@@ -46,56 +78,56 @@ class SharedBudget(Protocol):
 class Budget:
     """A call is sent only if the limit would be unreached after the worst case of all those in flight.
 
-    So only the last call sent can cross it.
+    So only the last call sent can cross it. A call with no worst case is the last until it has ended.
     """
 
-    def __init__(self, control: Control, dollars: float | None, tokens: int | None, spent: Amount) -> None:
+    def __init__(
+        self,
+        control: Control,
+        dollars: float | None,
+        tokens: int | None,
+        spent: Amount,
+        largest: Usage | None = None,
+    ) -> None:
         self._control = control
         self._limit = Amount(math.inf if dollars is None else dollars, math.inf if tokens is None else tokens)
         self._spent = spent
-        self._open: set[Reservation] = set()
-        # The most by which a provider has passed a bound, as with a preamble of its own. Until one
-        # call has shown that, no other is sent.
-        self._excess: Usage | None = None
-        self._largest: Usage | None = None
+        self._open: dict[Reservation, Price | None] = {}
+        # By model. One that has not answered yet has no worst case.
+        self._surprises: dict[str, _Surprises] = {}
+        self._largest = largest
         self._turn = asyncio.Lock()
         self._settled = asyncio.Event()
 
-    async def reserve(self, bound: Usage, price: Price | None) -> Reservation:
+    async def reserve(self, bound: Bound, price: Price | None) -> Reservation:
         async with self._turn:
             while not self._has_room():
+                if bound.model in self._surprises and 0 < bound.uncapped_output == bound.tokens.output:
+                    self._control.notice_once(_UNCAPPED)
                 self._settled.clear()
                 await self._settled.wait()
-            excess = self._excess or Usage()
-            sent, made = bound.input + excess.input, bound.output + excess.output
-            # Writing to a prompt cache can cost more than plain input.
-            worst = max(price(Usage(sent, made, 0, written)) for written in (0, sent)) if price else 0
-            reservation = Reservation(bound, Amount(worst, sent + made))
-            self._open.add(reservation)
+            surprises = self._surprises.get(bound.model)
+            most = (surprises or _Surprises()).widened(bound)
+            dollars = _dearest(bound, most, price) if price else 0.0
+            if surprises and not bound.is_open_ended:
+                amount = Amount(dollars * surprises.markup, most.input + most.output)
+            else:
+                amount = Amount(math.inf if dollars else 0.0, math.inf)
+            largest = self._largest or bound.guess
+            likely = Usage(min(most.input, largest.input), min(most.output, largest.output))
+            reservation = Reservation(bound, amount, likely)
+            self._open[reservation] = price
             return reservation
-
-    def likely(self, reservation: Reservation) -> Usage:
-        """What a lost call may have used: its bound, but no more than the largest call so far."""
-        bound, excess, largest = (
-            reservation.bound,
-            self._excess or Usage(),
-            self._largest or reservation.bound,
-        )
-        return Usage(
-            min(bound.input + excess.input, largest.input), min(bound.output + excess.output, largest.output)
-        )
 
     def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None:
         """Only an answered call says how large calls really are."""
-        self._open.remove(reservation)
+        bound, price = reservation.bound, self._open.pop(reservation)
         self._settled.set()
         self._spent += Amount(cost or 0.0, usage.input + usage.output)
         if answered:
-            bound = reservation.bound
-            self._largest = _larger(self._largest, usage)
-            self._excess = _larger(
-                self._excess, Usage(usage.input - bound.input, usage.output - bound.output)
-            )
+            self._largest = _larger(self._largest or NO_USAGE, usage)
+            if not bound.is_open_ended:
+                self._surprises.setdefault(bound.model, _Surprises()).note(bound, usage, cost, price)
 
     def _has_room(self) -> bool:
         spent, limit = self._spent, self._limit
@@ -104,11 +136,20 @@ class Budget:
         elif spent.tokens >= limit.tokens:
             self._control.stop(f"{SPENT} {limit.tokens:,} tokens is spent. Raise it with --max-tokens-total.")
         self._control.check()
-        if self._excess is None:
-            return not self._open
         return sum((held.amount for held in self._open), spent).is_below(limit)
 
 
-def _larger(so_far: Usage | None, usage: Usage) -> Usage:
-    so_far = so_far or Usage()
+def _dearest(bound: Bound, most: Usage, price: Price) -> float:
+    """All the input may be written to the prompt cache, and a tier that is asked for may not be granted."""
+    units = {HOUR_WRITES: most.input} if bound.caches_for_an_hour else {}
+    items = [LineItem(most), LineItem(replace(most, cache_write=most.input), units)]
+    if bound.terms:
+        items += [replace(item, terms=bound.terms) for item in items]
+    try:
+        return max(map(price.of_item, items))
+    except Unpriced:
+        return math.inf
+
+
+def _larger(so_far: Usage, usage: Usage) -> Usage:
     return Usage(max(so_far.input, usage.input), max(so_far.output, usage.output))

@@ -39,6 +39,7 @@ async def forward(http: HttpClient, wire: Wire | None, foreign: Foreign, has_key
     except Fault as fault:
         if events.assembly and fault.usage == Usage():
             fault.usage = events.assembly.billed()
+        fault.received = events.assembly.size if events.assembly else 0
         if foreign.stream:
             foreign.stream.start_over()
         raise

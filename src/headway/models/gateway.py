@@ -16,10 +16,13 @@ from headway.core.control import Control
 from headway.core.errors import AccessDenied, ContextOverflow, ModelError, Paused, UsageError
 from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
 from headway.core.text import clean, to_json
-from headway.models.budget import Reservation, SharedBudget
+from headway.models.bounds import LARGEST_CONTEXT, Bound, bound_of
+from headway.models.budget import SharedBudget
+from headway.models.prices import Unpriced
 from headway.models.resolve import ResolvedModel, resolve_other_model
 from headway.models.sizes import guess_tokens, request_bytes
 from headway.models.wire.markup import for_listener
+from headway.net.client import TooLarge
 from headway.net.faults import Fault
 from headway.net.retry import Abandoned, RateLimits, Retrier, unless_abandoned
 from headway.store.gateway import GatewayStore
@@ -56,7 +59,13 @@ class Gateway:
     ) -> None:
         pace = pace or partial(RateLimits().wait, control=control)
         self._connect = partial(
-            Connection, control=control, store=store, budget=budget, concurrency=concurrency, pace=pace
+            Connection,
+            control=control,
+            store=store,
+            budget=budget,
+            concurrency=concurrency,
+            pace=pace,
+            needs_price=needs_price,
         )
         self._own = own
         self._needs_price = needs_price
@@ -101,8 +110,10 @@ class Connection:
         budget: SharedBudget | None,
         concurrency: int,
         pace: Pace,
+        needs_price: bool,
     ) -> None:
         self.resolved = resolved
+        self._needs_price = needs_price
         self._control = control
         self._store = store
         self._budget = budget
@@ -115,7 +126,7 @@ class Connection:
         self._context_tokens: int | None = getattr(resolved.model, "context_tokens", settings.context_tokens)
         self._output_cap: int = getattr(resolved.model, "output_cap", settings.output_cap)
         self._opening = asyncio.Lock()
-        self._is_open = self._said_cut = False
+        self._is_open = False
 
     async def complete(self, request: Request) -> Reply:
         if self.resolved.attachment_types != MEDIA_TYPES:
@@ -134,9 +145,7 @@ class Connection:
         except AccessDenied as denial:
             self._control.stop(str(denial))
             raise Paused(str(denial)) from None
-        # A reply cut short by the budget's cap is not what a run without a budget would have got.
-        cut = reply.finish in ("interrupted", "rejected") or (self._budget and reply.finish == "length")
-        if key and self._store and not cut:
+        if key and self._store and reply.finish not in ("interrupted", "rejected"):
             self._store.remember(key, reply)
         return reply
 
@@ -159,35 +168,54 @@ class Connection:
             self._is_open = True
 
     async def _attempt(self, request: Request, empty_replies: list[Fault]) -> Reply:
-        reservation, cap = None, None
-        if self._budget:
-            cap = request.options.max_tokens or self._output_cap
-            reservation = await self._budget.reserve(Usage(request_bytes(request), cap), self.resolved.price)
-        usage, cost, reply = NO_USAGE, None, None
+        foreign = request.foreign
+        if self._budget and self._store and (foreign is None or foreign.is_billed):
+            return await self._attempt_in_budget(request, empty_replies, self._budget, self._store)
+        await self._wait_for_turn(request)
         try:
-            for rpm in self._rpms:
-                await unless_abandoned(self._pace(self.resolved.server, rpm), request.is_awaited)
-            self._control.check()
-            if request.is_awaited and not request.is_awaited():
-                raise Abandoned(
-                    "The agent stopped waiting before its request's turn came, so it was not sent."
-                )
-            reply = await self._ask(request, cap, empty_replies)
-            usage, cost = reply.usage, self._cost(reply.usage, reply.cost)
+            return await self._ask(request, empty_replies)
         except Fault as fault:
-            usage, cost = self._charge(fault, reservation)
+            self._charge(fault.usage)
             raise
-        finally:
-            if self._budget and reservation:
-                self._budget.settle(reservation, usage, cost, answered=reply is not None)
-        if cost == reply.cost and not reply.reasoning:
-            return reply
-        return Reply(reply.message, usage, reply.finish, clean(reply.reasoning), cost, raw=reply.raw)
 
-    async def _ask(self, request: Request, cap: int | None, empty_replies: list[Fault]) -> Reply:
-        capped = with_options(request, max_tokens=cap) if cap else request
+    async def _attempt_in_budget(
+        self, request: Request, empty_replies: list[Fault], budget: SharedBudget, store: GatewayStore
+    ) -> Reply:
+        if not (request.foreign or request.options.max_tokens):
+            # A user's own model learns of the cap only from the request.
+            request = with_options(request, max_tokens=self.resolved.settings.max_tokens)
+        reservation = await budget.reserve(self._bound(request), self.resolved.price)
+        likely, likely_cost = reservation.likely, self._cost(reservation.likely)
+        usage, cost, answered = NO_USAGE, None, False
         try:
-            reply = await self.resolved.model.complete(capped)
+            await self._wait_for_turn(request)
+            await store.hold(likely, likely_cost)
+            try:
+                reply = await self._ask(request, empty_replies)
+            except (asyncio.CancelledError, TooLarge):  # It has probably been billed, so the hold stays.
+                usage, cost = likely, likely_cost
+                raise
+            except Exception as error:
+                store.release(likely, likely_cost)
+                if isinstance(error, Fault):
+                    usage, cost = self._charge_in_budget(error, likely, store)
+                raise
+            store.release(likely, likely_cost)
+            usage, cost, answered = reply.usage, reply.cost, reply.finish != "rejected"
+            return reply
+        finally:
+            budget.settle(reservation, usage, cost, answered)
+
+    async def _wait_for_turn(self, request: Request) -> None:
+        for rpm in self._rpms:
+            await unless_abandoned(self._pace(self.resolved.server, rpm), request.is_awaited)
+        self._control.check()
+        if request.is_awaited and not request.is_awaited():
+            raise Abandoned("The agent stopped waiting before its request's turn came, so it was not sent.")
+
+    async def _ask(self, request: Request, empty_replies: list[Fault]) -> Reply:
+        try:
+            reply = await self.resolved.model.complete(request)
         except Fault as fault:
             if fault.empty:
                 empty_replies.append(fault)
@@ -196,32 +224,59 @@ class Connection:
             reply = Reply(Message("assistant", ""), fault.usage)
         if not isinstance(reply, Reply):
             raise UsageError(f"{self.resolved.name} must return a headway.Reply, not {type(reply).__name__}.")
-        chosen = request.options.max_tokens or self.resolved.settings.max_tokens
-        if cap and not (chosen or request.foreign) and reply.finish == "length" and not self._said_cut:
-            self._said_cut = True
-            self._control.notice(
-                f"A reply was cut at the budget's cap of {cap:,} tokens. --max-tokens raises it."
-            )
-        return reply
+        cost = self._cost(reply.usage, reply.cost)
+        if cost == reply.cost and not (reply.reasoning or reply.usage.items):
+            return reply
+        usage = replace(reply.usage, items=())
+        return Reply(reply.message, usage, reply.finish, clean(reply.reasoning), cost, raw=reply.raw)
 
-    def _charge(self, fault: Fault, reservation: Reservation | None) -> tuple[Usage, float | None]:
+    def _bound(self, request: Request) -> Bound:
+        model, price = self.resolved.model, self.resolved.price
+        if hasattr(model, "fields_sent"):
+            fields = model.fields_sent(request)
+        else:
+            fields = {"max_tokens": request.options.max_tokens}
+        context = (price and price.context_tokens) or LARGEST_CONTEXT
+        return bound_of(self.resolved.name, request, fields, context, self._output_cap)
+
+    def _charge(self, usage: Usage) -> float | None:
+        """Keep what a failed call is known to have cost."""
+        if usage == NO_USAGE:
+            return None
+        cost = self._cost(usage)
+        if self._store:
+            self._store.charge(usage, cost)
+        return cost
+
+    def _charge_in_budget(
+        self, fault: Fault, likely: Usage, store: GatewayStore
+    ) -> tuple[Usage, float | None]:
         """Keep what a failed call cost, and return what the budget should count for it."""
-        known = fault.usage
-        if self._store and known != NO_USAGE:
-            self._store.charge(known, self._cost(known, None))
-        if not (fault.lost and self._budget and reservation and self._store):
-            return known, self._cost(known, None)
-        likely = self._budget.likely(reservation)
-        more = Usage(0 if known.input else likely.input, max(likely.output - known.output, 0))
-        self._store.charge(more, self._cost(more, None), presumed=True)
-        whole = replace(known, input=known.input + more.input, output=known.output + more.output)
-        return whole, self._cost(whole, None)
+        known, cost = fault.usage, self._charge(fault.usage)
+        if not fault.lost:
+            return known, cost
+        written = max(likely.output, guess_tokens(fault.received))
+        more = Usage(0 if known.input else likely.input, max(written - known.output, 0))
+        more_cost = self._cost(more)
+        store.charge(more, more_cost, presumed=True)
+        return known + more, (cost or 0.0) + (more_cost or 0.0)
 
-    def _cost(self, usage: Usage, reported: float | None) -> float | None:
+    def _cost(self, usage: Usage, reported: float | None = None) -> float | None:
         """The user's own price comes first, then what the provider says it charged, then the list."""
         if self.resolved.price is None or (reported is not None and not self.resolved.settings.price):
             return reported
-        return self.resolved.price(usage)
+        try:
+            return self.resolved.price(usage)
+        except Unpriced as cause:
+            if reported is None:
+                self._report_unknown_cost(cause)
+            return reported
+
+    def _report_unknown_cost(self, cause: Unpriced) -> None:
+        text = clean(f"The cost of a call to {self.resolved.name} is unknown: {cause}.")
+        self._control.notice_once(text)
+        if self._needs_price:
+            self._control.stop(f"{text} So --budget cannot be kept. --max-tokens-total needs no price.")
 
     def _check_attachments(self, request: Request) -> None:
         """For those that nothing announced before the run. Every episode would fail alike, so it stops."""

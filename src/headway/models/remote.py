@@ -22,6 +22,7 @@ from headway.core.messages import (
 )
 from headway.core.options import ModelSettings, origin
 from headway.core.text import clean, excerpt, to_json
+from headway.models.bounds import CAP_FIELDS
 from headway.models.forwarding import forward
 from headway.models.quirks import PROVIDERS, Quirks
 from headway.models.sizes import guess_tokens, output_cap, reply_bytes, request_bytes
@@ -38,7 +39,6 @@ from headway.net.client import LARGEST_REPLY, HttpClient, Response, too_large
 from headway.net.faults import Fault, asked_delay, lost
 
 _WIRES: dict[str, type[Wire]] = {"chat": ChatWire, "responses": ResponsesWire, "messages": MessagesWire}
-_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
 class RemoteModel:
@@ -82,6 +82,13 @@ class RemoteModel:
         fits = foreign.path.partition("/count")[0] == wire.path or (is_openai and foreign.path == "responses")
         # These two are spelt differently for each model, which only the wire knows.
         return fits and not (self._settings.reasoning or self._settings.stop)
+
+    def fields_sent(self, request: Request) -> Mapping[str, Any]:
+        """What a budget needs of the body: all of a program's, and the cap and the extras of Headway's."""
+        if request.foreign:
+            return self._as_sent(request.foreign).body or {}
+        required = self.output_cap if self._wire.path == MessagesWire.path else None
+        return {"max_tokens": self._wire.max_tokens(request) or required, **self._settings.extra}
 
     async def complete(self, request: Request) -> Reply:
         options = request.options
@@ -131,7 +138,7 @@ class RemoteModel:
         usual = {"responses": "max_output_tokens", "messages": "max_tokens"}.get(
             foreign.path, self._wire.quirks.max_tokens_field
         )
-        name = next((name for name in _LIMITS if isinstance(body.get(name), int)), usual)
+        name = next((name for name in CAP_FIELDS if isinstance(body.get(name), int)), usual)
         return changed | {name: min(limit, body.get(name) or limit)} if limit else changed
 
     async def _complete(self, request: Request) -> Reply:
@@ -149,6 +156,7 @@ class RemoteModel:
         except Fault as fault:
             if stream and fault.usage == NO_USAGE:
                 fault.usage = stream.assembly.billed()
+            fault.received = stream.assembly.size if stream else 0
             if stream and stream.heard and request.on_text:
                 request.on_text(STARTING_OVER)
             raise
@@ -208,9 +216,9 @@ class RemoteModel:
         if not self._said_no_usage and reply.finish != "interrupted":
             self._said_no_usage = True
             current_control().notice(f"{self._http.origin} reports no token counts, so they are estimated.")
-        return replace(
-            reply, usage=Usage(guess_tokens(request_bytes(request)), guess_tokens(reply_bytes(reply)))
-        )
+        tokens = Usage(guess_tokens(request_bytes(request)), guess_tokens(reply_bytes(reply)))
+        items = tuple(replace(item, tokens=tokens) for item in reply.usage.items[:1])
+        return replace(reply, usage=replace(tokens, items=items))
 
     def _cut_at_stop(self, reply: Reply) -> Reply:
         places = [place for stop in self._settings.stop if (place := reply.text.find(stop)) >= 0]

@@ -33,6 +33,8 @@ class Fault(ModelError):
     usage: Usage = NO_USAGE
     # The request went out and its answer was lost, so it may have been billed in full.
     lost = False
+    # The characters of the reply that came before it failed.
+    received = 0
     # An empty reply that may be the model's own.
     empty = False
 

@@ -17,7 +17,7 @@ from headway.runner.episode import NOT_RERUN
 from headway.runner.resolve import Job
 from headway.store.episodes import Record
 from headway.store.runs import Store
-from headway.store.totals import spending
+from headway.store.totals import largest_call, spending
 from headway.store.writer import Writer
 
 
@@ -144,4 +144,12 @@ def remaining_budget(
     # Calls made before any price was known are charged at the present one.
     dollars = paid.priced + (price(paid.unpriced) if price else 0)
     spent = Amount(dollars + paid.presumed_dollars, paid.input + paid.output + paid.presumed_tokens)
-    return Budget(control, config.budget, config.max_tokens_total, spent)
+    if paid.presumed_tokens:
+        control.notice(
+            f"The budget counts {paid.presumed_tokens:,} tokens for calls that were lost, "
+            "or in flight when the run was killed."
+        )
+    if paid.unpriced_calls and config.budget is not None:
+        counted = "only their tokens, at the present price" if price else "nothing for them"
+        control.notice(f"Some earlier calls have an unknown cost, and --budget counts {counted}.")
+    return Budget(control, config.budget, config.max_tokens_total, spent, largest_call(store, run))

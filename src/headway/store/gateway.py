@@ -25,12 +25,24 @@ class GatewayStore:
 
     def charge(self, usage: Usage, cost: float | None, presumed: bool = False) -> None:
         """A call whose answer was of no use, and which was billed or may have been."""
-        tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
-        row = CallRow("", 0, 0, MODEL, "", None, None, None, *tokens, cost, PRESUMED if presumed else PAID)
+        row = CallRow(
+            "", 0, 0, MODEL, "", None, None, None, *usage.counts, cost, PRESUMED if presumed else PAID
+        )
         self._sink.add("calls", (self._run, NO_EPISODE, *row))
 
+    async def hold(self, usage: Usage, cost: float | None) -> None:
+        """Presume that a call is lost before it is sent, so that a budget counts it after a kill."""
+        self.charge(usage, cost, presumed=True)
+        await self._sink.committed()
+
+    def release(self, usage: Usage, cost: float | None) -> None:
+        """Cancel a hold with a row of the opposite sign, since a run's rows are only ever added."""
+        self.charge(Usage(-usage.input, -usage.output), cost and -cost, presumed=True)
+
     def remember(self, key: bytes, reply: Reply) -> None:
-        self._sink.add("replies", (key, self._run, masked_json(asdict(reply))))
+        fields = asdict(reply)
+        del fields["usage"]["items"]
+        self._sink.add("replies", (key, self._run, masked_json(fields)))
 
     async def recall(self, key: bytes) -> Reply | None:
         stored = await self._look_up(key) if self._look_up else None

@@ -76,9 +76,7 @@ class Spending:
             self.priced += round(cost, 12)
             if unpriced:
                 self.unpriced_calls += calls
-                self.unpriced = Usage(
-                    *(getattr(self.unpriced, name) + getattr(usage, name) for name in Usage.__slots__)
-                )
+                self.unpriced += usage
 
 
 def spending(store: Store, run: int) -> tuple[Spending, dict[Party, Spending]]:
@@ -93,6 +91,16 @@ def spending(store: Store, run: int) -> tuple[Spending, dict[Party, Spending]]:
         for one in (whole, parties[party]):
             one.add(billing, unpriced, calls, cost, Usage(*tokens))
     return whole, dict(parties)
+
+
+def largest_call(store: Store, run: int) -> Usage | None:
+    """The most input and the most output of any call that was paid for."""
+    query = (
+        "SELECT max(input_tokens), max(output_tokens) FROM calls"
+        f" WHERE run = ? AND kind = '' AND billing = {PAID}"
+    )
+    ((sent, made),) = store.rows(query, run)
+    return Usage(sent, made) if made else None
 
 
 def usage_by_episode(

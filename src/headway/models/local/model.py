@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
@@ -91,6 +92,9 @@ class LocalModel:
 
     def speaks(self, foreign: Foreign) -> bool:
         return foreign.path == "chat/completions" and not (self._settings.reasoning or self._settings.stop)
+
+    def fields_sent(self, request: Request) -> Mapping[str, Any]:
+        return self._remote.fields_sent(request)
 
     async def complete(self, request: Request) -> Reply:
         if request.options.schema is not None:

@@ -9,7 +9,8 @@ from headway.core.messages import Finish, Message, Reply, Request, RequestOption
 from headway.core.text import clean
 from headway.models.grammar import grammar_of
 from headway.models.wire.arguments import arguments_text
-from headway.models.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire, count
+from headway.models.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire
+from headway.models.wire.billing import chat_usage
 from headway.models.wire.call_fragments import CallFragments
 from headway.models.wire.parts import chat_messages
 from headway.models.wire.schemas import schema_format
@@ -63,7 +64,7 @@ class ChatWire(Wire):
 
     def reply(self, payload: Json) -> Reply:
         counts = payload.get("usage")
-        usage = _usage(counts)
+        usage = chat_usage(payload, self.name)
         if not payload["choices"]:
             raise NullReply(usage)
         choice = payload["choices"][0]
@@ -162,14 +163,6 @@ class ChatWire(Wire):
         return written | dict(echo.get("message", {}))
 
 
-def _usage(counts: Json | None) -> Usage:
-    details = counts.get("prompt_tokens_details") if counts else None
-    sent = count(counts, "prompt_tokens")
-    # Gemini counts its thinking only in the total.
-    made = max(count(counts, "completion_tokens"), count(counts, "total_tokens") - sent)
-    return Usage(sent, made, count(details, "cached_tokens"), count(details, "cache_write_tokens"))
-
-
 def _split_content(content: object) -> tuple[str | None, str]:
     """The text and the reasoning of content that is a string, a part or a list of parts."""
     if content is None or isinstance(content, str):
@@ -241,9 +234,11 @@ class _ChatAssembly(Assembly):
         self._calls = CallFragments()
         self._finish: str | None = None
         self._usage: Json | None = None
+        self._tier: str | None = None
 
     def add(self, event: Json) -> str:
         self._usage = event.get("usage") or self._usage
+        self._tier = event.get("service_tier") or self._tier
         choice = (event.get("choices") or [{}])[0]
         self._finish = choice.get("finish_reason") or self._finish
         delta = choice.get("delta") or {}
@@ -270,10 +265,11 @@ class _ChatAssembly(Assembly):
         message = self._message | {field: "".join(pieces) for field, pieces in self._pieces.items()}
         message["content"] = message.get("content") or None
         message["tool_calls"] = self._calls.whole()
-        return {"choices": [{"message": message, "finish_reason": self._finish}], "usage": self._usage}
+        choice = {"message": message, "finish_reason": self._finish}
+        return {"choices": [choice], "usage": self._usage, "service_tier": self._tier}
 
     def billed(self) -> Usage:
-        return _usage(self._usage)
+        return chat_usage({"usage": self._usage, "service_tier": self._tier})
 
     def _add_detail(self, detail: Json) -> None:
         details = self._message.setdefault("reasoning_details", [])

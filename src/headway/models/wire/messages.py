@@ -10,7 +10,8 @@ from typing import Any
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
 from headway.models.sizes import output_cap
-from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
+from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
+from headway.models.wire.billing import messages_usage
 from headway.models.wire.parts import messages_content
 from headway.models.wire.schemas import fits_strict_mode, is_recursive, narrowed
 
@@ -85,8 +86,8 @@ class MessagesWire(Wire):
         return body
 
     def reply(self, payload: Json) -> Reply:
-        counts, blocks, reason = payload.get("usage"), payload["content"], payload.get("stop_reason")
-        usage, finish = _usage(counts), _FINISHES.get(reason, "stop")
+        blocks, reason = payload["content"], payload.get("stop_reason")
+        usage, finish = messages_usage(payload), _FINISHES.get(reason, "stop")
         if reason == "schema_enforcement_failed" or (not blocks and finish == "stop"):
             raise NullReply(usage)
         blocks = blocks or []
@@ -162,13 +163,6 @@ def _takes_as_format(schema: Mapping[str, Any]) -> bool:
     return fits_strict_mode(schema) and not is_recursive(schema)
 
 
-def _usage(counts: Json | None) -> Usage:
-    read, written = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
-    return Usage(
-        count(counts, "input_tokens") + read + written, count(counts, "output_tokens"), read, written
-    )
-
-
 def _id(call_id: str | None) -> str:
     """Another provider's ids, met after a fork, may have characters that are refused here."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id or "")
@@ -208,7 +202,7 @@ class _MessagesAssembly(Assembly):
         return ""
 
     def billed(self) -> Usage:
-        return _usage(self._usage)
+        return messages_usage({"usage": self._usage})
 
     def whole(self) -> Json | None:
         if not self._stopped:

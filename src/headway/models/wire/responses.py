@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from headway.core.messages import Finish, Message, Reply, Request, Usage
+from headway.core.messages import Finish, Message, Reply, Request
 from headway.core.text import clean
-from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, count, tool_call
+from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
+from headway.models.wire.billing import responses_usage
 from headway.models.wire.parts import responses_content
 from headway.models.wire.schemas import schema_format
 
@@ -48,10 +49,7 @@ class ResponsesWire(Wire):
         return body
 
     def reply(self, payload: Json) -> Reply:
-        counts = payload.get("usage")
-        details = counts.get("input_tokens_details") if counts else None
-        cached = count(details, "cached_tokens"), count(details, "cache_write_tokens")
-        usage = Usage(count(counts, "input_tokens"), count(counts, "output_tokens"), *cached)
+        usage = responses_usage(payload)
         output = payload["output"] or []
         parts = [part for item in output if item["type"] == "message" for part in item["content"]]
         thoughts = [item for item in output if item["type"] == "reasoning"]

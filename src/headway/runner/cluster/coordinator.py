@@ -15,6 +15,7 @@ from headway.core.control import Control
 from headway.core.errors import Paused, StoreError
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
+from headway.models.bounds import Bound
 from headway.models.budget import Reservation
 from headway.models.prices import Price
 from headway.runner.cluster.slots import Slots
@@ -22,7 +23,6 @@ from headway.runner.cluster.transport import Outbox, collect, open_queue
 from headway.runner.scheduler import RunListener
 from headway.runner.state import StoredState
 from headway.store.episodes import Record
-from headway.store.gateway import GatewayStore
 
 _BEATS_UNTIL_A_SHARD_IS_LOST = 60
 
@@ -128,13 +128,9 @@ class _Connection:
         self.outbox.close()
         self._state.give_back(self._playing)
         self._coordinator.slots.leave(self)
-        charges = GatewayStore(self._state.sink, self._state.run)
+        # The store has a hold for each of these that was sent.
         for number, (reservation, price) in [*self._reserved.items()]:
-            assert self._state.budget
-            usage = self._state.budget.likely(reservation)
-            cost = price(usage) if price else None
-            charges.charge(usage, cost, presumed=True)
-            self.on_settle(number, usage, cost, answered=False)
+            self.on_settle(number, reservation.likely, price(reservation.likely) if price else None, False)
 
     def on_beat(self) -> None:
         pass
@@ -185,14 +181,14 @@ class _Connection:
         self._hold(episode)
         return True
 
-    async def on_reserve(self, bound: Usage, pickled_price: bytes) -> tuple[Reservation, int, Usage]:
+    async def on_reserve(self, bound: Bound, pickled_price: bytes) -> tuple[Reservation, int]:
         budget, price = self._state.budget, self._coordinator.price(pickled_price)
         assert budget
         reservation, number = await budget.reserve(bound, price), next(self._numbers)
         self._reserved[number] = reservation, price
         if not self.is_present:
             self.on_settle(number, NO_USAGE, None, answered=False)
-        return reservation, number, budget.likely(reservation)
+        return reservation, number
 
     def on_settle(self, number: int, usage: Usage, cost: float | None, answered: bool) -> None:
         assert self._state.budget

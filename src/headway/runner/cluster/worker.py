@@ -20,6 +20,7 @@ from headway.core.messages import Usage
 from headway.core.records import Step, Tally
 from headway.core.text import clean
 from headway.core.version import VERSION
+from headway.models.bounds import Bound
 from headway.models.budget import Reservation
 from headway.models.prices import Price
 from headway.runner.background import wait_for
@@ -223,17 +224,14 @@ class _RemoteState:
 class _RemoteBudget:
     def __init__(self, link: _Link) -> None:
         self._link = link
-        self._open: dict[Reservation, tuple[int, Usage]] = {}
+        self._open: dict[Reservation, int] = {}
         self._pickled = cache(cloudpickle.dumps)
 
-    async def reserve(self, bound: Usage, price: Price | None) -> Reservation:
-        granted: tuple[Reservation, int, Usage] = await self._link.ask("reserve", bound, self._pickled(price))
-        reservation, number, likely = granted
-        self._open[reservation] = number, likely
+    async def reserve(self, bound: Bound, price: Price | None) -> Reservation:
+        granted: tuple[Reservation, int] = await self._link.ask("reserve", bound, self._pickled(price))
+        reservation, number = granted
+        self._open[reservation] = number
         return reservation
 
-    def likely(self, reservation: Reservation) -> Usage:
-        return self._open[reservation][1]
-
     def settle(self, reservation: Reservation, usage: Usage, cost: float | None, answered: bool) -> None:
-        self._link.tell("settle", self._open.pop(reservation)[0], usage, cost, answered)
+        self._link.tell("settle", self._open.pop(reservation), usage, cost, answered)
