@@ -28,7 +28,8 @@ import json, os, sys, threading, time, urllib.request
 def ask(number=0, **fields):
     body = {"model": "own", "messages": [{"role": "user", "content": f"Question {number}"}], **fields}
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    request = urllib.request.Request(url, json.dumps(body).encode(), {"api-key": os.environ["OPENAI_API_KEY"]})
+    headers = {"api-key": os.environ["OPENAI_API_KEY"]}
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     try:
         urllib.request.urlopen(request).read()
     except Exception as error:

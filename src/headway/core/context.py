@@ -14,6 +14,7 @@ from random import Random
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from headway.core.attachments import MEDIA_TYPES, Attachment, Place, put_attachments, take_attachments
+from headway.core.cases import CaseInfo
 from headway.core.errors import ContextOverflow, OutOfTokens, UsageError
 from headway.core.forms import Form
 from headway.core.journal import MODEL, USER_BRANCH, Journal
@@ -76,6 +77,8 @@ class Scope:
     sandbox: ManagedSandbox | None = None
     # The media types that the run's model, or the one chosen in its place, may be sent or is known to take.
     attachment_types: Callable[[Mapping[str, Any] | None, bool], Sequence[str]] = lambda *_: MEDIA_TYPES
+    # Gives the episode's case, if its task has one.
+    case: Callable[[], CaseInfo | None] = lambda: None
     # The thread on which the episode's plain code runs.
     worker: Worker = field(default_factory=Worker)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -172,7 +175,14 @@ class Context:
         if self.actor and scope.is_over_budget and not scope.journal.has_next_call(self._branch):
             raise OutOfTokens
         self._asked += 1
-        request = Request(messages, _request_options(options), index, self._seed + index, on_text)
+        request = Request(
+            messages,
+            _request_options(options),
+            index,
+            self._seed + index,
+            on_text,
+            case_shift=case_shift(self),
+        )
         reply = await scope.journal.call(
             self._branch, MODEL, request, self._complete, False, self._nested_step
         )
@@ -327,6 +337,15 @@ def sandbox_of(context: Context) -> ManagedSandbox:
             "This run has no sandbox. Add --sandbox bwrap, or give the task needs_sandbox = True."
         )
     return context._scope.sandbox
+
+
+def case_shift(context: Context) -> int:
+    """From the seed of this branch of the episode to that of the same branch and repeat of its case."""
+    scope = context._scope
+    if (case := scope.case()) is None:
+        return 0
+    sample = scope.sample if context.actor or scope.branch else 0
+    return derive_seed(sample, f"{case.name}/{context._branch}") - context._seed
 
 
 def journal_of(context: Context) -> Journal:

@@ -140,6 +140,8 @@ class EpisodeLoop:
         task = await build(make_task, self._worker)
         self._task = TaskAdapter(task, Context(scope, scope.branch_of("")), self._worker)
         self._adapters.append(self._task)
+        if not scope.branch:  # A task may ask a model before its reset has ended.
+            scope.case = self._task.case
         opening = await self._task.reset(scope.seed)
         names = self._task.actors
         if len(set(names)) < len(names) or not all(map(_ACTOR.fullmatch, names)):
@@ -160,7 +162,9 @@ class EpisodeLoop:
         first = self.actors[names[0]]
         if not scope.branch:
             told = first.context.instructions, first.heard
-            scope.journal.open(Opening(*told, self.tally.progress, self._task.case(), first.attachments))
+            case = self._task.case()
+            scope.case = lambda: case
+            scope.journal.open(Opening(*told, self.tally.progress, case, first.attachments))
         await self._begin_turn()
         self._offered = await self._task.tools() if self._rules.task_tools else None
         if self._rules.task_tools and not self._offered and self._task.has_bare_functions():

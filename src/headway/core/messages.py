@@ -150,6 +150,8 @@ class Request:
     # Hears the reply as it is written.
     on_text: Callable[[str], object] | None = field(default=None, compare=False)
     foreign: Foreign | None = field(default=None, repr=False)
+    # Added to `seed`, it gives one that follows the episode's case wherever that stands among the others.
+    case_shift: int = field(default=0, compare=False, repr=False)
     # Says whether a program still waits for the reply. None for Headway's own requests.
     is_awaited: Callable[[], bool] | None = field(default=None, compare=False, repr=False)
 
@@ -171,7 +173,7 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
     # The whole bill, where these four counts at the usual prices are not. It is priced, and never stored.
-    items: tuple[LineItem, ...] = field(default=(), compare=False, repr=False)
+    items: tuple[LineItem, ...] = field(default=(), compare=False, repr=False, kw_only=True)
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(*(mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from headway.core.context import Context, Scope, on_branch
+from headway.core.context import Context, Scope, case_shift, on_branch
 from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens, Paused
 from headway.core.journal import Entry
 from headway.core.loop import GUARD_RETRIES, EpisodeLoop
@@ -172,10 +172,11 @@ class EndpointSession:
             return reply
         exchange = _Exchange(incoming.request, client, asyncio.get_running_loop().create_future())
         self._exchanges.add(exchange)
-        awaited = replace(incoming.request, is_awaited=partial(self._is_awaited, exchange))
+        is_awaited = partial(self._is_awaited, exchange)
+        request = replace(incoming.request, case_shift=case_shift(self.context), is_awaited=is_awaited)
         with self._busy():
             try:
-                reply = await self._answer(replace(incoming, request=awaited), client)
+                reply = await self._answer(replace(incoming, request=request), client)
             except ModelError as outage:
                 reply = error_reply(provider, 502, str(outage))
             except BaseException as ending:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from hashlib import blake2b
 from typing import Any
 
 from headway.core.adapters import is_built_in, takes
@@ -18,6 +17,7 @@ from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with
 from headway.core.text import clean, to_json
 from headway.models.bounds import LARGEST_CONTEXT, Bound, bound_of
 from headway.models.budget import SharedBudget
+from headway.models.cache import ReplyCache
 from headway.models.prices import Unpriced
 from headway.models.resolve import ResolvedModel, resolve_other_model
 from headway.models.sizes import guess_tokens, request_bytes
@@ -31,17 +31,6 @@ from headway.store.gateway import GatewayStore
 Pace = Callable[[str, float], Awaitable[None]]
 # A stream cannot tell a null reply from a model that stops at once. One that keeps coming is the latter.
 _EMPTY_REPLIES_RETRIED = 3
-# The settings that a cached reply depends on.
-_ANSWER_SETTINGS = (
-    "temperature",
-    "top_p",
-    "max_tokens",
-    "stop",
-    "reasoning",
-    "extra",
-    "constrain",
-    "base_url",
-)
 
 
 class Gateway:
@@ -56,7 +45,9 @@ class Gateway:
         concurrency: int = 1,
         pace: Pace | None = None,
         needs_price: bool = False,
+        seed: int = 0,
     ) -> None:
+        """`needs_price` says that the run has a budget in dollars. `seed` is the run's."""
         pace = pace or partial(RateLimits().wait, control=control)
         self._connect = partial(
             Connection,
@@ -66,6 +57,7 @@ class Gateway:
             concurrency=concurrency,
             pace=pace,
             needs_price=needs_price,
+            cache=ReplyCache(store, seed) if store else None,
         )
         self._own = own
         self._needs_price = needs_price
@@ -111,8 +103,10 @@ class Connection:
         concurrency: int,
         pace: Pace,
         needs_price: bool,
+        cache: ReplyCache | None,
     ) -> None:
         self.resolved = resolved
+        self._cache = cache if resolved.settings.cache else None
         self._needs_price = needs_price
         self._control = control
         self._store = store
@@ -133,8 +127,7 @@ class Connection:
             self._check_attachments(request)
         if self._context_tokens:
             self._check_fit(request, self._context_tokens)
-        key = self._cache_key(request) if self.resolved.settings.cache else None
-        if key and self._store and (reply := await self._store.recall(key)):
+        if self._cache and (reply := await self._cache.recall(self.resolved, request)):
             if request.on_text:
                 request.on_text(for_listener(reply.text, request.options.tools))
             return reply
@@ -145,8 +138,8 @@ class Connection:
         except AccessDenied as denial:
             self._control.stop(str(denial))
             raise Paused(str(denial)) from None
-        if key and self._store and reply.finish not in ("interrupted", "rejected"):
-            self._store.remember(key, reply)
+        if self._cache and reply.finish not in ("interrupted", "rejected"):
+            self._cache.remember(self.resolved, request, reply)
         return reply
 
     async def close(self) -> None:
@@ -290,20 +283,3 @@ class Connection:
         room = min(request.options.max_tokens or self._output_cap, context_tokens // 4)
         if guess_tokens(request_bytes(request)) + room > context_tokens:
             raise ContextOverflow(f"The request would not fit in {context_tokens:,} tokens.")
-
-    def _cache_key(self, request: Request) -> bytes:
-        # The seed tells two samples of one prompt apart, and finds each again in a later run.
-        settings = [getattr(self.resolved.settings, name) for name in _ANSWER_SETTINGS]
-        messages = list(map(_for_key, request.messages))
-        identity = [self.resolved.name, settings, request.seed, messages, asdict(request.options)]
-        if request.foreign:
-            identity += [request.foreign.path, request.foreign.fields]
-        return blake2b(to_json(identity).encode(), digest_size=20).digest()
-
-
-def _for_key(message: Message) -> dict[str, Any]:
-    """One without attachments must give the key that it gave before there were any."""
-    fields = {name: getattr(message, name) for name in ("role", "text", "tool_calls", "tool_call_id", "echo")}
-    if message.attachments:
-        fields["attachments"] = [[one.name, one.digest] for one in message.attachments]
-    return fields

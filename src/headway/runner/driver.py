@@ -218,7 +218,7 @@ class Driver:
         if self._store:
             self._writer = Writer(self._store.path, control.stop)
             kept = GatewayStore(self._writer, self._run, self._cached_reply)
-        self._gateway = Gateway(self._job.model, control, kept)
+        self._gateway = Gateway(self._job.model, control, kept, seed=self._config.seed)
 
     async def _cached_reply(self, key: bytes) -> str | None:
         assert self._store is not None

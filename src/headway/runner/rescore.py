@@ -146,7 +146,13 @@ class Rescoring:
         )
         charges = GatewayStore(writer, self.run, cached_reply)
         gateway = Gateway(
-            self._judge, control, charges, budget, at_once, needs_price=config.budget is not None
+            self._judge,
+            control,
+            charges,
+            budget,
+            at_once,
+            needs_price=config.budget is not None,
+            seed=config.seed,
         )
 
         async def work() -> None:
@@ -174,6 +180,7 @@ class Rescoring:
 
     async def _score_one(self, store: Store, writer: Writer, number: int, scope: Scope) -> None:
         record = store.record(self.run, number)
+        scope.case = lambda: record.case
         recorder = EpisodeRecorder(writer, self.run, number, scope.seed, record)
         judge = self._judge.name if self._judge.by_name else None
         rebuilt = self._rebuilder.state_of(record, scope) if self._rebuilder else nullcontext(Remains())

@@ -95,7 +95,14 @@ class Scheduler:
         self._lost_in_a_row = 0
         store = GatewayStore(state.sink, state.run, state.cached_reply)
         self._gateway = Gateway(
-            job.model, control, store, state.budget, at_once, state.pace, job.config.budget is not None
+            job.model,
+            control,
+            store,
+            state.budget,
+            at_once,
+            state.pace,
+            job.config.budget is not None,
+            job.config.seed,
         )
         self._endpoints = Endpoints(job.config, control, self._gateway)
 
