@@ -35,7 +35,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "guard": "what to do when the agent is stuck (default: block)",
         "seed": "for a local model's sampling and for --cache (default: 0)",
     }
-    flags.options(parser, *helps, "agent", *flags.MODEL_GROUPS, **helps)
+    flags.options(parser, *helps, "agent", "sandbox", *flags.MODEL_GROUPS, **helps)
     flags.output(parser)
 
 
