@@ -1,11 +1,9 @@
-"""The manual's examples run, and it names what there is."""
+"""The manual names what there is. `test_examples.py` runs its examples."""
 
 import re
 import runpy
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,27 +11,6 @@ import headway
 from support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = [
-    pytest.param(code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-]
-
-
-@pytest.mark.parametrize("code", BLOCKS)
-def test_python_in_the_docs_runs(code, caplog):
-    headway.run("mastermind", agent="random", episodes=1, db="tests/recorded.db")
-    names = {}
-    exec(code, names)
-    for name in [name for name in names if name.startswith("test_")]:
-        names[name]()
-    assert caplog.text == ""
-
-
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
-def test_examples_solve_their_tasks(example):
-    runpy.run_path(str(example), run_name="__main__")
-    assert headway.load().success.mean == 1
 
 
 def test_an_example_runs_from_the_command():
@@ -83,22 +60,3 @@ def test_the_base_install_is_at_most_27_packages():
 def test_the_page_of_options_is_the_tables():
     writer = runpy.run_path(str(ROOT / "docs/write_options.py"))
     assert writer["PAGE"].read_text() == writer["page"](), "Run docs/write_options.py"
-
-
-@pytest.mark.parametrize(("page", "outputs"), [("tutorial.md", 3), ("gate-tutorial.md", 2)])
-def test_a_tutorial_does_what_it_shows(page, outputs):
-    """A block after "as `NAME`:" is a file, and one of text is the output of the command before it."""
-    printed, shown = "", 0
-    blocks = r"(?:as `([\w.]+)`:\n\n)?```(\w+)\n(.*?)```"
-    for name, language, text in re.findall(blocks, (ROOT / "docs" / page).read_text(), re.DOTALL):
-        if name:
-            Path(name).write_text(text)
-        elif language == "sh":
-            ran = command(*shlex.split(text.replace("\\\n", ""), comments=True)[1:])
-            printed = " ".join((ran.out + ran.err).split())
-            assert ran.status == ("# exits with 1" in text), printed
-        else:
-            shown += 1
-            for line in text.splitlines():
-                assert " ".join(line.split()) in printed
-    assert shown >= outputs
