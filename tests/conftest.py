@@ -1,10 +1,12 @@
 import os
 import signal
+from collections import Counter
 
 import pytest
 from hypothesis import settings
 
 from headway.net import faults
+from support.needs import missing_parts
 from support.server import FakeProvider
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -29,7 +31,7 @@ LONG = (
     *("wins_every_four_digit", "each_pool_is_backtested", "stored_news", "four_bits", "996_of_1000"),
 )
 # One of these at the end would leave the other processes with nothing to do.
-FIRST = (*SLOW, "test_interruptions", "test_installation", "test_local", "test_programs")
+FIRST = (*SLOW, "test_interruptions", "test_installation", "test_examples", "test_local", "test_programs")
 
 
 def pytest_configure():
@@ -45,6 +47,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem in SLOW or any(words in item.originalname for words in LONG):
             item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter):
+    """End the output with what to install for the tests that were skipped."""
+    yield
+    if missing := Counter(missing_parts(terminalreporter.stats.get("skipped", ()))):
+        terminalreporter.section("skipped, since this machine lacks something", yellow=True)
+        for part, tests in sorted(missing.items()):
+            terminalreporter.line(f"{tests} {'test needs' if tests == 1 else 'tests need'} {part}")
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import pytest
 
 from support import ROOT, chats, command, league
 from support.calling import call
+from support.needs import need_program
 
 
 def test_doctor_finds_a_key_and_does_not_show_it():
@@ -37,7 +38,9 @@ def test_doctor_finds_a_key_and_does_not_show_it():
 def test_completion_in_bash(line, offers):
     script = f"""headway() {{ {sys.executable} -m headway "$@"; }}; eval "$(headway completion bash)"
         COMP_LINE=$1 COMP_POINT=${{#1}}; _headway; echo "${{COMPREPLY[*]}}" """
-    assert subprocess.check_output(["bash", "-c", script, "-", line], text=True).strip() == offers
+    assert (
+        subprocess.check_output([need_program("bash"), "-c", script, "-", line], text=True).strip() == offers
+    )
 
 
 @pytest.mark.skipif(not os.environ.get("HEADWAY_TEST_INSTALL"), reason="HEADWAY_TEST_INSTALL is not set")

@@ -11,6 +11,7 @@ from headway import HeadwayError
 from headway.memory.index import Memory
 from headway.memory.stores.base import INFO, TABLE
 from headway.memory.stores.urls import store_at
+from support import need
 
 FACTS = {
     "door": "The red door is locked.",
@@ -26,8 +27,10 @@ def url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/memory.db"
     variable = f"HEADWAY_TEST_{request.param.upper()}"
-    if variable not in os.environ:
-        assert not (os.environ.get("CI") and request.param == "postgres"), f"CI must set {variable}."
+    if request.param == "postgres":
+        how = "put `.ci/with-postgres` before the command, or set"
+        need(variable in os.environ, f"PostgreSQL with pgvector: {how} {variable}")
+    elif variable not in os.environ:
         pytest.skip(f"{variable} names no server.")
     sql(os.environ[variable], f"DROP TABLE IF EXISTS {TABLE}", f"DROP TABLE IF EXISTS {INFO}")
     return os.environ[variable]

@@ -3,7 +3,6 @@
 import base64
 import json
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from headway.runner.config import RunInputs
 from headway.runner.resolve import new_job
 from headway.store.rewrite import rewrite_texts
 from headway.store.runs import Store
-from support import ROOT, SMALL_MODEL, column, need, saying
+from support import ROOT, SMALL_MODEL, column, saying
 from support.calling import call, write_lines
+from support.needs import need_program
 from support.pictures import Slides, pdf, photo, picture, write_cases
 from support.sdk_types import request_errors
 from support.server import error
@@ -341,7 +341,8 @@ def test_a_command_finds_them_in_a_folder():
 
 @pytest.mark.parametrize("sandbox", ["bwrap", "none"])
 def test_a_command_in_a_sandbox_finds_them_too(sandbox):
-    need(sandbox == "none" or shutil.which(sandbox), "bubblewrap")
+    if sandbox != "none":
+        need_program(sandbox)
     write_cases()
     rows = [
         {"question": "Size?", "answer": len(pdf()), "attachments": "in/b.pdf"},

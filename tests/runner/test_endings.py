@@ -15,6 +15,7 @@ from headway.store.runs import Store
 from support import COMMAND, PARTS, chats, command, comparable, start, wait_until
 from support.calling import call
 from support.killing import killed_at_each_write
+from support.needs import need_program
 from support.parts import Echo
 from support.stored import compressed_rows, contents
 
@@ -313,7 +314,8 @@ def test_a_second_ctrl_c_ends_code_that_holds_the_interpreter():
 
 
 def test_a_low_limit_on_open_files_lowers_the_concurrency(server):
+    limited = [need_program("prlimit"), "--nofile=128:128"]
     server.latency = 0.2
     words = ["run", "mastermind", *server.flags(), "--episodes=150", "--concurrency=150", "--max-steps=1"]
-    done = subprocess.run(["prlimit", "--nofile=128:128", *COMMAND, *words], capture_output=True, text=True)
+    done = subprocess.run([*limited, *COMMAND, *words], capture_output=True, text=True)
     assert (done.returncode, "ulimit -n" in done.stderr, len(server.calls)) == (0, True, 150)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import command, start, wait_until
+from support.needs import need_program
 from support.sandboxes import KINDS, containers, flags_for, results_of
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -105,6 +106,7 @@ def _is_running(marker):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_nothing_is_left_however_the_run_ends(kind, stop):
+    need_program("ps")
     marker = f"sleep 7{os.getpid()}"
     Path("agent.py").write_text(f"def act(observation):\n    return 'BASH {marker}'\n")
     run = start("run", "question", "--set=question=Go", "--agent=agent.py:act", *flags_for(kind))

@@ -1,6 +1,5 @@
 """Choosing a sandbox, and the command lines of the containers."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,8 @@ import headway
 from headway.sandbox import owners
 from headway.sandbox.base import Launch, Spec
 from headway.sandbox.containers import exec_command, run_command
-from support import command, need, script
+from support import command, script
+from support.needs import need_program
 from support.sandboxes import containers, doing, image, options_for, results_of
 
 
@@ -37,8 +37,7 @@ def test_a_sandbox_that_cannot_start_is_known_before_the_run(no_programs):
 
 
 def test_doctor_tries_each_kind(monkeypatch, tmp_path):
-    need(bwrap := shutil.which("bwrap"), "bwrap")
-    (tmp_path / "bwrap").symlink_to(bwrap)
+    (tmp_path / "bwrap").symlink_to(need_program("bwrap"))
     script("docker", "echo 'Cannot connect to the Docker daemon' >&2; exit 1")
     monkeypatch.setenv("PATH", str(tmp_path))
     found = {line["name"]: line for line in command("doctor", "--json").lines if line["kind"] == "sandbox"}
@@ -137,7 +136,7 @@ def test_dockers_command_lines_are_its_documented_ones():
         ({"sandbox": "lxc"}, "bwrap"),
         ({"sandbox": "bwrap", "sandbox_image": "python"}, "is for a container"),
         ({"sandbox": "podman", "sandbox_image": "--privileged"}, "an image's name"),
-        ({"sandbox_mount": "nowhere"}, "no such file"),
+        ({"sandbox": "bwrap", "sandbox_mount": "nowhere"}, "no such file"),
         ({"scorers": {"success": "command:true"}}, "--sandbox bwrap"),
     ],
 )

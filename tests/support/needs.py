@@ -8,15 +8,13 @@ from functools import cache
 
 import pytest
 
-# The Debian package of each program. `.ci/run` installs them all.
+# The Debian package of each program. A test checks that `.ci/run` installs them all.
 PACKAGES = {
     "bash": "bash",
     "bwrap": "bubblewrap",
     "chromium": "chromium",
     "espeak-ng": "espeak-ng",
-    "git": "git",
     "node": "nodejs",
-    "openssl": "openssl",
     "paplay": "pulseaudio-utils",
     "podman": "podman",
     "prlimit": "util-linux",

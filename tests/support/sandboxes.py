@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import headway
-from support import column, need
+from support import column
+from support.needs import need_program
 
 IMAGE = "localhost/headway-test:1"
 # Podman takes seconds where bubblewrap takes milliseconds.
@@ -21,7 +22,7 @@ _PROGRAMS = "bash sh cat chmod cksum date env find grep head ls mkdir rm sleep s
 
 
 def options_for(kind):
-    need(shutil.which(kind), kind)
+    need_program(kind)
     return {"sandbox": kind} | ({"sandbox_image": image()} if kind == "podman" else {})
 
 

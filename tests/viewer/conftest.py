@@ -1,16 +1,14 @@
 import os
-import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support import need
+from support.needs import need_program
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = os.environ.get("HEADWAY_TEST_CHROMIUM") or shutil.which("chromium")
-    need(program, "Chromium")
+    program = os.environ.get("HEADWAY_TEST_CHROMIUM") or need_program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

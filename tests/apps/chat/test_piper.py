@@ -1,7 +1,6 @@
 """What a Piper voice is fed, by the `phoneme_type` of its description."""
 
 import json
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +9,7 @@ import pytest
 
 from headway.apps.chat.settings import VoiceSettings
 from headway.apps.chat.voice import voices
-from support import need
+from support.needs import need_program
 
 SYMBOLS = "_^$hia!ɪ"  # noqa: RUF001
 
@@ -35,7 +34,7 @@ def test_a_voice_is_fed_letters_or_phonemes_as_it_asks(monkeypatch, kind, fed):
     if kind == "text":
         monkeypatch.setenv("PATH", "")
     else:
-        need(shutil.which("espeak-ng"), "espeak-ng")
+        need_program("espeak-ng")
     heard = []
 
     def run(outputs, inputs):
@@ -48,7 +47,7 @@ def test_a_voice_is_fed_letters_or_phonemes_as_it_asks(monkeypatch, kind, fed):
 
 
 def test_a_voice_with_other_phonemes_gives_way_to_the_systems():
-    need(shutil.which("espeak-ng"), "espeak-ng")
+    need_program("espeak-ng")
     said = []
     assert isinstance(voices.find_voice(describe("pinyin"), said.append), voices.SystemVoice)
     assert "phoneme_type is pinyin" in said[0]

@@ -2,12 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 import threading
 import time
 import wave
+from ctypes.util import find_library
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -24,6 +24,7 @@ from headway.apps.chat.voice.voices import PiperVoice, SystemVoice, find_voice
 from headway.apps.chat.voice.whisper import Recogniser
 from support import SMALL_MODEL, command, need, start, wait_until
 from support.chats import WORDS_ONLY, serve
+from support.needs import need_program
 
 TINY = '[recogniser]\nmodel = "tiny"\n'
 STORY = "Once upon a time there was a quiet village by the sea. Every morning the boats went out together. "
@@ -31,7 +32,7 @@ STORY = "Once upon a time there was a quiet village by the sea. Every morning th
 
 @pytest.fixture(scope="module")
 def voice():
-    need(shutil.which("espeak-ng"), "espeak-ng")
+    need_program("espeak-ng")
     return PiperVoice(VoiceSettings())
 
 
@@ -153,7 +154,11 @@ def test_the_systems_voice_is_the_fallback(voice):
 @pytest.fixture
 def sound_server(monkeypatch):
     """A private PulseAudio, whose sinks `mic` and `speaker` are the default devices."""
-    need(shutil.which("pulseaudio") and shutil.which("paplay"), "PulseAudio")
+    need_program("pulseaudio")
+    need_program("paplay")
+    need(find_library("portaudio"), "PortAudio: sudo apt install libportaudio2")
+    plugins = Path("/usr").glob("lib*/**/alsa-lib/libasound_module_pcm_pulse.so")
+    need(any(plugins), "ALSA's plugin for PulseAudio: sudo apt install libasound2-plugins")
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "socket")
         Path(folder, "alsa.conf").write_text("pcm.!default { type pulse }\nctl.!default { type pulse }\n")
