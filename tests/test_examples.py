@@ -5,6 +5,7 @@ CHANGELOG.md gives that change as a step of upgrading.
 """
 
 import json
+import math
 import os
 import re
 import runpy
@@ -44,6 +45,7 @@ PROGRAMS = {r"exec:node": "node", r"--sandbox bwrap|^run repair": "bwrap"}
 # A command that starts so takes the latest run to be of this kind.
 LATEST_RUN = {
     "fork --episode": "run mastermind --agent random --episodes 4 --max-steps 8",
+    "replay --rerun-program": "record -- python my_agent.py",
     "compare 1 latest": "run qa --set data=cases.csv --agent recipe.toml",
     "export --format chat -o": "run qa --set data=cases.csv --agent recipe.toml --scorer polite=contains:yes",
 }
@@ -114,16 +116,16 @@ def run_headway(project, server):
                     need_program(program)
             for start, earlier in LATEST_RUN.items():
                 if line.startswith(start):
-                    assert command(*earlier.split(), "--base-url", server.url).status == 0
+                    assert command(*with_flags(earlier.split(), "--base-url", server.url)).status == 0
             if words[0] == "view":
                 with viewing(*words[1:]) as address, urllib.request.urlopen(f"{address}api/runs") as runs:
                     assert json.load(runs)
                 return None
             flags = ["--base-url", server.url] if hasattr(asked, "base_url") else []
-            if words[0] == "run" and not (asked.episodes and asked.episodes <= MOST_EPISODES):
+            # A run with a name is compared with a baseline, whose cases it must all have.
+            if words[0] == "run" and not asked.name and (asked.episodes or math.inf) > MOST_EPISODES:
                 flags.append(f"--episodes={MOST_EPISODES}")
-            end = words.index("--") if "--" in words else len(words)
-            ran = command(*map(stand_in, [*words[:end], *flags, *words[end:]]), stdin=stdin)
+            ran = command(*map(stand_in, with_flags(words, *flags)), stdin=stdin)
             # A person's game stops where the input ends.
             assert ran.status == bool(re.search(r"^play |=human ", line)), f"{line}\n{ran.out}{ran.err}"
             for name in re.findall(r" (?:-o|--out|--log) (\S+)", line):
@@ -131,6 +133,11 @@ def run_headway(project, server):
             return ran
 
         yield run
+
+
+def with_flags(words, *flags):
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *flags, *words[end:]]
 
 
 def start_mcp_server(servers):

@@ -18,6 +18,7 @@ import headway
 from support import PARTS, bank, column, command, start, wait_until
 from support.calling import call, write_lines
 from support.foreign import PROGRAM, USERS_KEY, as_agent, looking, play, results_in
+from support.needs import need_program
 from support.server import error
 from support.stored import contents
 from support.wires import Answer
@@ -264,6 +265,7 @@ def test_a_command_that_fails_is_the_agents_failure(agent, said):
 
 
 def test_children_die_with_it_and_its_standard_error_is_kept():
+    need_program("setsid")
     run = play("exec:setsid sleep 60 & echo $! ; echo $OPENAI_API_KEY failed >&2")
     (row,) = run.rows()
     assert (Path("/proc", row["action"]).exists(), row["notes"]["stderr"]) == (False, "[key removed] failed")

@@ -1,12 +1,10 @@
-import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 import headway
 from headway.apps.pickem.pools.rules import keep_pool, pool_at
 from support.calling import call
+from support.needs import need_program
 
 
 def open_to_others(folder):
@@ -25,8 +23,8 @@ def test_the_store_is_its_owners_alone_while_it_is_written():
         assert open_to_others(".headway") == []
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_git_sees_only_the_store_that_the_user_placed():
+    need_program("git")
     subprocess.run(["git", "init", "-q"], check=True)
     play()
     play(db="tests/recorded.db")

@@ -14,12 +14,14 @@ PACKAGES = {
     "bwrap": "bubblewrap",
     "chromium": "chromium",
     "espeak-ng": "espeak-ng",
+    "git": "git",
     "node": "nodejs",
     "paplay": "pulseaudio-utils",
     "podman": "podman",
     "prlimit": "util-linux",
     "ps": "procps",
     "pulseaudio": "pulseaudio",
+    "setsid": "util-linux",
 }
 # These may be installed and still not run, as in a container that allows no user namespaces.
 _TRIALS = {

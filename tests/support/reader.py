@@ -56,6 +56,7 @@ FILES = {
     "agent.toml": _AGENT_FILE,
     "recipe.toml": _AGENT_FILE,
     "persona.txt": "Say whether a dish can be made.",
+    "question.txt": "Can we?",
     "prompt.txt": "Be brief.",
     "better.txt": "Think first.",
     "agent.py": _PROGRAM,

@@ -6,6 +6,7 @@ import pytest
 import headway
 from headway import Tool
 from support import command, responses_to, script, start, wait_until
+from support.needs import need_program
 from support.server import error
 
 
@@ -71,6 +72,7 @@ setsid sh -c 'sleep 300 & echo $! >> pids; setsid sleep 300 & echo $! >> pids'
 
 @pytest.mark.parametrize("ending", ["echo bye", "sleep 300", "kill $PPID; sleep 300"])
 def test_its_children_die_with_it_even_from_another_session(ending):
+    need_program("setsid")
     responses_to([Tool(script("tool.sh", FORKS + ending), timeout=2)], "TOOL x")
     assert [is_running(pid) for pid in pids()] == [False] * 3
 
