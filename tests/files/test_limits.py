@@ -51,6 +51,11 @@ def test_a_command_names_the_line_of_a_long_key(words):
     assert "long.toml, line 2: This key is over the limit" in call(*words.split()).err
 
 
+def test_of_very_many_wrong_keys_the_first_is_named():
+    Path("agent.toml").write_text("".join(f"k{number}=1\n" for number in range(30_000)))
+    assert "line 1: Unknown key 'k0'" in call("run", "mastermind", "--agent", "agent.toml").err
+
+
 @pytest.mark.parametrize("header", ["input,target\n", ""])
 @pytest.mark.parametrize("cell", ["x" * 150_000, "a line, and\n" * 15_000 + "so on"], ids=["line", "lines"])
 def test_a_long_cell_is_read(header, cell):

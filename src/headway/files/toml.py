@@ -55,6 +55,7 @@ class TomlFile:
         self.path = path
         self._text = read_text(path, what)
         self._start = 0
+        self._entries: dict[str, list[int]] = {}
         self.top = parse_toml(path, self._text)
         written = next((value for key, value in self.top.items() if key.lower() == "version"), None)
         if type(written) is int and written > version:
@@ -77,7 +78,9 @@ class TomlFile:
         try:
             table.model_validate(checked)
         except ValidationError as invalid:
-            first = min(invalid.errors(), key=lambda one: list(checked).index(str(one["loc"][0])))
+            places = {key: place for place, key in enumerate(checked)}
+            faults = invalid.errors(include_url=False)
+            first = min(faults, key=lambda fault: places[str(fault["loc"][0])])
             key = str(first["loc"][0])
             written = spellings[key]
             if key in table.model_fields:
@@ -103,9 +106,11 @@ class TomlFile:
 
     def from_entry(self, table: str, number: int) -> TomlFile:
         """The same file, with its keys looked for from that [[table]] on."""
-        heads = list(re.finditer(rf"^[ \t]*\[\[\s*{table}\b", self._text, re.MULTILINE | re.IGNORECASE))
-        part = copy(self)
-        part._start = heads[number].end() if number < len(heads) else 0
+        if table not in self._entries:
+            heads = re.finditer(rf"^[ \t]*\[\[\s*{table}\b", self._text, re.MULTILINE | re.IGNORECASE)
+            self._entries[table] = [head.end() for head in heads]
+        part, starts = copy(self), self._entries[table]
+        part._start = starts[number] if number < len(starts) else 0
         return part
 
     def blame(self, error: UsageError, keys: Iterable[str], otherwise: str) -> UsageError:
