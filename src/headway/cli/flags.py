@@ -5,15 +5,13 @@ from __future__ import annotations
 import argparse
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, get_origin
 
 from headway.core.errors import UsageError
 from headway.core.options import OPTIONS, Option
-from headway.files.text import FILES_READ, read_text
-from headway.store.schema import store_path
+from headway.files.text import read_text
 
 Parser = argparse.ArgumentParser
 _TITLES = {
@@ -198,19 +196,6 @@ def options_of(args: Namespace) -> dict[str, Any]:
         if not options["system_prompt"]:
             raise UsageError(f"The {what} {args.prompt_file} is empty.")
     return options
-
-
-def check_output(path: Path, db: str | None, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Before anything is paid for."""
-    if path.resolve() in [store_path(db), *FILES_READ, *(Path(one).resolve() for one in inputs if one)]:
-        raise UsageError(f"That would overwrite {path}. Give the output another name.")
-    try:
-        existed = path.exists()
-        path.open("a").close()
-        if not existed:
-            path.unlink()
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _json_or_text(text: str) -> Any:
