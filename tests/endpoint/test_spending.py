@@ -165,6 +165,15 @@ def test_calls_that_the_budget_covers_at_their_worst_run_together(server, fields
     assert server.most_in_flight == 8
 
 
+@pytest.mark.slow
+def test_workers_with_no_cap_pass_a_budget_by_less_than_one_call(server):
+    server.respond, server.latency = lambda call: Answer(guess(call).text, sent=0, made=30_000), 0.05
+    flags = ["--workers=2", "--episodes=40", "--concurrency=40", "--budget=0.5"]
+    command("run", f"{PARTS}:Echo", *server.flags("openai/gpt-4o-mini"), *flags)
+    assert len(server.calls) == 28  # Each costs $0.018.
+    assert server.most_in_flight > 1
+
+
 def test_calls_in_flight_at_a_kill_count_against_the_budget(server):
     async def never(call):
         await asyncio.sleep(60)
@@ -193,6 +202,7 @@ def test_a_cut_stream_is_not_sent_again_for_a_command_that_has_exited(server):
     ran = record(server, "ask(stream=True)", "--retries", 12)
     assert len(server.calls) == 1
     assert ran.status == 1
+    assert "may have been billed" in ran.err
 
 
 def test_a_wait_for_a_retry_ends_with_the_command(server):

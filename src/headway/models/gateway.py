@@ -31,6 +31,7 @@ from headway.store.gateway import GatewayStore
 Pace = Callable[[str, float], Awaitable[None]]
 # A stream cannot tell a null reply from a model that stops at once. One that keeps coming is the latter.
 _EMPTY_REPLIES_RETRIED = 3
+_LOST = "A reply was lost on the way. It may have been billed for more than the reported cost includes."
 
 
 class Gateway:
@@ -210,6 +211,8 @@ class Connection:
         try:
             reply = await self.resolved.model.complete(request)
         except Fault as fault:
+            if fault.lost:
+                self._control.notice_once(_LOST)
             if fault.empty:
                 empty_replies.append(fault)
             if not fault.empty or len(empty_replies) <= _EMPTY_REPLIES_RETRIED:
