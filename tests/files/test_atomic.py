@@ -2,11 +2,15 @@ import errno
 import os
 import subprocess
 import sys
+import threading
+import wave
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from headway.apps.chat.voice.devices import FileSpeaker
 from headway.core.errors import HeadwayError, UsageError
 from headway.files.atomic import check_writable, replacing, write_atomically, write_folder
 from support import against_5918
@@ -92,6 +96,17 @@ def test_threads_and_the_longest_name_do_no_harm():
         list(threads.map(write_atomically, [path] * 8, texts))
     assert path.read_text() in texts
     assert os.listdir() == [path.name]
+
+
+def test_spoken_replies_replace_the_old_file_only_at_the_end():
+    OUT.write_text("old")
+    FileSpeaker(OUT).close()
+    speaker = FileSpeaker(OUT)
+    speaker.play(np.zeros(1600, np.float32), 16_000, threading.Event())
+    assert OUT.read_text() == "old"
+    speaker.close()
+    with wave.open(str(OUT)) as sound:
+        assert sound.getnframes() >= 1600
 
 
 def test_an_old_folder_keeps_its_other_files():

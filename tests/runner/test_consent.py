@@ -9,12 +9,13 @@ import sys
 import urllib.request
 from pathlib import Path
 
+import psutil
 import pytest
 from aiohttp import web
 
 import headway
 from headway.core.errors import UsageError
-from support import COMMAND, PARTS, command, saying, script, start
+from support import COMMAND, PARTS, command, saying, script, start, wait_until
 from support.calling import call, write_lines
 from support.foreign import USERS_KEY, results_in
 from support.parts import Asked
@@ -318,3 +319,20 @@ def test_a_search_does_not_go_on_with_a_program_unasked(server):
     assert refused.status == 2
     assert 'refund {"order": 41}' in refused.err
     assert ledger() == before
+    call(*words, "--rerun-program")
+    assert len(ledger()) > len(before)
+
+
+@pytest.mark.slow
+def test_the_program_of_a_lost_worker_is_left_for_a_resume(server):
+    server.latency = 0.5
+    words = "run", ASKED, "--agent", AGENT, "--episodes=2", "--concurrency=1", "--workers=1"
+    with start(*words) as driver:
+        wait_until(ledger)
+        children = psutil.Process(driver.pid).children()
+        next(child for child in children if child.children()).kill()
+        _, err = driver.communicate(timeout=120)
+    assert "Episode 0 is left for `headway resume 1`" in err
+    assert driver.returncode == 1
+    assert len(ledger()) == 3
+    assert headway.load().unscored == 1

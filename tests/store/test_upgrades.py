@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import headway
+from headway.apps.chat.forgetting import Target, ever_held, forget
+from headway.apps.chat.history import History
+from headway.apps.chat.home import Home
 from headway.store.runs import Store
 from support import ROOT, command
 from support.calling import call
@@ -111,6 +114,19 @@ def test_delete_names_the_copy_only_for_a_run_that_is_in_it():
     assert "still in" not in call("delete", new.id).err
     assert f"Run 2 is still in {COPY.resolve()}" in call("delete", 2).err
     assert call("delete", 3, "--json").lines[0]["still_in"] == [str(COPY.resolve())]
+
+
+def test_setting_what_is_already_so_upgrades_nothing():
+    before = databases()
+    key, value = next(iter(call("profile", "--json").json.items()))
+    assert "There are no changes" in call("profile", "add", key, value).err
+    assert databases() == before
+
+
+def test_a_forget_within_a_chat_leaves_no_copy():
+    history = History(Home())
+    forget(history, Target(ever_held(history)[:1]))
+    assert not list(HOME.glob("*.format-*"))
 
 
 def test_a_change_to_the_profile_keeps_the_old_history_until_something_is_forgotten(caplog):

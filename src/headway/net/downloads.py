@@ -20,6 +20,7 @@ from headway.core.control import current_control
 from headway.core.errors import HeadwayError, ModelError
 from headway.core.options import checked_url
 from headway.core.threads import in_thread
+from headway.files.atomic import write_atomically
 from headway.net.client import HttpClient
 from headway.net.faults import Fault, asked_delay, worth_retrying
 from headway.net.retry import Retrier
@@ -124,9 +125,5 @@ def _user_agent() -> str:
 
 
 def _keep(file: Path, data: bytes) -> None:
-    from tempfile import NamedTemporaryFile
-
     file.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=file.parent, delete=False) as partial_file:
-        partial_file.write(data)
-    Path(partial_file.name).replace(file)
+    write_atomically(file, data)

@@ -49,13 +49,13 @@ class Rerun:
     anew_from: int | None = None
 
 
-def require_consent(reruns: Iterable[Rerun | None], consent: Consent, fix: str = HOW_TO_CONSENT) -> None:
+def require_consent(reruns: Iterable[Rerun | None], consent: Consent) -> None:
     """Raise UsageError, with the list of calls, unless there is consent or nothing needs it."""
     if consent is True or not (found := [rerun for rerun in reruns if rerun]):
         return
     listing = _listing(found)
     if not callable(consent):
-        raise UsageError(f"{listing}\nNothing was run. {fix}")
+        raise UsageError(f"{listing}\nNothing was run. {HOW_TO_CONSENT}")
     if not consent(listing):
         raise UsageError("Nothing was run.")
 

@@ -13,8 +13,9 @@ from headway.models.budget import Amount, Budget
 from headway.models.prices import Price
 from headway.net.retry import RateLimits
 from headway.runner.config import RunConfig
-from headway.runner.episode import NOT_RERUN
+from headway.runner.consent import rerun_of
 from headway.runner.resolve import Job
+from headway.runner.resuming import resumptions
 from headway.store.episodes import Record
 from headway.store.runs import Store
 from headway.store.totals import largest_call, spending
@@ -48,8 +49,15 @@ class StoredState:
         while self._given_back:
             number = self._given_back.pop()
             self.untaken -= 1
-            if not (record := await self.record(number)).tally.scored:
-                return number, await self._wiped(number) if self._job.why_not_repeatable else record
+            if (record := await self.record(number)).tally.scored:
+                continue
+            restarts = bool(self._job.why_not_repeatable)
+            if not rerun_of(self._job, self.run, number, record, loses_journal=restarts):
+                return number, await self._wiped(number) if restarts else record
+            self._control.notice(
+                f"Episode {number} is left for `headway resume {self.run}`, because playing it again could "
+                "repeat what it did outside Headway."
+            )
         if (following := next(self._waiting, None)) is None:
             return None
         self.untaken -= 1
@@ -95,22 +103,13 @@ class StoredState:
         store, run = self._store, self.run
         store.set_stopped(run, None)
         store.drop_overview(run)
-        replays = not self._job.why_not_repeatable
         scored, begun = set(), set()
-        tallies = list(store.tallies(run))
-        # A resume after an outage must not give an agent's failures a second chance. With nothing else
-        # left to play, it can only be meant for them.
-        retry_crashed = not self._restart and (
-            sum(tally.scored for _, _, tally in tallies) == self._job.config.episodes
-        )
-        for number, _, tally in tallies:
-            ended = tally.scored and not (tally.crashed and retry_crashed)
-            if ended and self._job.rerun_tools and store.record(run, number).tally.details.get(NOT_RERUN):
+        for number, tally, resumption in resumptions(store, run, self._job, self._restart):
+            if resumption == "reopen":
                 store.reopen(run, number, tally.steps)
-                ended = False
-            if number in self._restart or not (ended or replays):
+            if resumption == "restart":
                 store.restart(run, number)
-            elif ended:
+            elif resumption == "keep":
                 scored.add(number)
             else:
                 begun.add(number)

@@ -75,9 +75,7 @@ class RunRow:
 class Store:
     """A store of an earlier format is read as it is, until the first write upgrades it."""
 
-    def __init__(
-        self, path: Location = None, create: bool = False, read_only: bool = False, change: bool = False
-    ) -> None:
+    def __init__(self, path: Location = None, create: bool = False, read_only: bool = False) -> None:
         watch_variables(os.environ.items())
         self.path = store_path(path)
         self._db = connect(self.path, create)

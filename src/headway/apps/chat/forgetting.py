@@ -92,7 +92,7 @@ def forget(history: History, target: Target) -> Forgotten:
     texts = _prompt_scrubber(keys, telling, words)
     with ExitStack() as held:
         if home.runs.exists():
-            store = held.enter_context(Store(home.runs, change=True))
+            store = held.enter_context(Store(home.runs))
             for row in store.runs():
                 held.enter_context(claimed(store.path, row.id, "A chat is open. Ask there, or end it first."))
             rewrite_texts(store, texts)
@@ -107,7 +107,9 @@ def forget(history: History, target: Target) -> Forgotten:
                 write_transcript(history, chat)
         for leftover in home.folder.rglob(".*.partial"):
             leftover.unlink()
+        history.remove_old_copies()
         _erase_from_log(history, facts, words)
+        history.remove_old_copies()  # That may have been the write that upgraded it.
     labels = {one.label for one in facts}
     kept = {
         one.label for one in ever_held(history) if one.label not in labels and words(str(one)) != str(one)

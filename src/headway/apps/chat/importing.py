@@ -145,6 +145,7 @@ def _over_earlier(tables: dict[str, dict[str, Any]], home: Home) -> str:
 def _write_settings(home: Home, text: str, moved: Moved) -> None:
     if home.settings.exists() and home.settings.read_bytes() != text.encode():
         names = (home.settings.with_name(f"chat.toml.{number}") for number in range(1, 10**6))
-        kept = home.settings.rename(next(name for name in names if not name.exists()))
+        kept = next(name for name in names if not name.exists())
+        write_atomically(kept, home.settings.read_bytes(), private=True)
         moved.left.append(f"Your earlier settings, which are now in {kept}")
     write_atomically(home.settings, text)

@@ -134,5 +134,5 @@ def _stored(db: sqlite3.Connection) -> tuple[Facts, Facts]:
 
 def _commit(db: sqlite3.Connection, before: Facts, after: Facts, words: str, **cause: Any) -> list[Change]:
     kept = {key: value for key, value in after.items() if not is_deletion(value) and value != []}
-    db.execute("UPDATE profile SET facts = ?", (to_json(kept),))
+    db.execute("UPDATE profile SET facts = ?1 WHERE facts != ?1", (to_json(kept),))
     return log_changes(db, before, kept, words, **cause)

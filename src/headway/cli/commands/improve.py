@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.cli import flags
+from headway.cli.asking import consent_of
 from headway.cli.display.output import say, user_output_to_stderr
 from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
@@ -38,6 +39,7 @@ def add_flags(parser: ArgumentParser) -> None:
     flag("--measure", default="success", help="success (the default), progress, or a scorer")
     shares = "shares of the cases for training, validation and the test (default: 30,30,40)"
     flag("--split", type=_shares, default=(30.0, 30.0, 40.0), metavar="A,B,C", help=shares)
+    flags.rerun_program(parser)
     flags.progress(parser)
     flags.scorers(parser)
     flags.tools(parser)
@@ -72,7 +74,14 @@ def main(args: Namespace) -> int:
         agent = with_prompt_variable(agent, args.prompt_file and Path(args.prompt_file).expanduser())
     overrides, scorers = flags.tool_overrides_of(args), flags.scorers_of(args)
     given = RunInputs(
-        args.task, dict(args.set or ()), agent, args.model, args.tool, overrides, scorers=scorers
+        args.task,
+        dict(args.set or ()),
+        agent,
+        args.model,
+        args.tool,
+        overrides,
+        scorers=scorers,
+        rerun_program=consent_of(args),
     )
     method: Any = args.method or ("rewrite" if args.rewriter else "examples")
     plan = Plan(method, args.measure, args.candidates, args.examples, args.split, args.rewriter)

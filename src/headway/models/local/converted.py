@@ -10,6 +10,7 @@ from pathlib import Path
 
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import excerpt
+from headway.files.atomic import staged
 from headway.files.places import cache_folder
 
 Say = Callable[[str], object]
@@ -78,8 +79,6 @@ def _convert(source: Source, weights: list[str], quantization: str, target: Path
     small = [
         one for one in source.files if re.fullmatch(r"tokenizer(_config)?\.json|chat_template\.\w+", one)
     ]
-    partial = target.with_suffix(".partial")
-    partial.unlink(missing_ok=True)
     # The configuration says whether the weights are worth their download.
     config = read_config(source.fetch(["config.json"]), source.name)
     size, downloads = source.sizes(weights)
@@ -95,11 +94,8 @@ def _convert(source: Source, weights: list[str], quantization: str, target: Path
             said = fifths
             say(f"Converting: {20 * fifths}% of {_gigabytes(total)}")
 
-    try:
+    with staged(target) as partial:
         convert(source.fetch(small + weights), config, partial, quantization, show)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _quantization(label: str, choice: str | None) -> str:

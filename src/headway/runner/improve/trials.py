@@ -127,9 +127,8 @@ class Trials:
         )
         job = replace(job, config=config)
         if row:
-            fix = f"If that is safe, finish that run first: headway resume {row.id} --rerun-program"
             with Store(setup.path) as store:
-                require_consent(reruns_of_resume(store, row.id, job), setup.given.rerun_program, fix)
+                require_consent(reruns_of_resume(store, row.id, job), setup.given.rerun_program)
         batch = Batch(setup.path, [job], [row.id] if row else [])
         self._play(batch)
         with Store(setup.path) as store:

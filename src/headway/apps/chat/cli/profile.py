@@ -122,7 +122,6 @@ def _forget(history: History, args: Namespace) -> None:
 
     target = find_target(history, *args.words)
     gone, key = forget(history, target), target.facts[0].label
-    history.remove_old_copies()
     if args.json:
         print_json({"key": key, "turns": gone.turns, "still_in": gone.still_in})
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import wave
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from headway.apps.chat.settings import RecogniserSettings
 from headway.apps.chat.voice.audio import FRAME, RATE, Samples, as_pcm, resampled
 from headway.core.errors import HeadwayError, UsageError
 from headway.core.text import excerpt
+from headway.files.atomic import check_writable, replacing
 
 # On its defaults, PortAudio runs dry as soon as a local model takes the cores.
 _LATENCY, _BLOCK = 0.3, 1600
@@ -131,21 +133,27 @@ class FileMicrophone:
 
 
 class FileSpeaker:
+    """The file takes the place of an earlier one when the chat ends, if anything was said."""
+
     def __init__(self, path: Path) -> None:
-        try:
-            self._file = path.open("wb")
-        except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-        self._wav = wave.Wave_write(self._file)
-        self._wav.setparams((1, 2, _WAV_RATE, 0, "NONE", ""))
+        check_writable(path)
+        self._path = path
+        self._held = ExitStack()
+        self._wav: wave.Wave_write | None = None
 
     def play(self, samples: Samples, rate: int, stop: threading.Event) -> None:
-        self._wav.writeframes(as_pcm(resampled(samples, rate, _WAV_RATE)) + _GAP)
-        self._file.flush()
+        if self._wav is None:
+            file = self._held.enter_context(replacing(self._path))
+            self._wav = self._held.enter_context(wave.Wave_write(file))
+            self._wav.setparams((1, 2, _WAV_RATE, 0, "NONE", ""))
+        try:
+            self._wav.writeframes(as_pcm(resampled(samples, rate, _WAV_RATE)) + _GAP)
+        except OSError:
+            with self._held:  # Leaving it with the error drops the partial file.
+                raise
 
     def close(self) -> None:
-        self._wav.close()
-        self._file.close()
+        self._held.close()
 
 
 def read_sound(file: Path) -> Samples:
