@@ -49,6 +49,7 @@ class _Known:
         self.learnt: dict[str, str] = {}
         # Variables' values that are ordinary words or numbers, and so count only beside a secret's name.
         self.weak: dict[str, str] = {}
+        self.shown: tuple[str, ...] = ()
         self._masked: dict[str, str] = {}
 
     def add(self, secret: str, name: str, is_variable: bool = False) -> None:
@@ -95,6 +96,11 @@ def watch_variables(variables: Iterable[tuple[str, str | None]]) -> None:
                     _known.weak = _known.weak | {secret: label}
 
 
+def show_openly(token: str) -> None:
+    """Leave unmasked a token that this process must hand to its user, such as that of the viewer's link."""
+    _known.shown += (token,)
+
+
 def spellings(secret: str) -> set[str]:
     """The secret as it stands in plain text, URLs, `repr`, JSON, and JSON inside JSON."""
     found = {secret, quote(secret, safe="", errors="replace"), unquote(secret), repr(secret)[1:-1]}
@@ -124,7 +130,7 @@ def find(text: str) -> list[Found]:
             apart.append(secret)
         elif apart[-1].kind and secret.end > apart[-1].end:
             apart[-1] = apart[-1]._replace(end=secret.end)
-    return [secret for secret in apart if secret.kind]
+    return [secret for secret in apart if secret.kind and not text.startswith(_known.shown, secret.start)]
 
 
 def mask(text: str) -> str:

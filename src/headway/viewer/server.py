@@ -17,6 +17,7 @@ from aiohttp import web
 
 from headway.core.attachments import Attachment
 from headway.core.errors import HeadwayError, UsageError
+from headway.core.secrets import show_openly
 from headway.core.text import to_json
 from headway.core.threads import in_thread
 from headway.store.runs import Store
@@ -64,6 +65,8 @@ async def serving(
     """It gives the address to open. With no port, it takes the usual one or else any that is free."""
     if not (token or is_loopback(host)):
         raise UsageError(f"To listen on {host}, the viewer needs a token. Add --token.")
+    if token:
+        show_openly(token)
     app = _Viewer(path, host, token).app
     if steering:
         assert token
