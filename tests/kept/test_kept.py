@@ -10,6 +10,12 @@ import pytest
 
 from headway.memory.index import Memory
 from kept import project
+from kept.changed import (
+    RESUMED_DIFFERENTLY,
+    RULES_CHANGED,
+    assert_a_resume_keeps_what_had_ended,
+    assert_says_that_the_rules_changed,
+)
 from support import chats
 from support.calling import call
 from support.league import Site, event
@@ -18,7 +24,7 @@ KEPT = sorted(Path(__file__).parent.glob("*.zip"))
 WITH_APPS = [file for file in KEPT if file.stem != "runs-only"]
 WITH_PROJECT = [file for file in KEPT if zipfile.Path(file, "project.json").exists()]
 PROJECT_RUNS = [
-    pytest.param(file, run, id=f"{file.stem}-{name}")
+    pytest.param(file, f"{file.stem}-{name}", run, id=f"{file.stem}-{name}")
     for file in WITH_PROJECT
     for name, run in json.loads(zipfile.Path(file, "project.json").read_text()).items()
 ]
@@ -55,19 +61,24 @@ def assert_is_as_kept(run, expected):
     assert [{name: new[name] for name in old} for old, new in pairs] == expected["steps"]
 
 
-@pytest.mark.parametrize(("kept", "one"), PROJECT_RUNS, indirect=["kept"])
-def test_a_run_opens_exports_replays_and_ends_as_its_own_version_would_end_it(kept, server, one):
+@pytest.mark.parametrize(("kept", "name", "one"), PROJECT_RUNS, indirect=["kept"])
+def test_a_run_opens_exports_replays_and_ends_as_its_own_version_would_end_it(kept, server, name, one):
     run = one["run"]
     assert_is_as_kept(run, one["stored"])
-    for name in ("run.html", "run.csv"):
-        assert (call("export", run, "--out", name).status, Path(name).stat().st_size > 0) == (0, True)
-    assert "replays exactly" in call("replay", run).out
-    if "resumed" in one:
-        server.respond = project.respond
+    for file in ("run.html", "run.csv"):
+        assert (call("export", run, "--out", file).status, Path(file).stat().st_size > 0) == (0, True)
+    server.respond = project.respond
+    if name in RULES_CHANGED:
+        assert_says_that_the_rules_changed(call("replay", run))
+    else:
+        assert call("replay", run).status == 0
+    if "resumed" in one and name in RULES_CHANGED | RESUMED_DIFFERENTLY:
+        assert_a_resume_keeps_what_had_ended(run, lambda: call("resume", run, "--base-url", server.url))
+    elif "resumed" in one:
         call("resume", run, "--base-url", server.url)
         assert [body["messages"] for body in server.bodies] == one["requests"]
         assert_is_as_kept(run, one["resumed"])
-        assert "replays exactly" in call("replay", run).out
+        assert call("replay", run).status == 0
 
 
 @unpacking(WITH_PROJECT)
@@ -80,7 +91,7 @@ def test_a_cache_still_answers(kept):
 def test_a_week_of_picks_and_a_chat_export_and_the_week_replays(kept):
     assert call("export", 3).lines
     assert call("export", 1, "--db=home/chat/default/runs.db").lines
-    assert "replays exactly" in call("replay", 3).out
+    assert call("replay", 3).status == 0
 
 
 @unpacking(WITH_APPS)

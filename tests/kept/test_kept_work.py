@@ -7,11 +7,18 @@ with those that the release itself gave.
 import json
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from kept import work
+from kept.changed import (
+    RESUMED_DIFFERENTLY,
+    RULES_CHANGED,
+    assert_a_resume_keeps_what_had_ended,
+    assert_says_that_the_rules_changed,
+)
 from support import chats, command
 from support.calling import call
 from support.league import Site, event
@@ -34,7 +41,7 @@ def for_each_run(chosen=lambda name, run: True):
     return pytest.mark.parametrize(
         ("answers", "name", "run"),
         [
-            pytest.param(file, name, run, id=f"{file.stem}-{name}")
+            pytest.param(file, name, run | {"id": f"{file.stem}-{name}"}, id=f"{file.stem}-{name}")
             for file, answers in ANSWERS.items()
             for name, run in every_run(answers).items()
             if chosen(name, run)
@@ -77,7 +84,10 @@ def assert_is_as_kept(run):
 
 def assert_replays(run):
     replayed = command("replay", run["run"], "--db", run["db"], "--rerun-program")
-    assert replayed.status == 0, replayed.out + replayed.err
+    if run["id"] in RULES_CHANGED:
+        assert_says_that_the_rules_changed(replayed)
+    else:
+        assert replayed.status == 0, replayed.out + replayed.err
 
 
 @for_each_run()
@@ -114,7 +124,11 @@ def test_a_stopped_run_ends_as_its_release_would_end_it(answers, name, run, serv
     if name.startswith("sandbox"):
         need_program("bwrap")
     server.respond = work.respond
-    resumed = command("resume", run["run"], "--base-url", server.url, "--rerun-program")
+    resume = partial(command, "resume", run["run"], "--base-url", server.url, "--rerun-program")
+    if run["id"] in RULES_CHANGED | RESUMED_DIFFERENTLY:
+        assert_a_resume_keeps_what_had_ended(run["run"], resume)
+        return
+    resumed = resume()
     assert resumed.status == 0, resumed.err
     assert [body["messages"] for body in server.bodies] == run["requests"]
     assert_is_as_kept(untimed(run["resumed"]))

@@ -194,7 +194,7 @@ def test_a_driver_has_the_tasks_tools():
     assert episodes()[0]["finding"]["given"] == 3
 
 
-@pytest.mark.parametrize("own", [["hammer"], {"add": len}, [int], "add", [bank.note]])
+@pytest.mark.parametrize("own", [["hammer"], {"add": len}, [int], "add"])
 def test_tools_and_a_case_that_mean_something_else_are_the_tasks_own(own):
     class Workshop:
         tools, case = own, {"thing": object()}
@@ -207,6 +207,14 @@ def test_tools_and_a_case_that_mean_something_else_are_the_tasks_own(own):
 
     run = headway.run(Workshop, agent=lambda _, context: f"note {len(context.tools)}", episodes=1)
     assert [row["observation"] for row in run.rows()] == ["note 0"]
+
+
+def test_a_bare_function_among_a_tasks_tools_is_an_error_that_says_to_wrap_it():
+    class Workshop(Counter):
+        tools = (bank.note,)
+
+    with pytest.raises(headway.UsageError, match=r"wrap it: headway.Tool\(note\)"):
+        headway.run(Workshop, agent=lambda _: "end", episodes=1)
 
 
 def test_a_slow_tool_leaves_its_episode_unscored():

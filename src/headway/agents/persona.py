@@ -19,7 +19,7 @@ from headway.agents.keywords import (
     starts_with_keyword,
 )
 from headway.agents.prompt_files import prompt
-from headway.core.context import Context, action_is_answer, rules_version
+from headway.core.context import Context, action_is_answer
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
 from headway.core.records import Decision, Observation, ToolUse, briefing, responses
 from headway.core.text import to_json
@@ -128,10 +128,6 @@ def _with_protocol(persona: str, keywords: frozenset[str], tools: str) -> str:
 
 
 def _read(reply: str, context: Context) -> Said | None:
-    if rules_version(context) == 1:
-        from headway.agents.version1 import keywords
-
-        return keywords.read_keyword(reply, context.tools)
     return read_keyword(reply, context.tools, action_is_answer(context))
 
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable
 
-from headway.agents import tidying
 from headway.agents.keywords import called_tool, describe_tools, form_with_tools
 from headway.agents.plans import AGAIN, Item, Plan
 from headway.agents.prompt_files import PROMPTS, prompt
-from headway.agents.version1 import tidying as version1
+from headway.agents.tidying import tidy
 from headway.core.attachments import Attachment
-from headway.core.context import Context, action_is_answer, add_detail, is_done, outlook_of, rules_version
+from headway.core.context import Context, action_is_answer, add_detail, is_done, outlook_of
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
@@ -88,7 +86,7 @@ class Planner:
         if observation.action is None:
             return None
         if item is None or item.action != observation.action:  # A fork has put an action in its place.
-            if item and rules_version(context) > 1:  # Its own was taken before that, and answered first.
+            if item:  # Its own was taken before that, and answered first.
                 missed, _, rest = answer.partition(f"\n{IMPOSED}")
                 self._plan.finish(item, missed)
                 answer = rest.partition("\n")[2]
@@ -228,10 +226,9 @@ class Planner:
         self._thought = reasoning or None
         if action_is_answer(context) and text and not called_tool(_LIST_MARK.sub("", text), context.tools):
             return [Item.of(text)]
-        tidy = version1.tidy if rules_version(context) == 1 else tidying.tidy
         lines = [_LIST_MARK.sub("", line).strip() for line in text.splitlines()]
         kept = [line for line in lines if line and not line.startswith("```") and line[-1] != ":"]
-        written = [Item.of(part) for line in kept for part in _parts(line, form, tidy)]
+        written = [Item.of(part) for line in kept for part in _parts(line, form)]
         items = [Item.of((f"{AGAIN} " if item.again else "") + tidy(item.action, form)) for item in written]
         # A call that is not of the form may still be understood. A sentence beside real actions is talk.
         actions = [
@@ -240,7 +237,7 @@ class Planner:
         return (actions or [item for item in items if not _TALK.match(item.action)] or items)[:_MOST_TASKS]
 
 
-def _parts(line: str, form: Form | None, tidy: Callable[[str, Form], str]) -> list[str]:
+def _parts(line: str, form: Form | None) -> list[str]:
     """Several actions on one line, or one with a few words around it, where the form shows that."""
     parts = re.split(r"\s*(?:[,;](?: then)?|->| then )\s*(?![^()]*\))", line[:2000])
     if form is None or form.fits(line):

@@ -4,7 +4,7 @@ from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import ONLY_THE_FIRST, describe_tools, form_with_tools
 from headway.agents.prompt_files import prompt
 from headway.agents.replies import Reading, read_reply
-from headway.core.context import Context, action_is_answer, rules_version
+from headway.core.context import Context, action_is_answer
 from headway.core.forms import Form
 from headway.core.messages import Message, Reply
 from headway.core.records import Decision, Observation, briefing
@@ -52,8 +52,4 @@ class React:
 
 def _read(reply: Reply, form: Form | None, context: Context) -> Reading:
     cut_off = reply.finish == "length"
-    if rules_version(context) == 1:
-        from headway.agents.version1 import replies
-
-        return replies.read_reply(reply.text, form, cut_off)
     return read_reply(reply.text, form, cut_off, context.tools, action_is_answer(context))

@@ -91,8 +91,13 @@ class TaskTools:
 
 
 def tools_in(member: object) -> Sequence[Any]:
-    """A task's `tools`, if they are `Tool`s of functions. Bare functions are the task's own to call."""
+    """A task's `tools`, if they are `Tool`s of functions."""
     listed = member if isinstance(member, list | tuple) else ()
+    for function in filter(inspect.isroutine, listed):
+        raise UsageError(
+            f"The task's `tools` holds the bare function {function.__name__}. To offer it to the agent, wrap "
+            f"it: headway.Tool({function.__name__}). To keep it from the agent, give the list another name."
+        )
     return (
         listed if all(is_built_in(one) and callable(getattr(one, "source", None)) for one in listed) else ()
     )
@@ -179,10 +184,6 @@ class TaskAdapter(Adapter):
     async def tools(self) -> TaskTools | None:
         tools = tools_in(await self._member("tools")) if has_member(self.target, "tools") else ()
         return TaskTools(tools, self._context, self._worker is not None) if tools else None
-
-    def has_bare_functions(self) -> bool:
-        tools = getattr(self.target, "tools", None)
-        return isinstance(tools, list | tuple) and any(map(inspect.isroutine, tools))
 
     def state(self) -> Any:
         return getattr(self.target, "state", self.target)

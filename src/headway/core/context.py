@@ -29,8 +29,8 @@ from headway.core.threads import CallQueue, Worker, in_thread
 
 T = TypeVar("T")
 # Of the rules by which replies are read, answers are marked and an agent's exception is counted. A stored
-# run goes on and replays under the version that it was made with.
-RULES_VERSION = 2
+# run keeps its marks, and the version tells its user why it may now play differently.
+RULES_VERSION = 3
 
 
 class AskOptions(TypedDict, total=False):
@@ -61,7 +61,6 @@ class Scope:
     max_tokens: int | None = None
     # Which playing of its instance this is. `episode` and `seed` are the instance's.
     sample: int = 0
-    rules_version: int = RULES_VERSION
     model_name: str = ""
     tokens: int = 0
     step: int = 0
@@ -364,10 +363,6 @@ def outlook_of(context: Context) -> Outlook | None:
 def action_is_answer(context: Context) -> bool:
     """Whether the task finds the answer in an action itself, so that an agent must pass on all of it."""
     return context._action_is_answer
-
-
-def rules_version(context: Context) -> int:
-    return context._scope.rules_version
 
 
 def in_background(context: Context) -> Context:

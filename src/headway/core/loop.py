@@ -59,8 +59,6 @@ class Rules:
     imposed: Mapping[int, str] = field(default_factory=dict)
     # For each actor that does not ask the run's model, the one that it asks.
     models: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
-    # False for a run from before tasks could offer tools, whose `tools` meant something else.
-    task_tools: bool = True
 
 
 class AgentSource(Protocol):
@@ -166,11 +164,7 @@ class EpisodeLoop:
             scope.case = lambda: case
             scope.journal.open(Opening(*told, self.tally.progress, case, first.attachments))
         await self._begin_turn()
-        self._offered = await self._task.tools() if self._rules.task_tools else None
-        if self._rules.task_tools and not self._offered and self._task.has_bare_functions():
-            scope.journal.control.notice_once(
-                "The task's `tools` are its own. To offer one to the agent, wrap it: headway.Tool(f)"
-            )
+        self._offered = await self._task.tools()
         for actor, current in self.actors.items():
             current.toolbox = source.toolbox(actor, self._offered)
             if current.toolbox:

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import pydantic
 
-from headway.core.context import Context, rules_version
+from headway.core.context import Context
 from headway.core.errors import HeadwayError, NoVerdict, UsageError
 from headway.core.messages import Message, Reply
 from headway.core.text import excerpt, to_json
@@ -78,12 +78,12 @@ class TypedCall(Generic[T]):
         schema = self._schema
         for _ in range(self._corrections + 1):
             reply = await context.ask_async(messages, schema=schema, model=model)
-            written = _concluding_json(reply) if rules_version(context) > 1 else _first_json(reply.text)
+            written = _concluding_json(reply)
             try:
                 checked: Any = self._model.model_validate_json(written)
             except pydantic.ValidationError as error:
                 problem = _problem(reply, error)
-                if not written and reply.finish not in ("length", "refusal") and rules_version(context) > 1:
+                if not written and reply.finish not in ("length", "refusal"):
                     problem = "The reply must end with its own JSON object, on a line of its own."
             else:
                 return Explained(checked.analysis, checked.conclusion)
@@ -143,13 +143,3 @@ def _is_its_own(before: str, after: str) -> bool:
     if not any(map(str.isalnum, after)):
         return not _QUOTING.search(re.split(r"[.!?}](?:\s|$)|\n", before)[-1])
     return not before and not _GOING_ON.search(after)
-
-
-def _first_json(reply: str) -> str:
-    """How version 1 of the rules read a reply."""
-    text = reply if reply.lstrip().startswith("{") else split_reasoning(reply)[0]
-    try:
-        start = text.index("{")
-        return to_json(json.JSONDecoder(strict=False).raw_decode(text, start)[0])
-    except (ValueError, RecursionError):
-        return text

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from headway.analysis.results import Run, load, measure
-from headway.core.context import RULES_VERSION
 from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
 from headway.core.text import to_json
@@ -16,6 +16,7 @@ from headway.core.threads import in_thread
 from headway.runner.background import wait_for
 from headway.runner.config import RunConfig
 from headway.runner.resolve import Job
+from headway.runner.rules import rules_change
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.runner.state import StoredState
 from headway.store.locks import claimed
@@ -92,8 +93,6 @@ class Batch:
                     break
                 if not is_new:
                     _keep_changed_settings(store, run, job.config)
-                if job.config.rules_version < RULES_VERSION:
-                    listener.notice(f"Run {run} goes on under the earlier rules for reading and marking.")
                 await self._play_run(store, run, job, listener)
 
     async def _play_run(self, store: Store, run: int, job: Job, listener: RunListener) -> None:
@@ -105,6 +104,13 @@ class Batch:
         try:
             if state.untaken:
                 store.begin_writing()
+            if (state.untaken or job.rerun_tools) and rules_change(job.config, job.task):
+                if state.untaken:
+                    store.set_settings(run, replace(job.config, mixes_rules=True).to_stored())
+                listener.notice(
+                    f"{job.rules_change} Episodes that have ended keep their marks, and the rest are played "
+                    "under today's rules."
+                )
             if state.untaken and job.config.is_distributed:
                 from headway.runner.cluster.launch import play_on_cluster
 
@@ -122,6 +128,8 @@ class Batch:
             f"Episode {number} no longer matches its journal at {where}"
             for number, where in sorted(state.changed.items())
         ]
+        if changes and job.rules_change:
+            changes.append(f"{job.rules_change} That may be the cause, rather than your code.")
         store.set_stopped(run, "\n".join(filter(None, [control.reason, *changes])) or None)
         if control.reason is None and steps_played(store, run) > _STEPS_WORTH_AN_OVERVIEW:
             from headway.analysis.overview import keep_overview

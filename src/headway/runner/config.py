@@ -53,9 +53,10 @@ class RunConfig(RunOptions):
     task: str = ""
     task_version: int | str | None = None
     rules_version: int = RULES_VERSION
+    # Set once a resume has played under other rules than the run began with.
+    mixes_rules: bool = False
     model_judged: bool = False
     action_is_answer: bool = False
-    task_tools: bool = True
     # The agent is the user's own code or command, which may call a model without Headway seeing it.
     own_client: bool = False
     # A model was named, so requests to the endpoint go to that one.
@@ -135,6 +136,7 @@ class RunConfig(RunOptions):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> RunConfig:
+        stored = {name: value for name, value in stored.items() if name not in _RETIRED}
         unknown = stored.keys() - cls.__dataclass_fields__.keys()
         for name in sorted(unknown | stored["model_settings"].keys() - MODEL_OPTIONS.keys()):
             raise UsageError(
@@ -144,4 +146,6 @@ class RunConfig(RunOptions):
         return cls(**values)
 
 
+# Earlier releases stored these, and nothing reads them now.
+_RETIRED = ("task_tools",)
 _OWN_FIELDS = [one.name for one in fields(RunConfig) if one.name not in RunOptions.__dataclass_fields__]

@@ -81,8 +81,8 @@ def follow_up_run(
         options, given.model
     )
     settings = config.task_settings | {"question": question, "earlier": earlier}
-    job = stored_job(replace(config, task_settings=settings, rules_version=RULES_VERSION), given, store.path)
-    return Batch(store.path, [job])
+    job = stored_job(replace(config, task_settings=settings), given, store.path)
+    return Batch(store.path, [_under_todays_rules(job)])
 
 
 def resumed_runs(
@@ -180,7 +180,14 @@ def forked_run(
     if given.model is not None and job.agents.uses_model is False:
         raise UsageError(f"The agent {config.agent} asks no model.")
     require_consent([rerun_of(job, row.id, number, record, anew_from=step)], given.rerun_program)
-    return Batch(store.path, [job], first_rows=partial(_inherited_rows, record, config))
+    return Batch(store.path, [_under_todays_rules(job)], first_rows=partial(_inherited_rows, record, config))
+
+
+def _under_todays_rules(job: Job) -> Job:
+    """A new run that starts from a stored one takes over none of its marks."""
+    version = job.task.info.version
+    config = replace(job.config, rules_version=RULES_VERSION, task_version=version, mixes_rules=False)
+    return replace(job, config=config)
 
 
 def _first_refused(options: Mapping[str, Any], may_change: Callable[[Option], bool]) -> str | None:

@@ -64,7 +64,6 @@ class RecordedEpisode:
             on_step,
             config.max_tokens_episode,
             sample,
-            config.rules_version,
             f"{job.model.name} {job.model.settings.base_url or ''}",
             rerun_tools=job.rerun_tools,
             sandbox=new_sandbox(config, job.agents),
@@ -74,7 +73,7 @@ class RecordedEpisode:
             scope.attachment_types = lambda choice, known: model.connection(choice).resolved.takes(known)
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
-        rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.task_tools)
+        rules = Rules(config.max_steps, config.guard, config.theta, imposed, models)
         self.episode = EpisodeLoop(scope, rules)
         if endpoints:
             scope.session_of = partial(
@@ -153,11 +152,7 @@ class RecordedEpisode:
     def outcome_of(self, error: BaseException) -> Outcome:
         """An exception in the user's agent is its failure, unless something outside it failed first."""
         its_own = self.episode.agent_raised and not self.journal.has_failed_call and not is_outage(error)
-        return (
-            "failed"
-            if its_own and self._job.config.rules_version > 1 and not self.is_behind_record
-            else "error"
-        )
+        return "failed" if its_own and not self.is_behind_record else "error"
 
     def save(self) -> None:
         """Stopped while catching up with its record, an episode keeps the totals that it had."""

@@ -6,7 +6,7 @@ import copy
 import inspect
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,6 @@ from headway.core.adapters import (
     read_task_info,
     takes,
 )
-from headway.core.context import RULES_VERSION
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.keys import without_keys
 from headway.core.text import as_stored
@@ -80,20 +79,8 @@ class _TaskFactory(partial[Any]):
 class LoadedTask:
     """One instance is made at once, to check the settings before anything is stored or paid for."""
 
-    def __init__(
-        self,
-        given: Any,
-        settings: Mapping[str, Any],
-        rules_version: int = RULES_VERSION,
-        offers_tools: bool = True,
-    ) -> None:
-        self.offers_tools = offers_tools
-        found = find("task", given)
-        if rules_version == 1:
-            from headway.tasks.version1.tasks import TASKS
-
-            found = replace(found, target=TASKS.get(found.name, found.target))
-        self.found = found
+    def __init__(self, given: Any, settings: Mapping[str, Any]) -> None:
+        self.found = found = find("task", given)
         if is_instance(found.target, "step"):
             if settings:
                 raise UsageError("Settings go to a task's class. Give the class, not an instance of it.")
@@ -126,6 +113,7 @@ class LoadedTask:
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = example = self._make_example()
         self.info = info = read_task_info(example)
+        self.is_built_in = is_built_in(type(example))
         # A user's own task may well keep a list of other things under that name.
         self.is_own = not any(map(is_built_in, type(example).__mro__))
         self.models = () if self.is_own and not all(map(_names_a_model, info.models)) else info.models
@@ -171,7 +159,7 @@ class LoadedAgents:
             + [own for own in info.sources if isinstance(own, Source) and own.name.upper() not in taken]
             for actor, info in self._info.items()
         }
-        self._offered = _checked_state_tools(task.info.tools) if task.offers_tools else []
+        self._offered = _checked_state_tools(task.info.tools)
         for name in (source.name.upper() for source in self._offered):
             if any(
                 one.names_known and one.name.upper() == name for own in self._sources.values() for one in own

@@ -22,6 +22,7 @@ from headway.plugins.failures import describe
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.consent import HOW_TO_CONSENT
 from headway.runner.resolve import Moved, task_again
+from headway.runner.rules import is_same_task
 from headway.runner.sandboxes import new_sandbox
 from headway.runner.scoring import Remains
 from headway.sandbox.tools import sandbox_tools
@@ -100,7 +101,7 @@ class StateRebuilder:
     def _load(self, given: RunInputs, moved: Moved) -> None:
         config = self._config
         settings = moved.name(config.task_settings) if given.settings is None else given.settings
-        if not config.task_tools or (config.task == "qa" and not (settings.get("state") or config.sandbox)):
+        if config.task == "qa" and not (settings.get("state") or config.sandbox):
             return
         if missing := [
             part for part in ("task", "settings") if part in config.unnamed and getattr(given, part) is None
@@ -111,7 +112,7 @@ class StateRebuilder:
             self._state_class = registry.load("function", state) if isinstance(state, str) else state
             return
         task = task_again(moved.name(config.task) if given.task is None else given.task, settings, config)
-        if task.info.version != config.task_version:
+        if not is_same_task(config, task):
             raise UsageError(
                 f"The run has version {config.task_version} of its task, which has changed since."
             )

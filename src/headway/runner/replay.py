@@ -28,6 +28,10 @@ from headway.store.totals import spending
 from headway.tasks.command import NAME as COMMAND
 
 _LIVE = f"If its agent asks a model itself, those calls were made live, and not replayed. {UNSEEN}"
+_NEW_RULES = (
+    "That may be the cause, rather than your code. The run keeps its marks. "
+    "Make a new run, and replay that one from now on."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +90,7 @@ async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool) -> Re
                 await _replay_episode(job, number, record, control)
             except Diverged as found:
                 hints = [
+                    job.rules_change and f"{job.rules_change} {_NEW_RULES}",
                     missing_keys(job.config, ["--set"]),
                     _LIVE if unseen else "",
                     SAME_INPUT if job.config.task == COMMAND and "is now ''" in found.difference else "",

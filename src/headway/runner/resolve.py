@@ -24,6 +24,7 @@ from headway.runner.attachments import check_attachments
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
+from headway.runner.rules import is_same_task, rules_change
 from headway.runner.sandboxes import prepare_sandbox, with_sandbox
 from headway.scoring.scorers import NamedScorer, load_scorers
 
@@ -40,6 +41,8 @@ class Job:
     rerun_tools: bool = False
     # What the task says of its sandbox.
     notices: Sequence[str] = ()
+    # For a stored run: how Headway's rules have changed since it was made, if they have.
+    rules_change: str = ""
 
     @property
     def why_not_repeatable(self) -> str | None:
@@ -209,7 +212,9 @@ def stored_job(config: RunConfig, given: RunInputs, store: Path, ask_models: boo
     try:
         task = task_again(moved.name(config.task) if given.task is None else given.task, settings, config)
     except UsageError as error:
-        raise _with_dropped_setting(error, config.task_settings) from None
+        problem = _with_dropped_setting(error, config.task_settings)
+        raise UsageError(f"{problem} {rules_change(config)}".rstrip()) from None
+    change = rules_change(config, task)
     tools = given.tools
     if tools is None:
         tools = [{**tool, "source": moved.name(tool["source"])} for tool in config.tools]
@@ -225,22 +230,22 @@ def stored_job(config: RunConfig, given: RunInputs, store: Path, ask_models: boo
     agents.configure(config, working_folder)
     if not ask_models:
         nobody = no_model("A replay asks no model.", config.model_settings)
-        return Job(config, task, agents, nobody, rerun_tools=given.rerun_tools)
+        return Job(config, task, agents, nobody, rerun_tools=given.rerun_tools, rules_change=change)
     scorers = load_scorers(moved.name(config.scorers) | dict(given.scorers or {}))
     config = with_agents_keys(config, agents.lead.options if agents.lead else {})
     if (config.model or agents.programs) and (missing := missing_keys(config, ["--extra", "--base-url"])):
         raise UsageError(missing)
-    if task.info.version != config.task_version:
+    if not is_same_task(config, task):
         raise UsageError(
             f"The run has version {config.task_version} of its task, which is now at version "
             f"{task.info.version}. Their scores would not be comparable, so start a new run."
+            + (change and f" {change}")
         )
     model = moved.name(config.model) if given.model is None else given.model
     name, own, others = _models(model, config, task, agents, scorers)
     unnamed = [part for part in config.unnamed if part != "model"] + ([] if own.by_name else ["model"])
-    return Job(
-        replace(config, model=name, unnamed=unnamed), task, agents, own, others, scorers, given.rerun_tools
-    )
+    config = replace(config, model=name, unnamed=unnamed)
+    return Job(config, task, agents, own, others, scorers, given.rerun_tools, rules_change=change)
 
 
 def _needs_model(
@@ -318,9 +323,7 @@ def task_again(task: Any, settings: Mapping[str, Any], config: RunConfig) -> Loa
     """A replay tries without a missing key, since what the task fetched with it should be on record."""
     missing = references_in(settings)
     try:
-        return LoadedTask(
-            task, put_back(settings, dict.fromkeys(missing, REMOVED)), config.rules_version, config.task_tools
-        )
+        return LoadedTask(task, put_back(settings, dict.fromkeys(missing, REMOVED)))
     except UsageError as error:
         if missing:
             raise UsageError(f"{error} {missing_keys(config, ['--set'])}") from None

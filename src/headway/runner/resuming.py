@@ -22,9 +22,11 @@ def resumptions(
     # A resume after an outage must not give an agent's failures a second chance. With nothing else
     # left to play, it can only be meant for them.
     retry_crashed = not restart and sum(tally.scored for _, _, tally in tallies) == job.config.episodes
+    # Under other rules, an episode that is played again could lose its mark.
+    may_reopen = job.rerun_tools and not job.rules_change
     for number, _, tally in tallies:
         ended = tally.scored and not (tally.crashed and retry_crashed)
-        reopened = ended and job.rerun_tools and store.record(run, number).tally.details.get(NOT_RERUN)
+        reopened = ended and may_reopen and store.record(run, number).tally.details.get(NOT_RERUN)
         if number in restart or (job.why_not_repeatable and (reopened or not ended)):
             yield number, tally, "restart"
         else:

@@ -21,6 +21,8 @@ _ADDED_COLUMNS = {
     "calls": ("started INTEGER", "model TEXT"),
     "steps": ("details", "reward REAL", "time INTEGER"),
 }
+# No run in this format has a later version of the rules.
+LAST_RULES_VERSION = 2
 # How a step's notes name the tools that it called, as a pattern for LIKE.
 TOOLS_NOTE = '%"tools":[{"name":%'
 

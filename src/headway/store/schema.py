@@ -77,7 +77,7 @@ UNSTATED_SETTINGS = {
     "instances": MOST_EPISODES,
     "selection": None,
     "search": None,
-    "task_tools": False,
+    "mixes_rules": False,
     "cases_digest": None,
     "scorers": {},
     "unfinished_scorers": [],

@@ -10,9 +10,8 @@ from headway.apps.pickem.analyst import Finding, analyse
 from headway.apps.pickem.data.entities import Article
 from headway.apps.pickem.forecasts import Forecast
 from headway.apps.pickem.predictor import News, predict
-from headway.apps.pickem.version1 import predictor as version1
 from headway.core.adapters import Factory
-from headway.core.context import Context, add_detail, in_parallel, rules_version
+from headway.core.context import Context, add_detail, in_parallel
 from headway.core.records import Decision, Observation
 from headway.models.typed import NoValidValue
 
@@ -92,25 +91,18 @@ class Llm(_Predictor):
             decision = await self._asked(news, context)
         except NoValidValue:
             missing.append(f"The model gave no valid pick for {game_info.match.id}, so code made it.")
-            by_ratings = rules_version(context) == 1 and any(game_info.statistics)
-            decision = self._by_code("ratings" if by_ratings else "market", "The model gave no pick.")
+            decision = self._by_code("market", "The model gave no pick.")
         if missing:
             add_detail(context, "missing", missing)
         return decision
 
     async def _asked(self, news: News, context: Context) -> Decision:
-        given = self._task.game_info, news, self._task.hide_names, context
-        if rules_version(context) > 1:
-            return self._decision(await predict(*given))
-        said = await version1.predict(*given)
-        return Decision(f"{said.winner} {said.chance:.2f}", "\n".join(said.reasons))
+        return self._decision(await predict(self._task.game_info, news, self._task.hide_names, context))
 
     async def _news(self, articles: Sequence[Article], context: Context) -> list[tuple[Article, Finding]]:
         """Those that are NFL news of one of the two teams."""
         unread = [article for article in articles if article.id not in self._findings]
-        older = partial(analyse, prompts=version1.PROMPTS, shape=version1.Finding)
-        reader = older if rules_version(context) == 1 else partial(analyse)
-        read = await in_parallel(context, [partial(reader, article) for article in unread])
+        read = await in_parallel(context, [partial(analyse, article) for article in unread])
         self._findings |= {article.id: finding for article, finding in zip(unread, read, strict=True)}
         return [
             (article, finding)

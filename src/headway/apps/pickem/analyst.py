@@ -35,28 +35,22 @@ class Finding(BaseModel):
         return {NICKNAMES[name] for name in (self.team, self.other_team) if name in NICKNAMES}
 
 
-async def analyse(
-    article: Article, context: Context, prompts: Prompts = PROMPTS, shape: type[BaseModel] = Finding
-) -> Finding | None:
+async def analyse(article: Article, context: Context) -> Finding | None:
     """None if the model can make nothing of it. A finding is kept for all later runs with that model."""
-    prompt = prompts.text("analyst").replace(
+    prompt = PROMPTS.text("analyst").replace(
         "{article}", to_json({"headline": article.headline, "text": article.text})
     )
-    found = await context.record_async(
-        "article", partial(_cached_or_asked, prompt, shape, context), article.id
-    )
+    found = await context.record_async("article", partial(_cached_or_asked, prompt, context), article.id)
     return None if found is None else Finding.model_validate(found)
 
 
-async def _cached_or_asked(
-    prompt: str, shape: type[BaseModel], context: Context, _id: str
-) -> dict[str, Any] | None:
+async def _cached_or_asked(prompt: str, context: Context, _id: str) -> dict[str, Any] | None:
     key = blake2b(f"{model_name(context)}\n{prompt}".encode(), digest_size=16).hexdigest()
     file = cache_folder("articles") / f"{key}.json"
     with suppress(OSError, ValidationError):
-        return shape.model_validate_json(file.read_bytes()).model_dump()
+        return Finding.model_validate_json(file.read_bytes()).model_dump()
     try:
-        finding = (await _call(shape).ask(context, prompt)).conclusion
+        finding = (await _call().ask(context, prompt)).conclusion
     except (NoValidValue, ContextOverflow):
         return None
     with suppress(OSError):
@@ -66,5 +60,5 @@ async def _cached_or_asked(
 
 
 @cache
-def _call(shape: type[BaseModel]) -> TypedCall[BaseModel]:
-    return TypedCall(shape, analysis_characters=200)
+def _call() -> TypedCall[Finding]:
+    return TypedCall(Finding, analysis_characters=200)

@@ -55,6 +55,10 @@ def print_comparison(runs: Sequence[Run]) -> None:
 
 
 def _note_versions(runs: Sequence[Run]) -> None:
+    for run in runs:
+        if run.settings["mixes_rules"]:
+            note = f"Run {run.id} was resumed after Headway's rules changed, so its marks mix two versions."
+            console().print(Text(note, "yellow"))
     for setting, what in (("task_version", "the task"), ("rules_version", "the rules")):
         if len({run.settings[setting] for run in runs}) > 1:
             versions = ", ".join(f"run {run.id} has {run.settings[setting]}" for run in runs)

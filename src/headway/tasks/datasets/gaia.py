@@ -36,8 +36,7 @@ class Gaia(CaseTask):
     ) -> None:
         check_setting("level", level, 1, 3)
         path = _metadata_in(Path(data))
-        # Runs that were marked in the first way gave only a picture's path, and must replay so.
-        is_plain = attachments == "none" or self.marking_version == 1
+        is_plain = attachments == "none"
         super().__init__(path, _read(path, level) if is_plain else _read_with_attachments(path, level))
 
     def reset(self, seed: int, context: Context) -> str | Feedback:  # type: ignore[override]
