@@ -23,7 +23,6 @@ def verdict(reply, expected, choices=()):
         ("-$5", "-5"),
         (".5", "1/2"),
         ("1,5", "1.5"),
-        ("50%", "50"),
         ("1e3", "1000"),
         ("1000 dollars", "$1,000"),
         ("5 percent", "5%"),
@@ -435,7 +434,7 @@ def test_talk_about_an_answer_leaves_it_standing(reply, expected):
     ],
 )
 def test_percentages(reply, expected, marked):
-    assert verdict(reply, expected) == marked
+    assert mark_reply(reply, [expected], question="What percentage is it?").verdict == marked
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from headway.core.cases import CaseId
+from headway.core.cases import CaseId, read_id
 from headway.core.errors import UsageError
 from headway.core.records import Tally
 from headway.store.runs import RunRow, Store
@@ -63,6 +63,8 @@ def pair(stores: Sequence[Store], rows: Sequence[RunRow], any_settings: bool = F
         rules = [
             lambda one: (str(one.name), one.number),
             lambda one: str(one.name),
+            # An earlier release stored an id such as 1.0 as it was written.
+            lambda one: str(read_id(one.name)),
             lambda one: one.contents[0],
         ]
     pairs = []

@@ -9,7 +9,7 @@ from typing import Any
 from headway.analysis.diagnosis import LABELS
 from headway.analysis.episodes import FORMAT_VERSION
 from headway.compat.atif_jobs import from_atif, is_harbors, trajectory_files
-from headway.core.cases import read_expected_calls, read_id, read_tool_names
+from headway.core.cases import expected_calls_in, read_id, read_tool_names
 from headway.core.episode import SUCCESS, Score
 from headway.core.errors import UsageError
 from headway.core.records import OUTCOMES, Outcome
@@ -150,7 +150,7 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
         turns,
         read_id(row.get("id") if case is None or isinstance(case, dict) else case),
         row,
-        read_expected_calls(fields.get("expected_calls", row.get("expected_calls"))),
+        expected_calls_in(row | fields),
         read_tool_names(fields.get("checked_tools", row.get("checked_tools"))) or checked_tools,
         *_ending(fields),
         scores=_scores(fields),

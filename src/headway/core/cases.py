@@ -15,6 +15,8 @@ from headway.core.errors import UsageError
 from headway.core.text import as_stored, clean, excerpt, to_json
 
 CaseId = str | int
+# The first is Headway's own name. The others are those of other tools' files.
+CALL_COLUMNS = ("expected_calls", "expected_tool_calls", "expected_function_calls")
 _HOW = 'Write refund(order="A1", amount=20); ..., or a JSON list of objects with name and arguments.'
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _LONGEST_CELL = 200_000
@@ -65,7 +67,7 @@ def case_from(row: Mapping[str, Any]) -> CaseInfo:
         read_id(stored.get("id")),
         content_key(sorted(item for item in stored.items() if item[0] != "id")),
         stored,
-        read_expected_calls(stored.get("expected_calls")),
+        expected_calls_in(stored),
         read_tool_names(stored.get("checked_tools")),
     )
 
@@ -75,7 +77,11 @@ def read_id(value: Any) -> CaseId | None:
         raise UsageError("The id must be text or a number.")
     if type(value) is int and abs(value) < 2**63:
         return value
-    return None if value is None else clean(str(value)).strip() or None
+    text = "" if value is None else clean(str(value)).strip()
+    # Spreadsheets and pandas save the id 1 as 1.0.
+    if whole := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})[.,]00?", text):
+        return whole[1] if isinstance(value, str) else int(whole[1])
+    return text or None
 
 
 def read_tool_names(value: Any) -> tuple[str, ...]:
@@ -83,6 +89,14 @@ def read_tool_names(value: Any) -> tuple[str, ...]:
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise UsageError("checked_tools is a list of tools' names.")
     return tuple(dict.fromkeys(names))
+
+
+def expected_calls_in(row: Mapping[str, Any]) -> tuple[ExpectedCall, ...]:
+    filled = {name: calls for name in CALL_COLUMNS if (calls := read_expected_calls(row.get(name)))}
+    first: tuple[ExpectedCall, ...] = next(iter(filled.values()), ())
+    if any(calls != first for calls in filled.values()):
+        raise UsageError(f"It has different calls under {' and '.join(filled)}. Keep one of them.")
+    return first
 
 
 def read_expected_calls(value: Any) -> tuple[ExpectedCall, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,10 @@ class Row:
     line: int
     # Under their columns' names, as `column_key` spells them.
     values: dict[str, Any]
+    # The columns whose value is that of a merged cell which begins in an earlier row.
+    continued: frozenset[str] = frozenset()
+    # For each column whose cell has a formula but no value, what to tell the user.
+    uncomputed: dict[str, str] = field(default_factory=dict)
 
 
 class Number(str):

@@ -9,7 +9,7 @@ from headway.core.errors import UsageError
 from headway.core.text import excerpt
 from headway.files.headers import HEADER_WITHIN, check_header, no_header, repeats_header
 from headway.files.row import Row, column_key, numbered, row_error
-from headway.files.workbooks import Sheet, read_sheets
+from headway.files.workbooks import Continued, Sheet, Uncomputed, read_sheets
 
 # The rows of a sheet that are not empty, under their numbers.
 Lines = list[tuple[int, list[Any]]]
@@ -41,8 +41,17 @@ def workbook_rows(path: Path, data: bytes, wanted: list[str], header_is_optional
         if any(cell is not None for cell in cells[len(table.header) :]):
             raise row_error(path, numbered(number), f"It has more than {len(table.header)} cells.")
         if not repeats_header(_texts(cells[: len(table.header)]), table.header):
-            rows.append(Row(numbered(number), dict(zip(table.header, cells, strict=False))))
+            rows.append(_row(path, number, dict(zip(table.header, cells, strict=False)), wanted))
     return rows
+
+
+def _row(path: Path, number: int, cells: dict[str, Any], wanted: list[str]) -> Row:
+    continued = {name: cell.value for name, cell in cells.items() if isinstance(cell, Continued)}
+    values = cells | continued
+    uncomputed = {name: cell.message for name, cell in values.items() if isinstance(cell, Uncomputed)}
+    for name in filter(uncomputed.__contains__, wanted):
+        raise row_error(path, numbered(number), uncomputed[name])
+    return Row(numbered(number), values | dict.fromkeys(uncomputed), frozenset(continued), uncomputed)
 
 
 def _choose(path: Path, tables: dict[str, Table]) -> Table:
@@ -60,7 +69,7 @@ def _lines(sheet: Sheet) -> Lines:
     return [
         (number, [cell for cell, is_used in zip(row, used, strict=True) if is_used])
         for number, row in enumerate(sheet, 1)
-        if any(cell is not None for cell in row)
+        if any(cell is not None and not isinstance(cell, Continued) for cell in row)
     ]
 
 
@@ -90,4 +99,4 @@ def _table_by_width(lines: Lines, wanted: list[str]) -> Table | None:
 
 
 def _texts(cells: list[Any]) -> list[str]:
-    return ["" if cell is None else str(cell) for cell in cells]
+    return ["" if cell is None or isinstance(cell, Continued | Uncomputed) else str(cell) for cell in cells]

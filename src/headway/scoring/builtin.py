@@ -15,7 +15,7 @@ from headway.core.episode import Episode, Score
 from headway.core.errors import UsageError, missing_extra
 from headway.core.patterns import is_found
 from headway.core.text import count, excerpt, to_json
-from headway.scoring.patterns import literal_pattern
+from headway.scoring.patterns import has_literal
 
 Function = Callable[..., Any]
 _COLUMN = re.compile(r"\{([^\W\d][\w -]*)\}")
@@ -27,7 +27,7 @@ def contains(text: str) -> Function:
     def score(episode: Episode) -> Score | None:
         if not (wanted := _filled(text, episode.case).strip()):
             return None
-        found = is_found(literal_pattern([wanted]), episode.answer or "")
+        found = has_literal(episode.answer or "", wanted)
         return Score(
             found, f"The answer {'contains' if found else 'does not contain'} {excerpt(wanted, 80)!r}."
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 from headway.scoring.text import bare
 
@@ -25,9 +25,18 @@ _FORMS = [
         rf"{_MONTH} {_DAY},? {_YEAR}",
         rf"{_DAY}\.?(?: of |[- ]){_MONTH}(?:,? |-){_YEAR}",
         rf"{_YEAR},? {_MONTH} {_DAY}",
+        rf"{_YEAR} ?[年년] ?(?P<month>\d{{1,2}}) ?[月월] ?(?P<day>\d{{1,2}}) ?[日号일]",
     )
 ]
-_IN_EITHER_ORDER = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})")
+_IN_EITHER_ORDER = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?: 0?0:00(?::00)?)?")
+# Spreadsheets count days from here.
+_DAY_ZERO = date(1899, 12, 30)
+
+
+def date_of_serial(text: str) -> date | None:
+    """The day that a spreadsheet saves as this number when its cell loses the format."""
+    found = re.fullmatch(r"([1-7]\d{4})(?:[.,]0+)?", text)
+    return _DAY_ZERO + timedelta(int(found[1])) if found else None
 
 
 def read_dates(text: str) -> tuple[date, ...]:

@@ -199,7 +199,7 @@ class Number:
         sentence, *later = re.split(r"(?<=[.!]) ", text, maxsplit=1)
         for part, remark in ((sentence, " ".join([".", *later])), next(cuts(text))):
             if (marked or not later) and (sole := sole_quantity(part)):
-                return Reading(sole[0], sole[1].answers(self._expected), remark)
+                return Reading(_with_unit(*sole, part), sole[1].answers(self._expected), remark)
         return None
 
     def is_other(self, candidate: str, answer: str) -> bool:
@@ -243,6 +243,13 @@ class Date:
 
     def named_in(self, sentence: str, answer: str) -> list[str]:
         return _mentions(sentence, answer)
+
+
+def _with_unit(number: str, quantity: Quantity, sentence: str) -> str:
+    """The number as the sentence has it, where its unit or that unit's letter case may matter."""
+    unit = "(?:%|per ?cent)" if quantity.unit == "%" else "[kmgtp][a-z]{1,2}"
+    written = re.search(rf"{re.escape(number)}(?: ?{unit}(?!\w))?", sentence, re.IGNORECASE)
+    return written[0] if written and quantity.unit and read_quantity(written[0]) else number
 
 
 def _mentions(sentence: str, text: str) -> list[str]:

@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headway.core.text import excerpt
-from headway.scoring.kinds import Kind, Number, Reading, kind_of
+from headway.scoring.asides import doubtful_aside
+from headway.scoring.dates import date_of_serial
+from headway.scoring.kinds import Choice, Kind, Number, Reading, kind_of
 from headway.scoring.numbers import numbers_in, sole_quantity
 from headway.scoring.remarks import as_sentences, hedges, own_sentence
 from headway.scoring.retractions import takes_back
+from headway.scoring.scripts import is_unspaced, literal_pattern_of
+from headway.scoring.spellings import difference
 from headway.scoring.statements import Statement, last_statement, said_in
-from headway.scoring.text import plain, same_text, sentences
+from headway.scoring.text import bare, plain, same_text, sentences
 
 Verdict = Literal["right", "hedged", "wrong", "unreadable"]
 # With several expected answers, the first of these that any of them gives.
@@ -24,6 +28,8 @@ _OR = re.compile(r"\S or \S", re.IGNORECASE)
 
 _NUMBERED_STEPS = re.compile(r"[\s*_]*1[.)][*_]* +\S.*?\n[\s*_]{0,8}2[.)][*_]* ", re.DOTALL)
 _FOLLOWS = re.compile(r"\b(?:so|therefore|thus|hence|then|leaving|giving|making)\b.*", re.IGNORECASE)
+_LABELLED = re.compile(r"(?:^|[.,] )[^\W\d][^:\d]{1,40}:(?: |(?![/\\:]))\S")
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?= |[.,!]|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,24 +38,33 @@ class Mark:
     # The answer that was found in the reply.
     answer: str | None
     reason: str
+    # It rests on what algebra ignores, such as a unit, so algebra may not overrule it.
+    is_final: bool = False
 
 
 NOTHING_SAID = Mark("unreadable", None, "The reply is empty.")
 
 
-def mark_reply(reply: str, expected: Sequence[str], choices: Sequence[str] = ()) -> Mark:
-    """Any one of `expected` is right. With `choices`, those are letters, of which A is the first choice."""
+def mark_reply(reply: str, expected: Sequence[str], choices: Sequence[str] = (), question: str = "") -> Mark:
+    """Any one of `expected` is right. With `choices`, those are letters, of which A is the first choice.
+
+    The question settles what the answers alone cannot, such as whether 3.10 is an amount or a version.
+    """
     said = said_in(reply)
     # An expected answer may itself look like a marker, a hedge or markdown.
     for one in expected:
-        if len(said) <= max(2 * len(one), _LONGEST_COMPARED) and same_text(said, one):
+        is_same = len(said) <= max(2 * len(one), _LONGEST_COMPARED) and same_text(said, one)
+        if is_same and not difference(said, one, question):
             return Mark("right", said, f"It is the expected {shown(one)}.")
     statement = last_statement(reply)
     if statement is None:
         return NOTHING_SAID
-    marks = [_mark(statement, one, kind_of(one, tuple(choices))) for one in expected]
+    marks = [_mark(statement, one, kind_of(one, tuple(choices)), expected, question) for one in expected]
+    for day in filter(None, map(date_of_serial, expected)):
+        as_date = _mark(statement, str(day), kind_of(str(day)), expected, question)
+        marks += [as_date] if as_date.verdict == "right" else []
     best = min(marks, key=lambda mark: _ORDER.index(mark.verdict))
-    if best.verdict == "wrong" and len(expected) > 1:
+    if best.verdict == "wrong" and len(expected) > 1 and not best.is_final:
         return Mark("wrong", best.answer, f"It is none of the {len(expected)} expected answers.")
     return best
 
@@ -62,7 +77,7 @@ def hedged(answer: str) -> Mark:
     return Mark("hedged", answer, "It offers more than one answer, or takes its answer back.")
 
 
-def _mark(statement: Statement, expected: str, kind: Kind) -> Mark:
+def _mark(statement: Statement, expected: str, kind: Kind, accepted: Sequence[str], question: str) -> Mark:
     if "\n" in expected and same_text(statement.text + statement.after, expected):
         return Mark("right", statement.text + statement.after, f"It is the expected {shown(expected)}.")
     text = plain(statement.text) if statement.marked else as_sentences(statement.text[:_LONGEST_COMPARED])
@@ -84,9 +99,22 @@ def _mark(statement: Statement, expected: str, kind: Kind) -> Mark:
     if reading.doubt:
         return Mark("unreadable", answer, reading.doubt)
     if reading.is_right:
+        if not isinstance(kind, Choice) and (differs := difference(answer, expected, question)):
+            return Mark(
+                "wrong" if differs.is_certain else "unreadable", answer, differs.reason, is_final=True
+            )
+        if kind.name == "text" and (aside := doubtful_aside(answer, reading.remark, accepted, question)):
+            reason = (
+                f"It adds {shown(aside)} to {shown(answer)}, which may or may not make it another answer."
+            )
+            return Mark("unreadable", excerpt(text), reason)
         return Mark("right", answer, f"As {_a(kind)}, it equals the expected {shown(expected)}.")
     if _OR.search(reading.answer) and not _OR.search(expected):
         return hedged(reading.answer)
+    if kind.name in ("text", "yes or no") and _may_hide_the_answer(statement, text, expected):
+        return _not_understood(text)
+    if statement.is_foreign and _may_be_translated(answer, expected, kind):
+        return _not_understood(text)
     return Mark("wrong", answer, f"As {_a(kind)}, it differs from the expected {shown(expected)}.")
 
 
@@ -130,11 +158,43 @@ def _without_value(statement: Statement, text: str, expected: str, kind: Kind) -
     """A few words, such as "5abc", are an answer, though not of the kind. A sentence may hide a right one."""
     if len(text.split()) <= 12 and _OR.search(text):
         return hedged(text)
+    if statement.is_foreign or is_unspaced(text) or _may_hide_the_answer(statement, text, expected):
+        return _not_understood(text)
     if len(text.split()) <= 3 and not re.search(r"(?i)\b(?:i|sorry|not|no)\b|n't\b", text):
         return Mark("wrong", text, f"It is not {_a(kind)}, and {shown(expected)} is expected.")
     if statement.marked:
         return Mark("unreadable", None, f"What it states, {shown(text)}, cannot be read as {_a(kind)}.")
     return Mark("unreadable", None, 'It states no answer, as with "Answer:" or "the answer is".')
+
+
+def _may_hide_the_answer(statement: Statement, text: str, expected: str) -> bool:
+    """Words round the expected answer, or before a colon, may be a marker in any language."""
+    if statement.marked and not statement.is_foreign and not is_unspaced(text):
+        return False
+    if not statement.marked and ":" not in expected and _LABELLED.search(text):
+        return True
+    found = re.search(literal_pattern_of(bare(expected) or expected), text, re.IGNORECASE)
+    if found is None:
+        return False
+    before, after = text[: found.start()], text[found.end() :]
+    if is_unspaced(before + after) or statement.is_foreign:
+        return True
+    is_list_or_denial = before.endswith(", ") or re.search(r"(?i)\bnot?\b", before)
+    return not is_list_or_denial and bool(_WORD.search(before) or len(_WORD.findall(after)) > 1)
+
+
+def _may_be_translated(answer: str, expected: str, kind: Kind) -> bool:
+    """As "ja" is for yes, and 1.000 for a thousand."""
+    if isinstance(kind, Number):
+        return re.search(r"\d[.,]\d{3}\b|[^\W\d]", answer) is not None
+    if kind.name == "yes or no":
+        return not kind.is_other(answer, expected)
+    return kind.name == "text" and answer.isascii() != expected.isascii()
+
+
+def _not_understood(text: str) -> Mark:
+    reason = f'{shown(text)} has words that may state the answer or change it. Ask for "Answer:" and no more.'
+    return Mark("unreadable", None, reason)
 
 
 def _a(kind: Kind) -> str:

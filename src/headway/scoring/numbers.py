@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from headway.scoring.scripts import UNSPACED, with_spaced_numbers
 from headway.scoring.text import bare
 
 _LONGEST_NUMBER = 400
@@ -37,14 +38,16 @@ _IN_WORDS = re.compile(
     rf"|[- ](?P<part>{'|'.join(_PARTS)})s?\b)?)"
 )
 _ATTACHED_UNITS = (
-    "kg|mg|g|km/h|m/s|km|cm|mm|ml|lbs?|oz|ft|mph|kph|hrs?|h|mins?|secs?|ms|s|kb|mb|gb|tb|kw|kwh|hz"
+    "kg|mg|g|km/h|m/s|km|cm|mm|ml|lbs?|oz|ft|mph|kph|hrs?|h|mins?|secs?|ms|s|kb|mb|gb|tb"
+    "|[kmg]?(?:wh?|hz)|[km]v|mah?"
 )
 _QUANTITY = re.compile(
     rf"""(?P<sign>[-+]?|minus\ |negative\ )\ ?(?P<currency>[$€£¥₹]?)\ ?(?P<inner_sign>-?)
     (?P<number>(?:\d+\ )?\d+\ ?/\ ?\d+
         |(?:\d{{1,3}}(?:[,\ '_]\d{{3}})+|\d*)(?:\.\d+)?(?:e[-+]?\d{{1,3}})?|\d+,\d+)(?<=\d)
     (?:\ (?P<scale>{_SCALE}))?
-    (?P<unit>\ ?(?:[$€£¥₹%]|°\ ?[cf]?)|{_ATTACHED_UNITS}|\ [a-z]+(?:/[a-z]+)?(?:\^[23])?|)""",
+    (?P<unit>\ ?(?:[$€£¥₹%]|°\ ?[cf]?)|{_ATTACHED_UNITS}|\ [a-z]+(?:/[a-z]+)?(?:\^[23])?
+        |\ [{UNSPACED}]{{1,6}}|)""",
     re.VERBOSE | re.ASCII,
 )
 _PLAIN_FRACTION = re.compile(r"(\d?) ?\\frac(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
@@ -52,7 +55,8 @@ _PLAIN_FRACTION = re.compile(r"(\d?) ?\\frac(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(
 _NOT_UNITS = re.compile(
     r"(?:hundred|thousand|\w*illion|dozen|lakh|crore|[kmb]|bn|mn|mil|mio|grand|pi|[ixy]|half|halves|third"
     r"|quarter|squared|cubed|factorial|(?!month)\w*th|st|nd|rd|no|not|wrong|maybe|ish|negative|less|more|or|plus"
-    r"|moment)s?"
+    r"|moment)s?|.*[十百千万萬亿億兆천만억半多余几割分倍成折].*(?<!分钟)"
+    r"|.*(?:以[上下内]|未満|이[상하]|미만|กว่า|พัน|ล้าน).*"
 )
 _UNIT_SIGNS = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "percent": "%", "degree": "°"}
 # A sentence with one of these does not say that its number is the answer.
@@ -60,6 +64,8 @@ _NOT_A_PLAIN_CLAIM = re.compile(
     r"n't\b|\b(?:not|no|never|cannot|neither|than|least|most|over|under|above|below|up to"
     r"|wrong|incorrect|false|or|but|except|if|unless|maybe|perhaps|step|root|twice|double|half|times the"
     r"|minus|plus|first|tempting|unlikely|doubt|thought|initially)\b"
+    r"|\b(?:nicht|keine?|oder|als|pas|ou|moins|não|más|menos|non|niet|inte|ikke|nie|не|или|более|менее)\b"
+    r"|[不没沒非或]|至少|最多|超过|[大小多少]于|如果|负|ない|ません|または|より|マイナス|아[니닙]|않|또는|보다|ไม่|หรือ|กว่า"
     r"|[\\^<>≤≥≠√π±\u00d7*+?]|(?:^| )- "
 )
 _IN_A_SENTENCE = re.compile(r"(?<![^ \"])-?[$€£¥₹]?-?\.?\d(?:\S*[^\s.,;:!\"])?")
@@ -153,6 +159,7 @@ def _value(number: str) -> Fraction:
 
 
 def _in_digits(text: str) -> str:
+    text = with_spaced_numbers(text)
     text = _PLAIN_FRACTION.sub(
         lambda one: f"{one[1] and one[1] + ' '}{one[2] or one[3]}/{one[4] or one[5]}", text
     )

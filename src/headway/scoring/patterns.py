@@ -7,33 +7,37 @@ from collections.abc import Sequence
 
 from headway.core.patterns import is_found
 from headway.scoring.marks import NOTHING_SAID, Mark, mark_reply, shown
+from headway.scoring.scripts import in_usual_forms, literal_pattern_of
 from headway.scoring.statements import last_statement, said_in
 from headway.scoring.text import without_markdown
 
-_DENIED = re.compile(r"(?:\bnot|n't|\beither|\d,? or) (?:be |an? |the )?\W{0,2}$", re.IGNORECASE)
-_OR_ANOTHER = re.compile(r"(?<=\d),? or \W?\d", re.IGNORECASE)
+_DENIED = re.compile(
+    r"(?:(?:\bnot|n't|\beither|\d,? or) (?:be |an? |the )?|不是|不在|并非|没有|\d或者?|ไม่ใช่)\W{0,2}$",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(
+    r"(?<=\d)(?:,? or |或者?)\W?\d|\w?(?:では|じゃ)(?:な|ありません)|\w?[이가] 아[니닙]", re.IGNORECASE
+)
 
 
 def literal_pattern(texts: Sequence[str]) -> re.Pattern[str]:
-    """Any of these texts, but not inside a longer word or number."""
-    options = []
-    for text in texts:
-        before = r"(?<![\w-])(?<!\d[.,])" if text[0].isdigit() else r"(?<!\w)" if text[0].isalnum() else ""
-        after = r"(?!\w|[.,]\d)" if text[-1].isdigit() else r"(?!\w)" if text[-1].isalnum() else ""
-        # In small letters, a choice such as A would be found in every other sentence.
-        body = f"(?-i:{text})" if re.fullmatch("[A-Z]", text) else re.escape(text)
-        options.append(before + body + after)
-    return re.compile("|".join(options), re.IGNORECASE)
+    """Any of these texts, but not inside a longer word or number. It is for text in its usual forms."""
+    spellings = (in_usual_forms(text).strip() for text in texts)
+    return re.compile("|".join(map(literal_pattern_of, spellings)), re.IGNORECASE)
+
+
+def has_literal(text: str, wanted: str) -> bool:
+    return is_found(literal_pattern([wanted]), in_usual_forms(text))
 
 
 def is_stated_in(message: str, answers: Sequence[str]) -> bool:
     """As whole words anywhere in a message, unless denied there or offered as one of several."""
     # Any message may have a yes or a no in passing.
     literals = [one for one in answers if one.casefold() not in ("yes", "no", "true", "false")]
-    text = without_markdown(said_in(message))
+    text = in_usual_forms(without_markdown(said_in(message)))
     return bool(literals) and any(
         not _DENIED.search(text[max(found.start() - 24, 0) : found.start()])
-        and not _OR_ANOTHER.match(text, found.end())
+        and not _DENIED_AFTER.match(text, found.end())
         for found in literal_pattern(literals).finditer(text)
     )
 
@@ -48,6 +52,6 @@ def mark_by_pattern(reply: str, pattern: re.Pattern[str], literals: Sequence[str
     answer = without_markdown(statement.text) if statement.marked else said_in(reply)
     texts = [answer] if literals or not statement.marked else [answer, statement.onward]
     what = " or ".join(map(shown, literals)) or f"a match of {shown(pattern.pattern)}"
-    if any(is_found(pattern, text) for text in texts):
+    if any(is_found(pattern, text) or is_found(pattern, in_usual_forms(text)) for text in texts):
         return Mark("right", answer, f"It contains {what}.")
     return Mark("wrong", answer, f"It does not contain {what}.")

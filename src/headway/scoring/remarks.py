@@ -19,6 +19,7 @@ _EXPLAINS = r"(?:because|since|given that|which|as (?:it|the|this|shown|we))\b"
 _REMARK = re.compile(
     rf"""[.!](?=["')]?\ )|[,;:]?\ (?={_EXPLAINS})|\ (?=\(\w)|\ -+\ (?=[^\W\d])
     |[,;]\ (?=(?:as|so|not|i|the|it|with|but|or|though|although|of\ course|wait|no,|actually|maybe)\b)
+    |,?\ (?=因为|因為|なぜなら|왜냐하면|เพราะ|(?:weil|denn|parce\ que|porque|perché|потому\ что)\b)
     |\ (?=is\ (?:correct|right)\b)""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -20,6 +20,16 @@ _RULED_OUT = re.compile(
     r"(?=[,.;!)]|$| because| since)",
     re.IGNORECASE,
 )
+# Right after an answer, these withdraw it or make it depend on something.
+_UNSAID = re.compile(
+    r"""\ ?(?:[-(\[,.;!\u2026]+\ ?|(?![a-z]))(?:(?:but|well|though|ok|okay),?\ )?
+    (?:(?P<denial>not(?:\ (?:really|quite|yet|actually|exactly|at\ all|any\ ?more))?|no\ longer|never|nope
+            |nicht|nein|不对|不對|不是|いや|아니)
+        |(?:(?:just|only)\ )?(?:kidding|joking)|jk|sarcasm|untrue|allegedly|supposedly|or\ not|i\ lied
+        |等等|错了|訂正)(?=\ ?[-)\].,;!]|$)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NEGATIVE = re.compile(r"(?:no|not|false|never|none|nein|non|нет)\b|不|否|いいえ|아니")
 # Each holds what is denied.
 _DENIALS = [
     re.compile(pattern, re.IGNORECASE)
@@ -55,6 +65,9 @@ def takes_back(answer: str, remark: str, kind: Kind) -> bool:
     """`remark` is all that follows the answer, on one line."""
     denied = {bare(found[1]) for denial in _DENIALS for found in denial.finditer(remark)}
     if bare(answer) in denied or _CALLED_WRONG.search(remark):
+        return True
+    # "No, not really" says the same twice.
+    if (unsaid := _UNSAID.match(remark)) and not (unsaid["denial"] and _NEGATIVE.match(bare(answer))):
         return True
     # "No, that is wrong" speaks of the question.
     if _RULED_OUT.match(remark) and bare(answer) not in ("no", "false"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from headway.models.reasoning import split_reasoning
+from headway.scoring.scripts import is_unspaced
 from headway.scoring.text import has_words, plain, sentences, without_markdown
 
 _LONGEST_ANSWER = 4000
@@ -15,9 +16,18 @@ _LONGEST_ANSWER = 4000
 _LONGEST_SEARCHED = 100_000
 _MOST_STATEMENTS = 200
 _MOST_BARE_WORDS = 5
+_LONGEST_UNSPACED_VALUE = 12
 _LONGEST_AFTERWORD = 80
 _EMPHASIS = r"""[*_`"']{0,3}"""
 _CLOSING = r"(?:[*_]{1,3}(?=\s|$)|\*\*(?![^*\n]{1,200}\*\*))?"
+_IN_OTHER_LANGUAGES = rf"""(?:(?<![^\W_])
+        (?:(?:end)?antwort|réponse|respuesta|resposta|risposta|antwoord|svar(?:et)?|odpowiedź|ответ|відповідь
+            |cevap|jawaban(?:nya)?|đáp\ án|उत्तर|الجواب|الإجابة)
+        (?:\ (?:finale?|correcta?|correcte|correta|corretta))?{_EMPHASIS}
+        (?:\s?[:\uff1a]|\ (?:ist|lautet|est|es|é|è|är|adalah|là)\b(?:\ ?:)?)
+    |(?:答案|答え|回答|解答|正解|정답|(?<!\w)[答답]|คำตอบ){_EMPHASIS}
+        (?:\ ?[:\uff1a]|(?<!回答)(?:应该|應該|就)?(?:是|为|為|は\u3001?|은|\ ?คือ)(?:\ ?[:\uff1a])?))
+    (?!\ ?(?:正确|正確|对的|合理|正しい|(?:richtig|korrekt|corr?e[ct]+[aeo]?)\b))"""
 _MARKER = re.compile(
     rf"""(?P<box>\\(?:boxed|fbox)\s*\{{)
     |(?P<tag><answer>)
@@ -27,6 +37,7 @@ _MARKER = re.compile(
     |^[ \t>#*_]{{0,8}}(?:final\ answer|answer(?=[*_ \t]*$))(?![*_ \t]*(?:[:\uff1a=]|is\b))
         [*_]{{0,3}}(?:\ [-\u2013\u2014](?=\ ))?
     |^(?-i:ACTION):
+    |(?P<foreign>{_IN_OTHER_LANGUAGES}){_CLOSING}
     |(?<![^\W_])(?:(?:final_)?answer(?:\ choice)?|(?:correct|right|best)\ (?:option|choice))
         (?:\ (?:to|for)\ (?:the|this|your)\ \w+|\ here)?{_EMPHASIS}
         (?:\ ?[:\uff1a=]|,?(?:\ (?:then|therefore),?)?
@@ -51,6 +62,8 @@ _NOT_ITS_OWN = re.compile(
         |check\w*|verify\w*|explain\w*)
         (?:\ that)?\ (?:the\ |my\ )?(?:\w+\ )?
     |\b(?:at\ first(?:\ glance|\ sight)?|initially|naively),?\ (?:(?!so\b)\w+\ ){0,4}(?:the|my)\ (?:\w+\ )?
+    |如果|假设|错误的?|もし|間違った|만약\s
+    |\b(?:falsche|mauvaise|неправильный|(?:wenn|ob)\ die|si\ la|se\ a)\s
     |\bnot\ [$\\(]*)[*_]*$""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -114,6 +127,8 @@ class Statement:
     may_be_heading: bool = False
     # Its first sentence denies an answer, or only reports one.
     disowned: bool = False
+    # Its marker is not English, so the answer's own words may not be either.
+    is_foreign: bool = False
 
 
 def said_in(reply: str) -> str:
@@ -164,7 +179,8 @@ def _marked_statements(text: str) -> Iterator[Statement]:
             alternative = _AFTER_ANOTHER.search(before) is not None
             after, onward = text[end : end + _LONGEST_ANSWER], text[marker.start() :]
             may_be_heading = bool(marker["hashes"] and re.search(r"[^\W\d]{2}", value))
-            yield Statement(value, after, True, alternative, onward, may_be_heading)
+            is_foreign = bool(marker["foreign"])
+            yield Statement(value, after, True, alternative, onward, may_be_heading, is_foreign=is_foreign)
 
 
 def _before(marker: re.Match[str]) -> str:
@@ -245,6 +261,8 @@ def _is_bare(line: str) -> bool:
     if not has_words(words):
         return bool(words)
     if _HEADING.match(words) or _TALK.search(words) or re.search(r"[=?]|:(?!\d)|^or\b", words, re.IGNORECASE):
+        return False
+    if is_unspaced(words) and (len(words) > _LONGEST_UNSPACED_VALUE or words.endswith(".")):
         return False
     count = len(words.split())
     return count <= (2 if words.endswith((".", "!")) else _MOST_BARE_WORDS)

@@ -6,13 +6,14 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from headway.scoring.scripts import in_usual_forms, without_polite_endings
+
 _SAME_LOOK = str.maketrans(
     {
         **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),
         **dict.fromkeys("\u2018\u2019", "'"),
         **dict.fromkeys("\u201c\u201d", '"'),
         "\u2044": "/",
-        "\u3002": ".",
     }
 )
 _RAISED = re.compile("[\u00b2\u00b3\u00b9\u2070-\u207b]+")
@@ -51,6 +52,7 @@ def plain(text: str) -> str:
     """On one line, without markdown or typesetting."""
     # Normalising would make 102 of ten squared, and 11/2 of one and a half.
     text = _AFTER_WHOLE_NUMBER.sub(" ", _RAISED.sub(r"^\g<0>", _DASH_BETWEEN_WORDS.sub(" - ", text)))
+    text = without_polite_endings(in_usual_forms(text).strip())
     text = " ".join(unicodedata.normalize("NFKC", text).translate(_SAME_LOOK).split())
     if not has_words(text):
         return text

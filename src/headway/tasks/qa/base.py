@@ -126,8 +126,8 @@ class CaseTask:
         if case.scorer == "judge":
             is_right, analysis = await self._ask_judge(reply, context)
             return Mark("right" if is_right else "wrong", reply, f"The judge said: {excerpt(analysis)}")
-        mark = mark_reply(reply, case.answers, case.choices)
-        if case.scorer == "math" and mark.verdict in ("wrong", "unreadable"):
+        mark = mark_reply(reply, case.answers + case.dates, case.choices, case.question)
+        if case.scorer == "math" and mark.verdict in ("wrong", "unreadable") and not mark.is_final:
             return await self._by_algebra(reply, context) or mark
         return mark
 

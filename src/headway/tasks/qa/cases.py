@@ -49,6 +49,8 @@ class Case:
     checked_tools: tuple[str, ...] = ()
     user: UserPart | None = None
     attachments: tuple[AttachedFile, ...] = ()
+    # The ISO form of the answers that are dates in another form. They are right too.
+    dates: tuple[str, ...] = ()
 
     @property
     def marks_answer(self) -> bool:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, get_args
 
-from headway.core.cases import read_expected_calls, read_tool_names
+from headway.core.cases import CALL_COLUMNS, expected_calls_in, read_tool_names
 from headway.core.errors import UsageError, unknown_name
 from headway.files.caching import cached_reader
 from headway.files.row import typed
@@ -18,6 +19,8 @@ from headway.scoring.maths import needs_library
 from headway.scoring.statements import last_statement
 from headway.tasks.qa.cases import Case, Cases, cases_of, compiled_pattern, milestones_in, text_in, texts_in
 from headway.tasks.qa.choices import AnswerIs, best_readings, choices_of, letter_of, with_choices
+from headway.tasks.qa.dates import with_dates
+from headway.tasks.qa.expectations import unchecked_cases, unread_columns
 from headway.tasks.qa.messages import as_question, messages_in
 from headway.tasks.qa.user import user_part_in
 
@@ -60,7 +63,9 @@ def read_cases(path: Path, layout: Layout) -> Cases:
     named = {"question": layout.question, "answer": layout.answer}
     names = {role: (column_key(one),) if one else USUAL_COLUMNS[role] for role, one in named.items()}
     try:
-        rows = read_rows(path, "data file", [*names["question"], *names["answer"], *_OTHER_COLUMNS])
+        rows = read_rows(
+            path, "data file", [*names["question"], *names["answer"], *_OTHER_COLUMNS, *CALL_COLUMNS]
+        )
     except UsageError as error:
         if "no header" in str(error):
             raise UsageError(
@@ -76,6 +81,8 @@ def read_cases(path: Path, layout: Layout) -> Cases:
         with _naming_line(path, row.line):
             cases.append(_case(row, question, answer, layout))
     cases, notices = _with_choices(path, cases, layout)
+    cases, date_notices = with_dates(path, cases)
+    notices += date_notices
     if any(case.scorer == "value" and any(map(needs_library, case.answers)) for case in cases):
         cases = [
             replace(one, scorer="math") if one.scorer == "value" and not one.choices else one for one in cases
@@ -85,8 +92,12 @@ def read_cases(path: Path, layout: Layout) -> Cases:
             f"The expected answers are those under answer, not {others[0]}. --set answer=NAME chooses."
         )
     notices += _work_notices(path, cases, columns, layout)
+    unread = unread_columns(cases, {question, *names["answer"], *CALL_COLUMNS})
+    if unread and not any(case.scorer == "function" for case in cases):
+        notices.append(f"Only a scorer of your own can check what is under {', '.join(unread)}.")
     found = cases_of(cases, (*notices, *_scorer_notices(cases, layout)), layout.has_state)
-    return replace(found, undecided=next(_undecided(path, cases, answer), None))
+    undecided = chain(_undecided(path, cases, answer), unchecked_cases(path, cases, unread))
+    return replace(found, undecided=next(undecided, None))
 
 
 def _work_notices(path: Path, cases: list[Case], columns: set[str], layout: Layout) -> Iterator[str]:
@@ -95,7 +106,7 @@ def _work_notices(path: Path, cases: list[Case], columns: set[str], layout: Layo
 
     if layout.has_state or any(case.checked_tools or case.expected_calls or case.user for case in cases):
         for name in sorted({*_OTHER_COLUMNS, "checked_tools", "user_facts"} - columns):
-            others = columns - {*_OTHER_COLUMNS, "checked_tools", "user_facts"}
+            others = columns - {*_OTHER_COLUMNS, *CALL_COLUMNS, "checked_tools", "user_facts"}
             for near in difflib.get_close_matches(name, others, 1, _NEARLY_THE_SAME):
                 raise UsageError(f"{path} has the column {near}. Did you mean {name}? If not, rename it.")
     if all(case.checked_tools and not (case.expected_calls or case.marks_answer) for case in cases):
@@ -143,6 +154,10 @@ def _column(path: Path, role: str, names: Sequence[str], columns: set[str]) -> s
 
 def _case(row: Row, question: str, answer: str, layout: Layout) -> Case:
     values = row.values
+    for message in row.uncomputed.values():
+        raise UsageError(message)
+    if question in row.continued:
+        raise UsageError("Its question is merged with the row above. Give each case one row.")
     pattern = text_in(values, "pattern")
     scorer = (
         text_in(values, "scorer").lower() or layout.scorer or ("pattern" if pattern else layout.usual_scorer)
@@ -165,7 +180,7 @@ def _case(row: Row, question: str, answer: str, layout: Layout) -> Case:
     if not asked and not user:
         raise UsageError("The question is empty.")
     compiled = compiled_pattern(pattern) if has_pattern else None
-    expected = read_expected_calls(typed(values.get("expected_calls")))
+    expected = expected_calls_in({name: typed(values.get(name)) for name in CALL_COLUMNS})
     checked = read_tool_names(values.get("checked_tools")) or layout.checked_tools
     milestones = milestones_in(values)
     return Case(row.line, asked, answers, scorer, compiled, milestones, values, (), expected, checked, user)
