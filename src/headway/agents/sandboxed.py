@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -94,7 +96,7 @@ class SandboxedProcess(Streams):
     async def start(self, sandbox: EpisodeSandbox, launch: Launch, given: str) -> None:
         self._child: Child = await sandbox.start_child(launch, self._keep_output, self.keep_errors)
         self._child.send(given.encode(), is_last=True)
-        self.ended = asyncio.create_task(self._wait())
+        self.ended = asyncio.create_task(self._wait(sandbox.seconds_left()))
 
     async def stop(self, after: float = 0) -> None:
         try:
@@ -103,8 +105,12 @@ class SandboxedProcess(Streams):
             self._child.kill()
         await asyncio.wait([self.ended], timeout=5)
 
-    async def _wait(self) -> int:
-        ended = await self._child.wait()
+    async def _wait(self, seconds: float) -> int:
+        try:
+            ended = await asyncio.wait_for(self._child.wait(), None if math.isinf(seconds) else seconds)
+        except TimeoutError:
+            self._child.kill()
+            ended = replace(await self._child.wait(), limit="time")
         if ended.limit and ended.status:
             self.keep_errors(f"\nIt was stopped at the sandbox's limit on {ended.limit}.".encode())
         return ended.status

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import re
 import shlex
@@ -243,13 +244,24 @@ async def working_folder(program: str, image: str) -> str:
     return (await call(program, "image", "inspect", "--format", "{{.Config.WorkingDir}}", image))[1] or "/"
 
 
+async def entrypoint(program: str, image: str) -> list[str]:
+    said = (await call(program, "image", "inspect", "--format", "{{json .Config.Entrypoint}}", image))[1]
+    return json.loads(said) or []
+
+
+def _with_registry(image: str) -> str:
+    """Docker takes a name with no registry to be Docker Hub's. Podman may refuse to guess."""
+    first, slash, _ = image.partition("/")
+    return image if slash and (re.search("[.:]", first) or first == "localhost") else f"docker.io/{image}"
+
+
 async def pull_image(program: str, image: str) -> None:
     if not re.fullmatch(r"\w[\w./:@-]*", image):
         raise SandboxError(f"{image!r:.80} is not the name of an image.")
     if await has_image(program, image):
         return
     current_control().notice_once(f"Pulling the image {image}.")
-    status, said = await call(program, "pull", "--quiet", image)
+    status, said = await call(program, "pull", "--quiet", _with_registry(image))
     if status:
         raise SandboxError(
             f"{program} cannot pull {image}: {excerpt(said[-300:], 300)} Name one that you have with "

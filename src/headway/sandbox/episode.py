@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import io
+import math
 import posixpath
 import shlex
 import tarfile
@@ -23,7 +24,8 @@ T = TypeVar("T")
 # In bytes. The kernel takes no longer argument.
 LONGEST_COMMAND = 100_000
 MOST_OUTPUT = 10 << 20
-_FINGERPRINT = "find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r cksum | cksum"
+_KILLED = 137
+_FINGERPRINT = "find . -xdev -name .git -prune -o -type f -print0 | sort -z | xargs -0r cksum | cksum"
 # Every written file has this date, so that a listing is the same when an episode is run again.
 _FILE_TIME = 1_700_000_000
 
@@ -47,6 +49,8 @@ class EpisodeSandbox:
         # Written when the agent has ended, and before any scorer runs.
         self.test_files: Files = {}
         self.is_for_agent = is_for_agent
+        # A task that limits its agent's time replaces this. The agent's commands stop when none is left.
+        self.seconds_left: Callable[[], float] = lambda: math.inf
         # Whether a command that ran again has given another result than the recorded one.
         self.has_differed = False
         self._loop = asyncio.get_running_loop()
@@ -68,7 +72,9 @@ class EpisodeSandbox:
     async def run_async(
         self, command: str, *, input: str | bytes = b"", timeout: float = 600
     ) -> CommandResult:
-        return await self.launch(Launch(command, user=self.user), input, timeout)
+        if (left := self.seconds_left()) <= 0:
+            return CommandResult(_KILLED, "", "time")
+        return await self.launch(Launch(command, user=self.user), input, min(timeout, left))
 
     async def read_async(self, path: str) -> str:
         result = await self.run_async(f"cat -- {shlex.quote(str(path))}")
