@@ -21,7 +21,7 @@ class Ladder:
 
 TALK = [f"talk {letter * 9}" for letter in "abcdefghijkl"]
 AGENTS = {
-    "looped": (["10", "20", *["left", "right"] * 5], 5, 2),
+    "looped": (["10", "20", *["left", "right"] * 5], 6, 2),
     "unreadable": (["10", *[None] * 11], 2, 1),
     "lost_progress": (["10", "60", "30", *TALK[:9]], 3, 2),
     "stalled": (["10", "20", "30", *TALK[:9]], 4, 3),

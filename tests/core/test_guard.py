@@ -77,7 +77,7 @@ def test_a_repeat_in_a_new_state_is_not_stuck_but_a_cycle_is(moves, steps):
     assert headway.run(Corridor, agent=walk, guard="block", episodes=1, max_steps=6).steps.mean == steps
 
 
-@pytest.mark.parametrize(("answers", "steps"), [("abcdef", 6), ("a", 2), ("ab", 3)])
+@pytest.mark.parametrize(("answers", "steps"), [("abcdef", 6), ("a", 2), ("ab", 4)])
 def test_without_a_state_key_polling_is_left_alone_while_it_brings_news(answers, steps):
     class Poll(Echo):
         def __init__(self):

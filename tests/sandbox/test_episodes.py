@@ -147,7 +147,7 @@ def test_with_a_network_no_command_is_run_again():
 
 def test_the_guard_lets_tests_run_again_after_an_edit_but_not_without():
     tests = "PYTHON import time; print(f'Ran 1 test in {time.time() % 1:.6f}s')"
-    actions = [tests, tests, "BASH echo 1 > a", tests, "BASH ls", tests]
+    actions = [tests, tests, "BASH echo 1 > a", tests, tests, tests]
     options = {"settings": {"question": "Go."}, "sandbox": "bwrap", "guard": "block"}
     run = headway.run("question", agent=doing(*actions), **options)
     assert (run.outcomes["stuck"], column(run, "action")) == (1, actions[:5])

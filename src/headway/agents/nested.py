@@ -84,7 +84,10 @@ class NestedAgent(Source):
         if own_limit := options.get("max_tokens_episode"):
             scope.max_tokens = min(scope.tokens + own_limit, scope.max_tokens or scope.tokens + own_limit)
         models = {self.name: self._model or callers_model}
-        episode = EpisodeLoop(scope, Rules(options["max_steps"], options["guard"], models=models))
+        may_repeat = tuple(options.get("may_repeat", ()))
+        episode = EpisodeLoop(
+            scope, Rules(options["max_steps"], options["guard"], models=models, may_repeat=may_repeat)
+        )
         try:
             await episode.play(_Ready(question), self)
         finally:

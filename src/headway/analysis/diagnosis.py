@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +9,11 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from headway.analysis.messages import answer_of
-from headway.core.details import table_in, view_in
+from headway.core.details import refusals_in, table_in, view_in
 from headway.core.episode import SUCCESS
+from headway.core.guard import Guard, attempts_in
 from headway.core.records import Call, Step
+from headway.core.session import ANSWER, CONVERSATION, REPEAT_IN_PROMPT
 from headway.core.text import count, excerpt
 from headway.scoring.expected import Fault, faults_of
 from headway.store.episodes import Record
@@ -37,7 +38,6 @@ LABELS: dict[Cause, str] = {
 }
 # Under this name an episode keeps the finding that it was imported with.
 GIVEN_FINDING = "finding"
-_COUNT = re.compile(r"(\d+(?: \w+)?)")
 _SAME_ERRORS = 3
 # Runs of store format 1 do not say that these tasks end at an answer.
 _ANSWER_TASKS = ("qa", "gsm8k", "mmlu", "gaia", "question")
@@ -143,11 +143,22 @@ def _from_replies(record: Record, last_gain: int) -> Finding | None:
     if _mark_of(record).get("verdict") == "unreadable":
         return Finding("unreadable", len(steps))
     if record.tally.outcome == "stuck":
-        return _looped(steps, again[0] if again else len(steps))
+        return _stopped_by_guard(record, again)
     # One slip at the very end explains nothing, unless it is all that happened.
     if len(unread) * 2 >= len(since) and len(unread) >= min(2, len(steps)) and unread:
         return Finding("unreadable", unread[0])
     return _looped(steps, again[0]) if len(again) * 2 >= len(since) and len(again) >= 2 else None
+
+
+def _stopped_by_guard(record: Record, repeats: Sequence[int]) -> Finding:
+    """Point at the first repeat of the refused action, or else at the step that it would have repeated."""
+    steps = record.past.steps
+    refused = {refusal["action"] for refusal in refusals_in(record.tally.details)}
+    same = [step.number for step in steps if step.action in refused]
+    if found := [number for number in repeats if number in same] or repeats[-1:]:
+        return _looped(steps, found[0])
+    detail = "The guard refused to let the agent repeat " + ("this step." if same else "itself.")
+    return replace(_looped(steps, same[-1] if same else 0), detail=detail)
 
 
 def _looped(steps: Sequence[Step], number: int) -> Finding:
@@ -198,20 +209,19 @@ def _mark_of(record: Record) -> dict[str, Any]:
 
 
 def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
-    """Those that did what their actor had done before, with the same in view, and were told the same."""
-    answers: dict[tuple[object, ...], str] = {}
+    """Apply the guard's rule. It is stricter than a game's repetition, and than that of earlier releases."""
+    guards: dict[tuple[str, str], Guard] = defaultdict(Guard)
+    counts: dict[str, int] = {}
     found = []
     for step in steps:
+        # The count leaves out what may repeat.
+        was_counted, counts[step.actor] = step.repeats > counts.get(step.actor, 0), step.repeats
+        details = step.details or {}
+        # The task hears a program's answers, from whichever conversation they come.
+        guard = guards[step.actor, str(None if ANSWER in details else details.get(CONVERSATION))]
+        guard.see(view_in(details))
         if step.action is not None:
-            key = step.actor, step.action, view_in(step.details), *(one.digest for one in step.attachments)
-            if key in answers and _same_answer(answers[key], step.observation):
+            attempts = attempts_in(step.action, step.calls, step.observation, step.attachments)
+            if (guard.record(attempts, step.number) or REPEAT_IN_PROMPT in details) and was_counted:
                 found.append(step.number)
-            answers[key] = step.observation
     return found
-
-
-def _same_answer(first: str, second: str) -> bool:
-    """One number may differ, as a count of tries does, and with it the word that it counts."""
-    before, after = (_COUNT.split(text) for text in (first, second))
-    changed = sum(old != new for old, new in zip(before[1::2], after[1::2], strict=False))
-    return before[::2] == after[::2] and changed <= 1

@@ -1,74 +1,212 @@
-"""Count an actor's repeated actions, and tell from what it could see when it is going in circles."""
+"""Tell when an agent is stuck: it repeats itself, and has learnt or changed nothing since.
 
-from collections.abc import Callable, Hashable
+An action with a result that it has not had before is news: the agent learnt something, or may have changed
+something. A step is a repeat if it gets the same results for the same actions, with no news since the last
+time. Those actions are then stuck until there is news. The guard, `looped` and repetition all use this rule.
+"""
 
-from headway.core.sandbox import without_times
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from headway.core.attachments import Attachment
+from headway.core.records import Call
+from headway.core.sandbox import TIMES
 from headway.core.text import excerpt
+
+# How often `block` asks again within one step.
+GUARD_RETRIES = 3
+# A new call with a familiar result may be an edit, or mere padding beside a repeated call.
+# It counts as a change for this many such steps in a row.
+_MOST_PADDED_STEPS = 8
+_FIRST_WORD = re.compile(r"\s*([\w.-]*)")
+# These differ from one try to the next, and tell the agent nothing.
+_NOISE = re.compile(
+    "|".join(
+        [
+            TIMES,
+            # A time on the whole minute is more likely an appointment than a reading of the clock.
+            r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:(?:\d\d[.,]\d+|(?!00)\d\d)",
+            r"\b(?i:(?:request|trace|correlation)[ _-]?id|timestamp)\W{1,4}[\w.:+-]+",
+            r"\b\d+ (?:try|tries|attempts?|guess|guesses) (?:left|remaining)",
+            r"\b(?i:tries|attempts|guesses) (?:left|remaining): \d+",
+        ]
+    )
+)
+
+
+class Attempt(NamedTuple):
+    """One tool call, or an action that calls no tool, and what came of it."""
+
+    action: str
+    result: str
+
+
+def actions_in(action: str, calls: int) -> list[str]:
+    """Split a step's action into its calls, which have a line each."""
+    lines = action.split("\n")
+    return lines if len(lines) == calls else [action]
+
+
+def attempts_in(
+    action: str, calls: Sequence[Call], observation: str, attachments: Iterable[Attachment] = ()
+) -> list[Attempt]:
+    """Pictures are part of a result. A reminder beside the results of calls is not."""
+    pictures = "".join(f" (attachment {attachment.digest[:12]})" for attachment in attachments)
+    actions, results = actions_in(action, len(calls)), [call.result for call in calls]
+    if not any(results):
+        results = [observation] * len(actions)
+    elif len(actions) != len(results):
+        results = ["\n".join(results)]
+    return [Attempt(action, result + pictures) for action, result in zip(actions, results, strict=True)]
+
+
+def without_noise(text: str) -> str:
+    """Leave out clock times, request ids and counts of tries, unless they are all that the text says."""
+    return _NOISE.sub("", text).strip() or text
+
+
+def warning(objection: str) -> str:
+    return f"You are going in circles. {objection}"
+
+
+def advice(objection: str) -> str:
+    return f"{warning(objection)}\nTry something different."
+
+
+def refusal(objection: str) -> str:
+    return f"Refused. {objection}\nChoose a different action."
 
 
 class Guard:
-    """With a state key, an action is stuck if it was taken in that state before.
+    """Follows one actor, or one conversation of a program.
 
-    Without one (the key is None), it is stuck if its latest answer was one that it had got before.
-    In a sandbox, `changes` counts the states that its files have had. Each new one frees those actions,
-    so that tests may always be run again after an edit.
+    A state key tells exactly what has changed, so an action is stuck in any state in which it was taken.
+    `changes` counts the states that a sandbox's files have had. Each new one is news.
     """
 
-    def __init__(self, changes: Callable[[], int] | None = None) -> None:
-        self._changes = changes
-        self._changes_seen = 0
+    def __init__(
+        self, may_repeat: Iterable[str] = (), theta: float = 1.0, changes: Callable[[], int] | None = None
+    ) -> None:
+        self._may_repeat = {tool.casefold() for tool in may_repeat}
+        self._changes, self._changes_seen = changes, 0
+        self._exact = _Memory()
+        # Only the measure takes similar actions for equal ones.
+        self._similar = (RepeatCounter(theta), _Memory()) if theta < 1 else None
+        self._views: set[int] = set()
+        # By state and action: the step at which it was last taken, and its result.
         self._stuck: dict[Hashable, dict[str, tuple[int, str]]] = {}
-        self._answers: set[tuple[str, str]] = set()
 
-    def record(self, state: Hashable, action: str, step: int, answer: str) -> None:
-        self._free_after_change()
-        stuck = self._stuck.setdefault(state, {})
-        heard = action, without_times(answer) if self._changes else answer
-        if state is not None or heard in self._answers:
-            stuck[action] = (step, answer)
-        else:
-            self._answers.add(heard)
-            stuck.pop(action, None)
+    def exempts(self, action: str) -> bool:
+        word = _FIRST_WORD.match(action) if self._may_repeat else None
+        return word is not None and word[1].casefold() in self._may_repeat
 
-    def objection(self, state: Hashable, action: str) -> str | None:
-        """What came of this action before, if it is stuck."""
-        self._free_after_change()
-        earlier = self._stuck.get(state, {}).get(action)
-        if earlier is None:
+    def record(self, attempts: Sequence[Attempt], step: int, state: Hashable = None) -> bool:
+        """Take in a step, and return whether it is a repeat."""
+        self._look_for_changes()
+        if any(self.exempts(attempt.action) for attempt in attempts):
+            # The agent is waiting for something, so what it does between two polls is no loop either.
+            self.note_news()
+            return False
+        keys = [((state, action), hash(without_noise(result))) for action, result in attempts]
+        is_news, repeated = self._exact.add(keys)
+        if is_news:
+            self._stuck.pop(None, None)
+        for attempt, is_repeated in zip(attempts, repeated, strict=True):
+            if is_repeated or state is not None:
+                self._stuck.setdefault(state, {})[attempt.action] = step, attempt.result
+        if self._similar:
+            counter, memory = self._similar
+            _, repeated = memory.add([(counter.first_like(action), result) for (_, action), result in keys])
+        return any(repeated)
+
+    def see(self, view: str) -> None:
+        """Take in what the agent is shown besides the results of its actions."""
+        if (key := hash(without_noise(view))) not in self._views:
+            self._views.add(key)
+            self.note_news()
+
+    def note_news(self) -> None:
+        self._stuck.pop(None, None)
+        self._exact.since_news.clear()
+        if self._similar:
+            self._similar[1].since_news.clear()
+
+    def objection(self, actions: Sequence[str], state: Hashable = None) -> str | None:
+        """Say what came of these actions before, if the step that takes them is stuck."""
+        self._look_for_changes()
+        known = self._stuck.get(state, {})
+        stuck = [action for action in actions if action in known]
+        if not stuck or any(map(self.exempts, actions)):
             return None
-        step, answer = earlier
-        return f'You already tried "{excerpt(action, 80)}" at step {step}, and got: {excerpt(answer, 300)}'
+        if len(stuck) < len(actions) and self._exact.padded_steps <= _MOST_PADDED_STEPS:
+            return None
+        step, result = known[stuck[0]]
+        return f'You already tried "{excerpt(stuck[0], 80)}" at step {step}, and got: {excerpt(result, 300)}'
 
-    def stuck_actions(self, state: Hashable) -> list[str]:
-        self._free_after_change()
+    def stuck_actions(self, state: Hashable = None) -> list[str]:
+        self._look_for_changes()
         return list(self._stuck.get(state, ()))
 
-    def _free_after_change(self) -> None:
+    def _look_for_changes(self) -> None:
         if self._changes and self._changes() != self._changes_seen:
             self._changes_seen = self._changes()
-            self._stuck.pop(None, None)
+            self.note_news()
+
+
+class _Memory:
+    """The pairs of an action and a result that an agent has met, ever and since its latest news."""
+
+    def __init__(self) -> None:
+        self.since_news: set[tuple[Hashable, int]] = set()
+        self.padded_steps = 0
+        self._pairs: set[tuple[Hashable, int]] = set()
+        self._actions: set[Hashable] = set()
+        self._results: set[int] = set()
+
+    def add(self, pairs: Sequence[tuple[Hashable, int]]) -> tuple[bool, list[bool]]:
+        """Return whether the step is news, and for each pair whether it is a repeat."""
+        new = [pair for pair in pairs if pair not in self._pairs]
+        has_learnt = any(action in self._actions or result not in self._results for action, result in new)
+        is_padded = 0 < len(new) < len(pairs) and not has_learnt
+        self.padded_steps = self.padded_steps + 1 if is_padded else 0
+        if is_news := bool(new) and self.padded_steps <= _MOST_PADDED_STEPS:
+            self.since_news.clear()
+        repeated = [pair in self.since_news for pair in pairs]
+        self.since_news.update(pairs)
+        for action, result in new:
+            self._pairs.add((action, result))
+            self._actions.add(action)
+            self._results.add(result)
+        return is_news, repeated
 
 
 class RepeatCounter:
-    """An action is a repeat if its Levenshtein ratio to an earlier one is at least `theta`."""
+    """In a game, a move is a repeat if its Levenshtein ratio to an earlier one is at least `theta`."""
 
     def __init__(self, theta: float = 1.0) -> None:
         self.count = 0
         self._theta = theta
-        self._seen: set[str] = set()
+        # For each action, the first of those that it resembles.
+        self._firsts: dict[str, str] = {}
 
     def add(self, action: str) -> bool:
-        repeated = action in self._seen or (self._theta < 1 and self._resembles_earlier(action))
-        self._seen.add(action)
+        repeated = action in self._firsts or self.first_like(action) != action
         self.count += repeated
         return repeated
 
-    def _resembles_earlier(self, action: str) -> bool:
+    def first_like(self, action: str) -> str:
+        if action not in self._firsts:
+            self._firsts[action] = self._first_similar(action) if self._theta < 1 else action
+        return self._firsts[action]
+
+    def _first_similar(self, action: str) -> str:
         from rapidfuzz import fuzz, process
 
         # The margin keeps a ratio of exactly theta from being lost to rounding.
         cutoff = max(self._theta * 100 - 1e-5, 0)
-        return process.extractOne(action, self._seen, scorer=fuzz.ratio, score_cutoff=cutoff) is not None
+        found = process.extractOne(action, self._firsts.keys(), scorer=fuzz.ratio, score_cutoff=cutoff)
+        return action if found is None else self._firsts[found[0]]
 
 
 def repetition_rate(repeats: int, chances: int) -> float:

@@ -23,7 +23,16 @@ from headway.core.attachments import Attachment
 from headway.core.context import Context, Scope
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
-from headway.core.guard import Guard, RepeatCounter
+from headway.core.guard import (
+    GUARD_RETRIES,
+    Guard,
+    RepeatCounter,
+    actions_in,
+    advice,
+    attempts_in,
+    refusal,
+    warning,
+)
 from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
@@ -43,8 +52,6 @@ from headway.core.session import Ended, ModelStep, ProgramFailed, Session
 from headway.core.text import clean
 from headway.core.unanswered import UNANSWERED, shown_request
 
-# How often `block` asks again within one step.
-GUARD_RETRIES = 3
 # An agent that never waits would otherwise keep the event loop to itself.
 _STEPS_BETWEEN_YIELDS = 32
 _ACTOR = re.compile("[^/#>]+")
@@ -59,6 +66,8 @@ class Rules:
     imposed: Mapping[int, str] = field(default_factory=dict)
     # For each actor that does not ask the run's model, the one that it asks.
     models: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
+    # The tools whose calls are never repeats.
+    may_repeat: tuple[str, ...] = ()
 
 
 class AgentSource(Protocol):
@@ -74,7 +83,7 @@ class ActorState:
     """One actor's side of an episode."""
 
     context: Context
-    repeats: RepeatCounter
+    moves: RepeatCounter
     guard: Guard
     # The answer to its last action, which it hears on its next turn.
     heard: str
@@ -82,6 +91,7 @@ class ActorState:
     valid: bool = True
     results: tuple[str, ...] = ()
     steps: int = 0
+    repeats: int = 0
     toolbox: Toolbox | None = None
     # Once its agent has asked for the endpoint.
     session: Session | None = None
@@ -151,8 +161,8 @@ class EpisodeLoop:
                 context._is_done = partial(self._task.is_done, actor=actor)
             context._outlook = self._task.outlook and partial(self._task.outlook, actor)
             context._action_is_answer = self._task.action_is_answer
-            repeats = RepeatCounter(self._rules.theta)
-            self.actors[actor] = ActorState(context, repeats, self.new_guard(), clean(opening.text))
+            moves = RepeatCounter(self._rules.theta)
+            self.actors[actor] = ActorState(context, moves, self.new_guard(), clean(opening.text))
             self.actors[actor].attachments = tuple(opening.attachments)
         await self.look_at_files()
         self.tally.progress = self.tally.best_progress = float(opening.progress or 0)
@@ -171,7 +181,8 @@ class EpisodeLoop:
                 current.context.tools = await current.toolbox.open(current.context)
 
     def new_guard(self) -> Guard:
-        return Guard((lambda: self._changes) if self._sandbox else None)
+        changes = (lambda: self._changes) if self._sandbox else None
+        return Guard(self._rules.may_repeat, self._rules.theta, changes)
 
     async def look_at_files(self) -> None:
         """For the guard."""
@@ -190,19 +201,17 @@ class EpisodeLoop:
         uses = self._tool_uses(current, action) if decision.uses is None else decision.uses
         if not uses and await self._task.may_repeat(action, self.actor):
             return await self._finish_turn(current, decision, await self._task.step(action, self.actor))
-        objection = (
-            None if self._rules.guard == "off" else current.guard.objection(self._state_for(uses), action)
-        )
+        objection = None
+        if self._rules.guard != "off":
+            objection = current.guard.objection(actions_in(action, len(uses)), self._state_for(uses))
         if objection and self._rules.guard == "block":
             self._refuse(current, decision, objection)
             return None
         feedback = await self._take(current, action, uses)
         if objection is None:
             return await self._finish_turn(current, decision, feedback)
-        warning = self._scope.details["warning"] = f"You are going in circles. {objection}"
-        return await self._finish_turn(
-            current, decision, feedback, after=f"\n{warning}\nTry something different."
-        )
+        self._scope.details["warning"] = warning(objection)
+        return await self._finish_turn(current, decision, feedback, after=f"\n{advice(objection)}")
 
     async def use_tools(self, uses: tuple[ToolUse, ...]) -> list[Call]:
         """For the current actor."""
@@ -228,11 +237,10 @@ class EpisodeLoop:
         valid = (
             known.valid if known else action is not None and all(call.error is None for call in made.calls)
         )
-        if action is not None:
-            self.tally.repeats += current.repeats.add(action)
+        self._count_repeat(current, known.repeats > current.repeats if known else made.is_repeat)
         self._count_step(current, valid)
         if known is None:
-            said = made.thought, action, made.observation, valid, self.tally.progress, current.repeats.count
+            said = made.thought, action, made.observation, valid, self.tally.progress, current.repeats
             time = self._scope.journal.clock()
             step = Step(made.number, self.actor, *said, details=made.details, calls=made.calls, time=time)
             step.attachments = made.attachments
@@ -300,15 +308,21 @@ class EpisodeLoop:
 
     async def _take(self, current: ActorState, action: str, uses: tuple[ToolUse, ...]) -> Feedback:
         feedback = await (self._use_tools(current, uses) if uses else self._task.step(action, self.actor))
-        self.tally.repeats += current.repeats.add(action)
-        if self._rules.guard != "off":
-            # The same words with another picture are another answer.
-            answer = feedback.text + "".join(
-                f" (attachment {one.digest[:12]})" for one in feedback.attachments
-            )
-            current.guard.record(self._state_for(uses), action, self.tally.steps + 1, answer)
+        is_move = not (uses or self._task.action_is_answer)
+        is_repeat = False
+        # A game that has neither a guard nor tools is spared the work.
+        if not is_move or current.toolbox or self._rules.guard != "off":
+            attempts = attempts_in(action, self._calls, feedback.text, feedback.attachments)
+            is_repeat = current.guard.record(attempts, self.tally.steps + 1, self._state_for(uses))
             await self.look_at_files()
+        if is_move:
+            is_repeat = not current.guard.exempts(action) and current.moves.add(action)
+        self._count_repeat(current, is_repeat)
         return feedback
+
+    def _count_repeat(self, current: ActorState, is_repeat: bool) -> None:
+        current.repeats += is_repeat
+        self.tally.repeats += is_repeat
 
     async def _use_tools(self, current: ActorState, uses: tuple[ToolUse, ...]) -> Feedback:
         if current.toolbox is None:
@@ -342,6 +356,7 @@ class EpisodeLoop:
         if news:
             text = f"{text}\n{news}" if text else news
             self._scope.details["observed"] = news
+            current.guard.see(news)
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
         form = await self._task.form(actor)
@@ -375,7 +390,7 @@ class EpisodeLoop:
             answer,
             valid,
             tally.progress,
-            current.repeats.count,
+            current.repeats,
             notes or None,
             self._scope.branch,
             self._scope.parent,
@@ -411,9 +426,9 @@ class EpisodeLoop:
         self.tally.refusals += 1
         self._refused.append({"action": decision.action, "thought": decision.thought, "reason": objection})
         form = self.observation.form
-        stuck = tuple(sorted({*current.guard.stuck_actions(self._state), *current.guard.stuck_actions(None)}))
+        stuck = tuple(sorted({*current.guard.stuck_actions(self._state), *current.guard.stuck_actions()}))
         form = form and excluding(form, stuck)
-        text = f"Refused. {objection}\nChoose a different action."
+        text = refusal(objection)
         self.observation = Observation(text, self.observation.step, decision.action, False, form, (), stuck)
         if len(self._refused) > GUARD_RETRIES or (form and allowed(form) is None):
             self._end("stuck")

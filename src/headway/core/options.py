@@ -181,6 +181,14 @@ class RunOptions:
         range=(0, 1),
         fork=False,
     )
+    may_repeat: tuple[str, ...] = option(
+        (),
+        "calls of this tool are never repeats or stuck, as when it polls",
+        "rules",
+        metavar="TOOL",
+        fork=False,
+        files="agents and suites",
+    )
     ignore: tuple[str, ...] = option(
         (),
         "a program's request matches its record but for this pattern",
@@ -265,6 +273,7 @@ class RunOptions:
             raise UsageError(
                 f"A run's name is a line of up to {_LONGEST_NAME} characters, not a number or `latest`."
             )
+        object.__setattr__(self, "may_repeat", _checked_tools(self.may_repeat))
         object.__setattr__(self, "ignore", _checked_patterns(self.ignore))
         object.__setattr__(self, "sandbox_mount", tuple(self.sandbox_mount))
         if self.sandbox_image is not None and not re.fullmatch(r"\w[\w./:@-]*", self.sandbox_image):
@@ -347,6 +356,15 @@ def _check(holder: object, table: Mapping[str, Option]) -> None:
             check_number(name, value, *one.range, whole=one.type is int)
         elif one.choices and value != one.default and value not in one.choices:
             raise unknown_name(name, str(value), one.choices)
+
+
+def _checked_tools(given: Any) -> tuple[str, ...]:
+    tools = (given,) if isinstance(given, str) else given
+    if not isinstance(tools, list | tuple) or not all(
+        isinstance(tool, str) and re.fullmatch(r"[\w.-]+", tool) for tool in tools
+    ):
+        raise UsageError(f"--may-repeat takes the name of one tool each time, not {given!r:.80}.")
+    return tuple(tools)
 
 
 def _checked_patterns(given: str | Iterable[str]) -> tuple[str, ...]:

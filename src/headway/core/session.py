@@ -12,6 +12,8 @@ from headway.core.records import Call, Decision, Outcome
 # The details of a step that came through the endpoint: the number of its conversation, and whether it is
 # the one that ended its turn, with the agent's answer as its action.
 CONVERSATION, ANSWER = "conversation", "is_answer"
+# Marks a repeat that only the prompt of a later conversation shows, as with a scratchpad.
+REPEAT_IN_PROMPT = "repeat_in_prompt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class ModelStep:
     calls: tuple[Call, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
+    is_repeat: bool = False
 
 
 class Ended(BaseException):

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headway.core.cases import content_key
-from headway.core.guard import Guard
+from headway.core.guard import Attempt, Guard, actions_in, attempts_in
 from headway.core.loop import EpisodeLoop
 from headway.core.messages import Message, Reply, ToolCall
 from headway.core.records import Call, responses
-from headway.core.session import CONVERSATION, ModelStep
+from headway.core.session import CONVERSATION, REPEAT_IN_PROMPT, ModelStep
 from headway.core.text import to_json
 from headway.endpoint.requests import Incoming
+from headway.endpoint.scratchpads import Scratchpads, prompt_of, shared_start
 from headway.models.wire.incoming import (
     Turn,
     as_action,
@@ -29,6 +30,7 @@ from headway.models.wire.incoming import (
 _CONVERSATIONS_KEPT = 256
 # A call whose results never come holds back no more steps than this.
 _MOST_WAITING = 1000
+_LINK = re.compile(r'"(?:\w*url|file\w*|source|input_audio)":')
 _CODE_BLOCK = re.compile(r"^```.*\n((?s:.*?))\n```", re.MULTILINE)
 
 
@@ -41,8 +43,6 @@ class PendingStep:
     is_whole: bool = False
     # By their place in the reply: the calls that Headway ran itself, over MCP.
     served: dict[int, Call] = field(default_factory=dict)
-    # What the guard had against its action.
-    objection: str | None = None
 
     @property
     def is_text(self) -> bool:
@@ -58,6 +58,10 @@ class Conversation:
     latest: PendingStep | None = None
     is_continued: bool = False
     is_busy: bool = False
+    # What the guard had against its latest reply.
+    objection: str | None = None
+    # The text of its first request, until a later request has answered the reply to that.
+    prompt: str | None = None
 
 
 class Conversations:
@@ -68,6 +72,8 @@ class Conversations:
         self._clock = clock
         self._masked = masked
         self._open: deque[Conversation] = deque(maxlen=_CONVERSATIONS_KEPT)
+        self._scratchpads = Scratchpads()
+        self._own_calls = loop.new_guard()
         self._storing = asyncio.Lock()
         self.pending: dict[int, PendingStep] = {}
 
@@ -75,21 +81,21 @@ class Conversations:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
         conversation = self._continued_by(incoming) if incoming.place >= 0 else None
         if conversation is None:
-            self._open.append(conversation := Conversation(guard=self._loop.new_guard()))
+            self._open.append(conversation := self._begin(incoming))
         elif not conversation.is_continued:  # A request that failed may come again.
-            conversation.is_continued = True
+            conversation.is_continued, conversation.prompt = True, None
             self._open.remove(conversation)
             self._open.append(conversation)
             assert conversation.latest is not None
             step = self._complete(conversation.latest, incoming.following)
             if step.action is not None and conversation.latest.reply:
-                action, answer = _for_guard(conversation.latest.reply), _answer_for_guard(step, incoming)
-                conversation.guard.record(None, self._masked(action), step.number, self._masked(answer))
+                attempts = _attempts(conversation.latest.reply, step, incoming)
+                step.is_repeat = self._record(conversation.guard, attempts, step)
         conversation.is_busy = True
         return conversation
 
     def objection(self, conversation: Conversation, reply: Reply) -> str | None:
-        return conversation.guard.objection(None, self._masked(_for_guard(reply.message)))
+        return conversation.guard.objection(list(map(self._masked, _actions(reply.message))))
 
     def begin_step(self, number: int) -> PendingStep:
         return self.pending.setdefault(number, PendingStep(ModelStep(number)))
@@ -116,11 +122,15 @@ class Conversations:
         pending.step.calls, pending.step.observation = (replace(call, step=number),), responses([call.result])
         pending.step.attachments = call.attachments
         pending.step.details[CONVERSATION] = 0
+        attempts = attempts_in(pending.step.action, [call], "", call.attachments)
+        pending.step.is_repeat = self._record(self._own_calls, attempts, pending.step)
 
     def forget_answers(self) -> None:
         """At a new turn. The loop's own guard has seen the answers, and what the task said to them."""
+        self._own_calls.note_news()
         for conversation in self._open:
-            conversation.is_continued = True
+            conversation.is_continued, conversation.prompt = True, None
+            conversation.guard.note_news()
 
     def asking_for(self, name: str, arguments: dict[str, Any]) -> tuple[PendingStep, int] | None:
         """The reply that has this call, and where. A client may put its server's name before a tool's."""
@@ -151,6 +161,31 @@ class Conversations:
                 )
                 del self.pending[number]
                 self._loop.add_model_step(step)
+
+    def _record(self, guard: Guard, attempts: Sequence[Attempt], step: ModelStep) -> bool:
+        masked = [Attempt(self._masked(action), self._masked(result)) for action, result in attempts]
+        return guard.record(masked, step.number)
+
+    def _begin(self, incoming: Incoming) -> Conversation:
+        """Start a conversation. If its prompt answers an earlier reply, it takes over that one's guard."""
+        prompt = self._masked(prompt_of(incoming.request.messages))
+        conversation = Conversation(guard=self._loop.new_guard(), prompt=prompt)
+        waiting = (other for other in reversed(self._open) if other.prompt is not None and not other.is_busy)
+        earlier = max(waiting, key=lambda other: shared_start(other.prompt or "", prompt), default=None)
+        if earlier and earlier.latest and (reply := earlier.latest.reply):
+            answer = self._scratchpads.answer_in(prompt, earlier.prompt or "", reply)
+            if answer is not None:
+                conversation.guard, conversation.objection = earlier.guard, earlier.objection
+                # The earlier conversation may yet go on by itself.
+                earlier.guard, step = self._loop.new_guard(), earlier.latest.step
+                if self._record(
+                    conversation.guard, [Attempt(action, answer) for action in _actions(reply)], step
+                ):
+                    step.is_repeat = step.details[REPEAT_IN_PROMPT] = True
+        if earlier:
+            earlier.prompt = None
+        self._scratchpads.note_prompt(prompt)
+        return conversation
 
     def _continued_by(self, incoming: Incoming) -> Conversation | None:
         """By its prefix, or else by the reply that it sends back, as after a handoff or a summary."""
@@ -193,12 +228,17 @@ def _for_guard(reply: Message) -> str:
     return str(blocks[0]) if len(blocks) == 1 else as_action(reply)
 
 
-def _answer_for_guard(step: ModelStep, incoming: Incoming) -> str:
-    """Pictures count. A reminder beside the results, such as of the steps left, does not."""
-    results = [call.result for call in step.calls]
-    attachments = [one.echo for one in incoming.request.messages[incoming.place + 1 :] if one.echo]
-    said = responses(results) if any(results) else step.observation
-    return f"{said} (attachment {content_key(attachments)})" if attachments else said
+def _actions(reply: Message) -> list[str]:
+    return actions_in(_for_guard(reply), len(reply.tool_calls))
+
+
+def _attempts(reply: Message, step: ModelStep, incoming: Incoming) -> list[Attempt]:
+    """A picture or a file that is given by its address shows only in a message's echo."""
+    echoes = [message.echo or "" for message in incoming.request.messages[incoming.place + 1 :]]
+    linked = [echo for echo in echoes if _LINK.search(echo)]
+    mark = f" (attachment {content_key(linked)})" if linked else ""
+    attempts = attempts_in(_for_guard(reply), step.calls, step.observation, step.attachments)
+    return [Attempt(action, result + mark) for action, result in attempts]
 
 
 def _is_echo(echo: Message, reply: Message) -> bool:

@@ -12,8 +12,9 @@ from typing import Any
 
 from headway.core.context import Context, Scope, case_shift, on_branch
 from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens, Paused
+from headway.core.guard import GUARD_RETRIES, advice, refusal, warning
 from headway.core.journal import Entry
-from headway.core.loop import GUARD_RETRIES, EpisodeLoop
+from headway.core.loop import EpisodeLoop
 from headway.core.messages import Foreign, RawReply, Request
 from headway.core.options import RunOptions
 from headway.core.records import Call, Decision, ToolUse
@@ -211,14 +212,14 @@ class EndpointSession:
             await self._conversations.store()
 
     async def _answer_in(self, conversation: Conversation, request: Request, client: Client) -> RawReply:
-        guard, latest, asked = self._options.guard, conversation.latest, request.messages
+        guard, asked = self._options.guard, request.messages
         foreign = request.foreign
         assert foreign is not None
         # Only where the guard may refuse it must a reply be seen whole before any of it is passed on.
-        if foreign.fields.get("stream") and not (guard == "block" and conversation.guard.stuck_actions(None)):
+        if foreign.fields.get("stream") and not (guard == "block" and conversation.guard.stuck_actions()):
             request = replace(request, foreign=replace(foreign, stream=client))
-        if guard == "warn" and latest and latest.objection:
-            request = with_notice(request, f"{latest.step.details['warning']}\nTry something different.")
+        if guard == "warn" and conversation.objection:
+            request = with_notice(request, advice(conversation.objection))
         pending: PendingStep | None = None
         while True:
             entry = await self._call(request, conversation, pending)
@@ -234,28 +235,26 @@ class EndpointSession:
             if objection is None or guard == "warn":
                 break
             request = self._refuse(pending, request, entry, objection)
+        conversation.objection = objection
         if objection:
-            pending.objection, pending.step.details["warning"] = (
-                objection,
-                f"You are going in circles. {objection}",
-            )
+            pending.step.details["warning"] = warning(objection)
         self._conversations.accept(conversation, pending, asked, reply)
         self._reader.remember(replace(request, messages=asked), reply)
         return _raw(entry)
 
     def _refuse(self, pending: PendingStep, request: Request, entry: Entry, objection: str) -> Request:
         self._loop.tally.refusals += 1
-        refusal = {
+        attempt = {
             "action": as_action(entry.answer.message),
             "thought": entry.answer.reasoning or None,
             "reason": objection,
         }
         refused = pending.step.details.setdefault("refused", [])
-        refused.append(refusal)
+        refused.append(attempt)
         if len(refused) > GUARD_RETRIES:
             del self._conversations.pending[pending.step.number]
             raise Ended("stuck", {"refused": refused})
-        return with_notice(request, f"Refused. {objection}\nChoose a different action.")
+        return with_notice(request, refusal(objection))
 
     async def _call(
         self, request: Request, conversation: Conversation | None, pending: PendingStep | None

@@ -73,7 +73,7 @@ class RecordedEpisode:
             scope.attachment_types = lambda choice, known: model.connection(choice).resolved.takes(known)
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
-        rules = Rules(config.max_steps, config.guard, config.theta, imposed, models)
+        rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.may_repeat)
         self.episode = EpisodeLoop(scope, rules)
         if endpoints:
             scope.session_of = partial(

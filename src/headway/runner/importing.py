@@ -18,7 +18,7 @@ from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
 from headway.core.episode import Score
 from headway.core.errors import UsageError
-from headway.core.guard import RepeatCounter
+from headway.core.guard import Guard, attempts_in
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.options import overlay
@@ -80,7 +80,7 @@ def import_run(
         for number, (transcript, case, instance) in enumerate(
             zip(transcripts, cases, instances, strict=True)
         ):
-            record = _record(transcript, case, config.theta)
+            record = _record(transcript, case, config)
             record.tally.instance = instance
             EpisodeRecorder(sink, run, number, 0, Record()).save_whole(record)
         return sink.rows
@@ -116,22 +116,26 @@ def _opening_texts(turns: Sequence[Turn]) -> tuple[str, str]:
     return system, user
 
 
-def _record(transcript: Transcript, case: CaseInfo, theta: float) -> Record:
+def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record:
     turns, record = transcript.turns, Record(scores=transcript.scores)
     past, tally, messages = record.past, record.tally, tuple(turn.message for turn in turns)
     past.opening = Opening(*_opening_texts(turns), 0.0, case, _opening_attachments(turns))
     places = [place for place, message in enumerate(messages) if message.role == "assistant"]
     names = [call.name for place in places for call in messages[place].tool_calls]
     given = iter(transcript.calls if [call["name"] for call in transcript.calls] == names else ())
-    counters: dict[str, RepeatCounter] = {}
+    guards: dict[str, Guard] = {}
+    repeats: Counter[str] = Counter()
     calls: list[Call] = []
     for number, (place, end) in enumerate(pairwise([*places, len(turns)]), 1):
         turn = turns[place]
         step = _step(number, turn, turns[place + 1 : end], given)
-        tally.chances += step.actor in counters
-        counter = counters.setdefault(step.actor, RepeatCounter(theta))
-        tally.repeats += step.action is not None and counter.add(step.action)
-        step.repeats = counter.count
+        tally.chances += step.actor in guards
+        guard = guards.setdefault(step.actor, Guard(config.may_repeat, config.theta))
+        # A reply that nothing follows has no result to compare.
+        if step.action is not None and end > place + 1:
+            attempts = attempts_in(step.action, step.calls, step.observation, step.attachments)
+            repeats[step.actor] += guard.record(attempts, number)
+        step.repeats, tally.repeats = repeats[step.actor], repeats.total()
         if case.expected_calls and step.calls:
             calls += step.calls
             tally.progress = len(met_calls(case.expected_calls, calls)) / (len(case.expected_calls) + 1)

@@ -8,25 +8,16 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-
-import orjson
 
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Reply, ToolCall
 from headway.core.session import ANSWER
-from headway.core.text import to_json
 from headway.models.wire.incoming import json_object
 from headway.store.episodes import Record
 
 _CODE = re.compile(r"```[^\n]*\n(.*?)\n\s*```|<code>(.*?)</code>", re.DOTALL)
-# These items of a Responses reply are function calls, or were run by the provider.
-_OTHERWISE_HANDLED = (
-    *("function_call", "web_search_call", "file_search_call", "code_interpreter_call"),
-    *("image_generation_call", "mcp_call"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +34,7 @@ def own_replies(record: Record) -> Iterator[OwnReply]:
     served = _served_over_mcp(record)
     for step, entry in sorted(_delivered(record).items()):
         reply: Reply = entry.answer
-        asked = [*reply.message.tool_calls, *_special_calls(entry)]
+        asked = reply.message.tool_calls
         if calls := tuple(call for call in asked if not _take_served(call, served)):
             yield OwnReply(step, calls)
         elif not asked and step not in answers:
@@ -82,19 +73,3 @@ def _take_served(call: ToolCall, served: dict[str, list[dict[str, Any]]]) -> boo
                 calls.remove(arguments)
                 return True
     return False
-
-
-def _special_calls(entry: Entry) -> Iterator[ToolCall]:
-    """Read the custom, shell, patch and computer calls of Responses, which only the raw reply has."""
-    raw, output = entry.answer.raw, []
-    if raw and entry.request.foreign.path == "responses":
-        events = re.findall(r"^data:\s*(\{.*)", raw.body, re.MULTILINE) if raw.is_stream else [raw.body]
-        with suppress(ValueError, LookupError):
-            last = orjson.loads(events[-1])
-            output = last.get("response", last)["output"]
-    for item in output:
-        kind = str(item.get("type"))
-        if kind.endswith("_call") and kind not in _OTHERWISE_HANDLED:
-            given = item.get("input") or item.get("action") or item.get("operation") or ""
-            name = str(item.get("name") or kind.removesuffix("_call"))
-            yield ToolCall("", name, given if isinstance(given, str) else to_json(given))

@@ -20,7 +20,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help=what)
     checked = "the tools that change something, for the transcripts that name none"
     parser.add_argument("--checked-tools", metavar="NAME,NAME", help=checked)
-    flags.options(parser, "labels", "theta")
+    flags.options(parser, "labels", "theta", "may_repeat")
     flags.output(parser)
 
 

@@ -28,6 +28,7 @@ def add_flags(parser: ArgumentParser) -> None:
             "max_steps",
             "guard",
             "theta",
+            "may_repeat",
             "ignore",
             "exec_timeout",
             "money",

@@ -14,6 +14,7 @@ from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
 from headway.core.records import Call, attachments_of
 from headway.core.text import as_stored, clean, excerpt, to_json
+from headway.models.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
 from headway.models.wire.parts import attachment_in, decoded
 
 _ROLES: dict[str, Role] = {
@@ -23,7 +24,6 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
-_CALL_ITEMS = ("function_call", "custom_tool_call")
 _FAILURE = re.compile(
     r"\s*(?:Error(?:[:!.]|$| (?:\w+ing|in|while|from|occurred)\b| [-\d(])|ERROR\b|error:"
     r"|[A-Z]\w*(?:Error|Exception):|Traceback \(most recent"
@@ -73,7 +73,7 @@ def read_turns(messages: Any, system: Any = None, strict: bool = True) -> list[T
                 if turn.message.role == "assistant" and reasoning:
                     turn.reasoning, reasoning = reasoning, ""
                 # Responses gives each call of one reply as an item of its own.
-                if written.get("type") in _CALL_ITEMS and turns and turns[-1].message.role == "assistant":
+                if written.get("type") in CALL_ITEMS and turns and turns[-1].message.role == "assistant":
                     before = turns[-1].message
                     turns[-1].message = Message(
                         "assistant", before.text, before.tool_calls + turn.message.tool_calls
@@ -106,9 +106,13 @@ def made_call(asked: ToolCall, result: Turn | None, step: int, failed: bool | No
     if failed is None:
         failed = says_failure(text)
     error, attachments = (text or "Error") if failed else None, result.message.attachments if result else ()
-    return Call(
-        asked.name, json_object(asked.arguments), text, error, step=step, attachments=tuple(attachments)
-    )
+    return Call(asked.name, _arguments_of(asked), text, error, step=step, attachments=tuple(attachments))
+
+
+def _arguments_of(call: ToolCall) -> dict[str, Any]:
+    """A custom tool takes free text, which is kept as `input`."""
+    is_text = call.arguments.strip()[:1] not in ("", "{")
+    return {"input": call.arguments} if is_text else json_object(call.arguments)
 
 
 def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
@@ -145,14 +149,15 @@ def json_object(text: str) -> dict[str, Any]:
 
 def _turns_of(written: dict[str, Any]) -> Iterator[Turn]:
     kind = written.get("type")
-    if kind in _CALL_ITEMS:
-        call = _call(
-            written.get("call_id"), written.get("name"), written.get("arguments", written.get("input"))
-        )
-        yield Turn(Message("assistant", "", (call,)))
+    if kind in CALL_ITEMS:
+        yield Turn(Message("assistant", "", (_call(written.get("call_id"), *name_and_arguments(written)),)))
         return
-    if kind in ("function_call_output", "custom_tool_call_output"):
-        yield _result(written.get("call_id"), written.get("output"), written)
+    if kind in RESULT_ITEMS:
+        output, failed = output_of(written)
+        # A local shell's result has its call's id under `id`.
+        result = _result(written.get("call_id") or written.get("id"), output, written)
+        result.failed = result.failed if failed is None else failed
+        yield result
         return
     role = _ROLES.get(str(written.get("role", kind)).strip().lower())
     if role is None:

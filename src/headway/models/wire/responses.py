@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from headway.core.messages import Finish, Message, Reply, Request
+from headway.core.messages import Finish, Message, Reply, Request, ToolCall
 from headway.core.text import clean
 from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
 from headway.models.wire.billing import responses_usage
+from headway.models.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
 from headway.models.wire.parts import responses_content
 from headway.models.wire.schemas import schema_format
 
@@ -53,10 +54,12 @@ class ResponsesWire(Wire):
         output = payload["output"] or []
         parts = [part for item in output if item["type"] == "message" for part in item["content"]]
         thoughts = [item for item in output if item["type"] == "reasoning"]
+        # The provider has run a call whose result is in the same response, as with a hosted shell.
+        answered = {item.get("call_id") for item in output if item["type"] in RESULT_ITEMS}
         calls = tuple(
-            tool_call(item.get("call_id"), item["name"], item.get("arguments"), place)
+            _call(item, place)
             for place, item in enumerate(output)
-            if item["type"] == "function_call"
+            if item["type"] in CALL_ITEMS and item.get("call_id") not in answered
         )
         finish: Finish = "tool_calls" if calls else "stop"
         if payload.get("status") == "incomplete":
@@ -98,6 +101,13 @@ class ResponsesWire(Wire):
                     "name": call.name,
                     "arguments": call.arguments,
                 }
+
+
+def _call(item: Json, place: int) -> ToolCall:
+    if item["type"] == "function_call":
+        return tool_call(item.get("call_id"), item["name"], item.get("arguments"), place)
+    name, arguments = name_and_arguments(item)
+    return ToolCall(clean(item.get("call_id") or ""), clean(name), clean(arguments or ""))
 
 
 class _ResponsesAssembly(Assembly):
