@@ -58,7 +58,11 @@ _ISSUED = {
     "jwt": (r"eyJ", rf"{_WORD}{{8,}}\.eyJ{_WORD}{{8,}}\.{_WORD}{{10,}}"),
 }
 # Text is also searched as JSON spells it, where a line's end is a backslash and a letter.
-_STARTS_WORD = r"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"
+# A terminal's colour code and a URL's escape end in a letter or a digit too.
+_STARTS_WORD = (
+    r"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-Fa-f]{2})"
+    r"|(?<=\[[mK])|(?<=[\[;][0-9]m)|(?<=[\[;][0-9]{2}m)|(?<=;[0-9]{3}m))"
+)
 _SPACE, _QUOTE = r"(?:\s|\\+[nr])", r"""(?:\\*["'])"""
 _PRIVATE_KEY = (
     rf"-----BEGIN[A-Z ]* PRIVATE KEY[A-Z ]*-----(?:{_SPACE}+[A-Za-z-]+: [\w ,.-]+)*"
@@ -75,6 +79,14 @@ _PLACED = {
         r"""[^\s"'\\\[{<]+""",
         r"@[A-Za-z0-9\[]",
     ),
+    "dsn-password": (r"[A-Za-z0-9_]:", r"""[^\s:"'\\\[{<]+""", r"@(?:tcp|unix)\("),
+    "url-token": (r"https?://", rf"{_WORD}{{20,}}", r"(?::|:x-oauth-basic)?@[A-Za-z0-9]"),
+    "user-password": (rf" (?:-u|--user) +{_QUOTE}?[A-Za-z0-9_.@-]+:", r"""[^\s"'\\`\[{<]{8,}""", ""),
+    "netrc": (
+        rf"machine +[A-Za-z0-9.-]+{_SPACE}+login +[^\s\\]+{_SPACE}+password +",
+        r"""[^\s"'\\\[{<]+""",
+        "",
+    ),
     "webhook": (
         r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/",
         r"[A-Za-z0-9_/-]{24,}",
@@ -84,11 +96,20 @@ _PLACED = {
     "basic": (rf"(?i:authorization){_QUOTE}?[:=] *{_QUOTE}?(?:Basic|Token) +", r"[A-Za-z0-9+/_-]{12,}=*", ""),
     "signature": (r"[?&](?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[A-Za-z0-9%+/=]{32,}", ""),
 }
+# Ordinary words stand in these places too.
+_ONLY_IF_RANDOM = ("bearer", "url-token", "user-password")
 _NAME_ENDING = (
     r"(?i:key(?:_base)?|token|secret|password|passwd|passphrase|pwd|pass|credentials?|auth|_pat|cookie)"
 )
-_GIVEN = rf"{_QUOTE}?(?: *(?:=>|:=|=|:) *|>){_QUOTE}?"
+# Kubernetes and cloud APIs list variables as pairs of a name and a value.
+_VALUE_FIELD = rf",?{_SPACE}*{_QUOTE}?[Vv]alue{_QUOTE}?: *"
+_GIVEN = rf"{_QUOTE}?(?: *(?:=>|:=|=|:) *|>|{_VALUE_FIELD}){_QUOTE}?"
+_FLAG = rf"--[a-z-]{{0,30}}{_NAME_ENDING}"
 _VALUE = r"""[^\s"'\\`,;<>\[\](){}]{4,}"""
+# A password may hold spaces and any punctuation, if quotes or the end of a variable's line say where it ends.
+_PASSWORD_ENDING = r"(?i:passw(?:or)?d|passphrase|_pass|_pwd)"
+_ANY_PASSWORD = r"""[^\s"'\\,;:)\]}+.][^\n"'\\]{5,127}"""
+_REST_OF_LINE = r"""[^\s"'\\]{8,128}"""
 
 _PASSWORD_NAME = re.compile(r"(?:passw(?:or)?d|passphrase|(?:^|_)pass|_pwd)s?(?:_\w+)?$")
 _KEY_NAME = re.compile(
@@ -109,11 +130,20 @@ _HARMLESS_NAME = re.compile(
 )
 _STAND_IN = re.compile(
     r"(?i)[$%*#]\W*[a-z_]*\W*|.*(?:xxxx|\*\*\*|\.\.\.|…|\$\{|your[_-]|[_-]here$|placeholder|redacted).*"
-    r"|pass(?:w(?:or)?d)?|pwd?|secret|none|null|true|false|string"
+    r"|pass(?:w(?:or)?d)?|pwd?|secret|none|null|true|false|string|x-oauth-basic|[a-z_]+_(?:key|token|password)"
 )
 _PATH = re.compile(r"(?:~|\.{1,2}|[A-Z]:)?[/\\](?:[\w.-]{1,24}[/\\])+[\w.-]{0,24}|\S+\.(?:json|pem|txt|key)")
 # An expression in code, or a name such as default_v2.
 _NAME_IN_CODE = re.compile(r"[A-Za-z]{0,30}\d{0,2}(?:[_.:-]{1,2}(?:[A-Za-z]{1,30}\d{0,3}|\d{1,3}))+")
+_CLASS_NAME = re.compile(
+    r"(?:[A-Z]+[a-z]*\d*){1,6}(?:Key|Token|Secret|Credentials?|Auth|Password)(?:Types?)?"
+)
+_TEMPLATE = re.compile(r"[$%#]?[({\[<].*[)}\]>]s?|.*(?:\{\w*\}|\{\{|\$\(|\[secret:).*")
+# A label or a message about a password, in place of one.
+_PROSE = re.compile(
+    r"[^\W\d_a-z][^\W\d]*:? .*|.*[.:?!]"
+    r"|.*\b(?:the|an?|is|be|must|not|no|your|to|of|for|or|too|can|required|invalid|enter|str|string)\b.*"
+)
 _NUMBER = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?")
 
 
@@ -132,7 +162,7 @@ def may_hold_secret(text: str) -> bool:
 
 def find_secrets(text: str, weak_secrets: Container[str]) -> Iterator[Found]:
     """The finds may overlap. `weak_secrets` are words that count only beside a secret's name."""
-    issued, private_key, placed, named = _patterns()
+    issued, private_key, placed, named, passwords = _patterns()
     for match in issued.finditer(text):
         if not _STAND_IN.fullmatch(match[0]) and not re.fullmatch(r"[a-z_-]+", match[0]):
             yield Found(*match.span(), list(_ISSUED)[(match.lastindex or 1) - 1])
@@ -140,29 +170,66 @@ def find_secrets(text: str, weak_secrets: Container[str]) -> Iterator[Found]:
         yield Found(*match.span(), "private-key")
     for kind, pattern in placed.items():
         for match in pattern.finditer(text):
-            if not _STAND_IN.fullmatch(match[1]) and (kind != "bearer" or _looks_random(match[1])):
+            if not _STAND_IN.fullmatch(match[1]) and (kind not in _ONLY_IF_RANDOM or _looks_random(match[1])):
                 yield Found(*match.span(1), kind, needs_context=True)
-    for match in named.finditer(text):
-        name = re.split(r"[^\w.-]|(?<=\\)[nrt]", text[max(match.start() - 60, 0) : match.end(1)])[-1]
+    yield from _named_secrets(text, named, passwords, weak_secrets)
+
+
+def _named_secrets(
+    text: str, named: list[re.Pattern[str]], passwords: list[re.Pattern[str]], weak_secrets: Container[str]
+) -> Iterator[Found]:
+    prose = set()
+    for match in (match for pattern in passwords for match in pattern.finditer(text)):
+        name, value = _name_before(match), match["value"]
+        if " " in value and (_PROSE.fullmatch(value) or _PASSWORD_NAME.search(snake_case(value))):
+            prose.add(match.start("value"))
+        elif _is_whole_password(name, value, is_quoted="quote" in match.re.groupindex):
+            yield Found(*match.span("value"), _label(name), needs_context=True)
+    for match in (match for pattern in named for match in pattern.finditer(text)):
+        if match.start(3) in prose or text.endswith("[secret:", 0, match.start(3)):
+            continue
+        name = _name_before(match)
         # In a query, the next parameter ends the value.
         value = re.split(r"&(?=[\w-]+=)", match[3])[0]
         is_code = text[match.end() : match.end() + 1] in ("(", "[")
         # A placeholder in place of a bare number would spoil the JSON around it.
         is_json_number = _NUMBER.fullmatch(value) and match[2].rstrip().endswith('":')
-        if not (is_code or is_json_number) and _is_named_secret(name, match[2], value, weak_secrets):
-            label = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[-40:]
-            yield Found(match.start(3), match.start(3) + len(value), label, needs_context=True)
+        # An XML element encloses its value as quotes do.
+        separator = '"' if match[2] == ">" and text.startswith("</", match.end()) else match[2]
+        if not (is_code or is_json_number) and _is_named_secret(name, separator, value, weak_secrets):
+            yield Found(match.start(3), match.start(3) + len(value), _label(name), needs_context=True)
+
+
+def _name_before(match: re.Match[str]) -> str:
+    """The whole name, of which the first group is the end."""
+    return re.split(r"[^\w.-]|(?<=\\)[nrt]", match.string[max(match.start() - 60, 0) : match.end(1)])[-1]
+
+
+def _label(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[-40:]
+
+
+def _is_whole_password(name: str, value: str, is_quoted: bool) -> bool:
+    """For a value with spaces or brackets. Any other is left to `_is_named_secret`."""
+    if re.fullmatch(_VALUE, value) or _STAND_IN.fullmatch(value) or _TEMPLATE.fullmatch(value):
+        return False
+    if snake_case(name).endswith("boarding_pass") or "://" in value:
+        return False
+    is_code = re.search(r"[;,&]\w+=|[)\],;]$", value)
+    return is_quoted or (name.isupper() and not is_code and _looks_random(value))
 
 
 @lru_cache(maxsize=4096)
 def is_secret_variable(name: str, value: str) -> bool:
     name = snake_case(name)
-    if _HARMLESS_NAME.search(name) or _STAND_IN.fullmatch(value):
+    # A generated value may hold three dots, or begin with a dollar sign, by chance.
+    is_generated = len(set(value)) >= 12 and _looks_random(value)
+    if _HARMLESS_NAME.search(name) or (_STAND_IN.fullmatch(value) and not is_generated):
         return False
     if _PATH.fullmatch(value) and not _looks_random(value):
         return False
     # The secrets inside an address or a JSON document are found by their formats.
-    is_composite = "://" in value or value.startswith(("{", "["))
+    is_composite = "://" in value or re.match(r"""[{\[]\s*["'{\]}]""", value)
     return not is_composite and bool(_PASSWORD_NAME.search(name) or _VARIABLE_NAME.search(name))
 
 
@@ -186,14 +253,25 @@ def _is_named_secret(name: str, separator: str, value: str, weak_secrets: Contai
         return True
     if (_PATH.fullmatch(value) and not _looks_random(value)) or value.startswith("="):
         return False
-    is_quoted, is_variable = separator.endswith(('"', "'")), name.isupper() and separator.startswith("=")
-    if _PASSWORD_NAME.search(words) and not words.endswith("boarding_pass"):
-        if words == "pass" or not (is_quoted or is_variable):
+    is_quoted = separator.endswith(('"', "'"))
+    is_variable = name.isupper() and (separator.startswith("=") or "value" in separator.lower())
+    if not is_quoted and _CLASS_NAME.fullmatch(value):
+        return False
+    # A connection string's Pwd is a password, and the shell's PWD a folder.
+    is_pwd = words == "pwd" and not re.match(r"[/~.]|[A-Z]:", value)
+    if is_pwd or (_PASSWORD_NAME.search(words) and not words.endswith("boarding_pass")):
+        if words in ("pass", "pwd") or not (is_quoted or is_variable):
             is_plain = _NAME_IN_CODE.fullmatch(value) or re.fullmatch(r"[^\W\d]+[.:?!*]*", value)
-            return is_distinctive(value) and not is_plain
+            return is_distinctive(value) and (not is_plain or _has_random_case(value))
         return len(value) >= 6 and not _PASSWORD_NAME.search(snake_case(value))
     is_telling = _KEY_NAME.search(words) or (is_variable and _VARIABLE_NAME.search(words))
     return bool(is_telling) and len(value) >= 16 and _looks_random(value)
+
+
+def _has_random_case(text: str) -> bool:
+    """Whether its small letters come in runs too short to be the words of a name in code."""
+    runs = re.findall(r"[a-z]+", text)
+    return text.isalnum() and len(runs) >= 3 and sum(map(len, runs)) <= 2.5 * len(runs)
 
 
 def _looks_random(text: str) -> bool:
@@ -206,13 +284,25 @@ def _looks_random(text: str) -> bool:
 
 
 @cache
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], dict[str, re.Pattern[str]], re.Pattern[str]]:
+def _patterns() -> tuple[
+    re.Pattern[str], re.Pattern[str], dict[str, re.Pattern[str]], list[re.Pattern[str]], list[re.Pattern[str]]
+]:
     issued = "|".join(f"({start}{rest})" for start, rest in _ISSUED.values())
     return (
         re.compile(rf"{_STARTS_WORD}(?:{issued})(?![A-Za-z0-9])"),
         re.compile(_PRIVATE_KEY),
         {kind: re.compile("{}({}){}".format(*parts)) for kind, parts in _PLACED.items()},
-        re.compile(rf"({_NAME_ENDING})({_GIVEN})({_VALUE})"),
+        [
+            re.compile(rf"({_NAME_ENDING})({_GIVEN})({_VALUE})"),
+            re.compile(rf"({_FLAG})( +{_QUOTE}?)(?!-)({_VALUE})"),
+        ],
+        [
+            re.compile(
+                rf"({_PASSWORD_ENDING}){_QUOTE}? *(?:=>|:=|=|:) *(?P<quote>{_QUOTE})"
+                rf"(?P<value>{_ANY_PASSWORD})(?P=quote)"
+            ),
+            re.compile(rf"""({_PASSWORD_ENDING})=(?P<value>{_REST_OF_LINE})(?=[\r\n]|\\+[rn]|"?$)"""),
+        ],
     )
 
 
@@ -226,5 +316,7 @@ def _first_look() -> Callable[[str], bool]:
         *(before + secret + after for before, secret, after in _PLACED.values()),
         "PRIVATE KEY",
         _NAME_ENDING + _GIVEN + _VALUE,
+        rf"{_FLAG} +{_QUOTE}?{_VALUE}",
+        _PASSWORD_ENDING + _GIVEN + _ANY_PASSWORD,
     ]
     return SchemaValidator(core_schema.str_schema(pattern="|".join(signs))).isinstance_python

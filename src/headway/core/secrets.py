@@ -31,6 +31,8 @@ from headway.core.secret_formats import (
 T = TypeVar("T")
 _OPENING = "[secret:"
 _PLACEHOLDER = re.compile(r"\[secret:([\w-]{1,80}):([0-9a-f]{4}|[0-9a-f]{8})\]")
+# A secret of several lines has one placeholder, or one for each line if an agent has joined them.
+_IN_A_ROW = re.compile(r"\[secret\](?:\s+\[secret\])+")
 # A shorter secret could be guessed from a quick hash.
 _LONG = 24
 _MOST_LEARNT, _MOST_RESTORABLE = 128, 10_000
@@ -113,7 +115,8 @@ def find(text: str) -> list[Found]:
     """Where the secrets are, in order. Two that overlap count as one."""
     found = list(find_secrets(text, _known.weak)) if may_hold_secret(text) else []
     for start, end, kind, needs_context in found:
-        if needs_context and is_distinctive(text[start:end]):
+        # A private key has several lines, so it is spelt otherwise in a tool call's arguments.
+        if (needs_context or kind == "private-key") and is_distinctive(text[start:end]):
             _known.add(text[start:end], kind)
     known = [
         Found(*match.span(), name)
@@ -211,6 +214,9 @@ def lost_secrets(names: Iterable[str]) -> str:
 def _secrets_of(name: str, value: str) -> tuple[str, ...]:
     inner = find_secrets(value, ()) if may_hold_secret(value) else ()
     whole = [value] if is_secret_variable(name, value) else []
+    # A value of several lines may be indented, numbered or joined when it is shown.
+    lines = [line.strip() for text in whole if "\n" in text for line in text.splitlines()]
+    whole += [line for line in lines if re.fullmatch(r"\S{16,}", line)]
     return (*whole, *(value[start:end] for start, end, *_ in inner))
 
 
@@ -229,7 +235,8 @@ def _identity(name: str, digest: str) -> str:
 
 @lru_cache(maxsize=256)
 def _is_same_text(recorded: str, now: str) -> bool:
-    if with_bare_placeholders(recorded) == with_bare_placeholders(now):
+    before, after = (_IN_A_ROW.sub("[secret]", with_bare_placeholders(text)) for text in (recorded, now))
+    if before == after:
         return True
     now = mask(now)
     # A secret that only its variable gave away is not recognised once that is unset. Its hash still tells.

@@ -18,12 +18,14 @@ from headway.core.text import REMOVED, known_secrets
 _DATA = re.compile(r"^data: ?(\{.*\})(?=\r?$)", re.MULTILINE)
 # The fields that tell apart two texts which are streamed at once.
 _POSITIONS = ("index", "output_index", "content_index")
+# A short password is recognised only with this many characters before and after it.
+_BEFORE, _AFTER = 100, 20
 # An object or a list, and the key in it of a piece of text.
 Slot = tuple[Any, str | int]
 
 
 def with_secrets_joined(reply: Reply, request: Request) -> Reply:
-    """Each secret stands whole in the event where it began. A client puts together the same text."""
+    """Each secret stands whole in one event, with its name. A client puts together the same text."""
     if reply.raw is None or not (reply.raw.is_stream or '"logprobs":{' in reply.raw.body.replace(" ", "")):
         return reply
     for message in reversed(request.messages):  # A password is known by what stood beside it there.
@@ -71,7 +73,7 @@ def _join(slots: list[Slot]) -> None:
     if len(set(pieces)) == 1:  # Such a field, as an id, is repeated and not continued.
         return
     whole, cuts = "".join(pieces), [0, *accumulate(map(len, pieces))]
-    spans = [(secret.start, secret.end) for secret in find(whole)]
+    spans = [(max(found.start - _BEFORE, 0), min(found.end + _AFTER, len(whole))) for found in find(whole)]
     spans += [match.span() for key in known_secrets() for match in re.finditer(re.escape(key), whole)]
     for start, end in sorted(spans):
         cuts = [end if start < cut < end else cut for cut in cuts]
