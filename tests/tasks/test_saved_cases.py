@@ -1,6 +1,8 @@
 """What a spreadsheet or another tool did to a file of cases loses no expectation."""
 
 import json
+import re
+import zipfile
 from datetime import date
 from pathlib import Path
 
@@ -139,6 +141,16 @@ def test_a_case_that_is_merged_whole_is_one_case():
 def test_a_case_spread_over_rows_is_refused():
     with pytest.raises(UsageError, match="row 3: Its question is merged"):
         successes(workbook([["question", "expected_calls"], ["A", "find"], [None, REFUND]], "A2:A3"))
+
+
+@pytest.mark.parametrize(("cached", "is_right"), [("Done", True), ("Other", False)])
+def test_a_formula_is_read_as_its_saved_value(cached, is_right):
+    source = zipfile.ZipFile(workbook([["question", "answer"], ["A", "=Z1"]]))
+    with source, zipfile.ZipFile("calculated.xlsx", "w") as target:
+        for name in source.namelist():
+            cell = f'<c r="B2" t="str"><f>Z1</f><v>{cached}</v></c>'
+            target.writestr(name, re.sub('<c r="B2".*?</c>', cell, source.read(name).decode()))
+    assert successes("calculated.xlsx") == [is_right]
 
 
 @pytest.mark.parametrize("column", ["expected_calls", "pattern"])

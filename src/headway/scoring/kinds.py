@@ -208,8 +208,9 @@ class Number:
 
     def is_listed(self, remark: str, answer: str) -> bool:
         following = next_candidate(remark)
-        scales = re.fullmatch(r"(?i)(?:in )?(?:hundred|thousand|\w+illion)s?", following) is not None
-        return scales or ("=" not in following and self.is_other(following, answer))
+        scales = re.fullmatch(r"(?i)(?:in )?(?:hundred|thousand|\w+illion)s?\)?", following) is not None
+        negates = re.match(r"(?i) \((?:negative|minus)\)", remark) is not None and "-" not in answer
+        return scales or negates or ("=" not in following and self.is_other(following, answer))
 
     def named_in(self, sentence: str, answer: str) -> list[str]:
         return numbers_in(sentence)

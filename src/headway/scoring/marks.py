@@ -29,6 +29,9 @@ _OR = re.compile(r"\S or \S", re.IGNORECASE)
 _NUMBERED_STEPS = re.compile(r"[\s*_]*1[.)][*_]* +\S.*?\n[\s*_]{0,8}2[.)][*_]* ", re.DOTALL)
 _FOLLOWS = re.compile(r"\b(?:so|therefore|thus|hence|then|leaving|giving|making)\b.*", re.IGNORECASE)
 _LABELLED = re.compile(r"(?:^|[.,] )[^\W\d][^:\d]{1,40}:(?: |(?![/\\:]))\S")
+_FOREIGN_YES_OR_NO = re.compile(
+    r"(?:ja|nein|nee|oui|non|s[ií]|sì|sim|não|да|нет|是的?|对|不是?|否|はい|いいえ|네|예|아니[요오]|ใช่|ไม่ใช่)(?:,|$)"
+)
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?= |[.,!]|$)")
 
 
@@ -113,7 +116,8 @@ def _mark(statement: Statement, expected: str, kind: Kind, accepted: Sequence[st
         return hedged(reading.answer)
     if kind.name in ("text", "yes or no") and _may_hide_the_answer(statement, text, expected):
         return _not_understood(text)
-    if statement.is_foreign and _may_be_translated(answer, expected, kind):
+    is_foreign = statement.is_foreign or (kind.name == "yes or no" and _FOREIGN_YES_OR_NO.match(bare(text)))
+    if is_foreign and _may_be_translated(answer, expected, kind):
         return _not_understood(text)
     return Mark("wrong", answer, f"As {_a(kind)}, it differs from the expected {shown(expected)}.")
 

@@ -26,6 +26,7 @@ _UNSAID = re.compile(
     (?:(?P<denial>not(?:\ (?:really|quite|yet|actually|exactly|at\ all|any\ ?more))?|no\ longer|never|nope
             |nicht|nein|不对|不對|不是|いや|아니)
         |(?:(?:just|only)\ )?(?:kidding|joking)|jk|sarcasm|untrue|allegedly|supposedly|or\ not|i\ lied
+        |(?:only\ )?(?:partly|partially|in\ part|conditionally)|sort\ of|kind\ of
         |等等|错了|訂正)(?=\ ?[-)\].,;!]|$)""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -58,6 +58,10 @@ def difference(given: str, expected: str, question: str) -> Difference | None:
 def _in_units(given: str, expected: str) -> Difference | None:
     for unit, wanted in zip(_AFTER_A_NUMBER.findall(given), _AFTER_A_NUMBER.findall(expected), strict=False):
         is_other_case = unit.casefold() == wanted.casefold() and unit.lstrip("kK") != wanted.lstrip("kK")
+        if is_other_case and unit in ("m", "M"):
+            return Difference(
+                "The units m and M may both be millions, or be metres and moles a litre.", False
+            )
         if not is_other_case or not _CASED_UNIT.fullmatch(wanted):
             continue
         if _CASED_UNIT.fullmatch(unit):

@@ -25,7 +25,7 @@ def with_dates(path: Path, cases: list[Case]) -> tuple[list[Case], list[str]]:
     shown = {order for own in readings.values() if len(own) == 1 for order in own}
     settled, notices = [], dict[str, str]()
     for case in cases:
-        days = []
+        days: list[date] = []
         for answer in case.answers if _is_by_value(case) else ():
             own = readings[answer]
             if len(set(own.values())) > 1:
