@@ -85,6 +85,15 @@ def test_joined_lines_match_the_placeholder_of_the_whole():
     assert secrets.same_but_for_secrets("a [secret:K:0000aaaa] [secret:K:0000bbbb]", "a [secret:K:0000cccc]")
 
 
+@pytest.mark.parametrize("now", ["[secret:SEARCH_API_KEY:0000aaaa]", RANDOM])
+def test_a_removed_key_matches_one_that_was_renewed_or_unset(now):
+    assert secrets.same_but_for_secrets("SEARCH_API_KEY=[key removed]", f"SEARCH_API_KEY={now}")
+
+
+def test_a_removed_key_does_not_hide_another_change():
+    assert not secrets.same_but_for_secrets("Sent [key removed]", "Lost [key removed]")
+
+
 def test_a_private_key_comes_back_in_a_calls_arguments(monkeypatch):
     key = f"-----BEGIN PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END PRIVATE KEY-----"
     arguments = json.dumps({"content": key})

@@ -30,6 +30,7 @@ from headway.core.secret_formats import (
 
 T = TypeVar("T")
 _OPENING = "[secret:"
+REMOVED = "[key removed]"
 _PLACEHOLDER = re.compile(r"\[secret:([\w-]{1,80}):([0-9a-f]{4}|[0-9a-f]{8})\]")
 # A secret of several lines has one placeholder, or one for each line if an agent has joined them.
 _IN_A_ROW = re.compile(r"\[secret\](?:\s+\[secret\])+")
@@ -167,7 +168,7 @@ def restored(value: T, missing: set[str] | None = None) -> T:
 
 def with_bare_placeholders(text: str) -> str:
     """The text with one and the same mark for every secret, masked or not."""
-    return _PLACEHOLDER.sub("[secret]", mask(text))
+    return _PLACEHOLDER.sub("[secret]", mask(text)).replace(REMOVED, "[secret]")
 
 
 def has_placeholder(text: str) -> bool:
@@ -179,7 +180,7 @@ def same_but_for_secrets(recorded: Any, now: Any) -> bool:
     if recorded == now:
         return True
     if isinstance(recorded, str) and isinstance(now, str):
-        return has_placeholder(recorded) and _is_same_text(recorded, now)
+        return (has_placeholder(recorded) or REMOVED in recorded) and _is_same_text(recorded, now)
     if isinstance(recorded, Mapping) and isinstance(now, Mapping):
         before, after = dict(recorded), masked(dict(now))
         return len(before) == len(after) and (

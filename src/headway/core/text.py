@@ -9,9 +9,9 @@ from typing import Any
 
 import orjson
 
+from headway.core.secrets import REMOVED as REMOVED
 from headway.core.secrets import mask, masked, outside_secret
 
-REMOVED = "[key removed]"
 # Control characters other than tab and newline, and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _secrets: tuple[str, ...] = ()
