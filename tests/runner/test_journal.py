@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -95,6 +96,10 @@ def test_replay_asks_nothing_changes_nothing_and_reports_the_first_difference(se
         "steps": 9,
         "difference": None,
         "unseen": False,
+        "compared": ANY,
+        "not_compared": ["the rest of the run, since 3 of 3 episodes have not ended"],
+        "finished": False,
+        "exact": False,
     }
     write_task("new")
     ran = command("replay")
@@ -118,6 +123,10 @@ def test_a_copied_project_replays_with_its_own_code(monkeypatch):
         "steps": 9,
         "difference": None,
         "unseen": False,
+        "compared": ANY,
+        "not_compared": ["the rest of the run, since 3 of 3 episodes have not ended"],
+        "finished": False,
+        "exact": False,
     }
     write_task("changed in the copy")
     ran = command("replay")

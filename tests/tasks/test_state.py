@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import headway
+from headway.core.errors import UsageError
 from support import bank, command, comparable
 from support.bank import pay
 from support.calling import call, write_lines
@@ -177,10 +178,11 @@ def test_a_tasks_tools_run_in_the_order_given_and_a_changed_result_is_reported(c
     first = headway.Reply(headway.Message("assistant", "", (*calls, headway.ToolCall("3", "ticket", "{}"))))
     run = headway.run(Counter, agent="persona", native=True, model=headway.ScriptedModel([first, "Done"]))
     assert (run.success.mean, [row["reward"] for row in run.rows()][:2], caplog.text) == (1, [0, 12], "")
-    headway.replay(task=Counter)
-    assert caplog.text.count("When the tool ticket ran again") == 1
+    with pytest.raises(AssertionError, match="at step 1: the result of ticket was"):
+        headway.replay(task=Counter)
     rescored = headway.score(task=Counter, scorers={"total": lambda episode: episode.state.total})
     assert rescored.scores["total"].mean == 12
+    assert caplog.text.count("When the tool ticket ran again") == 1
 
 
 def test_a_driver_has_the_tasks_tools():
@@ -213,7 +215,7 @@ def test_a_bare_function_among_a_tasks_tools_is_an_error_that_says_to_wrap_it():
     class Workshop(Counter):
         tools = (bank.note,)
 
-    with pytest.raises(headway.UsageError, match=r"wrap it: headway.Tool\(note\)"):
+    with pytest.raises(UsageError, match=r"wrap it: headway.Tool\(note\)"):
         headway.run(Workshop, agent=lambda _: "end", episodes=1)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from headway.agents.output import OutputTap
 from headway.core.session import Endpoint
 from headway.core.text import clean, tail
 from headway.models.keys import find_variable
@@ -78,9 +79,9 @@ class Process(Streams):
         folder: Path | None,
         environment: Mapping[str, str],
         given: str | None,
-        out: int = 1,
+        tap: OutputTap | None = None,
     ) -> Process:
-        """`given` is its standard input. With None it has this process's streams, with `out` for output."""
+        """`given` is its standard input. With None it has this process's streams, and writes to `tap`."""
         reading, writing = os.pipe()
         is_attached = given is None
         try:
@@ -89,7 +90,7 @@ class Process(Streams):
                 cwd=folder,
                 env=environment,
                 stdin=None if is_attached else PIPE,
-                stdout=out if is_attached else PIPE,
+                stdout=tap.writing if tap else PIPE,
                 stderr=None if is_attached else PIPE,
                 pass_fds=[reading],
                 # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
@@ -100,10 +101,15 @@ class Process(Streams):
             raise
         finally:
             os.close(reading)
-        return cls(process, writing, given)
+            if tap:
+                os.close(tap.writing)
+        return cls(process, writing, given, tap)
 
-    def __init__(self, process: asyncio.subprocess.Process, pipe: int, given: str | None) -> None:
+    def __init__(
+        self, process: asyncio.subprocess.Process, pipe: int, given: str | None, tap: OutputTap | None
+    ) -> None:
         super().__init__()
+        self._tap = tap
         self._process = process
         self._pipe: int | None = pipe
         self.ended = asyncio.create_task(self._run(given))
@@ -122,7 +128,10 @@ class Process(Streams):
         try:
             if given is not None:
                 await asyncio.gather(self._write(given), self._read_output(), self._read_errors())
-            return await self._process.wait()
+            status = await self._process.wait()
+            if self._tap:
+                await self._tap.drain()
+            return status
         finally:
             self._close_pipe()
 

@@ -10,12 +10,14 @@ import shutil
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from headway.agents.attachment_folder import save_attachments
+from headway.agents.output import OUTPUT, Output, OutputTap, terminal_size
 from headway.agents.process import LONGEST_ANSWER, Process, Streams, endpoint_variables, environment_for
 from headway.core.adapters import Factory
 from headway.core.attachments import Attachment
@@ -76,6 +78,8 @@ class Program:
         self.system_prompt: str | None = None
         # The latest of a recorded command.
         self.exit_status: int | None = None
+        # A replay gives the command a terminal only if it had one, since that may change what it prints.
+        self.recorded_output: Output | None = None
 
     def configure(self, folder: Path, timeout: float | None, key_variables: Sequence[str]) -> None:
         self.folder, self.timeout, self.key_variables = (
@@ -181,10 +185,15 @@ class _RecordedCommand(_Agent):
     async def act(self, observation: Observation, context: Context) -> Decision:
         program, session = self._program, session_of(context)
         environment = environment_for(session.endpoint, program.key_variables)
-        process = await Process.start(program.words, program.folder, environment, None, command_output.get())
+        destination, recorded = command_output.get(), program.recorded_output
+        terminal = recorded.terminal if recorded else terminal_size(destination)
+        tap = OutputTap(destination, terminal, _address_masks(session))
+        process = await Process.start(program.words, program.folder, environment, None, tap)
         self._process, self._session, program.exit_status = process, session, None
         await self._wait(process, session, context)
         status = program.exit_status = process.ended.result()
+        if output := tap.output():
+            add_detail(context, OUTPUT, asdict(output))
         control = journal_of(context).control
         if status in _STOPPED:  # The same Ctrl-C is on its way to this process.
             await control.sleep(0.2)
@@ -302,6 +311,13 @@ def _printed(process: Streams, errors: str, works_on_files: bool) -> str:
 
 
 def _without_address(text: str, session: Session) -> str:
+    for address, mask in _address_masks(session).items():
+        text = text.replace(address, mask)
+    return text
+
+
+def _address_masks(session: Session) -> dict[str, str]:
     """The key and the port are others in each run."""
     endpoint = session.endpoint
-    return text.replace(endpoint.key, "[key removed]").replace(endpoint.url.removesuffix("/v1"), "[endpoint]")
+    origin = endpoint.url.removesuffix("/v1")
+    return {endpoint.key: "[key removed]", origin: "[endpoint]", origin.partition("//")[2]: "[endpoint]"}

@@ -387,13 +387,12 @@ def read_task_info(task: Any) -> TaskInfo:
 
 
 def _tools_before_reset(task: Any) -> Sequence[Any]:
+    member = None
     with suppress(Exception):  # They may work on what only `reset` makes.
         member = task.tools
-        if not callable(member):
-            return tools_in(member)
-        if not inspect.iscoroutinefunction(member):
-            return tools_in(member())
-    return ()
+        if callable(member) and not inspect.iscoroutinefunction(member):
+            member = member()
+    return tools_in(member)
 
 
 def _storable(value: object) -> Any:

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from headway.core.control import Control
-from headway.core.differences import call_difference, record_difference
+from headway.core.differences import call_difference, contrast, record_difference
 from headway.core.errors import Diverged, Interruption, ModelError, OutcomeUnknown, Paused, UsageError
 from headway.core.records import Opening, Step, Tally
 from headway.core.secrets import lost_secrets, restored, same_but_for_secrets
@@ -112,6 +112,8 @@ class Journal:
         self.failed_foreign: Any = None
         # Once the endpoint is in use, steps are stored some time after their calls.
         self.steps_lag = False
+        # Set by a replay. It takes out of a result whatever is allowed to vary.
+        self.replay_mask: Callable[[str], str] | None = None
         self._origin = monotonic() - self._past.seconds
         # By branch: when its latest call of a tool started, and how long it took.
         self.timings: dict[str, tuple[float, float]] = {}
@@ -151,6 +153,13 @@ class Journal:
         except Interruption as interruption:
             self.interruption = self.interruption or interruption
             raise
+
+    def check_rerun(self, call: str, recorded: str, now: str) -> None:
+        """In a replay, a tool that runs again must give its recorded result. A resume goes on regardless."""
+        if (mask := self.replay_mask) and not same_but_for_secrets(mask(recorded), mask(now)):
+            difference = f"the result of {call} {contrast(mask(recorded), mask(now))}"
+            self.interruption = self.interruption or Diverged(self.step, difference)
+            raise self.interruption
 
     def clock(self) -> float:
         """Seconds since the episode began, without the time for which its run was stopped."""

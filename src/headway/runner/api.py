@@ -15,7 +15,7 @@ from headway.runner.background import wait_for
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
 from headway.runner.create import forked_run, new_runs, question_run, resumed_runs
-from headway.runner.replay import replay_run
+from headway.runner.replay import Replayed, replay_run
 from headway.runner.scheduler import RunListener
 from headway.store.schema import Location
 
@@ -146,8 +146,11 @@ def replay(
     rerun_tools: bool = False,
     ignore: Sequence[str] | None = None,
     db: Location = None,
-) -> None:
-    """Run a stored run again with no model and no network. The first difference raises AssertionError."""
+) -> Replayed:
+    """Run a stored run again with no model and no network. The first difference raises AssertionError.
+
+    Whatever could not be compared is logged as a warning, and listed in the result's `not_compared`.
+    """
     __tracebackhide__ = True  # pytest then shows the caller's line, not this one.
     given = RunInputs(
         task, settings, agent, tools=tools, rerun_tools=rerun_tools, rerun_program=rerun_program
@@ -155,6 +158,9 @@ def replay(
     replayed = replay_run(db, run, given, ignore)
     if replayed.difference:
         raise AssertionError(str(replayed))
+    if replayed.not_compared:
+        RunListener().notice(str(replayed))
+    return replayed
 
 
 def score(

@@ -64,6 +64,8 @@ class RunConfig(RunOptions):
     # The agent has the sandbox's tools, and runs in it if it is a command. Else only the task uses it.
     agent_in_sandbox: bool = False
     cases_digest: str | None = None
+    # Whether it plays all of its task's cases because no number was given. None if that was not stored.
+    every_case: bool | None = None
     # By name, the source of each.
     scorers: dict[str, str] = field(default_factory=dict)
     # Those that `headway score` has begun, and not applied to every episode.

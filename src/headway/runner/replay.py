@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
+from headway.agents.output import OUTPUT, Output
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
+from headway.core.journal import TOOLS_BRANCH
 from headway.core.loop import EpisodeLoop
 from headway.core.records import Tally
+from headway.core.sandbox import TIMES, USED_DIRECTLY
 from headway.core.secrets import same_but_for_secrets
+from headway.core.text import as_stored
+from headway.endpoint.matching import Masks
 from headway.plugins.failures import describe
 from headway.runner.background import wait_for
 from headway.runner.config import EXTERNAL, RunConfig, RunInputs
@@ -28,6 +35,7 @@ from headway.store.totals import spending
 from headway.tasks.command import NAME as COMMAND
 
 _LIVE = f"If its agent asks a model itself, those calls were made live, and not replayed. {UNSEEN}"
+_MAY_VARY = "If that is meant to vary, give --ignore a pattern for it."
 _NEW_RULES = (
     "That may be the cause, rather than your code. The run keeps its marks. "
     "Make a new run, and replay that one from now on."
@@ -50,13 +58,47 @@ class Replayed:
     # No model call is on record for an agent that may make its own.
     unseen: bool = False
     is_program: bool = field(default=False, repr=False)
+    compared: tuple[str, ...] = ()
+    not_compared: tuple[str, ...] = ()
+    # Whether every episode of the run has ended.
+    finished: bool = True
+
+    @property
+    def exact(self) -> bool:
+        return not (self.difference or self.not_compared or (self.unseen and self.is_program))
+
+    def summary(self) -> dict[str, Any]:
+        fields = {name: value for name, value in asdict(self).items() if name != "is_program"}
+        return fields | {"exact": self.exact}
 
     def __str__(self) -> str:
         if found := self.difference:
             return f"Run {self.run} differs in episode {found.episode} at {Diverged(found.step, found.text)}"
-        verdict = "gave the same steps" if self.unseen and self.is_program else "replays exactly"
-        line = f"Run {self.run} {verdict}. Episodes: {self.episodes}. Steps: {self.steps}."
-        return f"{line}\n{_LIVE}" if self.unseen else line
+        verdict = "replays exactly" if self.exact else "gave the same steps"
+        if not self.finished:
+            verdict = "is unfinished, and gave the same steps as far as it was recorded"
+        lines = [
+            f"Run {self.run} {verdict}. Episodes: {self.episodes}. Steps: {self.steps}.",
+            f"Compared: {', '.join(self.compared)}.",
+            *(f"Not compared: {gap}." for gap in self.not_compared),
+        ]
+        return "\n".join([*lines, _LIVE] if self.unseen else lines)
+
+
+@dataclass(slots=True)
+class _Coverage:
+    """What the episodes' replays have compared, and what they could not. Each is named once, in order."""
+
+    compared: list[str]
+    not_compared: list[str] = field(default_factory=list)
+
+    def saw(self, what: str) -> None:
+        if what not in self.compared:
+            self.compared.append(what)
+
+    def missed(self, what: str) -> None:
+        if what not in self.not_compared:
+            self.not_compared.append(what)
 
 
 def replay_run(
@@ -77,36 +119,133 @@ def replay_run(
         if unseen and config.task == COMMAND:
             raise UsageError(f"Run {row.id} has nothing to replay, and its command was not run. {UNSEEN}")
         require_consent(reruns_of_replay(store, row.id, job), given.rerun_program)
-    return wait_for(_replay_episodes(store.path, row.id, job, unseen))
+    return wait_for(_replay_episodes(store.path, row.id, job, unseen, config.agent == EXTERNAL))
 
 
-async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool) -> Replayed:
-    episodes = steps = 0
+async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool, is_driven: bool) -> Replayed:
+    episodes = steps = ended = 0
+    coverage = _first_coverage(job, is_driven)
     with Store(db) as store:
         control = Control(RunListener())
         for number, _, _ in list(store.tallies(run)):
             record = store.record(run, number)
             try:
-                await _replay_episode(job, number, record, control)
+                await _replay_episode(job, number, record, control, coverage)
             except Diverged as found:
-                hints = [
-                    job.rules_change and f"{job.rules_change} {_NEW_RULES}",
-                    missing_keys(job.config, ["--set"]),
-                    _LIVE if unseen else "",
-                    SAME_INPUT if job.config.task == COMMAND and "is now ''" in found.difference else "",
-                ]
-                text = "\n".join(filter(None, [found.difference, *hints]))
+                text = "\n".join([found.difference, *_hints(job, found, unseen)])
                 return Replayed(str(run), episodes, steps, Difference(number, found.step, text))
             episodes, steps = episodes + 1, steps + len(record.past.steps)
-        if not steps:
-            raise UsageError(f"Run {run} has no steps to replay.")
-        return Replayed(str(run), episodes, steps, None, unseen, bool(job.agents.programs))
+            ended += record.tally.scored
+    if not steps:
+        raise UsageError(f"Run {run} has no steps to replay.")
+    if left := job.config.episodes - ended:
+        coverage.missed(f"the rest of the run, since {left} of {job.config.episodes} episodes have not ended")
+    return Replayed(
+        str(run),
+        episodes,
+        steps,
+        _check_cases(job, coverage),
+        unseen,
+        is_program=bool(job.agents.programs),
+        compared=tuple(coverage.compared),
+        not_compared=tuple(coverage.not_compared),
+        finished=not left,
+    )
 
 
-async def _replay_episode(job: Job, number: int, record: Record, control: Control) -> None:
+def _first_coverage(job: Job, is_driven: bool) -> _Coverage:
+    """A `Driver`'s actions, and the observations of a benchmark of the user's own, come from the record."""
+    coverage = _Coverage([] if is_driven else ["requests", "actions"])
+    if getattr(type(job.task.example), "_replays_observations", False):
+        coverage.missed("observations and outcomes, since the driver's own rules were not run")
+        coverage.saw("measures")
+    elif job.config.task == COMMAND:
+        coverage.saw("the exit status")
+    else:
+        coverage.compared += ["observations", "measures", "outcomes"]
+    return coverage
+
+
+def _hints(job: Job, found: Diverged, unseen: bool) -> Iterator[str]:
+    if job.rules_change:
+        yield f"{job.rules_change} {_NEW_RULES}"
+    if missing := missing_keys(job.config, ["--set"]):
+        yield missing
+    if unseen:
+        yield _LIVE
+    if job.config.task == COMMAND and "is now ''" in found.difference:
+        yield SAME_INPUT
+
+
+def _check_cases(job: Job, coverage: _Coverage) -> Difference | None:
+    """Find a case that the task has now, and that the run never played."""
+    config, info = job.config, job.task.info
+    played, count = min(config.episodes, config.instances), info.most_episodes
+    if config.parent or config.selection is not None or count == sys.maxsize or count <= played:
+        return None
+    if config.every_case:
+        text = f"this case was never recorded. The run played all {played}, and now there are {count}."
+        return Difference(config.episodes, 0, f"{text} Make a new run, and replay that one.")
+    if config.every_case is None and config.cases_digest != info.cases_digest:
+        coverage.missed(f"the cases after the first {played} of {count}, which may be newer than the run")
+    else:
+        coverage.saw(f"the {played} of {count} cases that the run was limited to")
+    return None
+
+
+async def _replay_episode(
+    job: Job, number: int, record: Record, control: Control, coverage: _Coverage
+) -> None:
+    config = job.config
+    if config.task_instance(number) >= (count := job.task.info.most_episodes):
+        raise Diverged(0, f"its case is gone. The task now has only {count}.")
+    masks = Masks((*config.ignore, TIMES) if config.sandbox else config.ignore)
+    output = _output_in(record.tally)
+    for program in job.agents.programs:
+        program.recorded_output = output
+    if any(branch == TOOLS_BRANCH for branch, _ in record.past.entries):
+        coverage.saw("results in the sandbox" if config.agent_in_sandbox else "results of the task's tools")
+    details = [record.tally.details, *(step.details or {} for step in record.past.steps)]
+    if any(USED_DIRECTLY in detail for detail in details):
+        coverage.missed("the commands that the agent itself ran in its sandbox, which are not on record")
+    replayed = await _play(job, number, record, control, masks)
+    if _has_other_case(record, replayed.episode):
+        coverage.missed("the edits to cases that changed no step, but may change their scores")
+    if config.task == COMMAND and record.tally.scored:
+        replayed.episode.keep_broken_turn()
+        _check_output(output, _output_in(replayed.tally), masks, record.tally.steps, coverage)
+
+
+def _has_other_case(record: Record, episode: EpisodeLoop) -> bool:
+    now = next((actor.context._scope.case() for actor in episode.actors.values()), None)
+    return bool(record.case and now and not same_but_for_secrets(record.case.row, as_stored(now.row)))
+
+
+def _output_in(tally: Tally) -> Output | None:
+    return Output(**tally.details[OUTPUT]) if OUTPUT in tally.details else None
+
+
+def _check_output(
+    recorded: Output | None, now: Output | None, masks: Masks, step: int, coverage: _Coverage
+) -> None:
+    if recorded is None or now is None:
+        reason = "is not on record" if recorded is None else "was cut off"
+        coverage.missed(f"the command's output, which {reason}")
+        return
+    if difference := recorded.difference(now, masks.masked):
+        raise Diverged(step, f"the command's output {difference}. {_MAY_VARY}")
+    if recorded.digest != now.digest:
+        if not (masks.patterns or recorded.terminal):
+            raise Diverged(step, "the command's output differs in its middle, which was too long to keep")
+        coverage.missed("the middle of the command's output, which was too long to keep")
+    coverage.saw("the command's output")
+
+
+async def _play(job: Job, number: int, record: Record, control: Control, masks: Masks) -> RecordedEpisode:
     endpoints, recorded = Endpoints(job.config, control), record.tally
     replayed = RecordedEpisode(job, number, record, job.model.model, control, endpoints=endpoints)
     episode, journal = replayed.episode, replayed.journal
+    journal.replay_mask = masks.masked
     try:
         await replayed.play()
     except Paused:
@@ -135,6 +274,7 @@ async def _replay_episode(job: Job, number: int, record: Record, control: Contro
     finally:
         await episode.close()
         await endpoints.close()
+    return replayed
 
 
 def _was_cut(recorded: Tally, episode: EpisodeLoop) -> bool:

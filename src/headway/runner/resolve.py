@@ -152,6 +152,7 @@ def new_job(
         "scorers": all(scorer.source for scorer in scorers),
     }
     key_variables = [layer.get("api_key_env") for layer in (defaults or {}, agents_options, options)]
+    is_limited = any(layer.get("episodes") for layer in (defaults or {}, agents_options, options))
     config = RunConfig.of(
         chosen
         | {"episodes": checked.episodes * checked.repeats, "concurrency": at_once, "system_prompt": prompt},
@@ -162,6 +163,7 @@ def new_job(
         swaps_model=given.model is not None or bool(agents.lead and agents.lead.model),
         agent_in_sandbox=agent_in_sandbox,
         cases_digest=task.info.cases_digest,
+        every_case=checked.episodes == task.info.most_episodes and not is_limited,
         scorers={scorer.name: scorer.source for scorer in scorers if scorer.source},
         action_is_answer=task.info.action_is_answer,
         task_settings=task.settings,

@@ -25,7 +25,7 @@ def is_same_task(config: RunConfig, task: LoadedTask) -> bool:
     """Return whether the task is the one that the run had, apart from Headway's own rules for it."""
     if task.is_built_in:
         return _parts(config.task_version)[1] == _parts(task.info.version)[1]
-    return task.info.version == config.task_version
+    return bool(task.info.version == config.task_version)
 
 
 def _parts(version: int | str | None) -> tuple[str, str]:

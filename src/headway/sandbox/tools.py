@@ -120,12 +120,14 @@ class SandboxTool(Function):
 
         text, ok = await on_branch(context, TOOLS_BRANCH).record_async(TOOL + name, result, arguments)
         before, after = (without_times(with_bare_placeholders(output)) for output in (text, now[0]))
-        if before != after and not sandbox.has_differed:
+        call = f"{name} {excerpt(to_json(arguments), 80)}"
+        journal.check_rerun(call, text, now[0])
+        if before != after and not (sandbox.has_differed or journal.replay_mask):
             sandbox.has_differed = True
             journal.control.notice(
-                f"Episode {context.episode}, step {journal.step}: when {name} "
-                f"{excerpt(to_json(arguments), 80)} ran again in a fresh sandbox, its result differed from "
-                "the recorded one. The agent gets the recorded one, but the files may differ."
+                f"Episode {context.episode}, step {journal.step}: when {call} ran again in a fresh sandbox, "
+                "its result differed from the recorded one. "
+                "The agent gets the recorded one, but the files may differ."
             )
         return ToolResult(text, ok, timing)
 

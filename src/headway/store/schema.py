@@ -79,6 +79,7 @@ UNSTATED_SETTINGS = {
     "search": None,
     "mixes_rules": False,
     "cases_digest": None,
+    "every_case": None,
     "scorers": {},
     "unfinished_scorers": [],
     "own_client": False,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -50,7 +50,9 @@ class StateTool(Function):
             raise Diverged(
                 journal.step, f"{name} gave {excerpt(text, 60)!r} and now gives {excerpt(now[0], 60)!r}"
             )
-        if text != now[0] or tuple(attachments) != now[2:]:
+        journal.check_rerun(name, text, now[0])
+        journal.check_rerun(f"{name}, in its attachments,", _digests(attachments), _digests(now[2:]))
+        if not journal.replay_mask and (text != now[0] or tuple(attachments) != now[2:]):
             journal.control.notice_once(
                 f"When the tool {name} ran again, its result was not the recorded one. The agent gets the "
                 "recorded one, but the state may differ. Take ids and times from the case, not from chance."
@@ -65,6 +67,10 @@ class StateTool(Function):
         return UsageError(
             f"{message} It may still change the state, so this is not scored. See --tool-timeout."
         )
+
+
+def _digests(attachments: Iterable[Any]) -> str:
+    return " ".join(attachment.digest for attachment in attachments)
 
 
 def state_tools(offered: TaskTools) -> list[StateTool]:

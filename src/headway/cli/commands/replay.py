@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
 from headway.cli import flags
 from headway.cli.asking import consent_of
@@ -35,7 +34,7 @@ def main(args: Namespace) -> int:
     with user_output_to_stderr():
         replayed = replay_run(args.db, args.run, given, args.ignore)
     if args.json:
-        print_json({name: value for name, value in asdict(replayed).items() if name != "is_program"})
+        print_json(replayed.summary())
     else:
         say(str(replayed), to=sys.stdout)
     return 1 if replayed.difference else 0

@@ -218,6 +218,7 @@ class AlfWorld(GivenGame):
 class OwnBenchmark(GivenGame):
     """Its rules are in a user's subclass of `Driver`. A replay gives what they answered."""
 
+    _replays_observations = True
     # The fields of the next `Feedback`, which the driver sets before each step.
     answer: Any = None
 
