@@ -1,12 +1,13 @@
 """Harbor's tasks get the marks that Harbor gives, or are left out by name."""
 
+import os
 import socket
 from pathlib import Path
 
 import pytest
 
 import headway
-from support import column, script
+from support import column, command, script
 from support.sandboxes import IMAGE, KINDS, doing, options_for
 
 SEPARATE = '[verifier]\nenvironment_mode = "separate"\n'
@@ -117,6 +118,43 @@ def test_an_artifact_keeps_its_bytes_and_only_the_links_that_stay_inside():
 @pytest.mark.parametrize(
     ("task", "reason"),
     [
+        ({"docker": "COPY --from=b /c /d"}, "needs a real build"),
+        ({"docker": "RUN set -e; \\\n  A=b apt-get -y install jq || true"}, "runs apt-get -y install"),
+        ({"docker": "RUN python -m pip install numpy"}, "runs pip install"),
+        ({"docker": "COPY a /usr/local/bin/", "more": {"environment/a": ""}}, "read-only"),
+        ({"more": {"environment/Dockerfile": "FROM a/b", "solution/solve.sh": None}}, "stand in for a/b"),
+        ({"more": {"environment/docker-compose.yaml": ""}}, "Docker Compose"),
+        ({"more": {"tests/test.sh": "uvx pytest\n" + passing_if("false")}}, "--sandbox-network"),
+        ({"more": {"solution/solve.sh": "apt install jq"}}, "runs apt install"),
+        ({"more": {"tests/test.sh": None}}, "no tests/test.sh"),
+        ({"toml": "[verifier"}, "not valid TOML"),
+        ({"toml": "[agent]\nuser = 'ada'"}, "the user ada"),
+        ({"toml": "[verifier.environment]\ndocker_image = 'python'"}, "its tests are in the image"),
+    ],
+)
+def test_a_task_that_cannot_run_is_left_out_by_name_and_the_others_run(task, reason):
+    write_task("a-unfit", **task)
+    write_task("b-fit", more={"tests/test.sh": "# apt-get install jq\n" + passing_if("true")})
+    ran = command("run", "harbor", "--set=data=tasks", "--agent=solver", "--sandbox=bwrap")
+    assert ran.status == 0
+    assert "a-unfit is left out, since" in ran.err
+    run = headway.load()
+    assert outcomes(run) == {"solved": 1}
+    assert reason in run.settings["left_out"]["a-unfit"]
+
+
+@pytest.mark.parametrize(
+    "toml", ['[agent]\nnetwork_mode = "allowlist"', '[verifier]\nnetwork_mode = "no-network"']
+)
+def test_a_network_that_a_sandbox_cannot_give_leaves_the_task_out(toml):
+    write_task("a-unfit", toml=toml)
+    write_task("b-fit")
+    assert list(play(sandbox_network=True).settings["left_out"]) == ["a-unfit"]
+
+
+@pytest.mark.parametrize(
+    ("task", "reason"),
+    [
         ({"docker": "RUN false"}, "RUN false failed"),
         ({"docker": 'ENTRYPOINT ["false"]'}, "ENTRYPOINT ended with status 1"),
         ({"check": "absent-tool out"}, "absent-tool: command not found"),
@@ -130,6 +168,15 @@ def test_a_task_that_turns_out_not_to_run_has_no_score(task, reason, caplog):
     assert outcomes(run) == {"solved": 1, "error": 1}
     assert "a-unfit is left out, since" in caplog.text
     assert reason in run.problems[0]
+
+
+def test_a_huge_environment_leaves_only_its_task_out():
+    write_task("a-unfit", docker="COPY big .", more={"environment/big": ""})
+    os.truncate("tasks/a-unfit/environment/big", 257 << 20)
+    write_task("b-fit")
+    run = play()
+    assert outcomes(run) == {"solved": 1}
+    assert "over the limit of 256 MB" in run.settings["left_out"]["a-unfit"]
 
 
 def test_a_missing_program_that_the_agent_should_have_made_is_its_failure():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -53,6 +53,10 @@ class ManagedSandbox(Sandbox, Protocol):
     @property
     def is_for_agent(self) -> bool:
         """False where only the task runs commands in it."""
+
+    @property
+    def seconds_left(self) -> Callable[[], float]:
+        """Of the time that the task gives its agent. With no limit, it is infinite."""
 
     async def has_new_files(self) -> bool:
         """Whether the working folder is as it has not been at any earlier call."""

@@ -81,6 +81,8 @@ class RunConfig(RunOptions):
     instances: int = MOST_EPISODES
     # If only some of the task's instances are played: for each of the run's, which that is.
     selection: list[int] | None = None
+    # By name, why each of the task's cases that its sandbox cannot run is left out.
+    left_out: dict[str, str] = field(default_factory=dict)
     # For a run of `headway improve`: see analysis/searches.py.
     search: dict[str, Any] | None = None
     # For a fork: the run, episode and step that it starts from.

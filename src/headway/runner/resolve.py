@@ -25,7 +25,7 @@ from headway.runner.config import RunConfig, RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
 from headway.runner.rules import is_same_task, rules_change
-from headway.runner.sandboxes import prepare_sandbox, with_sandbox
+from headway.runner.sandboxes import playable_cases, prepare_sandbox, with_sandbox
 from headway.scoring.scorers import NamedScorer, load_scorers
 
 
@@ -131,6 +131,8 @@ def new_job(
             "--judge is for a rubric: --scorer NAME=rubric:TEXT. To judge answers, use --set judge=SPEC."
         )
     _check_against_task(checked, task, agents)
+    playable, selection, left_out = playable_cases(task, checked)
+    checked = replace(checked, episodes=playable)
     if task.info.check_scorers:
         task.info.check_scorers({scorer.name for scorer in scorers})
     if checked.actor_models and not model and agents.askers <= checked.actor_models.keys():
@@ -163,6 +165,8 @@ def new_job(
         swaps_model=given.model is not None or bool(agents.lead and agents.lead.model),
         agent_in_sandbox=agent_in_sandbox,
         cases_digest=task.info.cases_digest,
+        selection=selection,
+        left_out=left_out,
         every_case=checked.episodes == task.info.most_episodes and not is_limited,
         scorers={scorer.name: scorer.source for scorer in scorers if scorer.source},
         action_is_answer=task.info.action_is_answer,

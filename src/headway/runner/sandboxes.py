@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headway.core.errors import UsageError
-from headway.core.options import RUN_OPTIONS
+from headway.core.options import RUN_OPTIONS, RunOptions
 from headway.runner.config import RunConfig
 from headway.runner.load import LoadedAgents, LoadedTask
 
@@ -39,6 +39,17 @@ def with_sandbox(chosen: Mapping[str, Any], task: LoadedTask) -> dict[str, Any]:
         if path == "/" or ":" in path:
             raise UsageError(f"--sandbox-mount cannot take {path}. Name a folder below /, with no colon.")
     return {**chosen, "sandbox": kind, "sandbox_mount": tuple(mounts)}
+
+
+def playable_cases(task: LoadedTask, options: RunOptions) -> tuple[int, list[int] | None, dict[str, str]]:
+    """Return the number of episodes, the order of the instances, and why each other case is left out."""
+    choose = None if task.is_own else getattr(task.example, "_choose_cases", None)
+    if choose is None:
+        return options.episodes, None, {}
+    playable, left_out = choose(options)
+    # The others come last, so that a resume with more episodes still finds an instance for each.
+    others = sorted(set(range(task.info.most_episodes)) - set(playable))
+    return min(options.episodes, len(playable)), playable + others if others else None, left_out
 
 
 def new_sandbox(config: RunConfig, agents: LoadedAgents | None = None) -> EpisodeSandbox | None:

@@ -76,6 +76,7 @@ UNSTATED_SETTINGS = {
     "action_is_answer": False,
     "instances": MOST_EPISODES,
     "selection": None,
+    "left_out": {},
     "search": None,
     "mixes_rules": False,
     "cases_digest": None,
