@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from itertools import count
+from pathlib import Path
 
 import anthropic
 import openai
@@ -358,3 +359,10 @@ def test_each_kind_of_call_in_responses_is_imported(kind):
     assert run.tool_calls == 4
     assert column(run, "repetition")[-1] == 1
     assert first_call() == ITEMS[kind][2]
+
+
+def test_may_repeat_is_a_limit_in_an_agents_file(provider):
+    Path("poller.toml").write_text('persona = "Poll."\n[limits]\nmay_repeat = ["status"]\n')
+    provider.respond = lambda _: "ACTION: 5918"
+    run = headway.run("mastermind", agent="poller.toml", episodes=1, max_steps=1, **provider.options())
+    assert run.settings["may_repeat"] == ["status"]
