@@ -125,7 +125,7 @@ def test_native_calls_run_in_parallel_and_each_is_answered(server, model):
     ]
     assert [request_errors(call) for call in server.calls] == [[]] * 4
     last = server.calls[-1].conversation
-    assert (last.count("There is no tool"), last.count("Refused.")) == (2 + 3, 3)
+    assert (last.count("There is no tool"), last.count("Refused.")) == (2, 3)
     assert command("replay").status == 0
 
 

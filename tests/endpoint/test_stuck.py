@@ -366,3 +366,15 @@ def test_may_repeat_is_a_limit_in_an_agents_file(provider):
     provider.respond = lambda _: "ACTION: 5918"
     run = headway.run("mastermind", agent="poller.toml", episodes=1, max_steps=1, **provider.options())
     assert run.settings["may_repeat"] == ["status"]
+
+
+def test_a_custom_call_in_chat_completions_is_read(provider):
+    def agent(observation, context):
+        history = list(ASKED)
+        while True:
+            history += [ask(context, history), {"role": "tool", "tool_call_id": "c", "content": "1"}]
+
+    custom = {"id": "c", "type": "custom", "custom": {"name": "sql", "input": "SELECT 1"}}
+    choice = {"message": {"role": "assistant", "tool_calls": [custom]}, "finish_reason": "tool_calls"}
+    provider.respond = lambda _: web.json_response({"choices": [choice]})
+    assert column(play(agent, guard="block", max_steps=20), "action") == ["sql SELECT 1"] * 2

@@ -196,11 +196,11 @@ def _listed_calls(message: Json) -> list[Json]:
 
 def _call(listed: Json) -> ToolCall:
     """A missing id is left empty: a new one must differ from those of earlier turns."""
-    function = listed.get("function") or listed
+    function = listed.get("function") or listed.get("custom") or listed
     return ToolCall(
         clean(str(listed.get("id") or "")),
         clean(function.get("name") or ""),
-        arguments_text(function.get("arguments")),
+        arguments_text(function.get("arguments", function.get("input"))),
     )
 
 
