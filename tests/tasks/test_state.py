@@ -146,7 +146,9 @@ def test_a_function_tool_is_not_run_twice_unless_asked_and_resume_says_what_that
     assert command(*QA[:3], "--model=model.py:Model", *tool, env=environment).status == 9
     Path("go").touch()
     lost = command("resume", "--json", env=environment)
-    assert (lost.json["success"]["mean"], "headway resume 1 --rerun-tools" in lost.err) == (0, True)
+    assert lost.json["outcomes"]["unjudged"] == 1
+    assert "headway resume 1 --rerun-tools" in lost.err
+    assert call("report", "--fail-under=0").status == 1
     mended = command("resume", "--rerun-tools", "--json", env=environment)
     assert (mended.json["success"]["mean"], mended.json["calls"], mended.err) == (0.5, lost.json["calls"], "")
 

@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,11 +14,26 @@ from headway.core.steering import Steering
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.scheduler import RunListener
+from headway.tasks.world import choosing_goals
 from headway.tasks.world.goal_reply import conditions_in
 from headway.tasks.world.goals import as_conditions
 from headway.tasks.world.level_file import read_level
 from support import COMMAND, column, wait_until
 from support.calling import call
+
+
+@pytest.fixture
+def confirming(monkeypatch):
+    """A person at a terminal says yes to each reading."""
+
+    async def yes(question):
+        asked.append(question)
+        return "y"
+
+    asked, terminal = [], SimpleNamespace(isatty=lambda: True)
+    monkeypatch.setattr(choosing_goals, "sys", SimpleNamespace(stdin=terminal, stderr=terminal))
+    monkeypatch.setattr(choosing_goals, "hear", yes)
+    return asked
 
 
 def world(goal, agent="solver", level="split_items", **options):
@@ -49,7 +65,18 @@ def test_having_told_a_doors_word_takes_that_word():
     )
 
 
-def test_the_characters_get_the_words_and_a_run_reads_them_once(caplog):
+def test_a_reading_that_nobody_confirmed_scores_nothing_and_passes_no_gate(caplog):
+    actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])
+    model = headway.ScriptedModel(["- get the key = hold: red has key"])
+    run = world("get the key to blue", lambda _: next(actions), model=model)
+    assert run.outcomes["unjudged"] == 1
+    assert "--set goal='red has key'" in caplog.text
+    gated = call("report", "--fail-under=0.5")
+    assert gated.status == 1
+    assert "that a person confirmed" in " ".join(gated.out.split())
+
+
+def test_the_characters_get_the_words_and_a_run_reads_them_once(confirming):
     seen = []
 
     def agent(observation, context):
@@ -59,7 +86,7 @@ def test_the_characters_get_the_words_and_a_run_reads_them_once(caplog):
     model = headway.ScriptedModel(["Sure:\n- blue has key\n- not door is open"])
     run = world("get the key to blue", agent, model=model, episodes=3, max_steps=1)
     assert (run.calls, 'The goal: "get the key to blue".' in seen[0], run.progress.mean) == (1, True, 0.5)
-    assert caplog.text.count("taken to mean: blue has key, door is not open. Nobody has confirmed") == 1
+    assert "".join(confirming).count("taken to mean: blue has key, door is not open.") == 1
     assert all(name in model.requests[0].messages[-1].text for name in ("door", "flag", "hatch", "east_room"))
     headway.replay(agent=agent)
 
@@ -135,7 +162,7 @@ def test_a_reply_is_held_against_the_goals_words(goal, reply, reading):
         ("walk until you have it", 1, 1),
     ],
 )
-def test_a_question_or_a_count_is_not_read(goal, calls, success):
+def test_a_question_or_a_count_is_not_read(goal, calls, success, confirming):
     actions = iter(["walk(key)", "wait()", "interact(hand, key)", "wait()", "wait()"])
     run = world(goal, lambda _: next(actions), model=headway.ScriptedModel(["- take = hold: red has key"]))
     assert (run.calls, run.success.mean) == (calls, success)
@@ -179,7 +206,7 @@ def test_a_rubric_can_judge_it():
     assert (run.success.mean, run.settings["model_judged"]) == (1, True)
 
 
-def test_a_large_levels_names_are_all_offered_in_steps():
+def test_a_large_levels_names_are_all_offered_in_steps(confirming):
     def reply(request):
         return "- flag is touched" if len(request.messages) > 1 else "flag"
 

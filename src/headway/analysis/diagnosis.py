@@ -20,7 +20,7 @@ from headway.store.episodes import Record
 
 Cause = Literal[
     "crashed", "same_error", "missing_call", "wrong_arguments", "unexpected_call", "looped", "unreadable",
-    "wrong_answer", "no_answer", "lost_progress", "stalled", "climbing",
+    "wrong_answer", "no_answer", "lost_progress", "stalled", "climbing", "unknown",
 ]  # fmt: skip
 LABELS: dict[Cause, str] = {
     "crashed": "the agent raised an exception",
@@ -35,6 +35,7 @@ LABELS: dict[Cause, str] = {
     "lost_progress": "lost progress",
     "stalled": "stalled",
     "climbing": "still climbing at the limit",
+    "unknown": "result unknown",
 }
 # Under this name an episode keeps the finding that it was imported with.
 GIVEN_FINDING = "finding"
@@ -90,7 +91,10 @@ def _from_record(record: Record, last_gain: int) -> Finding | None:
         return Finding(**tally.details[GIVEN_FINDING])
     if tally.crashed:
         return Finding("crashed", 0, detail=tally.error)
-    faults = faults_of(case, calls) if case and case.checks_calls else []
+    if tally.why_unjudged:
+        return Finding("unknown", len(record.past.steps), detail=tally.why_unjudged)
+    faults = faults_of(case, calls, tally.tools_in_sight) if case and case.checks_calls else []
+    faults = [fault for fault in faults if not fault.is_unknown]
     # An agent that never came to an end also missed its calls, but that is not why it failed.
     was_cut = tally.outcome != "failed"
     if same_error := _same_error(calls, faults, was_cut, tally.outcome == "stuck"):

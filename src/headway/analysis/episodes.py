@@ -37,6 +37,7 @@ def episode_of(number: int, record: Record, get_state: Callable[[], Any]) -> Epi
         tokens=None if usage["input_tokens"] is None else usage["input_tokens"] + usage["output_tokens"],
         cost=usage["cost"],
         _get_state=get_state,
+        _tools_in_sight=record.tally.tools_in_sight,
     )
 
 
@@ -85,8 +86,9 @@ def rewards(record: Record) -> Iterator[tuple[Step, float]]:
 
 
 def _call_line(call: Call) -> dict[str, Any]:
-    """Its attachments are with its message."""
-    return {name: value for name, value in asdict(call).items() if name != "attachments"}
+    """Its attachments are with its message. The fields that few calls need are left out of the others."""
+    usual = {"attachments": True, "has_result": call.has_result, "defaults": not call.defaults}
+    return {name: value for name, value in asdict(call).items() if not usual.get(name)}
 
 
 def _step_lines(row: RunRow, record: Record) -> Iterator[dict[str, Any]]:

@@ -14,6 +14,8 @@ from headway.core.episode import SUCCESS, Score
 from headway.core.errors import UsageError
 from headway.core.records import OUTCOMES, Outcome
 from headway.core.text import clean, excerpt, to_json
+from headway.core.tool_defaults import schemas_of
+from headway.core.tool_results import patterns_in
 from headway.files.json_rows import json_values
 from headway.files.row import column_key, numbered, row_error
 from headway.files.rows import read_data_text
@@ -132,6 +134,7 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
     row = {column_key(name): cell for name, cell in row.items()}
     own = _OWN_FIELDS if type(fields.get("format")) is int else _OWN_FIELDS - _ALSO_COLUMNS
     row |= {name: cell for name, cell in fields.items() if name not in own}
+    patterns_in(row)  # A bad one is named here, with its line.
     # Headway exports an episode that failed before its first message too.
     is_empty = "format" in fields and fields["messages"] == []
     turns = (
@@ -160,6 +163,7 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
         finding=_finding(fields, len(replies)),
         started=_number(fields.get("started")),
         seconds=_number(fields.get("seconds")),
+        schemas=schemas_of(fields.get("tools")),
     )
 
 
@@ -216,6 +220,8 @@ def _figures(step: dict[str, Any]) -> dict[str, Any]:
 
 def _call_figures(call: dict[str, Any]) -> dict[str, Any]:
     figures = {"name": call.get("name"), **{name: _number(call.get(name)) for name in ("seconds", "started")}}
+    figures["has_result"] = call.get("has_result") is not False
+    figures["defaults"] = _of_type(call, "defaults", dict) or {}
     return figures | ({"failed": call["error"] not in (None, False)} if "error" in call else {})
 
 

@@ -169,8 +169,9 @@ class TaskAdapter(Adapter):
         return self.target._more_steps if self.imposed else 0
 
     @property
-    def is_unscored(self) -> bool:
-        return bool(self.imposed and self.target._is_unscored)
+    def why_unjudged(self) -> str | None:
+        """Only a built-in task can say that an episode's result is unknown."""
+        return getattr(self.target, "_why_unjudged", None)
 
     def case(self) -> CaseInfo | None:
         case = getattr(self.target, "case", None)
@@ -219,6 +220,10 @@ class TaskAdapter(Adapter):
         return _by_value(await self._member("state_key", actor=actor))  # type: ignore[no-any-return]
 
     async def progress_from_tool(self, call: Call, actor: str) -> float | None:
+        if is_built_in(on_call := getattr(self.target, "_on_call", None)) and on_call:
+            on_call(call)
+        if not call.succeeded:
+            return None
         member = getattr(self.target, "on_tool", None)
         more = [call.arguments] if callable(member) and takes(member, "arguments") else []
         progress = await self._member("on_tool", call.name, call.result, *more, actor=actor)

@@ -26,6 +26,7 @@ from headway.core.sandbox import USED_DIRECTLY, ManagedSandbox, Sandbox
 from headway.core.session import Endpoint, Session
 from headway.core.text import as_stored, clean
 from headway.core.threads import CallQueue, Worker, in_thread
+from headway.core.tool_results import ResultRule
 
 T = TypeVar("T")
 # Of the rules by which replies are read, answers are marked and an agent's exception is counted. A stored
@@ -78,6 +79,10 @@ class Scope:
     attachment_types: Callable[[Mapping[str, Any] | None, bool], Sequence[str]] = lambda *_: MEDIA_TYPES
     # Gives the episode's case, if its task has one.
     case: Callable[[], CaseInfo | None] = lambda: None
+    # The run's rule for a failed tool call, to which the case may add.
+    result_rule: ResultRule = field(default_factory=ResultRule)
+    # See `Tally.tools_in_sight`, which is the same set.
+    tools_in_sight: set[str] | None = None
     # The thread on which the episode's plain code runs.
     worker: Worker = field(default_factory=Worker)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -85,6 +90,10 @@ class Scope:
     @property
     def is_over_budget(self) -> bool:
         return self.max_tokens is not None and self.tokens >= self.max_tokens
+
+    @property
+    def rule_for_case(self) -> ResultRule:
+        return self.result_rule.for_case(self.case())
 
     def branch_of(self, actor: str) -> str:
         return f"{self.branch}>{actor}" if self.branch else actor
@@ -323,6 +332,18 @@ def session_of(context: Context) -> Session:
     if scope.session_of is None or scope.branch or not context.actor:
         raise UsageError("Only a run's own agent has an endpoint. Here, use context.ask.")
     return scope.session_of(context.actor)
+
+
+def case_of(context: Context) -> CaseInfo | None:
+    return context._scope.case()
+
+
+def result_rule_of(context: Context) -> ResultRule:
+    return context._scope.rule_for_case
+
+
+def tools_in_sight(context: Context) -> set[str] | None:
+    return context._scope.tools_in_sight
 
 
 def has_sandbox(context: Context) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,13 @@ def no_sandbox() -> Sandbox:
 class Score:
     value: bool | float
     reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """What a built-in scorer gives where Headway did not see enough for a score."""
+
+    reason: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +53,7 @@ class Episode:
     # The agent's own, without those of a simulated user or a scorer.
     tokens: int | None = None
     cost: float | None = None
+    _tools_in_sight: Collection[str] | None = field(default=None, repr=False, compare=False)
     _get_state: Callable[[], Any] = field(default=lambda: None, repr=False, compare=False)
     _get_sandbox: Callable[[], Sandbox] = field(default=no_sandbox, repr=False, compare=False)
 

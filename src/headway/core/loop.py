@@ -20,6 +20,7 @@ from headway.core.adapters import (
     is_built_in,
 )
 from headway.core.attachments import Attachment
+from headway.core.cases import CaseInfo
 from headway.core.context import Context, Scope
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
@@ -36,6 +37,7 @@ from headway.core.guard import (
 from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
+    WHY_UNJUDGED,
     Call,
     Decision,
     Feedback,
@@ -50,6 +52,7 @@ from headway.core.records import (
 )
 from headway.core.session import Ended, ModelStep, ProgramFailed, Session
 from headway.core.text import clean
+from headway.core.tool_results import ResultRule
 from headway.core.unanswered import UNANSWERED, shown_request
 
 # An agent that never waits would otherwise keep the event loop to itself.
@@ -107,7 +110,7 @@ class EpisodeLoop:
     observation: Observation
 
     def __init__(self, scope: Scope, rules: Rules) -> None:
-        self.tally = Tally(measured=False)
+        self.tally = Tally(measured=False, tools_in_sight=scope.tools_in_sight)
         self.actors: dict[str, ActorState] = {}
         # True once an agent of the user's own has raised an exception.
         self.agent_raised = False
@@ -179,6 +182,20 @@ class EpisodeLoop:
             current.toolbox = source.toolbox(actor, self._offered)
             if current.toolbox:
                 current.context.tools = await current.toolbox.open(current.context)
+                self.see_tools(tool.name for tool in current.context.tools)
+
+    @property
+    def case(self) -> CaseInfo | None:
+        return self._scope.case()
+
+    @property
+    def result_rule(self) -> ResultRule:
+        return self._scope.rule_for_case
+
+    def see_tools(self, names: Iterable[str]) -> None:
+        """Note that the calls of these tools pass through Headway."""
+        if self._scope.tools_in_sight is not None and not self._scope.branch:
+            self._scope.tools_in_sight.update(names)
 
     def new_guard(self) -> Guard:
         changes = (lambda: self._changes) if self._sandbox else None
@@ -221,12 +238,10 @@ class EpisodeLoop:
         return calls
 
     async def tell_task(self, calls: Iterable[Call]) -> None:
-        """Of tool calls that were made, which may be progress."""
+        """Report tool calls to the task, which may count the successful ones as progress."""
         for call in calls:
-            if (
-                call.error is None
-                and (progress := await self._task.progress_from_tool(call, self.actor)) is not None
-            ):
+            self.see_tools([call.name])
+            if (progress := await self._task.progress_from_tool(call, self.actor)) is not None:
                 self._set_progress(progress)
 
     def add_model_step(self, made: ModelStep) -> None:
@@ -447,8 +462,8 @@ class EpisodeLoop:
     def _end(self, outcome: Outcome) -> None:
         if not self._scope.branch:
             self._scope.journal.check_used_up(self.tally.steps)
-        if self._task.is_unscored:
-            outcome = "unjudged"
+        if reason := self._task.why_unjudged:
+            outcome, self._scope.details[WHY_UNJUDGED] = "unjudged", reason
         self.tally.outcome, self.tally.seconds = outcome, self._scope.journal.clock()
         self.tally.notes, self.tally.details = self._take_notes()
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, get_args
 from urllib.parse import parse_qsl, urlsplit
 
 from headway.core.errors import UsageError, check_number, unknown_name
+from headway.core.tool_results import PATTERN_NAMES, ResultRule, checked_patterns
 
 GuardMode = Literal["off", "warn", "block"]
 Group = Literal[
@@ -196,6 +197,16 @@ class RunOptions:
         metavar="REGEX",
         resume=True,
     )
+    tool_failure: tuple[str, ...] = option(
+        (), "a tool call has also failed if its result has this pattern", "rules", metavar="REGEX", fork=False
+    )
+    tool_success: tuple[str, ...] = option(
+        (),
+        "a result with this pattern is no failure, whatever its form",
+        "rules",
+        metavar="REGEX",
+        fork=False,
+    )
     exec_timeout: float | None = option(
         None,
         "fail an exec: agent whose turn takes longer",
@@ -275,12 +286,19 @@ class RunOptions:
             )
         object.__setattr__(self, "may_repeat", _checked_tools(self.may_repeat))
         object.__setattr__(self, "ignore", _checked_patterns(self.ignore))
+        for name in PATTERN_NAMES:
+            patterns = checked_patterns(f"--{name.replace('_', '-')}", getattr(self, name))
+            object.__setattr__(self, name, patterns)
         object.__setattr__(self, "sandbox_mount", tuple(self.sandbox_mount))
         if self.sandbox_image is not None and not re.fullmatch(r"\w[\w./:@-]*", self.sandbox_image):
             raise UsageError("--sandbox-image takes an image's name, such as python:3.12-slim")
         if not isinstance(self.tags, Mapping):
             raise UsageError('Give the tags by name, such as tags={"commit": "4f2a9c1"}')
         object.__setattr__(self, "tags", {str(name): str(value) for name, value in self.tags.items()})
+
+    @property
+    def result_rule(self) -> ResultRule:
+        return ResultRule(self.tool_failure, self.tool_success)
 
     @classmethod
     def of(cls, options: Mapping[str, Any], **other_fields: Any) -> Self:

@@ -13,6 +13,8 @@ from headway.core.forms import Form
 # `unjudged` is for an episode that ended with nothing to decide its success.
 Outcome = Literal["solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error", "unjudged"]
 OUTCOMES: tuple[Outcome, ...] = ("solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error")
+# Under this name the details of an unjudged episode say why its result is unknown.
+WHY_UNJUDGED = "unjudged"
 # How an agent is told of the action that a fork took in its place.
 IMPOSED = "This action was taken for you: "
 
@@ -94,6 +96,14 @@ class Call:
     started: float | None = None
     step: int = 0
     attachments: tuple[Attachment, ...] = ()
+    # False if its result was never seen. Then it is not known whether it took effect.
+    has_result: bool = True
+    # The arguments that a case expects and the call left out, with the tool's own defaults for them.
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.error is None and self.has_result
 
 
 def attachments_of(calls: Iterable[Call]) -> tuple[Attachment, ...]:
@@ -190,6 +200,12 @@ class Tally:
     # Those of a turn that never became a step, such as the refusals that ended a stuck episode.
     notes: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    # For an agent that is the user's own code: the tools whose calls Headway could see. None stands for all.
+    tools_in_sight: set[str] | None = None
+
+    @property
+    def why_unjudged(self) -> str | None:
+        return self.details.get(WHY_UNJUDGED) if self.outcome == "unjudged" else None
 
     @property
     def crashed(self) -> bool:

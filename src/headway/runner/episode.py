@@ -10,7 +10,7 @@ from functools import partial
 
 from headway.core.context import Scope, derive_seed
 from headway.core.control import Control
-from headway.core.episode import SUCCESS
+from headway.core.episode import SUCCESS, Score, Unknown
 from headway.core.errors import first_cause
 from headway.core.journal import TOOL, Journal
 from headway.core.loop import EpisodeLoop, Rules
@@ -28,6 +28,8 @@ from headway.store.recorder import EpisodeRecorder, RowSink
 
 # Marks an episode that was scored after a resume had skipped its function tools.
 NOT_RERUN = "tools_not_rerun"
+_MARKED_ON_LOST_STATE = "marked_on_lost_state"
+_LOST = "A resume did not run its function tools again, and its scorer may read what they changed in memory."
 
 
 def seed_of(config: RunConfig, episode: int) -> int:
@@ -67,6 +69,8 @@ class RecordedEpisode:
             f"{job.model.name} {job.model.settings.base_url or ''}",
             rerun_tools=job.rerun_tools,
             sandbox=new_sandbox(config, job.agents),
+            result_rule=config.result_rule,
+            tools_in_sight=set() if config.own_client else None,
         )
         # Unless a model is named, an agent's own client may well ask another than the run's.
         if isinstance(model, Gateway) and (config.swaps_model or not config.own_client):
@@ -87,10 +91,12 @@ class RecordedEpisode:
                 "Its own tools run again."
             )
         self._skipped = self._tools_not_rerun() if sink and not job.rerun_tools else []
+        self._run = run
+        self._had_mark = any(entry.kind == "score" for entry in record.past.entries.values())
         if self._skipped:
             control.notice_once(
                 f"The tool {self._skipped[0]} is not run again for calls that are on record, so what it had "
-                "changed in memory is gone, and a score that depends on that will be wrong. If it is safe to "
+                "changed in memory is gone, and a score that may depend on that is unknown. If it is safe to "
                 f"run twice, this mends those episodes, now or later: headway resume {run} --rerun-tools"
             )
 
@@ -134,6 +140,13 @@ class RecordedEpisode:
                 ) from None
             raise cause from cause.__cause__
         await self.journal.settle()
+        if self._was_marked_on_lost_state():
+            # The function's verdict is in the journal, so running the tools again would not change it.
+            restart = f"headway resume {self._run} --restart {self._number}"
+            decide_success(
+                replace(self._record, tally=self.tally), Unknown(f"{_LOST} To play it anew: {restart}")
+            )
+            self.tally.details[_MARKED_ON_LOST_STATE] = True
 
     async def score(self, stored: Record) -> None:
         """Once it has ended. `stored` is its record as the store has it now."""
@@ -144,10 +157,17 @@ class RecordedEpisode:
             await self._scope.sandbox.before_scorers()
         for scorer in self._job.scorers:
             where = self._scope, self._recorder, self._job.config.judge
-            if score := await score_episode(scorer, self._number, stored, left, *where):
+            score: Score | Unknown | None
+            if self._skipped and scorer.kind is None:
+                score = Unknown(f"{_LOST} To score it: headway resume {self._run} --rerun-tools")
+            else:
+                score = await score_episode(scorer, self._number, stored, left, *where)
+            if isinstance(score, Score):
                 self._recorder.save_score(scorer.name, score)
-                if scorer.name == SUCCESS:
-                    decide_success(stored, score)
+            elif score and scorer.name != SUCCESS and not self._skipped:
+                self.journal.control.notice_once(f"The scorer {scorer.name} gave no score. {score.reason}")
+            if score and scorer.name == SUCCESS:
+                decide_success(stored, score)
 
     def outcome_of(self, error: BaseException) -> Outcome:
         """An exception in the user's agent is its failure, unless something outside it failed first."""
@@ -162,11 +182,20 @@ class RecordedEpisode:
             tally.seconds = self.journal.clock()
         if tally.error:
             self.episode.keep_broken_turn()
+        if tally.why_unjudged:
+            self.journal.control.notice_once(f"Some episodes are unjudged. {tally.why_unjudged}")
         if self._skipped and tally.scored:
             tally.details[NOT_RERUN] = True
         if self.is_behind_record:
             tally = replace(self._record.tally, outcome=tally.outcome, error=tally.error)
         self._recorder.save_end(tally)
+
+    def _was_marked_on_lost_state(self) -> bool:
+        """Tell whether the scoring function of `qa` was asked after a resume had skipped tools."""
+        if self._sink is None or self.tally.outcome not in ("solved", "failed"):
+            return False
+        asked_now = self._skipped and self._job.config.task_settings.get("function") and not self._had_mark
+        return bool(asked_now or self._record.tally.details.get(_MARKED_ON_LOST_STATE))
 
     def _tools_not_rerun(self) -> list[str]:
         kinds = {entry.kind for entry in self._record.past.entries.values()}

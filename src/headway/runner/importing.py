@@ -22,8 +22,10 @@ from headway.core.guard import Guard, attempts_in
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.options import overlay
-from headway.core.records import Call, Opening, Outcome, Step, responses
+from headway.core.records import WHY_UNJUDGED, Call, Opening, Outcome, Step, responses
 from headway.core.text import clean
+from headway.core.tool_defaults import defaults_for
+from headway.core.tool_results import ResultRule
 from headway.core.version import VERSION
 from headway.models.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for
 from headway.runner.config import RunConfig
@@ -53,6 +55,8 @@ class Transcript:
     finding: dict[str, Any] | None
     started: float | None
     seconds: float | None
+    # The parameters of the tools that the log defines, by name.
+    schemas: Mapping[str, Any]
 
 
 def import_run(
@@ -118,6 +122,7 @@ def _opening_texts(turns: Sequence[Turn]) -> tuple[str, str]:
 
 def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record:
     turns, record = transcript.turns, Record(scores=transcript.scores)
+    rule = config.result_rule.for_case(case)
     past, tally, messages = record.past, record.tally, tuple(turn.message for turn in turns)
     past.opening = Opening(*_opening_texts(turns), 0.0, case, _opening_attachments(turns))
     places = [place for place, message in enumerate(messages) if message.role == "assistant"]
@@ -128,7 +133,8 @@ def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record
     calls: list[Call] = []
     for number, (place, end) in enumerate(pairwise([*places, len(turns)]), 1):
         turn = turns[place]
-        step = _step(number, turn, turns[place + 1 : end], given)
+        step = _step(number, turn, turns[place + 1 : end], given, rule)
+        step.calls = tuple(_with_defaults(call, case, transcript.schemas) for call in step.calls)
         tally.chances += step.actor in guards
         guard = guards.setdefault(step.actor, Guard(config.may_repeat, config.theta))
         # A reply that nothing follows has no result to compare.
@@ -150,6 +156,22 @@ def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record
     return record
 
 
+def _with_defaults(call: Call, case: CaseInfo, schemas: Mapping[str, Any]) -> Call:
+    return replace(call, defaults=call.defaults or defaults_for(case, call.arguments, schemas.get(call.name)))
+
+
+def _judge(record: Record, case: CaseInfo, finding: Mapping[str, Any] | None) -> None:
+    """Judge it by its calls, unless an export says that its result is unknown."""
+    tally, faults = record.tally, faults_of(case, record.calls)
+    tally.outcome = "unjudged"
+    if finding and finding["cause"] == "unknown":
+        tally.details[WHY_UNJUDGED] = finding["detail"]
+    elif faults and faults[0].is_unknown:
+        tally.details[WHY_UNJUDGED] = str(faults[0])
+    elif case.checks_calls:
+        tally.outcome = "failed" if faults else "solved"
+
+
 def _is_share(value: float | None) -> bool:
     return value is not None and value <= 1
 
@@ -158,9 +180,7 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
     tally, steps = record.tally, record.past.steps
     tally.outcome = transcript.outcome
     if tally.outcome is None and transcript.finished:
-        tally.outcome = (
-            "unjudged" if not case.checks_calls else "failed" if faults_of(case, record.calls) else "solved"
-        )
+        _judge(record, case, transcript.finding)
     is_solved = tally.outcome == "solved"
     for place, step in enumerate(steps):
         if step.progress == 1:  # Only the outcome gives that.
@@ -170,7 +190,7 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
     tally.steps, tally.invalid = len(steps), sum(not step.valid for step in steps)
     tally.error, tally.started, tally.seconds = transcript.error, transcript.started, transcript.seconds
     tally.measured = bool(case.expected_calls)
-    if transcript.finding:
+    if transcript.finding and transcript.finding["cause"] != "unknown":
         tally.details[GIVEN_FINDING] = transcript.finding
     # A reward that is only the change in progress is not kept, so that it follows a corrected score.
     given = [step.reward for step in steps]
@@ -180,12 +200,16 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
         step.reward = None if reward == usual else reward
 
 
-def _step(number: int, turn: Turn, following: Sequence[Turn], given: Iterator[dict[str, Any]]) -> Step:
+def _step(
+    number: int, turn: Turn, following: Sequence[Turn], given: Iterator[dict[str, Any]], rule: ResultRule
+) -> Step:
     message, figures = turn.message, turn.figures
     results, calls = results_for(message.tool_calls, following), []
     for asked, result in zip(message.tool_calls, results, strict=True):
         own = next(given, {})
-        call = made_call(asked, result, number, own.get("failed"))
+        call = made_call(asked, result, number, rule, own.get("failed"))
+        has_result = call.has_result and own.get("has_result", True)
+        call = replace(call, has_result=has_result, defaults=own.get("defaults", {}))
         calls.append(replace(call, seconds=own.get("seconds"), started=own.get("started")))
     thought, action = (
         "\n\n".join(filter(None, [turn.reasoning, message.text if calls else ""])),

@@ -73,7 +73,7 @@ class StateRebuilder:
                 sandbox = None if lost else new_sandbox(self._config)
                 past = Past(entries=dict(record.past.entries), has_placeholders=record.past.has_placeholders)
                 journal = Journal(None, scope.journal.control, past)
-                scope = replace(scope, journal=journal, sandbox=sandbox)
+                scope = replace(scope, journal=journal, sandbox=sandbox, result_rule=self._config.result_rule)
                 task = TaskAdapter(await build(make, scope.worker), Context(scope, ""), scope.worker)
                 state = await self._play(task, record, scope)
         except (Exception, Diverged, Paused) as error:
@@ -141,8 +141,7 @@ class StateRebuilder:
                 tools[name].configure(Path.cwd(), self._config.tool_terms)
                 await tools[name].call(name, restored(entry.request[0]), Context(scope, ""))
             for call in step.calls:
-                if call.error is None:
-                    await task.progress_from_tool(restored(call), step.actor)
+                await task.progress_from_tool(restored(call), step.actor)
             if step.action is not None and not step.calls:
                 await task.step(restored(step.action), step.actor)
         if scope.sandbox:

@@ -10,10 +10,10 @@ from typing import Any
 from headway.analysis.episodes import episode_of
 from headway.core.adapters import takes
 from headway.core.context import Context, Scope, current_context, on_episode_thread
-from headway.core.episode import SUCCESS, Episode, Score, no_sandbox
+from headway.core.episode import SUCCESS, Episode, Score, Unknown, no_sandbox
 from headway.core.errors import ContextOverflow, Diverged, HeadwayError, Interruption, ModelError, NoVerdict
 from headway.core.journal import SCORE_BRANCH, Journal, Past, Recorder
-from headway.core.records import Outcome, Tally
+from headway.core.records import WHY_UNJUDGED, Outcome, Tally
 from headway.core.sandbox import Sandbox
 from headway.core.secrets import restored
 from headway.plugins.failures import describe
@@ -52,7 +52,7 @@ async def score_episode(
     scope: Scope,
     recorder: Recorder,
     judge: str | None,
-) -> Score | None:
+) -> Score | Unknown | None:
     """Whatever goes wrong is raised as a `HeadwayError` that names the scorer."""
     episode = replace(episode_of(number, record, remains.get_state), _get_sandbox=remains.get_sandbox)
     if record.past.has_placeholders:  # A scorer may well look for a secret in what the agent said.
@@ -60,7 +60,8 @@ async def score_episode(
     if scorer.name == SUCCESS:
         episode = replace(episode, outcome=played_outcome(record.tally))
     try:
-        return as_score(scorer.name, await _journaled(scorer, episode, record, scope, recorder, judge))
+        result = await _journaled(scorer, episode, record, scope, recorder, judge)
+        return result if isinstance(result, Unknown) else as_score(scorer.name, result)
     except (Exception, SystemExit) as error:
         # A run stops after many failures of a model in a row, and not after those of the user's code.
         kind = ModelError if isinstance(error, ModelError) else HeadwayError
@@ -72,7 +73,7 @@ def played_outcome(tally: Tally) -> Outcome | None:
     return outcome
 
 
-def decide_success(record: Record, score: Score) -> None:
+def decide_success(record: Record, score: Score | Unknown) -> None:
     """The steps stay as they were played, so that the run still replays. A crash stays a failure."""
     tally = record.tally
     if tally.crashed:
@@ -80,8 +81,9 @@ def decide_success(record: Record, score: Score) -> None:
     ending = {"outcome": tally.outcome, "progress": tally.progress, "best_progress": tally.best_progress}
     played = tally.details.pop(_PLAYED, ending)
     tally.outcome, tally.progress, tally.best_progress = (played[key] for key in ending)
-    is_solved = score.value >= 1
-    if is_solved:
+    if isinstance(score, Unknown):
+        tally.outcome, tally.details[WHY_UNJUDGED] = "unjudged", score.reason
+    elif score.value >= 1:
         tally.outcome, tally.progress, tally.best_progress = "solved", 1.0, 1.0
     elif tally.outcome in ("solved", "unjudged"):
         assert record.past.opening is not None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from headway.core.cases import CaseInfo, ExpectedCall
@@ -14,6 +14,10 @@ from headway.core.text import count, excerpt, to_json
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?")
 _SHOWN = 70
+HOW_TO_SHOW = (
+    "Headway sees the calls of its own tools (--tool, a state, MCP), and of those that a program offers to "
+    "a model through Headway."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +37,14 @@ class Fault:
     # The call that shows it. For a missing one, an attempt with the right arguments that failed.
     call: Call | None = None
     mismatches: tuple[Mismatch, ...] = ()
+    # It may be no fault at all: the call has no result, or Headway could not see the tool's calls.
+    is_unknown: bool = False
 
     def __str__(self) -> str:
+        if self.is_unknown and self.call:
+            return f"{self.tool} was called, but no result was seen, so it is unknown whether it took effect."
+        if self.is_unknown:
+            return f"Headway could not see whether the agent called {self.tool}. {HOW_TO_SHOW}"
         if self.mismatches:
             first, more = self.mismatches[0], len(self.mismatches) - 1
             given = "no value" if first.given is None else _shown(first.given)
@@ -43,7 +53,7 @@ class Fault:
                 items = count(len(first.given), "item")
                 text = f"{self.tool} got {items} in {first.field}, not {len(first.expected)}"
             text += f" ({count(more, 'more field')} differ{'s' if more == 1 else ''})" if more else ""
-            return f"{text}. The call failed." if self.call and self.call.error is not None else f"{text}."
+            return f"{text}. The call failed." if self.call and _has_failed(self.call) else f"{text}."
         if self.expected is None:
             assert self.call is not None
             return f"{_written(self.tool, self.call.arguments)} was called, and was not expected."
@@ -67,11 +77,16 @@ def mismatches(expected: Any, given: Any, field: str = "") -> Iterator[Mismatch]
 
 def met_calls(expected: Sequence[ExpectedCall], calls: Sequence[Call]) -> dict[int, int]:
     """As many expected calls as can each have a successful call of its own: their places, by the calls'."""
+    return {place: wanted for place, wanted in _paired(expected, calls).items() if calls[place].succeeded}
+
+
+def _paired(expected: Sequence[ExpectedCall], calls: Sequence[Call]) -> dict[int, int]:
+    """Pair the successful calls first, and then those with no result."""
     fitting = [
         [
             place
             for place, call in enumerate(calls)
-            if call.error is None and _same_name(one.name, call.name) and not _differences(one, call)
+            if not _has_failed(call) and _same_name(one.name, call.name) and not _differences(one, call)
         ]
         for one in expected
     ]
@@ -87,14 +102,40 @@ def met_calls(expected: Sequence[ExpectedCall], calls: Sequence[Call]) -> dict[i
                     return True
         return False
 
-    for wanted in range(len(expected)):
+    unanswered = {place for place, call in enumerate(calls) if not call.has_result}
+    unmet = [wanted for wanted in range(len(expected)) if not assign(wanted, set(unanswered))]
+    for wanted in unmet if unanswered else ():
         assign(wanted, set())
     return met
 
 
-def faults_of(case: CaseInfo, calls: Sequence[Call]) -> list[Fault]:
-    """The likeliest cause of a failure comes first."""
-    met = met_calls(case.expected_calls, calls)
+def faults_of(case: CaseInfo, calls: Sequence[Call], in_sight: Collection[str] | None = None) -> list[Fault]:
+    """The likeliest cause of a failure comes first. If that one is unknown, so are all, and the result.
+
+    `in_sight` names the tools whose calls Headway could see, if that is not all of them.
+    """
+    met = _paired(case.expected_calls, calls)
+    faults = [
+        replace(fault, is_unknown=True) if not fault.call and is_unseen(fault.tool, in_sight) else fault
+        for fault in _faults_beside(met, case, calls)
+    ]
+    faults += [
+        Fault("missing_call", calls[place].name, case.expected_calls[wanted], calls[place], is_unknown=True)
+        for place, wanted in met.items()
+        if not calls[place].has_result
+    ]
+    # An agent that shows some of its tools may simply not have a checked one.
+    if in_sight is not None and not in_sight and not case.expected_calls:
+        faults += [Fault("unexpected_call", tool, is_unknown=True) for tool in case.checked_tools]
+    return sorted(faults, key=lambda fault: fault.is_unknown)
+
+
+def is_unseen(tool: str, in_sight: Collection[str] | None) -> bool:
+    """A client may put its server's name before a tool's."""
+    return in_sight is not None and not any(name.casefold().endswith(tool.casefold()) for name in in_sight)
+
+
+def _faults_beside(met: dict[int, int], case: CaseInfo, calls: Sequence[Call]) -> list[Fault]:
     unmet = {place: one for place, one in enumerate(case.expected_calls) if place not in met.values()}
     spare = {place: call for place, call in enumerate(calls) if place not in met}
     # The call meant for an expected one is that which took effect, then that which differs least.
@@ -122,15 +163,19 @@ def faults_of(case: CaseInfo, calls: Sequence[Call]) -> list[Fault]:
         *(tried[wanted] for wanted in sorted(tried)),
         *(fault for fault in missing if fault.tool.casefold() in called),
         *(
-            Fault("unexpected_call", call.name, call=call)
+            Fault("unexpected_call", call.name, call=call, is_unknown=not call.has_result)
             for call in spare.values()
-            if call.error is None and call.name.casefold() in checked
+            if not _has_failed(call) and call.name.casefold() in checked
         ),
     ]
 
 
+def _has_failed(call: Call) -> bool:
+    return call.has_result and call.error is not None
+
+
 def _differences(expected: ExpectedCall, call: Call) -> tuple[Mismatch, ...]:
-    return tuple(mismatches(expected.arguments, call.arguments))
+    return tuple(mismatches(expected.arguments, call.arguments | call.defaults))
 
 
 def _same_name(first: str, second: str) -> bool:

@@ -24,6 +24,8 @@ TALLY_FIELDS = (
     *("measured", "started", "seconds", "instance"),
 )
 TALLY_COLUMNS = ", ".join(TALLY_FIELDS)
+# The tables have no columns for these fields of `Call` and `Tally`, so the details hold them.
+CALL_FACTS, IN_SIGHT = "call facts", "tools in sight"
 _OPENING_COLUMNS = "instructions, opening, opening_progress, case_id, case_key, case_body, notes, details"
 _STEP_COLUMNS = (
     "number, actor, thought, action, observation, valid, progress, repeats, notes, branch, parent, details,"
@@ -117,6 +119,8 @@ def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
     if tally.measured is None and details is None:  # Format 1 kept both as notes.
         notes, details = None, notes
     tally.notes, tally.details = texts.read_json(notes) or {}, texts.read_json(details) or {}
+    if IN_SIGHT in tally.details:
+        tally.tools_in_sight = set(tally.details.pop(IN_SIGHT))
     record.tally = tally
     if opening is not None:
         case = None if case_key is None else _read_case(texts, case_id, case_key, case_body)
@@ -151,8 +155,18 @@ def _read_steps(texts: Texts, rows: list[Any], tool_calls: list[Any]) -> list[St
         step.reward, step.time = reward, to_seconds(time)
         if step.details and ATTACHED in step.details:
             _take_attachments(step, dict(step.details))
+        if step.details and CALL_FACTS in step.details:
+            _take_call_facts(step, dict(step.details))
         steps.append(step)
     return steps
+
+
+def _take_call_facts(step: Step, details: dict[str, Any]) -> None:
+    step.calls = tuple(
+        replace(call, has_result=has_result, defaults=defaults)
+        for call, (has_result, defaults) in zip(step.calls, details.pop(CALL_FACTS), strict=True)
+    )
+    step.details = details or None
 
 
 def _take_attachments(step: Step, details: dict[str, Any]) -> None:

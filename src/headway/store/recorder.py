@@ -13,7 +13,7 @@ from headway.core.records import Opening, Step, Tally, briefing
 from headway.core.secrets import mask, masked
 from headway.core.text import masked_json
 from headway.store.calls import to_milliseconds
-from headway.store.episodes import TALLY_FIELDS, Record
+from headway.store.episodes import CALL_FACTS, IN_SIGHT, TALLY_FIELDS, Record
 from headway.store.shared import SHORTEST_SHARED
 from headway.store.texts import ATTACHED, Reference, TextSink
 
@@ -66,6 +66,9 @@ class EpisodeRecorder:
         if step.attachments:
             attached = [step.attachments, *(call.attachments for call in step.calls)]
             details = {**(details or {}), ATTACHED: attached}
+        if any(call.defaults or not call.has_result for call in step.calls):
+            facts = [[call.has_result, call.defaults] for call in step.calls]
+            details = {**(details or {}), CALL_FACTS: facts}
         row = (
             step.number,
             step.actor,
@@ -92,6 +95,8 @@ class EpisodeRecorder:
     def save_end(self, tally: Tally) -> None:
         opening, case = self._columns_of_opening()
         kept = tally.details
+        if tally.tools_in_sight is not None:
+            kept = kept | {IN_SIGHT: sorted(tally.tools_in_sight)}
         if self._opening and self._opening.attachments:
             kept = kept | {ATTACHED: self._opening.attachments}
         notes, details = (self._texts.add_json(one) if one else None for one in (tally.notes, kept))

@@ -28,6 +28,8 @@ _QUOTE = '"'
 RESERVED = ("STOP", "RESPONSE")
 ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 MOST_ATTACHMENTS = 20
+# The journal keeps only the text of a call that was cut off, and every such text has these words.
+OUTCOME_UNKNOWN = re.compile(r"[Tt]he outcome is unknown[:.]")
 # What a tool gives: a text, perhaps with attachments.
 Output = str | tuple[str, Sequence[Attachment]]
 # What the journal keeps of a call: its result, whether it succeeded, and then each attachment.
@@ -114,6 +116,8 @@ class Source(ABC):
     models: Sequence[Mapping[str, Any]] = ()
     # Whether it works on the episode's own state, so that the order of its calls matters.
     on_state = False
+    # Whether a result may say in its own words that the call failed. Headway's own tools raise instead.
+    may_report_failure = False
     # Whether it is known before the run to return attachments.
     gives_attachments = False
 

@@ -68,6 +68,7 @@ class Function(Source):
         inner = function.func if isinstance(function, partial) else function
         super().__init__(options, getattr(inner, "__name__", type(inner).__name__))
         self._function = function
+        self.may_report_failure = self.on_state or not is_built_in(function)
         self.gives_attachments = _mentions_attachment(inner)
         try:
             # Each episode has its own instance of a class, and a schema takes milliseconds to make.

@@ -45,6 +45,8 @@ def environment_without_keys() -> dict[str, str]:
 
 
 class Script(Source):
+    may_report_failure = True
+
     def __init__(self, options: Tool, path: Path) -> None:
         super().__init__(options, re.sub(r"\W", "_", path.stem).upper())
         self._command = _command_for(path)

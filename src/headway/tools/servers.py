@@ -30,6 +30,7 @@ class Server(Source):
     """One connection serves a whole run. It is made when first needed, and again if the server dies."""
 
     names_known = False
+    may_report_failure = True
 
     def __init__(self, options: Tool, address: str, folder: str) -> None:
         super().__init__(options, "mcp")

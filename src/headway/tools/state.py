@@ -9,12 +9,18 @@ from types import MethodType
 from typing import Any
 
 from headway.core.adapters import TaskTools
-from headway.core.context import Context, current_context, journal_of, on_branch, on_episode_thread
+from headway.core.context import (
+    Context,
+    current_context,
+    journal_of,
+    on_branch,
+    on_episode_thread,
+    result_rule_of,
+)
 from headway.core.errors import Diverged, UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH
 from headway.core.records import ToolResult
 from headway.core.text import excerpt
-from headway.models.wire.incoming import says_failure
 from headway.tools.base import Answer, Tool
 from headway.tools.functions import Function
 
@@ -39,14 +45,14 @@ class StateTool(Function):
             now = await self.attempt(partial(self._run, bound))
         finally:
             current_context.reset(token)
-        now = now[0], now[1] and not says_failure(now[0]), *now[2:]
         timing = started, journal.clock() - started
 
         async def result(_: object) -> Answer:
             return now
 
         text, ok, *attachments = await self._context.record_async(TOOL + name, result, arguments)
-        if ok != now[1]:
+        rule = result_rule_of(self._context)
+        if (ok and not rule.fails(name, text)) != (now[1] and not rule.fails(name, now[0])):
             raise Diverged(
                 journal.step, f"{name} gave {excerpt(text, 60)!r} and now gives {excerpt(now[0], 60)!r}"
             )

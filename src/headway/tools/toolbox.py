@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from headway.core.context import Context, in_parallel, journal_of
+from headway.core.context import Context, case_of, in_parallel, journal_of, result_rule_of
 from headway.core.errors import UsageError
 from headway.core.messages import ToolSpec
 from headway.core.records import Call, ToolUse
 from headway.core.text import as_stored, clean, excerpt, to_json
-from headway.tools.base import LONGEST_NAME, BadCall, Source, arguments_of, with_digest
+from headway.core.tool_defaults import defaults_for
+from headway.tools.base import LONGEST_NAME, OUTCOME_UNKNOWN, BadCall, Source, arguments_of, with_digest
 from headway.tools.person import approved_at_terminal
 
 MOST_AT_ONCE = 16
@@ -82,8 +83,19 @@ class Tools:
             text = clean(f"Error: {failure}")
             return Call(clean(name), as_stored(arguments), text, text)
         started, seconds = result.timing or (started, clock() - started)
-        error, attachments = None if result.ok else result.text, result.attachments
-        return Call(name, as_stored(arguments), result.text, error, seconds, started, attachments=attachments)
+        text, arguments = result.text, as_stored(arguments)
+        failed = not result.ok or (source.may_report_failure and result_rule_of(context).fails(name, text))
+        return Call(
+            name,
+            arguments,
+            text,
+            error=text if failed else None,
+            seconds=seconds,
+            started=started,
+            attachments=result.attachments,
+            has_result=result.ok or not OUTCOME_UNKNOWN.search(text),
+            defaults=defaults_for(case_of(context), arguments, spec.parameters),
+        )
 
 
 async def _get_approval(approve: Any, name: str, shown: str, context: Context) -> None:

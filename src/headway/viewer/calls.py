@@ -84,7 +84,18 @@ def expected_against_made(record: Record) -> list[dict[str, Any]] | None:
     case, calls = record.case, record.calls
     if case is None or not case.checks_calls:
         return None
-    found = [(one.cause, one.expected, one.call, one.mismatches) for one in faults_of(case, calls)]
+    faults = faults_of(case, calls, record.tally.tools_in_sight)
+    # An imported export says that its result is unknown, and not which tools were in sight.
+    is_unknown = record.tally.why_unjudged is not None and record.tally.instance is not None
+    found = [
+        (
+            "unknown" if fault.is_unknown or is_unknown else fault.cause,
+            fault.expected if fault.expected or fault.call else ExpectedCall(fault.tool),
+            fault.call,
+            fault.mismatches,
+        )
+        for fault in faults
+    ]
     met = [
         ("met", case.expected_calls[wanted], calls[place], ())
         for place, wanted in sorted(met_calls(case.expected_calls, calls).items())
@@ -100,7 +111,7 @@ def expected_against_made(record: Record) -> list[dict[str, Any]] | None:
                 "step": call and call.step,
                 # Among the calls of that step.
                 "place": call and [one is call for one in calls if one.step == call.step].index(True),
-                "error": call and call.error,
+                "error": call.error if call and call.has_result else None,
                 "fields": [field for name in names for field in _fields(name, expected, call, mismatches)],
             }
         )

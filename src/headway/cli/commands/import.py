@@ -20,7 +20,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help=what)
     checked = "the tools that change something, for the transcripts that name none"
     parser.add_argument("--checked-tools", metavar="NAME,NAME", help=checked)
-    flags.options(parser, "labels", "theta", "may_repeat")
+    flags.options(parser, "labels", "theta", "tool_failure", "tool_success", "may_repeat")
     flags.output(parser)
 
 
@@ -31,6 +31,7 @@ def main(args: Namespace) -> int:
     if unjudged := run.outcomes.get("unjudged"):
         say(
             f"Nothing decides the success of {count(unjudged, 'episode')}. "
-            f"Give them success or expected_calls, or: headway score {run.id} --scorer success=SOURCE"
+            "Give them success, or expected_calls and each call's result, "
+            f"or: headway score {run.id} --scorer success=SOURCE"
         )
     return 0

@@ -34,6 +34,7 @@ def add_flags(parser: ArgumentParser) -> None:
             "money",
             "connection",
         ),
+        *("tool_failure", "tool_success"),
         *("temperature", "top_p", "max_tokens", "extra", "max_tokens_episode"),
         max_steps="end it after this many model calls (default: no limit)",
         exec_timeout="stop it after this long",

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headway.core.attachments import Attachment
@@ -14,6 +13,7 @@ from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
 from headway.core.records import Call, attachments_of
 from headway.core.text import as_stored, clean, excerpt, to_json
+from headway.core.tool_results import ResultRule
 from headway.models.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
 from headway.models.wire.parts import attachment_in, decoded
 
@@ -24,13 +24,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
-_FAILURE = re.compile(
-    r"\s*(?:Error(?:[:!.]|$| (?:\w+ing|in|while|from|occurred)\b| [-\d(])|ERROR\b|error:"
-    r"|[A-Z]\w*(?:Error|Exception):|Traceback \(most recent"
-    r"|An error occurred while (?:running|parsing))"
-)
-# How pydantic-ai ends the result of a call that failed.
-_RETRY = "Fix the errors and try again."
+_USUAL_RULE = ResultRule()
 
 
 @dataclass(slots=True)
@@ -99,20 +93,19 @@ def results_for(asked: Sequence[ToolCall], following: Sequence[Turn]) -> list[Tu
     return [result or (given.pop(0) if given else None) for result in results]
 
 
-def made_call(asked: ToolCall, result: Turn | None, step: int, failed: bool | None = None) -> Call:
-    """One whose result was never seen is not known to have failed."""
-    text = result.message.text if result else ""
-    failed = result.failed if result and failed is None else failed
-    if failed is None:
-        failed = says_failure(text)
-    error, attachments = (text or "Error") if failed else None, result.message.attachments if result else ()
-    return Call(asked.name, _arguments_of(asked), text, error, step=step, attachments=tuple(attachments))
-
-
-def _arguments_of(call: ToolCall) -> dict[str, Any]:
-    """A custom tool takes free text, which is kept as `input`."""
-    is_text = call.arguments.strip()[:1] not in ("", "{")
-    return {"input": call.arguments} if is_text else json_object(call.arguments)
+def made_call(
+    asked: ToolCall,
+    result: Turn | None,
+    step: int,
+    rule: ResultRule = _USUAL_RULE,
+    failed: bool | None = None,
+) -> Call:
+    """`failed` is the mark that an export gave it. A server that reports no error may still decline."""
+    text, attachments = (result.message.text, tuple(result.message.attachments)) if result else ("", ())
+    if result:
+        failed = result.failed or rule.fails(asked.name, text, failed)
+    call = Call(asked.name, json_object(asked.arguments), text, step=step, attachments=attachments)
+    return replace(call, error=(text or "Error") if failed else None, has_result=bool(result or failed))
 
 
 def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
@@ -121,11 +114,6 @@ def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple
     seen = {one.digest for one in own}
     sent = (one for turn in following for one in turn.message.attachments)
     return (*own, *(one for one in sent if one.digest not in seen))
-
-
-def says_failure(result: str) -> bool:
-    says_error = '"error"' in result and json_object(result).get("error")
-    return bool(_FAILURE.match(result) or result.endswith(_RETRY) or says_error)
 
 
 def as_action(message: Message) -> str:

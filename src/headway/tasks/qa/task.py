@@ -12,12 +12,13 @@ from typing import Any
 
 from headway.core.adapters import can_call
 from headway.core.cases import read_tool_names
-from headway.core.context import Context, add_detail, has_sandbox, on_episode_thread
+from headway.core.context import Context, add_detail, has_sandbox, on_episode_thread, tools_in_sight
 from headway.core.episode import SUCCESS
 from headway.core.errors import UsageError, unknown_name
 from headway.core.options import RunOptions
 from headway.core.patterns import is_found
 from headway.core.records import Call, Feedback, briefing
+from headway.core.tool_results import patterns_in
 from headway.files.caching import once_a_run
 from headway.files.row import Cells
 from headway.files.rows import row_error
@@ -108,6 +109,11 @@ class QuestionsAndAnswers(CaseTask):
 
     def check_tools(self, tools: set[str]) -> None:
         super().check_tools(tools)
+        for case in self._cases:
+            try:
+                patterns_in(case.row)
+            except UsageError as error:
+                raise row_error(self._path, case.line, str(error)) from None
         for case in self._cases if tools else ():
             for name in (*(call.name for call in case.expected_calls), *case.checked_tools):
                 if name.casefold() not in tools:
@@ -151,6 +157,7 @@ class QuestionsAndAnswers(CaseTask):
         question, part = super().reset(seed, context), self._case.user
         self._calls: list[Call] = []
         self._said: list[str] = []
+        self._why_unjudged: str | None = None
         self._user: ModelUser | ScriptedUser | None = None
         if self._state_class:
             self.state = await on_episode_thread(
@@ -167,9 +174,13 @@ class QuestionsAndAnswers(CaseTask):
         self._user = ModelUser(part, context, self._user_model) if is_model else ScriptedUser(part.script)
         return self._with_attachments(await self._user.opening(question))
 
-    def on_tool(self, name: str, result: str, arguments: dict[str, Any]) -> float | None:  # type: ignore[override]
+    def _on_call(self, call: Call) -> None:
+        """Hear of every call. `on_tool` then hears of the successful ones."""
+        if call.error is None or not call.has_result:
+            self._calls.append(call)
+
+    def on_tool(self, name: str, result: str) -> float | None:
         self._reach_milestones(name, result)
-        self._calls.append(Call(name, arguments, result))
         milestones = len(self._case.milestones) + len(self._case.expected_calls)
         reached = len(self._reached) + len(met_calls(self._case.expected_calls, self._calls))
         # Success is the last milestone.
@@ -187,8 +198,12 @@ class QuestionsAndAnswers(CaseTask):
         if self._case.marks_answer:
             mark = await (self._mark_conversation(context) if self._user else self.mark(action, context))
             feedback = self._feedback_on(mark, context)
-        if self.case.checks_calls and (faults := faults_of(self.case, self._calls)):
+        faults = faults_of(self.case, self._calls, tools_in_sight(context)) if self.case.checks_calls else []
+        if faults and not faults[0].is_unknown:
             return Feedback(f"Wrong. {faults[0]}", done=True)
+        if faults and (feedback is None or feedback.solved):
+            self._why_unjudged = str(faults[0])
+            return Feedback(f"Unknown. {faults[0]}", done=True)
         if feedback or self.case.checks_calls:
             return feedback or Feedback("Right.", solved=True)
         if self._user_decides(self._case):

@@ -62,10 +62,13 @@ async def _confirmed_reading(words: str, level: Level, now: Node) -> list[str]:
     if control.steering:
         is_right = await control.unless_stopped(control.steering.confirm(f"{question} Is that right?"))
     elif sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        is_right = (await hear(f"{question} Is that right? [Y/n] ") or "y").lower().startswith("y")
+        answer = await hear(f"{question} Is that right? [Y/n] ")
+        is_right = answer is not None and (answer or "y").lower().startswith("y")
     else:
-        control.notice(f"{question} Nobody has confirmed that.")
-        is_right = True
+        control.notice(
+            f"{question} Nobody has confirmed that. If it is right, give it: --set goal={goal.reading!r}"
+        )
+        is_right = False
     if not is_right:
         say(_UNSCORED)
     return list(map(str, goal.conditions)) if is_right else []

@@ -38,6 +38,7 @@ _STEPS_IF_UNKNOWN = 100
 _ALL_NAMES_UP_TO = 30
 _STEPS_FOR_EACH_NEEDED = 3
 _PERSON = "The player"
+_NO_READING = "The goal is in words, and has no reading as conditions that a person confirmed."
 
 
 class World:
@@ -109,6 +110,10 @@ class World:
     @property
     def _is_unscored(self) -> bool:
         return not self.level.goal
+
+    @property
+    def _why_unjudged(self) -> str | None:
+        return _NO_READING if self._is_unscored else None
 
     async def reset(self, seed: int, context: Context) -> Feedback:
         level = self._fixed or self._generate(seed)

@@ -1,6 +1,6 @@
 // Tool calls: each with its result, and the expected ones against those made.
 
-const EXPECTED_VERDICTS = { met: ["as expected", "good"], wrong_arguments: ["wrong arguments", "bad"], missing_call: ["missing", "bad"], unexpected_call: ["not expected", "bad"] };
+const EXPECTED_VERDICTS = { met: ["as expected", "good"], wrong_arguments: ["wrong arguments", "bad"], missing_call: ["missing", "bad"], unexpected_call: ["not expected", "bad"], unknown: ["unknown", "warn"] };
 
 // `wrong` names the arguments that differ from the expected ones.
 function toolCall(call, wrong) {
