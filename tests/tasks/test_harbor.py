@@ -41,9 +41,58 @@ def outcomes(run):
     return {outcome: number for outcome, number in run.outcomes.items() if number}
 
 
+def crashing(observation):
+    if observation.step > 1:
+        raise RuntimeError("broken")
+    return "BASH touch out"
+
+
+@pytest.mark.parametrize(
+    ("agent", "toml", "options"),
+    [
+        ("exec:touch /app/out; exit 1", "", {}),
+        ("exec:touch /app/out; sleep 60", "", {"exec_timeout": 1}),
+        ("exec:touch /app/out; sleep 60", "[agent]\ntimeout_sec = 1", {}),
+        (doing("BASH touch out; sleep 60", "BASH rm out"), "[agent]\ntimeout_sec = 1", {}),
+        (doing("BASH touch out", "BASH ls"), "", {"max_steps": 2}),
+        (lambda _: "BASH touch out", "", {"guard": "block"}),
+        (crashing, "", {}),
+    ],
+)
+def test_the_tests_run_however_the_agent_ends(agent, toml, options):
+    write_task("a-done", toml=toml)
+    write_task("b-not-done", toml=toml, check="false")
+    run = play(agent, **options)
+    assert run.outcomes["solved"] == 1
+    assert run.outcomes["error"] == 0
+    assert command("export", "--format=episodes").lines[0]["outcome"] == "solved"
+
+
+@pytest.mark.slow
+def test_the_tests_run_in_a_container_after_a_failing_exit_status():
+    write_task(kind="podman")
+    assert outcomes(play("exec:touch /app/out; exit 1", "podman")) == {"solved": 1}
+
+
+@pytest.mark.parametrize(("toml", "steps"), [("", 1), ("[agent]\ntimeout_sec = 0.5", 9)])
+def test_an_episode_that_met_a_limit_replays(toml, steps):
+    write_task(toml=toml)
+    Path("own.py").write_text("def act(observation):\n    return 'BASH touch out; sleep 0.8'\n")
+    assert outcomes(play("own.py:act", max_steps=steps)) == {"solved": 1}
+    assert command("replay").status == 0
+
+
 def test_work_after_the_agents_time_does_not_count():
     write_task(toml="[agent]\ntimeout_sec = 0.3")
     assert outcomes(play(doing("BASH sleep 5; touch out", "BASH touch out"))) == {"failed": 1}
+
+
+@pytest.mark.parametrize("agent", ["solver", "exec:exit 1"])
+def test_a_timeout_of_the_tests_gives_no_reward(agent):
+    write_task(toml="[verifier]\ntimeout_sec = 0.3", more={"tests/test.sh": passing_if("false") + "sleep 60"})
+    run = play(agent)
+    assert outcomes(run) == {"error": 1}
+    assert "no valid reward" in run.problems[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -173,6 +173,10 @@ class TaskAdapter(Adapter):
         """Only a built-in task can say that an episode's result is unknown."""
         return getattr(self.target, "_why_unjudged", None)
 
+    async def mark_unanswered(self) -> Feedback | None:
+        """Ask a built-in task that marks the agent's work, not its answer, to mark what the agent left."""
+        return await self._member("_mark_unanswered") if is_built_in(self.target) else None
+
     def case(self) -> CaseInfo | None:
         case = getattr(self.target, "case", None)
         if not isinstance(case, Mapping):

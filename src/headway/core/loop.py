@@ -57,6 +57,8 @@ from headway.core.unanswered import UNANSWERED, shown_request
 
 # An agent that never waits would otherwise keep the event loop to itself.
 _STEPS_BETWEEN_YIELDS = 32
+# Marks an episode whose agent used up the time that its task gave it.
+OUT_OF_TIME = "out_of_time"
 _ACTOR = re.compile("[^/#>]+")
 
 
@@ -71,6 +73,8 @@ class Rules:
     models: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
     # The tools whose calls are never repeats.
     may_repeat: tuple[str, ...] = ()
+    # Whether the episode's record ends at the task's time limit, which a replay would not meet again.
+    ran_out_of_time: bool = False
 
 
 class AgentSource(Protocol):
@@ -139,6 +143,8 @@ class EpisodeLoop:
                 await self._impose(self._rules.imposed[self.observation.step])
             elif self._task.imposed and (action := await self._task.imposed(self.actor)):
                 await self._impose(action)
+            elif self._is_out_of_time():
+                await self._end_in_mid_turn(Ended("failed", {OUT_OF_TIME: True}))
             elif isinstance(decision := await self._decision_of(agents[self.actor]), Decision):
                 await self.submit(decision)
             else:
@@ -262,6 +268,22 @@ class EpisodeLoop:
             self._store(step)
         self._scope.step = self._scope.journal.step = self.tally.steps + 1
 
+    async def mark_unanswered(self, ending: str) -> bool:
+        """Let the task mark the work of an agent that has ended with no answer. True if that solves it."""
+        # A failure of the marking is not the agent's.
+        agent_raised, self.agent_raised = self.agent_raised, False
+        feedback = await self._task.mark_unanswered()
+        self.agent_raised = agent_raised
+        if feedback is None:
+            return False
+        self._set_progress(feedback.progress or 0)
+        notes, details = self._take_notes()
+        self.tally.notes |= notes
+        self.tally.details |= details | {"agent_ended": ending, "tests": clean(feedback.text)}
+        if feedback.solved:
+            self.tally.outcome = "solved"
+        return feedback.solved
+
     def give_up(self) -> None:
         self._scope.details["gave_up"] = True
         self._end("failed")
@@ -313,6 +335,11 @@ class EpisodeLoop:
                 self._scope.journal.drop_turn()
         self._scope.details.update(ending.details)
         self._end(ending.outcome)
+
+    def _is_out_of_time(self) -> bool:
+        if self._sandbox is None or self.tally.steps < len(self._scope.journal.recorded_steps):
+            return False
+        return self._rules.ran_out_of_time or self._sandbox.seconds_left() <= 0
 
     def _tool_uses(self, current: ActorState, action: str) -> tuple[ToolUse, ...]:
         return current.toolbox.read(action) if current.toolbox else ()

@@ -13,10 +13,11 @@ from headway.core.control import Control
 from headway.core.episode import SUCCESS, Score, Unknown
 from headway.core.errors import first_cause
 from headway.core.journal import TOOL, Journal
-from headway.core.loop import EpisodeLoop, Rules
+from headway.core.loop import OUT_OF_TIME, EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
 from headway.models.gateway import Gateway
+from headway.plugins.failures import describe
 from headway.plugins.outages import is_outage
 from headway.runner.config import RunConfig
 from headway.runner.endpoints import Endpoints
@@ -78,6 +79,7 @@ class RecordedEpisode:
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
         rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.may_repeat)
+        rules = replace(rules, ran_out_of_time=OUT_OF_TIME in record.tally.details)
         self.episode = EpisodeLoop(scope, rules)
         if endpoints:
             scope.session_of = partial(
@@ -116,6 +118,17 @@ class RecordedEpisode:
         )
 
     async def play(self) -> None:
+        """A task that marks the agent's work does so even if the agent has failed or met a limit."""
+        try:
+            await self._play_turns()
+        except Exception as error:
+            if self.outcome_of(error) == "error" or not await self.episode.mark_unanswered(describe(error)):
+                raise
+        else:
+            ending = OUT_OF_TIME if OUT_OF_TIME in self.tally.details else self.tally.outcome
+            await self.episode.mark_unanswered(str(ending))
+
+    async def _play_turns(self) -> None:
         """Whatever the user's code wrapped or swallowed on the way, raise what really ended the episode."""
         task = asyncio.current_task()
         assert task is not None
