@@ -150,8 +150,8 @@ class Step:
     observation: str
     valid: bool
     progress: float
-    # How many of this actor's actions so far were repeats.
-    repeats: int
+    # How many of this actor's actions so far were repeats. A replay does not compare this measure.
+    repeats: int = field(compare=False)
     # What the user's code noted. A replay compares none of the fields that are marked so.
     notes: Mapping[str, Any] | None = field(default=None, compare=False)
     # For a nested agent's step: the branch that the agent runs on, and the step that it works for.
