@@ -35,8 +35,14 @@ def episodes(run):
     return call("export", run, "--format=episodes").lines
 
 
+def refund(order: str):
+    return "Refunded."
+
+
 def successes(data, reply="Done.", **settings):
-    run = headway.run("qa", settings={"data": data, **settings}, agent=lambda observation: reply)
+    """With a tool of Headway's, an agent that calls nothing is seen to."""
+    settings = {"data": data, **settings}
+    run = headway.run("qa", settings=settings, agent=lambda observation: reply, tools=[refund])
     return [episode["success"] for episode in episodes(run.id)]
 
 
