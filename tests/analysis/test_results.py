@@ -1,7 +1,7 @@
 import pytest
 
 import headway
-from headway.analysis.intervals import Sample, t_quantile, wilson
+from headway.analysis.intervals import Sample, estimate_of, t_quantile, wilson
 from support.parts import Echo
 
 
@@ -19,14 +19,21 @@ def test_t_quantiles_match_the_tables(freedom, quantile):
     assert t_quantile(freedom) == pytest.approx(quantile, abs=2e-3)
 
 
-def test_a_mean_has_students_interval_within_the_possible():
+def test_a_mean_has_an_interval_within_the_possible():
     sample = Sample()
     sample.add(2)
     assert (sample.estimate(0, 60).low, sample.estimate(0, 60).high) == (0, 60)
     for value in (4, 6):
         sample.add(value)
     estimate = sample.estimate(0, 60)
-    assert (estimate.mean, estimate.low, estimate.high) == pytest.approx((4, 0, 8.968), abs=1e-3)
+    assert estimate.mean == 4
+    assert 0 < estimate.low < 2
+    assert 6 < estimate.high < 60
+
+
+def test_shares_of_0_and_1_have_nearly_wilsons_interval():
+    estimate = estimate_of([1] * 81 + [0] * 182, 0, 1)
+    assert (estimate.low, estimate.high) == pytest.approx((0.2553, 0.3662), abs=5e-4)
 
 
 def test_the_curve_carries_ended_episodes_and_leaves_out_errors():

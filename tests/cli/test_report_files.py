@@ -116,6 +116,6 @@ def test_no_input_or_store_is_overwritten(name, monkeypatch):
     for db in ("runs.xml", "base.xml"):
         settings = {"data": "cases.jsonl", "instructions": "policy.md"}
         headway.run("qa", agent=lambda _: "yes", settings=settings, db=db)
-    monkeypatch.setattr("headway.cli.flags.FILES_READ", set())  # As in a process that only reports.
+    monkeypatch.setattr("headway.cli.output_files.FILES_READ", set())  # As in a process that only reports.
     assert call("compare", 1, 1, "--db", "runs.xml", "--baseline-db", "base.xml", "-o", name).status == 2
     assert (Path("policy.md").read_text(), Path("out.txt").exists()) == ("Be brief.", False)

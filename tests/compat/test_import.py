@@ -138,7 +138,12 @@ def play_bank():
         play_bank,
         lambda: headway.run("mastermind", agent="random", episodes=6, max_steps=6),
         lambda: headway.run("world", agent="solver", settings={"level": "relay"}, episodes=1),
-        lambda: headway.run("mastermind", agent=lambda seen: {1: "1234", 2: None}[seen.step], episodes=1),
+        lambda: headway.run(
+            "mastermind",
+            agent=lambda seen: {1: "1234", 2: None}[seen.step],
+            settings={"secret": "1567"},
+            episodes=1,
+        ),
         lambda: headway.run("mastermind", model=headway.ScriptedModel(["ACTION: 1234"]), episodes=1),
         lambda: imported(
             {"messages": CHAT, "team": "a"}, {"system": "Hi.", "messages": ANTHROPIC, "success": 0}

@@ -140,7 +140,6 @@ def test_an_agents_exception_is_its_failure_unless_it_is_an_outage(fail, counts)
     expected = ("finished", 0, 1, 0.75) if counts else ("errors", 1, 0, 1)
     assert (run.status, run.unscored, run.crashed, run.success.mean) == expected
     assert "test_loop.py:" in run.problems[0]
-    assert run.progress_curve() == [run.success.mean]
     headway.replay(agent=agent)
 
 

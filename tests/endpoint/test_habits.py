@@ -67,7 +67,7 @@ def test_a_fallback_to_another_model_is_scored_and_replays(provider):
 
     provider.respond = lambda call: error(503) if call.body["model"] == "own" else "Here."
     run = play(agent, retries=0)
-    assert (run.scored, run.calls, column(run, "action")) == (1, 1, ["Here."])
+    assert (run.played, run.calls, column(run, "action")) == (1, 1, ["Here."])
     headway.replay(agent=agent)
     assert len(provider.calls) == 2
 

@@ -16,6 +16,7 @@ from kept.changed import (
     assert_a_resume_keeps_what_had_ended,
     assert_says_that_the_rules_changed,
 )
+from kept.figures import assert_figures_are_as_kept, lasting
 from support import chats
 from support.calling import call
 from support.league import Site, event
@@ -56,7 +57,8 @@ def test_runs_read_replay_and_resume(kept, server):
 def assert_is_as_kept(run, expected):
     """A later version may add fields."""
     summary, steps = call("report", run, "--json").json, call("export", run).lines
-    assert {name: summary[name] for name in expected["summary"]} == expected["summary"]
+    assert lasting({name: summary[name] for name in expected["summary"]}) == lasting(expected["summary"])
+    assert_figures_are_as_kept(expected["summary"], summary)
     pairs = zip(expected["steps"], steps, strict=True)
     assert [{name: new[name] for name in old} for old, new in pairs] == expected["steps"]
 

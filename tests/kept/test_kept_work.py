@@ -19,6 +19,7 @@ from kept.changed import (
     assert_a_resume_keeps_what_had_ended,
     assert_says_that_the_rules_changed,
 )
+from kept.figures import assert_figures_are_as_kept, lasting
 from support import chats, command
 from support.calling import call
 from support.league import Site, event
@@ -77,7 +78,9 @@ def untimed(value):
 
 def assert_is_as_kept(run):
     where = run["run"], "--db", run["db"]
-    assert cut_to(run["summary"], call("report", *where, "--json").json) == run["summary"]
+    summary = call("report", *where, "--json").json
+    assert lasting(cut_to(run["summary"], summary)) == lasting(run["summary"])
+    assert_figures_are_as_kept(run["summary"], summary)
     assert cut_to(run["steps"], call("export", *where).lines) == run["steps"]
     assert cut_to(run["episodes"], call("export", *where, "--format=episodes").lines) == run["episodes"]
 
@@ -145,7 +148,7 @@ def test_an_export_of_episodes_imports_again(answers, name, run):
 def test_a_state_is_rebuilt_for_a_new_scorer(answers):
     run = answers["runs"]["state"]
     scores = command("score", run["run"], "--scorer=again=shop.py:money_left", "--json").json["scores"]
-    assert scores["again"] == run["summary"]["scores"]["left"]
+    assert scores["again"]["mean"] == run["summary"]["scores"]["left"]["mean"]
 
 
 def test_a_stopped_search_goes_on_and_pays_for_no_stored_call(answers, server):

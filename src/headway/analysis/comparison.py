@@ -10,8 +10,9 @@ from statistics import fmean, stdev
 from typing import Literal
 
 from headway.analysis.diagnosis import Cause, diagnose
-from headway.analysis.intervals import Estimate, t_quantile
+from headway.analysis.intervals import Estimate, paired_change, paired_flips
 from headway.analysis.pairing import Instance, Pairing, pair
+from headway.analysis.scores import measures_progress, step_limit
 from headway.core.cases import CaseId
 from headway.core.episode import SUCCESS
 from headway.core.errors import UsageError
@@ -87,6 +88,8 @@ class Comparison:
     changed: int | None
     # Each episode of A with its partner in B. None if partners have the same number throughout.
     episode_pairs: list[tuple[int, int]] | None
+    # For "a" and for "b": its episodes whose success nothing decides.
+    unjudged: dict[str, int]
 
 
 class _Values:
@@ -98,6 +101,7 @@ class _Values:
             (None, None) if row.settings["own_client"] else (0, 0.0)
         )
         self._usage, self._scores = usage_by_episode(store, row.id), scores_by_episode(store, row.id)
+        self._has_progress = measures_progress(store, row)
         self.named: dict[str, list[bool | float]] = defaultdict(list)
         for scores in self._scores.values():
             for name in scores.keys() - {SUCCESS}:
@@ -116,7 +120,8 @@ class _Values:
         tokens, cost = self._usage.get(episode, self._without_calls)
         scores = self._scores.get(episode, {})
         return {
-            **({"success": tally.outcome == "solved", "progress": tally.progress} if tally.judged else {}),
+            **({"success": tally.outcome == "solved"} if tally.judged else {}),
+            **({"progress": tally.progress} if tally.judged and self._has_progress else {}),
             "repetition": repetition_rate(tally.repeats, tally.chances),
             "steps": tally.steps,
             "tokens": math.nan if tokens is None else tokens,
@@ -163,6 +168,7 @@ def compare_paired(stores: Sequence[Store], rows: Sequence[RunRow], pairing: Pai
         name: _kind_of([*first.named[name], *second.named[name]])
         for name in sorted(first.named.keys() & second.named.keys())
     }
+    limits = {"steps": max(step_limit(row.settings) for row in rows)}
     gained: dict[int, Flip] = {}
     lost: dict[int, Flip] = {}
     for (a, b), (before, after) in zip(shared, means, strict=True):
@@ -178,7 +184,10 @@ def compare_paired(stores: Sequence[Store], rows: Sequence[RunRow], pairing: Pai
         pairs=len(shared),
         unpaired=sum(one.is_scored for side in sides for one in side) - 2 * len(shared),
         unscored={name: _unscored(row, side) for name, row, side in zip("ab", rows, sides, strict=True)},
-        measures={name: _difference_in(means, name, kind) for name, kind in kinds.items()},
+        measures={
+            name: _difference_in(means, name, kind, limits.get(name, math.inf))
+            for name, kind in kinds.items()
+        },
         gained=list(gained),
         lost=list(lost),
         gained_cases=list(gained.values()),
@@ -188,26 +197,31 @@ def compare_paired(stores: Sequence[Store], rows: Sequence[RunRow], pairing: Pai
         only_b=[one.name for one in pairing.only_b if pairing.by_case and one.name is not None],
         changed=sum(set(a.contents).isdisjoint(b.contents) for a, b in shared) if has_contents else None,
         episode_pairs=_episode_pairs(pairing),
+        unjudged={name: _unjudged(side) for name, side in zip("ab", sides, strict=True)},
     )
 
 
 def difference(
-    measure: str, first: Sequence[float], second: Sequence[float], kind: Kind | None = None
+    measure: str,
+    first: Sequence[float],
+    second: Sequence[float],
+    kind: Kind | None = None,
+    limit: float = math.inf,
 ) -> Difference:
+    """`limit` is the most that a number can be, if it is never negative."""
     kind = kind or _KINDS.get(measure, "number")
     changes = [after - before for before, after in zip(first, second, strict=True)]
     if not changes or any(map(math.isnan, changes)):
         return Difference(None, None, Estimate(), "unknown")
     a, b, changed = fmean(first), fmean(second), sum(abs(change) > 1e-12 for change in changes)
-    # One made-up flip each way keeps the interval honest when few instances flip (Bonett and Price).
-    padded = [*changes, 1, -1] if kind == "yes_or_no" else changes
-    if len(padded) < 2:
+    if kind == "yes_or_no":
+        estimate, spread = paired_flips(changes), stdev([*changes, 1, -1])
+    elif len(changes) < 2:
         return Difference(a, b, Estimate(b - a), "unclear" if changed else "same")
-    spread, limit = stdev(padded), math.inf if kind == "number" else 1
-    centre, reach = fmean(padded), t_quantile(len(padded) - 1) * spread / math.sqrt(len(padded))
-    low, high = max(min(centre - reach, b - a), -limit), min(max(centre + reach, b - a), limit)
-    estimate = Estimate(b - a, low, high)
-    if changed >= FEWEST_CHANGED and not low <= 0 <= high:
+    else:
+        limit = 1 if kind == "share" else limit if max(*first, *second) <= limit else math.inf
+        estimate, spread = paired_change(changes, limit), stdev(changes)
+    if changed >= FEWEST_CHANGED and not (estimate.low or 0) <= 0 <= (estimate.high or 0):
         return Difference(a, b, estimate, "better" if (b - a) * MEASURES.get(measure, 1) > 0 else "worse")
     if not changed:
         return Difference(a, b, estimate, "same")
@@ -218,10 +232,10 @@ def difference(
 
 
 def _difference_in(
-    means: Sequence[tuple[Mapping[str, float], Mapping[str, float]]], measure: str, kind: Kind
+    means: Sequence[tuple[Mapping[str, float], Mapping[str, float]]], measure: str, kind: Kind, limit: float
 ) -> Difference:
     known = [(a[measure], b[measure]) for a, b in means if measure in a and measure in b]
-    found = difference(measure, [a for a, _ in known], [b for _, b in known], kind)
+    found = difference(measure, [a for a, _ in known], [b for _, b in known], kind, limit)
     return replace(found, pairs=0 if found.verdict == "unknown" else len(known), is_share=kind != "number")
 
 
@@ -247,6 +261,10 @@ def _flip(store: Store, row: RunRow, a: Instance, b: Instance, before: float, af
 def _unscored(row: RunRow, instances: Iterable[Instance]) -> int:
     episodes: int = row.settings["episodes"]
     return episodes - sum(tally.scored for one in instances for tally in one.tallies.values())
+
+
+def _unjudged(instances: Iterable[Instance]) -> int:
+    return sum(tally.outcome == "unjudged" for instance in instances for tally in instance.tallies.values())
 
 
 def _episode_pairs(pairing: Pairing) -> list[tuple[int, int]] | None:

@@ -90,7 +90,10 @@ def fail_under(
             f"{most}. Run it with --repeats {tries[2]}."
         )
     gate = Gate(f"--fail-under {measure}={limit.least:.12g}", False, "", measure, limit=limit.least)
-    unknown = _unjudged(run) if scores is None else None if scores else f"has no score from {measure}"
+    if scores is None:
+        unknown = _unjudged(run) or _unmeasured(run, measure)
+    else:
+        unknown = None if scores else f"has no score from {measure}"
     if reason := _unfit(run) or unknown or _half_scored(run, measure):
         return replace(gate, message=f"Run {run.id} {reason}, so it does not pass {gate.name}.")
     values = [one.value for one in (scores or {}).values()]
@@ -105,8 +108,8 @@ def fail_under(
     message += f"{'not under' if passed else 'under'} the limit of {least}.{note}"
     if run.errors:
         message += f" The figure counts {count(run.errors, 'episode')} in error as {for_errors:g}."
-    if scores is not None and len(scores) < run.scored:
-        message += f" It leaves out {count(run.scored - len(scores), 'episode')} with no such score."
+    if scores is not None and len(scores) < run.played:
+        message += f" It leaves out {count(run.played - len(scores), 'episode')} with no such score."
     if passed:
         return replace(gate, passed=True, message=message, value=value)
     causes = [_cause_line(one) for one in diagnosis[:_CAUSES_NAMED]]
@@ -129,6 +132,7 @@ def max_lost(found: Comparison, runs: Sequence[Run], most: int) -> Gate:
     )
     if found.only_a:
         message += f" That leaves out {count(len(found.only_a), 'case')} that only run {found.a} has."
+    message += _baseline_note(found, SUCCESS)
     gate = replace(gate, passed=passed, message=message, value=len(lost))
     return gate if passed else replace(gate, details=tuple(details))
 
@@ -151,7 +155,7 @@ def fail_if_worse(found: Comparison, runs: Sequence[Run], measure: str, is_alone
         message = f"With {count(one.pairs, 'instance')} --fail-if-worse could never fail."
         if is_alone:
             raise UsageError(f"{message} Play more --episodes, or use --max-lost.")
-    return replace(gate, passed=True, message=message)
+    return replace(gate, passed=True, message=message + _baseline_note(found, measure))
 
 
 def flip_line(flip: Flip) -> str:
@@ -183,6 +187,16 @@ def _unjudged(run: Run) -> str | None:
     return f"has {count(unjudged, 'episode')} whose success nothing decides" if unjudged else None
 
 
+def _unmeasured(run: Run, measure: str) -> str | None:
+    is_unmeasured = measure.endswith("progress") and run.progress.mean is None
+    return "is of a task that does not measure progress" if is_unmeasured else None
+
+
+def _baseline_note(found: Comparison, measure: str) -> str:
+    unjudged = found.unjudged["a"] if measure in _SHARES else 0
+    return f" That leaves out {count(unjudged, 'unjudged episode')} of run {found.a}." if unjudged else ""
+
+
 def _half_scored(run: Run, measure: str) -> str | None:
     scorer = SUCCESS if measure in _SHARES or _TRIES.fullmatch(measure) else measure.removeprefix("score:")
     is_unfinished = scorer in run.settings["unfinished_scorers"]
@@ -195,7 +209,8 @@ def _cannot_compare(found: Comparison, runs: Sequence[Run], measure: str) -> str
         return f"Run {b.id} has {count(unscored, 'episode')} in error or unfinished, so it does not pass."
     if reason := _unfit(b) or (_unjudged(b) if measure in _SHARES else None) or _half_scored(b, measure):
         return f"Run {b.id} {reason}, so it does not pass."
-    if reason := _unfit(a):
+    is_mostly_unjudged = measure in _SHARES and a.unjudged * 2 >= a.episodes
+    if reason := _unfit(a) or _half_scored(a, measure) or (_unjudged(a) if is_mostly_unjudged else None):
         return f"The baseline, run {a.id}, {reason}, so run {b.id} does not pass."
     if found.pairs and len(found.only_a) >= found.pairs:
         cases = found.pairs + len(found.only_a)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.analysis.intervals import Estimate
-from headway.analysis.scores import Scores
+from headway.analysis.scores import Scores, measures_progress
 from headway.core.cases import CaseInfo
 from headway.core.errors import unknown_name
 from headway.core.records import Tally
@@ -28,20 +28,25 @@ class Group:
     progress: Estimate
     scores: dict[str, Estimate]
     score_counts: dict[str, int]
+    unjudged: int
+
+    @property
+    def played(self) -> int:
+        return self.scored + self.unjudged
 
 
 def groups_of(store: Store, row: RunRow, column: str) -> list[Group]:
     """The worst first. An episode that never reached its case is in no group."""
     key, columns = column_key(column), {"id", "case"}
-    named = scores_by_episode(store, row.id)
-    scores: dict[str | None, Scores] = defaultdict(lambda: Scores(row.settings))
-    episodes, scored = Counter[str | None](), Counter[str | None]()
+    named, has_progress = scores_by_episode(store, row.id), measures_progress(store, row)
+    scores: dict[str | None, Scores] = defaultdict(lambda: Scores(row.settings, has_progress))
+    episodes, scored, unjudged = (Counter[str | None]() for _ in range(3))
     for episode, tally, cells in _cells_by_episode(store, row):
         columns.update(cells)
         value = _as_text(cells.get(key))
         episodes[value] += 1
         if tally.scored:
-            scored[value] += 1
+            (scored if tally.judged else unjudged)[value] += 1
             scores[value].add(row.instance_of(episode, tally), tally, named.get(episode, {}))
     if episodes and key not in columns:
         hint = "" if len(columns) > 2 else f"Run {row.id} has no other column on record."
@@ -50,7 +55,7 @@ def groups_of(store: Store, row: RunRow, column: str) -> list[Group]:
     for value, number in episodes.items():
         found = scores[value].estimates()
         figures = {name: found[name] for name in ("success", "progress", "scores", "score_counts")}
-        groups.append(Group(value, number, scored[value], **figures))
+        groups.append(Group(value, number, scored[value], unjudged=unjudged[value], **figures))
     return sorted(groups, key=_rank)
 
 

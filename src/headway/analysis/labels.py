@@ -30,7 +30,7 @@ def names_of(settings: Mapping[str, Any]) -> dict[str, str]:
 
 def model_label(summary: Mapping[str, Any]) -> str:
     """An agent that could have asked the default model, and never did, is not that model's score."""
-    unused = summary["scored"] and not (summary["calls"] or summary["reused_calls"])
+    unused = (summary["scored"] or summary["unjudged"]) and not (summary["calls"] or summary["reused_calls"])
     models = {"": summary["model"], **summary["settings"]["actor_models"]}
     return "" if unused else short_name(models).replace("-Instruct", "")
 
@@ -41,14 +41,21 @@ def run_label(summary: Mapping[str, Any]) -> str:
     )
 
 
-def unscored_label(episodes: int) -> str:
-    """What stands beside a figure that leaves episodes out. Empty if it leaves none out."""
-    return f"{episodes:,} unscored" if episodes else ""
+def unscored_label(episodes: int, unjudged: int = 0) -> str:
+    """Say how many episodes a figure leaves out, of which some may be unjudged. Empty if there are none."""
+    counts = {"unscored": episodes - unjudged, "unjudged": unjudged}
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+
+def left_out_label(summary: Mapping[str, Any]) -> str:
+    """Say what must stand beside a run's success for it not to look final."""
+    scoring = "scoring unfinished" if summary["settings"]["unfinished_scorers"] else ""
+    return ", ".join(filter(None, [unscored_label(summary["unscored"], summary["unjudged"]), scoring]))
 
 
 def run_label_with_unscored(summary: Mapping[str, Any]) -> str:
-    unscored = unscored_label(summary["episodes"] - summary["scored"])
-    return f"{run_label(summary)} ({unscored})" if unscored else run_label(summary)
+    left_out = left_out_label(summary)
+    return f"{run_label(summary)} ({left_out})" if left_out else run_label(summary)
 
 
 def is_nested(setting: object) -> bool:

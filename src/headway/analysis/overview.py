@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headway.analysis.diagnosis import LABELS, Cause, Finding, diagnose
-from headway.analysis.intervals import t_quantile
+from headway.analysis.intervals import between
+from headway.analysis.results import resting_status
 from headway.analysis.reviews import contradicting, reviewer_of
 from headway.core.text import excerpt
 from headway.store.episodes import Record
@@ -22,7 +23,7 @@ from headway.store.runs import RunRow, Store
 from headway.store.totals import longest_unfinished, tokens_after
 
 # Raise it when the content changes. A kept overview of another version is worked out again.
-VERSION = 4
+VERSION = 5
 _COLUMNS, _ROWS = 120, 300
 Values = NDArray[np.float64]
 
@@ -33,11 +34,14 @@ def overview(store: Store, row: RunRow, summary: Callable[[], dict[str, Any]]) -
 
 
 def keep_overview(store: Store, row: RunRow, summary: dict[str, Any]) -> None:
+    # The process that keeps it still holds the run.
+    summary = summary | {"status": resting_status(row.settings, summary["outcomes"])}
     store.keep_overview(row.id, VERSION, _worked_out(store, row, summary))
 
 
 def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
-    instances, longest, is_judged = {}, 0, summary["progress"]["mean"] is not None
+    has_progress = summary["progress"]["mean"] is not None
+    instances, longest, is_judged = {}, 0, has_progress
     for number, _, tally in store.tallies(row.id):
         instances[number] = row.instance_of(number, tally)
         is_judged &= tally.outcome != "unjudged"
@@ -57,6 +61,7 @@ def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str,
                 chart.add(number, np.zeros((2, 0)), tally.outcome, None)
                 continue
             series = _series(record)
+            series[0] *= has_progress and tally.outcome != "unjudged"
             if finding := diagnose(record, row.settings):
                 causes.add(number, record, finding, tokens_after(store, row.id, number, finding.last_gain))
             if tally.scored and past.steps:
@@ -71,7 +76,7 @@ def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str,
         "summary": summary,
         "steps": columns.tolist(),
         **curves.bands() | ({} if is_judged else {"progress": None}),
-        "diagnosis": causes.listed(summary["tokens"]["input"] is not None),
+        "diagnosis": causes.listed(summary["tokens"]["input"] is not None, has_progress),
         "contradictions": dict(zip(("moves", "of"), contradictions.tolist(), strict=True))
         if reviewer
         else None,
@@ -107,14 +112,17 @@ class _Curves:
         count = self._count
         if not count or not self._sums.size:
             return {"progress": None, "repetition": None}
-        mean = self._sums / count
-        variance = np.maximum(self._squares - self._sums * mean, 0) / max(count - 1, 1)
-        reach = t_quantile(max(count - 1, 1)) * np.sqrt(variance / count)
-        parts = {"mean": mean, "low": mean - reach, "high": mean + reach}
-        return {
-            name: {part: values[place].clip(0, 1).round(7).tolist() for part, values in parts.items()}
-            for place, name in enumerate(("progress", "repetition"))
-        }
+        means = self._sums / count
+        variances = self._squares / count - means * means
+        bands: dict[str, dict[str, list[float]] | None] = {}
+        for place, name in enumerate(("progress", "repetition")):
+            columns = zip(means[place].clip(0, 1).tolist(), variances[place].tolist(), strict=True)
+            found = [between(0, 1, mean, variance, count) for mean, variance in columns]
+            bands[name] = {
+                part: [round(getattr(estimate, part), 7) for estimate in found]
+                for part in ("mean", "low", "high")
+            }
+        return bands
 
 
 class _Causes:
@@ -142,7 +150,7 @@ class _Causes:
                 },
             )
 
-    def listed(self, has_tokens: bool) -> list[dict[str, Any]]:
+    def listed(self, has_tokens: bool, has_progress: bool) -> list[dict[str, Any]]:
         """The largest group first."""
         order, totals = list(LABELS), self._totals
         groups = sorted(totals, key=lambda one: (-totals[one]["episodes"], order.index(one[0]), one[1] or ""))
@@ -152,7 +160,8 @@ class _Causes:
                 "tool": tool,
                 "label": Finding(cause, 0, tool).label,
                 **totals[cause, tool],
-                **({} if has_tokens else {"tokens_after_last_gain": None}),
+                **({} if has_tokens and has_progress else {"tokens_after_last_gain": None}),
+                **({} if has_progress else {"steps_after_last_gain": None}),
                 "example": self._examples[cause, tool][1],
             }
             for cause, tool in groups

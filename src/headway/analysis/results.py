@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from headway.analysis.intervals import Estimate
 from headway.analysis.rows import step_rows
-from headway.analysis.scores import MEASURES, Scores
+from headway.analysis.scores import MEASURES, Scores, measures_progress
 from headway.analysis.timing import timing
 from headway.core.records import OUTCOMES
 from headway.store import totals
@@ -19,15 +19,16 @@ from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location
 
+Status = Literal["finished", "errors", "stopped", "running"]
 _CRASH = {False: "failed, as the agent raised", True: "failed, as the command ended with"}
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A run as it stood when it was read. Episodes that are unfinished or ended in `error` are not scored."""
+    """A run as it was read. Episodes that are unfinished, unjudged or in `error` are not scored."""
 
     id: str
-    status: Literal["finished", "errors", "stopped", "running"]
+    status: Status
     episodes: int
     outcomes: dict[str, int]
     success: Estimate
@@ -80,8 +81,17 @@ class Run:
         return self.outcomes["error"]
 
     @property
-    def scored(self) -> int:
+    def unjudged(self) -> int:
+        return self.outcomes.get("unjudged", 0)
+
+    @property
+    def played(self) -> int:
+        """The episodes that came to an end without an error, whether or not anything judged them."""
         return sum(self.outcomes.values()) - self.errors
+
+    @property
+    def scored(self) -> int:
+        return self.played - self.unjudged
 
     @property
     def unscored(self) -> int:
@@ -100,6 +110,7 @@ class Run:
             "episodes": self.episodes,
             "scored": self.scored,
             "unscored": self.unscored,
+            "unjudged": self.unjudged,
             "errors": self.errors,
             "unreadable": self.unreadable,
             "crashed": self.crashed,
@@ -135,7 +146,12 @@ class Run:
             return notebook_html(overview(store, store.find(self.id), self.summary))
 
     def progress_curve(self) -> list[float]:
-        """The mean progress after each step. An episode that has ended keeps its last value."""
+        """The mean progress after each step. An episode that has ended keeps its last value.
+
+        It is empty where progress is not measured.
+        """
+        if self.progress.mean is None:
+            return []
         with Store(self.db) as store:
             going = totals.progress_by_step(store, int(self.id))
             finals = [
@@ -154,10 +170,17 @@ def load(run: str | int | None = None, *, db: Location = None) -> Run:
         return measure(store, store.find(run))
 
 
+def resting_status(settings: Mapping[str, Any], outcomes: Mapping[str, int]) -> Status:
+    """Give the status that a run has while no process works on it."""
+    if sum(outcomes.values()) < settings["episodes"] or settings["unfinished_scorers"]:
+        return "stopped"
+    return "errors" if outcomes["error"] else "finished"
+
+
 def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
     """Without calls it reads only the episodes' totals, and no figure of calls is to be shown."""
     outcomes = dict.fromkeys(map(str, OUTCOMES), 0)
-    scores = Scores(row.settings)
+    scores = Scores(row.settings, measures_progress(store, row))
     causes: Counter[str] = Counter()
     first_with: dict[str, int] = {}
     refusals = crashed = 0
@@ -195,10 +218,17 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
     ]
     if row.stopped and (unfinished or errors):
         problems += row.stopped.splitlines()
-    live = unfinished and is_live(store.path, row.id)
+    status = resting_status(row.settings, outcomes)
+    # An episode that is being retried keeps its earlier outcome until it has a new one.
+    if (status != "finished" or crashed) and is_live(store.path, row.id):
+        status = "running"
+    if scorers := ", ".join(row.settings["unfinished_scorers"]):
+        problems.insert(
+            0, f"`headway score` has not finished {scorers}, so some episodes have an earlier score or none."
+        )
     return Run(
         id=str(row.id),
-        status="running" if live else "stopped" if unfinished else "errors" if errors else "finished",
+        status=status,
         episodes=episodes,
         outcomes=outcomes,
         **scores.estimates(),

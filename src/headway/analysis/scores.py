@@ -12,11 +12,38 @@ from headway.analysis.intervals import Estimate, Sample, clustered_share, pass_a
 from headway.core.episode import Score
 from headway.core.guard import repetition_rate
 from headway.core.records import Tally
+from headway.store.runs import IMPORTED, RunRow, Store
+from headway.store.totals import has_partial_progress
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.command import Command
 
+ANSWER_TASKS = ("qa", "gsm8k", "mmlu", "gaia", "question")
 _USUAL_TRIES = (2, 5, 10, 100)
 MEASURES = ("success", "progress", "best_progress", "repetition", "invalid", "steps")
+
+
+def measures_progress(store: Store, row: RunRow) -> bool:
+    """Say whether the task stated a progress in any episode. If not, progress would only repeat success."""
+    if row.settings["task"] == COMMAND:
+        return False
+    if row.settings["action_is_answer"] or row.settings["task"] in ANSWER_TASKS:
+        return has_partial_progress(store, row.id)
+    has_stated = has_silent = False
+    for _, _, tally in store.tallies(row.id):
+        # The first format of the store did not record this.
+        is_stated = tally.measured is None or tally.measured
+        if tally.outcome != "unjudged" and is_stated and tally.steps and tally.best_progress < 1:
+            return True
+        has_stated |= tally.judged and bool(is_stated)
+        has_silent |= tally.judged and not is_stated and tally.steps > 0
+    # A bare success is stored as a stated progress too. Failures that state none give that away.
+    return (has_stated and not has_silent) or has_partial_progress(store, row.id)
+
+
+def step_limit(settings: Mapping[str, Any]) -> float:
+    """An import was played under no limit that is known."""
+    has_limit = settings["max_steps"] < Command.max_steps and settings["agent"] != IMPORTED
+    return float(settings["max_steps"]) if has_limit else math.inf
 
 
 class _Measure:
@@ -26,12 +53,15 @@ class _Measure:
         self.by_instance: dict[int, list[float]] | None = defaultdict(list) if has_repeats else None
         self.count = 0
         self._sample = Sample()
+        self._most = -math.inf
         self._is_yes_or_no = self._is_share = True
 
     def add(self, instance: int, value: float) -> None:
         self.count += 1
         self._is_yes_or_no &= isinstance(value, bool)
         self._is_share &= 0 <= value <= 1
+        if value > self._most:
+            self._most = value
         if self.by_instance is None:
             self._sample.add(value)
         else:
@@ -45,18 +75,17 @@ class _Measure:
             sample = Sample()
             for mean in means:
                 sample.add(mean)
-        if (math.isinf(bounds[1]) if bounds else not self._is_share) and sample.count == 1:
-            return Estimate(sample.total)
-        if bounds and sample.total > bounds[1] * sample.count:  # A new goal in the world brings more steps.
-            return self.estimate((bounds[0], math.inf))
+        if bounds and self._most > bounds[1]:  # A new goal in the world brings more steps.
+            bounds = bounds[0], math.inf
         return sample.estimate(*bounds or ((0.0, 1.0) if self._is_share else (-math.inf, math.inf)))
 
 
 class Scores:
     """For a whole run, or for any group of its episodes."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, Any], has_progress: bool) -> None:
         self._settings = settings
+        self._has_progress = has_progress
         has_repeats = settings["repeats"] > 1
         self._measures = {name: _Measure(has_repeats) for name in MEASURES}
         self._named: dict[str, _Measure] = defaultdict(lambda: _Measure(has_repeats))
@@ -65,7 +94,7 @@ class Scores:
         measures = self._measures
         if tally.judged:
             measures["success"].add(instance, tally.outcome == "solved")
-        if tally.judged and self._settings["task"] != COMMAND:
+        if tally.judged and self._has_progress:
             measures["progress"].add(instance, tally.progress)
             measures["best_progress"].add(instance, tally.best_progress)
         measures["repetition"].add(instance, repetition_rate(tally.repeats, tally.chances))
@@ -88,8 +117,7 @@ class Scores:
                 if k <= repeats and counts
             }
 
-        has_limit = self._settings["max_steps"] < Command.max_steps
-        bounds = {"steps": (0.0, float(self._settings["max_steps"]) if has_limit else math.inf)}
+        bounds = {"steps": (0.0, step_limit(self._settings))}
         named = sorted(self._named.items())
         return {
             **{name: one.estimate(bounds.get(name)) for name, one in self._measures.items()},

@@ -7,17 +7,22 @@ Each of them has a setting `search`, with:
   candidate  the prompt's number, where 0 is the original
   origin     how that prompt came about
   measure    what is to be improved
+  is_open    true until the search has come to its verdict
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Literal
 
 from headway.analysis.comparison import Comparison, compare, values_by_episode
-from headway.analysis.results import measure
+from headway.analysis.results import Run, measure
 from headway.core.errors import UsageError
+from headway.core.journal import MODEL
+from headway.store.episodes import Record
+from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 
 
@@ -42,6 +47,7 @@ class Search:
     cost: float | None
     # The original against the winner on the test part, once both have played it.
     test: Comparison | None
+    status: Literal["finished", "running", "stopped"]
 
     @property
     def best(self) -> Candidate:
@@ -54,9 +60,11 @@ class Search:
 
 def verdict_of(search: Search) -> tuple[str, str]:
     """A word for scripts, and a sentence."""
+    if search.status == "running":
+        return "running", "The search is running, and has no verdict yet."
+    if search.status == "stopped":
+        return "stopped", "The search stopped before its verdict. The same command goes on with it."
     if search.test is None:
-        if search.best.number:
-            return "untested", "The test part has not been played."
         return "no_candidate", "No gain was shown: no prompt beat the original on the validation part."
     found = search.test.measures.get(search.measure)
     if found and found.verdict == "better":
@@ -69,6 +77,23 @@ def verdict_of(search: Search) -> tuple[str, str]:
 def runs_of(store: Store, search: str) -> list[RunRow]:
     rows = [row for row in store.runs() if (row.settings["search"] or {}).get("id") == search]
     return sorted(rows, key=lambda row: row.id)
+
+
+def lock_name(search: str) -> str:
+    return f"search-{search}"
+
+
+def has_ended(store: Store, row: RunRow, result: Run) -> bool:
+    """A prompt that is too long for the model has failed. Any other error says nothing of the prompt."""
+    if result.status != "errors" or not row.settings["search"]["candidate"]:
+        return result.status == "finished"
+    unscored = [episode for episode, _, tally in store.tallies(row.id) if not tally.scored]
+    return all(_overflowed(store.record(row.id, episode)) for episode in unscored)
+
+
+def _overflowed(record: Record) -> bool:
+    calls = [entry for entry in record.past.entries.values() if entry.kind == MODEL]
+    return bool(calls) and calls[-1].answer.finish == "overflow"
 
 
 def instance_scores(store: Store, row: RunRow) -> dict[int, float]:
@@ -84,14 +109,15 @@ def read_search(store: Store, search: str) -> Search:
     if not (rows := runs_of(store, search)):
         raise UsageError(f"There is no search {search}.")
     results = {row.id: measure(store, row) for row in rows}
-    ended = {run for run, result in results.items() if result.status in ("finished", "errors")}
+    ended = {row.id for row in rows if has_ended(store, row, results[row.id])}
     grouped = defaultdict[int, list[RunRow]](list)
     for row in (row for row in rows if row.settings["search"]["part"] != "rewriting"):
         grouped[row.settings["search"]["candidate"]].append(row)
     candidates = [_candidate(store, number, own, ended) for number, own in sorted(grouped.items())]
     tests = [row for row in rows if row.settings["search"]["part"] == "test" and row.id in ended]
     costs = [result.cost for result in results.values()]
-    return Search(
+    is_open = len(ended) < len(rows) or any(row.settings["search"].get("is_open") for row in rows)
+    found = Search(
         id=search,
         measure=rows[0].settings["search"]["measure"],
         candidates=candidates,
@@ -99,7 +125,11 @@ def read_search(store: Store, search: str) -> Search:
         calls=sum(result.calls for result in results.values()),
         cost=None if None in costs else sum(filter(None, costs)),
         test=compare([store] * 2, tests) if len(tests) == 2 else None,
+        status="finished",
     )
+    if is_open or (found.best.number and found.test is None):
+        return replace(found, status="running" if is_live(store.path, lock_name(search)) else "stopped")
+    return found
 
 
 def _candidate(store: Store, number: int, rows: list[RunRow], ended: set[int]) -> Candidate:

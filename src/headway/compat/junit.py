@@ -41,6 +41,7 @@ def run_suite(store: Store, row: RunRow, gates: Sequence[Gate]) -> Element:
             _add_error(test, tally, where)
         elif tally.outcome != "solved":
             _add_finding(test, store, row, episode, where)
+    _add_unfinished_scoring(suite, row)
     _add_totals(suite)
     return suite
 
@@ -70,8 +71,15 @@ def comparison_suite(found: Comparison, pairing: Pairing, row: RunRow, gates: Se
     if missing := row.settings["episodes"] - listed:
         test = _test(suite, _title(row), "episodes that did not begin", None)
         _add(test, "error", type="unfinished", message=f"{count(missing, 'episode')} did not begin.")
+    _add_unfinished_scoring(suite, row)
     _add_totals(suite)
     return suite
+
+
+def _add_unfinished_scoring(suite: Element, row: RunRow) -> None:
+    for scorer in row.settings["unfinished_scorers"]:
+        test = _test(suite, _title(row), f"scorer {scorer}", None)
+        _add(test, "error", type="unfinished", message="`headway score` has not finished it.")
 
 
 def _episodes(store: Store, row: RunRow) -> Iterator[tuple[int, str, Tally]]:

@@ -34,6 +34,8 @@ class App:
     agent_label: Callable[[str], str] = str.lower
     # Prints its runs, where the usual table of figures would not do.
     show_runs: Callable[[Sequence[Any], Namespace], None] | None = None
+    # From a store and a run in it: what its viewer.js finds as `app` in each of the run's episodes.
+    viewer_data: Callable[[Any, Any], Any] = lambda store, row: None
     private_stores: Sequence[PrivateStore] = ()
     # For `headway doctor`: each device's name, whether it was found, and a detail.
     devices: Callable[[], Iterable[tuple[str, bool, str]]] = tuple

@@ -77,6 +77,7 @@ class Rescoring:
         self._control: Control | None = None
         self._failures: dict[str, list[int]] = defaultdict(list)
         self._failed_scorers: set[str] = set()
+        self._scorers_used: set[str] = set()
         self._unknown: dict[str, int] = defaultdict(int)
 
     @property
@@ -118,9 +119,13 @@ class Rescoring:
             store.begin_writing()
             store.drop_overview(self.run)
             names = [scorer.name for scorer in self._scorers]
+            unfinished_before = set(self._stored.unfinished_scorers)
             self._mark_unfinished(store, names)
             await self._score_all(store, iter(episodes), control)
-            self._mark_unfinished(store, names if control.reason else self._failed_scorers)
+            unfinished = set(names) if control.reason else self._failed_scorers
+            # A new scorer that set no score, as one with a mistake in it may, has left nothing to finish.
+            known = self._scorers_used | unfinished_before | self._stored.scorers.keys() | {SUCCESS}
+            self._mark_unfinished(store, unfinished & known)
             if sum(map(len, self._failures.values())) < len(episodes) * len(self._scorers):
                 self._keep_scorers(store)
         for name, episodes_without in self._unknown.items():
@@ -186,12 +191,15 @@ class Rescoring:
         rebuilt = self._rebuilder.state_of(record, scope) if self._rebuilder else nullcontext(Remains())
         async with rebuilt as remains:
             for scorer in self._scorers:
+                if scorer.name in record.scores:
+                    self._scorers_used.add(scorer.name)
                 try:
                     score = await score_episode(scorer, number, record, remains, scope, recorder, judge)
                 except HeadwayError as error:
                     self._failed_scorers.add(scorer.name)
                     self._note_failure(number, error, scope)
                     continue
+                self._scorers_used.add(scorer.name)
                 if score is None:
                     self._unknown[scorer.name] += 1
                     if scorer.name in record.scores:

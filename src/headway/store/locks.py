@@ -35,7 +35,7 @@ def claimed(store: Path, run: int | str, if_taken: str | None = None) -> Iterato
         lock.release()
 
 
-def is_live(store: Path, run: int) -> bool:
+def is_live(store: Path, run: int | str) -> bool:
     if not _lock_path(store, run).exists():
         return False
     try:

@@ -242,3 +242,8 @@ def progress_by_step(store: Store, run: int) -> dict[int, float]:
 def _number(store: Store, query: str, *values: object) -> int:
     ((number,),) = store.rows(query, *values)
     return int(number or 0)
+
+
+def has_partial_progress(store: Store, run: int) -> bool:
+    query = "SELECT EXISTS (SELECT 1 FROM steps WHERE run = ? AND progress > 0 AND progress < 1)"
+    return bool(_number(store, query, run))

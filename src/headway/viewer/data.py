@@ -6,18 +6,20 @@ import shlex
 from dataclasses import asdict
 from typing import Any
 
-from headway.analysis import comparison, reviews, searches
+from headway.analysis import comparison, figures, reviews, searches
 from headway.analysis.diagnosis import diagnose
-from headway.analysis.labels import is_nested, model_label, names_of, short_name
+from headway.analysis.labels import is_nested, left_out_label, model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
 from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
+from headway.analysis.scores import measures_progress
 from headway.core.attachments import described, take_attachments
 from headway.core.details import shown_notes
 from headway.core.errors import UsageError
 from headway.core.journal import steps_in_order
 from headway.core.records import Step, attachments_beside_calls
 from headway.core.session import CONVERSATION
+from headway.plugins.apps import app_of
 from headway.runner.config import EXTERNAL
 from headway.store import totals
 from headway.store.episodes import Record
@@ -37,6 +39,7 @@ class Data:
     def __init__(self, store: Store, for_export: bool = False) -> None:
         self._store = store
         self._for_export = for_export
+        self._progress_by_run: dict[int, bool] = {}
 
     def runs(self) -> list[dict[str, Any]]:
         def summary(row: RunRow) -> dict[str, Any]:
@@ -73,7 +76,9 @@ class Data:
             pairing = pair([store] * 2, rows, any_settings=has_cases)
             compared = comparison.compare_paired([store] * 2, rows, pairing)
             comparison.check_has_pairs(compared)
-            found = asdict(compared)
+            found: dict[str, Any] = asdict(compared) | {
+                "figures": figures.difference_figures(compared.measures)
+            }
         except UsageError as error:
             found = {"refused": str(error)}
         for flip in (*found.get("gained_cases", ()), *found.get("lost_cases", ())):
@@ -91,6 +96,11 @@ class Data:
         return asdict(found) | {
             "best": found.best.number,
             "verdict": searches.verdict_of(found),
+            "figures": found.test and figures.difference_figures(found.test.measures),
+            "scores": [
+                None if candidate.score is None else figures.search_score(found.measure, candidate.score)
+                for candidate in found.candidates
+            ],
             "diffs": [changes.diff(original, one.prompt) for one in found.candidates],
         }
 
@@ -118,7 +128,7 @@ class Data:
             else:
                 steps.append(shown | {"nested": nested})
                 nested = []
-        finding = diagnose(record, row.settings)
+        finding, app = diagnose(record, row.settings), app_of(row.settings["task"])
         return {
             **_names(row),
             "episode": episode,
@@ -126,6 +136,8 @@ class Data:
             "opening": opening
             and asdict(opening) | {"attachments": list(map(described, opening.attachments))},
             "outcome": tally.outcome,
+            "has_progress": tally.outcome != "unjudged" and self._has_progress(row),
+            "app": app and app.viewer_data(self._store, row),
             "error": tally.error,
             "ending": take_attachments(tally.details)[0] | tally.notes,
             "case": record.case and record.case.id,
@@ -150,6 +162,12 @@ class Data:
 
     def review(self, run: int, episode: int) -> list[dict[str, Any]]:
         return reviews.review(self._store, self._store.find(run), episode)
+
+    def _has_progress(self, row: RunRow) -> bool:
+        """An export asks this for each episode, and the answer may take reading all of them."""
+        if row.id not in self._progress_by_run:
+            self._progress_by_run[row.id] = measures_progress(self._store, row)
+        return self._progress_by_run[row.id]
 
     def _forks(self, row: RunRow) -> list[dict[str, Any]]:
         """An exported file has no other run to link to."""
@@ -179,6 +197,8 @@ def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
     return summary | {
         **_names(row),
         "model": model_label(summary),
+        "figures": figures.run_figures(summary),
+        "left_out": left_out_label(summary),
         "created": row.created,
         "settings": {**{name: settings[name] for name in _SHOWN_SETTINGS}, "task": own},
         "search": settings["search"] and settings["search"]["id"],

@@ -13,9 +13,16 @@ def _show_runs(runs: Sequence[Any], args: Namespace) -> None:
     present(runs, args)
 
 
+def _viewer_data(store: Any, row: Any) -> Any:
+    from headway.apps.pickem.viewing import entry_view
+
+    return entry_view(store, row)
+
+
 APP = App(
     commands={"pickem": "Pick a week of NFL games for your pool, grade the picks, or backtest a predictor."},
     kind="picks",
     task_labels={"LiveWeek": "pickem week", "Backtest": "pickem backtest", "NewsBacktest": "pickem backtest"},
     show_runs=_show_runs,
+    viewer_data=_viewer_data,
 )

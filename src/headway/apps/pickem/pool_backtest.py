@@ -146,7 +146,7 @@ def survival(picks: Sequence[Pick], history: History) -> Survival:
         )
         for season, (planned, greedy) in taken.items()
     ]
-    logs = estimate_of((math.log(one.chances[0] / one.chances[1]) for one in seasons), -20, 20)
+    logs = estimate_of((math.log(one.chances[0] / one.chances[1]) for one in seasons), -math.inf, math.inf)
     bounds = (logs.mean, logs.low, logs.high) if seasons[1:] else (logs.mean,)
     return Survival(seasons, Estimate(*(None if one is None else math.exp(one) for one in bounds)))
 

@@ -3,22 +3,53 @@
 const MOST_WEEKS = 200;
 
 KINDS.picks = {
-  noun: "pick",
-  title: ({ opening }) => `Picks for ${opening?.text.split(":")[0] ?? "a week"}`,
+  noun: "game",
+  title: ({ app: entry, opening }) => entry?.title ?? `Forecasts for ${opening?.text.split(":")[0] ?? "a week"}`,
   subtitle: (episode) => episode.agent,
   step: (step) => step.notes.pick && pickCard(step),
+  timeline: weekTimeline,
   episodes: (id, run) => weekList(id, run.episodes, unscoredOf(run)),
 };
 
-function pickCard({ notes, thought }) {
-  const { pick, home, away, neutral, margin, kickoff, time_known: isFixed, home_win_probability: chance } = notes.pick;
-  const result = margin == null ? null : margin === 0 ? ["tie", ""] : margin > 0 === (pick === home) ? ["right", "good"] : ["wrong", "bad"];
+// The entry comes first, in its own order. A step's number is not shown, since it would read as points.
+function weekTimeline(episode, choose) {
+  const { app: entry, steps } = episode;
+  const item = (step, body, points) =>
+    h("li.step", { "data-step": step.number, onclick: () => choose(step.number) },
+      h(`button.number.${points == null ? "" : "points"}`, { id: `step-0-${step.number}`, "aria-label": points == null ? `Step ${step.number}` : counted(points, "point") }, String(points ?? "›")), h("div.body", {}, body));
+  const note = (...lines) => h("div.opening", {}, lines.map((line) => h("p.dim", {}, line)));
+  const lastTurn = episode.has_last_turn && lastTurnItem(episode, choose);
+  if (!entry) {
+    const isBacktest = episode.task.endsWith("backtest");
+    return [note(isBacktest ? "The predictor's favourite in each game." : "This week is unfinished, so it has no entry yet. These are only the predictor's favourites so far."), h("ol.picks", {}, steps.map((step) => item(step, stepBody(step, episode))), lastTurn)];
+  }
+  const stepOf = (choice) => steps.find((step) => step.notes.pick?.game_id === choice.game_id);
+  const taken = entry.choices.map(stepOf);
+  const others = steps.filter((step) => step.notes.pick && !taken.includes(step));
+  const option = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+  return [
+    note(entry.has_points ? "The entry. Each number on the left is the pick's points in a confidence pool." : "The entry."),
+    h("ol.picks.entry", {}, entry.choices.map((choice, place) => item(taken[place], pickCard(taken[place], choice), entry.has_points ? choice.points : null))),
+    entry.options.length > 0 && scroller("Other teams to take", table("options", entry.option_headings, entry.options.map(option))),
+    entry.remarks.length > 0 && note(...entry.remarks),
+    others.length > 0 && h("details.opening", {}, h("summary", {}, `Forecasts for ${counted(others.length, "game")} outside the entry`), h("ol.picks", {}, others.map((step) => item(step, h("p.dim", {}, gameLine(step.notes.pick), ` · ${step.notes.pick.pick} is favoured`))))),
+  ];
+}
+
+function gameLine({ home, away, neutral, kickoff, time_known: isFixed }) {
   const when = isFixed === false ? `${new Date(kickoff * 1000).toLocaleDateString([], { month: "short", day: "numeric", timeZone: "America/New_York" })}, time not set` : moment(kickoff);
+  return `${away} ${neutral ? "v" : "at"} ${home} · ${when}`;
+}
+
+// With the entry's `choice` it shows that, and otherwise the forecast.
+function pickCard({ notes, thought }, choice) {
+  const { pick, home, margin, home_win_probability: chance } = notes.pick;
+  const result = margin == null ? null : margin === 0 ? ["tie", ""] : margin > 0 === (pick === home) ? ["right", "good"] : ["wrong", "bad"];
   const link = ({ headline, link }) => (/^https?:\/\//.test(link) ? h("a", { href: link, rel: "noreferrer" }, headline) : headline);
   return [
-    [...listOf(notes.week?.skipped), ...listOf(notes.week?.missing), ...listOf(notes.missing)].map((line) => h("p.warning", {}, line)),
-    h("p.action", {}, h("b.winner", {}, pick), h("b", {}, percent(Math.max(chance, 1 - chance))), h("span.dim", {}, `${away} ${neutral ? "v" : "at"} ${home} · ${when}`), result && badge(...result)),
-    thought && h("p.observation", {}, thought),
+    !choice && [...listOf(notes.week?.skipped), ...listOf(notes.week?.missing), ...listOf(notes.missing)].map((line) => h("p.warning", {}, line)),
+    h("p.action", {}, h("b.winner", {}, choice?.taken ?? pick), h("b.chance", {}, choice?.chance ?? percent(Math.max(chance, 1 - chance))), h("span.dim", {}, gameLine(notes.pick)), result && badge(...result)),
+    (choice?.reasons ?? [thought]).map((reason) => reason && h("p.observation", {}, reason)),
     listOf(notes.articles).map((article) => h("p.note", {}, link(article))),
   ];
 }

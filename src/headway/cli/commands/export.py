@@ -16,6 +16,7 @@ from time import monotonic
 from typing import TextIO, cast
 
 from headway.analysis.episodes import episode_lines
+from headway.analysis.results import measure
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.cli import flags
 from headway.cli.display.output import json_line, print_json, say
@@ -105,6 +106,8 @@ def main(args: Namespace) -> int:
             _write_chunks(_chunks(kind, store, row, protobuf, not args.no_content), out, args.db)
         else:
             _write_text(kind, store, row, out, args.db)
+        if (status := measure(store, row, with_calls=False).status) in ("running", "stopped"):
+            say(f"Run {row.id} is {status}, so this export is not final. See `headway report {row.id}`.")
     if kind == "jsonl" and not args.format and out and out.suffix.lower() == ".json":
         say(f"{out} holds JSON Lines, one object a line. Name it .jsonl, or give --format jsonl.")
     return 0

@@ -100,7 +100,7 @@ def _print(reports: list[Report], args: Namespace) -> None:
     from headway.cli.display.tables import print_comparison
 
     runs = [one.run for one in reports]
-    if any(run.scored or run.calls for run in runs):
+    if any(run.played or run.calls for run in runs):
         print_comparison(runs)
     for one in reports:
         print_groups(one.run, args.by, one.groups)

@@ -7,23 +7,18 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from headway.analysis.comparison import FEWEST_CHANGED, Comparison, Difference
+from headway.analysis.figures import amount, change_figure, verdict
 from headway.analysis.gates import flip_line
 from headway.analysis.labels import run_label, short_name
 from headway.analysis.results import Run
 from headway.cli.display.output import console
 from headway.cli.display.tables import plain_table
-from headway.core.text import count, excerpt, percent, printable
+from headway.core.text import count, excerpt, printable
 from headway.store.runs import IMPORTED
 
 _LISTED, _CAUSES_SHOWN = 30, 10
 _RULES = ("max_steps", "guard", "theta", "max_tokens_episode")
-_VERDICTS = {
-    "better": ("B is better", "bold green"),
-    "worse": ("B is worse", "bold red"),
-    "same": ("no pair differs", "dim"),
-    "unclear": ("cannot tell", "yellow"),
-    "unknown": ("not measured", "dim"),
-}
+_STYLES = {"better": "bold green", "worse": "bold red", "unclear": "yellow"}
 
 
 def print_differences(found: Comparison, runs: Sequence[Run], with_causes: bool) -> None:
@@ -37,12 +32,12 @@ def print_differences(found: Comparison, runs: Sequence[Run], with_causes: bool)
             amount(name, one, one.a),
             amount(name, one, one.b),
             Text.assemble((mean, "bold"), (span, "dim")),
-            Text(verdict(name, one), _VERDICTS[one.verdict][1]),
+            Text(verdict(name, one), _STYLES.get(one.verdict, "dim")),
         )
         if name == "success" and any(found.unscored.values()):
             table.add_row("unscored", *(f"{own:,}" for own in found.unscored.values()), style="yellow")
     screen.print(table)
-    lines = [*pairing_notes(found), *_measure_notes(found, runs)]
+    lines = [*status_notes(runs), *pairing_notes(found), *_measure_notes(found, runs)]
     for side, cases in (("A", found.only_a), ("B", found.only_b)):
         if cases:
             lines.append(f"Only {side} has {count(len(cases), 'case')}: {_listed(cases)}.")
@@ -72,7 +67,8 @@ def shown_measures(found: Comparison) -> dict[str, Difference]:
     return {
         name: one
         for name, one in found.measures.items()
-        if name not in ("tokens", "cost") or (one.a, one.b) != (0, 0)
+        if (name not in ("tokens", "cost") or (one.a, one.b) != (0, 0))
+        and (name != "progress" or one.verdict != "unknown")
     }
 
 
@@ -88,7 +84,22 @@ def pairing_notes(found: Comparison) -> list[str]:
             "Unscored episodes, in error or unfinished, are in no figure: "
             f"{found.unscored['a']:,} of A and {found.unscored['b']:,} of B."
         )
+    if any(found.unjudged.values()):
+        lines.append(
+            "Unjudged episodes are not in success or progress: "
+            f"{found.unjudged['a']:,} of A and {found.unjudged['b']:,} of B."
+        )
     return lines
+
+
+def status_notes(runs: Sequence[Run]) -> list[str]:
+    return [
+        f"Run {run.id} is {run.status}"
+        + (" with its scoring unfinished" if run.settings["unfinished_scorers"] else "")
+        + ", so its figures are not final."
+        for run in runs
+        if run.status in ("running", "stopped")
+    ]
 
 
 def changed_scorers(runs: Sequence[Run]) -> list[str]:
@@ -97,26 +108,10 @@ def changed_scorers(runs: Sequence[Run]) -> list[str]:
     return [name for name in first if name in second and short_name(first[name]) != short_name(second[name])]
 
 
-def verdict(measure: str, one: Difference) -> str:
-    is_unpriced = one.verdict == "unknown" and measure == "cost"
-    return "no price is known" if is_unpriced else _VERDICTS[one.verdict][0]
-
-
-def amount(measure: str, one: Difference, value: float | None, sign: str = "") -> str:
-    if value is None:
-        return "-"
-    if one.is_share:
-        return percent(value, 1, signed=bool(sign))
-    if measure == "cost":
-        return f"{value:{sign}.4f}" if sign else f"${value:.4f}"
-    return format(value, sign + {"steps": ".1f", "tokens": ",.0f"}.get(measure, ",.2f"))
-
-
 def change(measure: str, one: Difference) -> tuple[str, str]:
     """The mean, and its interval in brackets if it has one."""
-    found = one.difference
-    mean, low, high = (amount(measure, one, value, "+") for value in (found.mean, found.low, found.high))
-    return mean, "" if found.low is None else f" ({low} to {high})"
+    figure = change_figure(measure, one)
+    return figure.mean, figure.span and f" ({figure.span})"
 
 
 def _measure_notes(found: Comparison, runs: Sequence[Run]) -> list[str]:

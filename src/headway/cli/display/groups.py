@@ -23,16 +23,17 @@ def print_groups(run: Run, column: str, groups: Sequence[Group]) -> None:
     if not groups:
         return
     out, scorers = console(), [name for name in run.scores if name != SUCCESS]
-    headings = [column, "episodes", "success", "progress", *scorers]
+    measures = ["success"] if run.progress.mean is None else ["success", "progress"]
+    headings = [column, "episodes", *measures, *scorers]
     table = plain_table(*(printable(excerpt(one, 30)) for one in headings))
     table.show_edge = False
     for group in groups[:_GROUPS_SHOWN]:
         value = Text(EMPTY, "dim") if group.value is None else Text(printable(excerpt(group.value, 40)))
         episodes = Text(f"{group.episodes:,}")
-        if unscored := unscored_label(group.episodes - group.scored):
+        if unscored := unscored_label(group.episodes - group.scored, group.unjudged):
             episodes.append(f"\n{unscored}", "yellow")
         scores = [_score(group, name) for name in scorers]
-        table.add_row(value, episodes, _cell(group.success), _cell(group.progress), *scores)
+        table.add_row(value, episodes, *(_cell(getattr(group, name)) for name in measures), *scores)
     title = printable(f" by {excerpt(column, 40)}, worst first")
     out.print(Text.assemble("\n", (run_label(run.summary()), "bold"), title))
     out.print(table)
@@ -42,7 +43,7 @@ def print_groups(run: Run, column: str, groups: Sequence[Group]) -> None:
 
 def _score(group: Group, name: str) -> Text:
     cell, scored = _cell(group.scores.get(name, Estimate())), group.score_counts.get(name, 0)
-    return cell.append(f"\nof {count(scored, 'episode')}", "yellow") if 0 < scored < group.scored else cell
+    return cell.append(f"\nof {count(scored, 'episode')}", "yellow") if 0 < scored < group.played else cell
 
 
 def _cell(estimate: Estimate) -> Text:

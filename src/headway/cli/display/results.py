@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
+from headway.analysis.figures import dollars
 from headway.analysis.results import Run
 from headway.analysis.transcripts import WHY_ENDED, QuestionResult
 from headway.cli.display.output import print_json, say
@@ -25,7 +26,7 @@ def show_runs(
     if args.json:
         for run in found:
             print_json(run.summary())
-    elif any(run.scored or run.calls for run in found):
+    elif any(run.played or run.calls for run in found):
         from headway.cli.display.tables import print_comparison
 
         print_comparison(found)
@@ -57,8 +58,6 @@ def show_answer(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]])
 
 def show_recording(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]]) -> None:
     """On standard error, since standard output is the command's."""
-    from headway.cli.display.tables import dollars
-
     if args.json:
         print_json(run.summary())
     if run.cost is None and run.tokens["input"] is None:
@@ -86,10 +85,19 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
     lines = list(run.problems[:_PROBLEMS_SHOWN])
     if more := len(run.problems[_PROBLEMS_SHOWN:]):
         lines.append(f"There are {more} more: --json lists them all.")
+    if run.status == "running" and run.played == run.episodes:
+        return "\n".join([*lines, f"Run {run.id} is still going, so its figures may change."])
     if run.status == "running":
         return "\n".join([*lines, f"Run {run.id} is still going: {run.scored} of {run.episodes} are scored."])
+    if run.settings["unfinished_scorers"]:
+        lines.append(f"To finish, give `headway score {run.id}` that scorer again.")
+        if run.played == run.episodes:
+            return "\n".join(lines)
     if run.settings["agent"] == IMPORTED:
-        return "\n".join(lines) or f"{count(run.unscored, 'episode')} of run {run.id} had not finished."
+        return (
+            "\n".join(lines)
+            or f"{count(run.episodes - run.played, 'episode')} of run {run.id} had not finished."
+        )
     command = f"headway resume {run.id}" + (f" --db {shlex.quote(db)}" if db else "")
     if changed and run.settings["parent"]:
         lines.append("A fork cannot be restarted. Fork its parent again.")

@@ -5,11 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
+from headway.analysis.figures import amount, dollars, search_score
 from headway.analysis.searches import Search, verdict_of
-from headway.cli.display.differences import amount, change, shown_measures
+from headway.cli.display.differences import change, shown_measures
 from headway.cli.display.output import console, print_json, say
 from headway.cli.display.tables import plain_table
-from headway.core.text import count, percent, printable
+from headway.core.text import count, printable
 from headway.runner.improve.search import Improvement
 from headway.runner.improve.trials import Trial
 
@@ -18,7 +19,7 @@ def say_trial(trial: Trial) -> None:
     about = trial.row.settings["search"]
     say(
         f"run {trial.row.id}: prompt {about['candidate']}, {about['origin']}, has "
-        f"{_score(about['measure'], trial.mean)} on {count(len(trial.scores), about['part'] + ' case')}"
+        f"{search_score(about['measure'], trial.mean)} on {count(len(trial.scores), about['part'] + ' case')}"
     )
 
 
@@ -37,7 +38,7 @@ def show_search(search: Search, improvement: Improvement, args: Namespace) -> No
         plain_table("prompt", "", "characters", f"validation {printable(search.measure)}", ""),
     )
     for one in search.candidates:
-        score = "dropped" if one.score is None else _score(search.measure, one.score)
+        score = "dropped" if one.score is None else search_score(search.measure, one.score)
         table.add_row(
             str(one.number), one.origin, f"{len(one.prompt):,}", score, "best" * (one == search.best)
         )
@@ -56,15 +57,13 @@ def show_search(search: Search, improvement: Improvement, args: Namespace) -> No
             screen.print(
                 f"{sum(test.unscored.values()):,} episodes did not fit the model's context, and are left out."
             )
+        if unjudged := sum(test.unjudged.values()):
+            screen.print(f"Success leaves out {count(unjudged, 'unjudged episode')}.")
     held = f"prompt {search.best.number}" if search.best.number else "the original prompt"
-    cost = "" if search.cost is None else f" and ${search.cost:.2f}"
+    cost = "" if search.cost is None else f" and {dollars(search.cost)}"
     screen.print(f"\n{sentence}", style="bold")
     screen.print(
         printable(f"{args.out} has {held}. The search took {count(search.calls, 'call')}{cost}."),
         soft_wrap=True,
     )
     screen.print(f"`headway view` shows each prompt's changes, at #/searches/{search.id}", soft_wrap=True)
-
-
-def _score(measure: str, value: float) -> str:
-    return percent(value) if measure in ("success", "progress") else f"{value:.3g}"

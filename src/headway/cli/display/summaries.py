@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.analysis.comparison import MEASURES, Comparison, Flip
+from headway.analysis.figures import amount, dollars, measure_figure, verdict
 from headway.analysis.gates import Gate, flip_cause
 from headway.analysis.groups import Group
 from headway.analysis.intervals import Estimate
@@ -16,7 +17,7 @@ from headway.cli.display import differences
 from headway.cli.display.findings import example_line
 from headway.cli.display.groups import EMPTY
 from headway.cli.display.markdown import document, escaped, literal, section, table
-from headway.cli.display.tables import mean_and_span, score_and_span
+from headway.cli.display.tables import score_and_span
 from headway.core.episode import SUCCESS
 from headway.core.text import count, percent
 
@@ -54,6 +55,7 @@ def comparison_markdown(found: Comparison, runs: Sequence[Run], gates: Sequence[
         for side, label, run in zip("AB", labels, runs, strict=True)
     ]
     notes = [escaped(line) for line in differences.pairing_notes(found)]
+    notes += [escaped(line) for line in differences.status_notes(runs)]
     notes += [
         f"The scorer {literal(name)} is not the same in both runs."
         for name in differences.changed_scorers(runs)
@@ -94,12 +96,16 @@ def _about(run: Run) -> str:
     ]
     if run.tags:
         lines.append(f"Tags: {_tags(run)}")
-    if run.unscored:
-        lines.append(f"The figures below leave out {count(run.unscored, 'episode')} in error or unfinished")
+    if run.status in ("running", "stopped"):
+        lines.append(f"**The run is {run.status}, so these figures are not final**")
+    if left_out := run.episodes - run.played:
+        lines.append(f"The figures below leave out {count(left_out, 'episode')} in error or unfinished")
+    if run.unjudged:
+        lines.append(f"Success leaves out {count(run.unjudged, 'unjudged episode')}")
     if run.settings["model_judged"]:
         lines.append("Scores are model-judged")
     if run.calls and None not in run.tokens.values():
-        cost = "" if run.cost is None else f", \\${run.cost:,.4f}"
+        cost = "" if run.cost is None else f", {escaped(dollars(run.cost))}"
         lines.append(f"{run.tokens['input']:,} tokens in, {run.tokens['output']:,} out{cost}")
     return "\n".join(f"- {line}" for line in lines)
 
@@ -115,25 +121,29 @@ def _figures(run: Run) -> Iterator[list[str]]:
     shares |= {"repetition": run.repetition, "invalid": run.invalid}
     yield from ([name, _estimate(one)] for name, one in shares.items() if one.mean is not None)
     if run.steps.mean is not None:
-        yield ["steps", "{} ({})".format(*mean_and_span(run.steps, as_share=False))]
+        steps = measure_figure("steps", run.steps)
+        yield ["steps", f"{steps.mean} ({steps.short_span})" if steps.low else steps.mean]
     for name in _scorers(run):
         yield [f"score {literal(name)}", _score(run, name)]
 
 
 def _groups(run: Run, groups: Sequence[Group]) -> str:
     scorers, rows = _scorers(run)[:_SCORE_COLUMNS], []
+    has_progress = run.progress.mean is not None
     for group in groups:
-        unscored = unscored_label(group.episodes - group.scored)
+        unscored = unscored_label(group.episodes - group.scored, group.unjudged)
         rows.append(
             [
                 EMPTY if group.value is None else literal(group.value),
                 f"{group.episodes:,}" + (f" ({unscored})" if unscored else ""),
                 _estimate(group.success),
-                _estimate(group.progress),
+                *[_estimate(group.progress)] * has_progress,
                 *(_score(group, name) for name in scorers),
             ]
         )
-    return table(["Group", "Episodes", "Success", "Progress", *map(literal, scorers)], rows, _ROWS)
+    return table(
+        ["Group", "Episodes", "Success", *["Progress"] * has_progress, *map(literal, scorers)], rows, _ROWS
+    )
 
 
 def _causes(diagnosis: Sequence[Mapping[str, Any]]) -> str:
@@ -160,8 +170,8 @@ def _changes(found: Comparison) -> Iterator[list[str]]:
         if one.verdict != "unknown":
             label = name if name in MEASURES else literal(name)
             label += f" ({count(one.pairs, 'pair')})" if one.pairs < found.pairs else ""
-            amounts = [escaped(differences.amount(name, one, value)) for value in (one.a, one.b)]
-            yield [label, *amounts, "".join(differences.change(name, one)), differences.verdict(name, one)]
+            amounts = [escaped(amount(name, one, value)) for value in (one.a, one.b)]
+            yield [label, *amounts, "".join(differences.change(name, one)), verdict(name, one)]
 
 
 def _flips(flips: Sequence[Flip], with_causes: bool) -> str:
@@ -185,7 +195,7 @@ def _scorers(run: Run) -> list[str]:
 
 def _score(figures: Run | Group, name: str) -> str:
     text, scored = _estimate(figures.scores.get(name, Estimate())), figures.score_counts.get(name, 0)
-    return f"{text} of {count(scored, 'episode')}" if 0 < scored < figures.scored else text
+    return f"{text} of {count(scored, 'episode')}" if 0 < scored < figures.played else text
 
 
 def _estimate(estimate: Estimate) -> str:

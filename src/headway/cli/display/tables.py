@@ -11,8 +11,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from headway.analysis.figures import dollars, measure_figure, score_figure
 from headway.analysis.intervals import Estimate
-from headway.analysis.labels import is_nested, model_label, names_of, short_name, unscored_label
+from headway.analysis.labels import is_nested, left_out_label, model_label, names_of, short_name
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
 from headway.cli.display.output import console
@@ -70,7 +71,9 @@ def print_run_list(runs: Sequence[Run]) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True, padding=(0, 1))
     headings = ["run", "started", "task", "agent", "model", "scored", "success", "status"]
     # An app's run has no success to qualify.
-    unscored = [run.unscored if names_of(run.settings)["kind"] == "task" else 0 for run in runs]
+    unscored = [
+        left_out_label(run.summary()) if names_of(run.settings)["kind"] == "task" else "" for run in runs
+    ]
     beside_success = any(unscored)
     if beside_success:
         headings.insert(-1, "")
@@ -101,7 +104,7 @@ def print_run_list(runs: Sequence[Run]) -> None:
                 1, Text.assemble(printable(run.name or ""), (f" {_tags(run, ' ')}"[not run.name :], "dim"))
             )
         if beside_success:
-            cells.append(Text(unscored_label(left_out), "yellow"))
+            cells.append(Text(left_out, "yellow"))
         table.add_row(*cells, Text(run.status, _STATUS_STYLES[run.status]))
     console().print(table)
 
@@ -162,6 +165,8 @@ def _side_by_side(
         table.add_row(name, *(Text(_conditions(run)[name].replace(", ", ",\n"), "dim") for run in runs))
     if any(run.tags for run in runs):
         table.add_row("tags", *(Text(_tags(run, "\n"), "dim") for run in runs))
+    if any(run.status in ("running", "stopped") for run in runs):
+        table.add_row("status", *(Text(run.status, _STATUS_STYLES[run.status]) for run in runs))
     columns = [_figures(run, runs) for run in runs]
     for name in columns[0]:
         table.add_row(name, *(column[name] for column in columns))
@@ -226,11 +231,14 @@ def _model(run: Run) -> str:
 def _figures(run: Run, beside: Sequence[Run]) -> dict[str, Text]:
     """One run's cells by the name of their row, with the means ending in one column."""
     estimates = {name.replace("_", " "): getattr(run, name) for name in MEASURES}
+    if all(other.progress.mean is None for other in beside):
+        del estimates["progress"], estimates["best progress"]
     tries = sorted({k for one in beside for k in one.pass_at}, key=int)
     estimates |= {f"pass@{k}": run.pass_at.get(k, Estimate()) for k in tries}
     all_tries = sorted({k for one in beside for k in one.pass_all if int(k) < 5 or k in tries}, key=int)
     estimates |= {f"pass^{k}": run.pass_all.get(k, Estimate()) for k in all_tries}
-    parts = {name: mean_and_span(one, name != "steps") for name, one in estimates.items()}
+    figures = {name: measure_figure(name, estimate) for name, estimate in estimates.items()}
+    parts = {name: (figure.mean, figure.short_span) for name, figure in figures.items()}
     named = {
         name: printable(f"score {excerpt(name, 30)}")
         for one in beside
@@ -244,30 +252,17 @@ def _figures(run: Run, beside: Sequence[Run]) -> dict[str, Text]:
         for name, (mean, span) in parts.items()
     }
     for name, label in named.items():
-        if 0 < (scored := run.score_counts.get(name, 0)) < run.scored:
+        if 0 < (scored := run.score_counts.get(name, 0)) < run.played:
             cells[label].append(f"\nof {count(scored, 'episode')}", "yellow")
-    if run.unscored:
-        cells["success"].append(f"\n{unscored_label(run.unscored)}", "yellow")
+    if left_out := left_out_label(run.summary()):
+        cells["success"].append("\n" + left_out.replace(", ", "\n"), "yellow")
     return cells
 
 
 def score_and_span(estimate: Estimate) -> tuple[str, str]:
-    """As a share if it cannot be anything else."""
-    mean, low, high = estimate.mean, estimate.low, estimate.high
-    if mean is None or low is None or high is None:
-        return "-" if mean is None else f"{mean:,.4g}", ""
-    if low >= 0 and high <= 1:
-        return mean_and_span(estimate, as_share=True)
-    digits = 0 if abs(mean) >= 100 else 2
-    return f"{mean:,.{digits}f}", f"{low:,.{digits}f} to {high:,.{digits}f}"
-
-
-def mean_and_span(estimate: Estimate, as_share: bool) -> tuple[str, str]:
-    if estimate.mean is None or estimate.low is None or estimate.high is None:
-        return "-", ""
-    if as_share:
-        return percent(estimate.mean), f"{percent(estimate.low)}-{percent(estimate.high)}".replace("%", "")
-    return f"{estimate.mean:.1f}", f"{estimate.low:.1f}-{estimate.high:.1f}"
+    """A score that is no share may be negative, so a dash cannot part its ends."""
+    figure = score_figure(estimate)
+    return figure.mean, figure.short_span if figure.mean.endswith("%") else figure.span
 
 
 def _outcomes(run: Run) -> Text:
@@ -279,14 +274,6 @@ def _outcomes(run: Run) -> Text:
         if number
     ]
     return Text("\n").join(lines)
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return (
-        f"${cost:,.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}" if cost >= 0.0001 else "under $0.0001"
-    )
 
 
 def _curve(curve: list[float], longest: int) -> Text:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 from headway.analysis.comparison import MEASURES, score_measure, smallest_clear_gain, values_by_episode
-from headway.analysis.searches import Search, read_search
+from headway.analysis.searches import Search, lock_name, read_search, runs_of
 from headway.core.cases import content_key
 from headway.core.episode import SUCCESS
 from headway.core.errors import UsageError, check_number, missing_extra, unknown_name
@@ -112,7 +112,7 @@ class Improvement:
         setup, plan = self.setup, self.plan
         Store(setup.path, create=True).close()
         with claimed(
-            setup.path, f"search-{setup.id}", "This search is already running. Wait for it, or stop it first."
+            setup.path, lock_name(setup.id), "This search is already running. Wait for it, or stop it first."
         ):
             trials = Trials(setup, play, on_trial)
             with suppress(SearchOver):
@@ -126,7 +126,16 @@ class Improvement:
                 trials.add(best.prompt, best.origin)
                 for prompt in (setup.original, best.prompt):
                     trials.play(prompt, "test", setup.parts.test)
+            self._close()
             return self._read()
+
+    def _close(self) -> None:
+        """Without this mark, a search that stopped between two runs would look as if it had ended."""
+        with Store(self.setup.path, create=True) as store:
+            for row in runs_of(store, self.setup.id):
+                if row.settings["search"].get("is_open"):
+                    settings = row.settings_to_play
+                    store.set_settings(row.id, settings | {"search": settings["search"] | {"is_open": False}})
 
     def _read(self) -> Search:
         with Store(self.setup.path) as store:

@@ -9,10 +9,9 @@ from statistics import fmean
 from typing import Any
 
 from headway.analysis.results import measure
-from headway.analysis.searches import instance_scores, runs_of
+from headway.analysis.searches import has_ended, instance_scores, runs_of
 from headway.core.cases import content_key
 from headway.core.errors import HeadwayError
-from headway.core.journal import MODEL
 from headway.models.budget import SPENT
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
@@ -121,7 +120,7 @@ class Trials:
         label = f"{part} of {about['candidate']}"
         config = replace(
             job.config,
-            search={"id": setup.id, "key": key, "measure": setup.measure, **about},
+            search={"id": setup.id, "key": key, "measure": setup.measure, "is_open": True, **about},
             name=f"{setup.options.get('name') or 'improve'}: {label}",
             tags={**job.config.tags, "search": setup.id},
         )
@@ -148,12 +147,8 @@ class Trials:
                 yield selection[number % len(selection)], store.record(row.id, number)
 
     def _has_ended(self, row: RunRow) -> bool:
-        """A prompt that is too long for the model has failed. Any other error may pass."""
         with Store(self.setup.path) as store:
-            status = measure(store, row).status
-        if status != "errors" or not row.settings["search"]["candidate"]:
-            return status == "finished"
-        return all(_overflowed(record) for _, record in self.records(row) if not record.tally.scored)
+            return has_ended(store, row, measure(store, row))
 
     def _left_for(self, row: RunRow | None) -> dict[str, Any]:
         """A run's own limits count what it has spent itself."""
@@ -188,8 +183,3 @@ class Trials:
         price = self.setup.job.model.price
         dollars = paid.priced + (price(paid.unpriced) if price else 0) + paid.presumed_dollars
         return dollars, paid.input + paid.output + paid.presumed_tokens
-
-
-def _overflowed(record: Record) -> bool:
-    calls = [entry for entry in record.past.entries.values() if entry.kind == MODEL]
-    return bool(calls) and calls[-1].answer.finish == "overflow"

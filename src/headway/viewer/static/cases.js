@@ -61,7 +61,7 @@ function caseTable(view, run) {
     const line = (group, place) => {
       const opened = new URLSearchParams([...query].filter(([name]) => !["group", "page"].includes(name)));
       opened.set(`f.${column.key}`, `=${group.value}`);
-      return h("tr", {}, h("td.prose", {}, h("a", { id: `group-${place}`, href: `${runLink(run)}?${opened}` }, group.value ? clipped(group.value) : h("i", {}, "blank"))), h("td", {}, whole(group.episodes), unscoredNote(group.unscored)),
+      return h("tr", {}, h("td.prose", {}, h("a", { id: `group-${place}`, href: `${runLink(run)}?${opened}` }, group.value ? clipped(group.value) : h("i", {}, "blank"))), h("td", {}, whole(group.episodes), unscoredNote(group.unscored), unjudgedNote(group.unjudged)),
         h("td", {}, `${whole(group.solved)} of ${whole(group.judged)}`), h("td", {}, percent(group.success)), h("td.wide", {}, group.judged > 0 && h("i.meter.good", { style: { "--share": percent(group.success) } })));
     };
     return paged(view, "page", groups.length, CASES_A_PAGE, (from, to) => scroller("Groups", table("groups", [column.label, "episodes", "solved", "success"], groups.slice(from, to).map(line))));

@@ -32,8 +32,8 @@ function caseColumns(run, rows) {
     ...names("scores").map((name) => ({ ...score(name), isWide: rows.some((row) => entry(row.scores, name)?.[1]) })),
     own("steps"),
     own("seconds", { cell: (row) => duration(row.seconds) }),
-    own("tokens", { cell: (row) => amount("tokens", row.tokens) }),
-    own("cost", { cell: (row) => amount("cost", row.cost) }),
+    own("tokens", { cell: (row) => (row.tokens == null ? "–" : whole(row.tokens)) }),
+    own("cost", { cell: (row) => (row.cost == null ? "–" : dollars(row.cost)) }),
     ...names("cells").map((name) => ({ key: `column:${name}`, label: name, value: (row) => entry(row.cells, name), isWide: rows.some((row) => entry(row.cells, name)?.length > 24) })),
   ];
   const isUsed = (column) => rows.some((row) => !isBlank(column.value(row)));
@@ -81,5 +81,8 @@ function grouped(rows, keyOf) {
 function groupFigures(rows) {
   const count = (...outcomes) => rows.filter((row) => outcomes.includes(row.outcome)).length;
   const [solved, judged] = [count("solved"), rows.length - count("error", "unfinished", "unjudged")];
-  return { episodes: rows.length, solved, judged, success: judged ? solved / judged : null, unscored: count("error", "unfinished") };
+  // Each instance counts once, as in the report.
+  const instances = [...grouped(rows.filter((row) => !["error", "unfinished", "unjudged"].includes(row.outcome)), (row) => row.instance).values()];
+  const shares = instances.map((repeats) => repeats.filter((row) => row.outcome === "solved").length / repeats.length);
+  return { episodes: rows.length, solved, judged, success: judged ? shares.reduce((sum, share) => sum + share) / shares.length : null, unscored: count("error", "unfinished"), unjudged: count("unjudged") };
 }

@@ -1,22 +1,20 @@
 // Two runs side by side.
 
-const VERDICTS = { better: ["B is better", "good"], worse: ["B is worse", "bad"], same: ["no pair differs", ""], unclear: ["cannot tell", "warn"], unknown: ["not measured", ""] };
+const VERDICT_TONES = { better: "good", worse: "bad", unclear: "warn" };
 
 function differences(found) {
   const row = ([name, one]) => {
     const { mean, low, high } = one.difference;
-    const isNumber = !one.is_share && !["steps", "tokens", "cost"].includes(name);
-    const shown = (value) => (isNumber && value != null ? value.toFixed(2) : amount(name, value, 1));
-    const signed = (value) => (Number(value.toFixed(NOISE_DIGITS)) < 0 ? "−" : "+") + shown(Math.abs(value));
+    const text = found.figures[name];
     const reach = 1.1 * Math.max(Math.abs(low ?? mean), Math.abs(high ?? mean)) || 1;
-    const [verdict, tone] = one.verdict === "unknown" && name === "cost" ? ["no price is known", ""] : VERDICTS[one.verdict];
-    const own = (side) => h("td.own", {}, shown(one[side]), name === "success" && unscoredNote(found.unscored[side]));
+    const tone = VERDICT_TONES[one.verdict] ?? "";
+    const own = (side) => h("td.own", {}, text[side], name === "success" && [unscoredNote(found.unscored[side]), unjudgedNote(found.unjudged[side])]);
     return h("tr", {}, h("th", {}, name, one.pairs > 0 && one.pairs < found.pairs && h("small", {}, ` ${counted(one.pairs, "pair")}`)), own("a"), own("b"),
-      h("td", {}, mean != null && h("b", {}, signed(mean)), low != null && h("small", {}, `${signed(low)} to ${signed(high)}`)),
+      h("td", {}, mean != null && h("b", {}, text.change), low != null && h("small", {}, text.span)),
       h("td.wide", {}, intervalBar(one.difference, -reach, reach, tone)),
-      h("td.verdict", {}, badge(verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "instance")} would show ${shown(one.needed_for)}`)));
+      h("td.verdict", {}, badge(text.verdict, tone), one.needed && h("small", {}, `about ${counted(one.needed, "instance")} would show ${text.needed_for}`)));
   };
-  const used = Object.entries(found.measures).filter(([name, one]) => !["tokens", "cost"].includes(name) || one.a !== 0 || one.b !== 0);
+  const used = Object.entries(found.measures).filter(([name, one]) => (name === "progress" ? one.verdict !== "unknown" : !["tokens", "cost"].includes(name) || one.a !== 0 || one.b !== 0));
   const changed = found.changed ? `, ${whole(found.changed)} with the same id but other content` : "";
   const note = `${counted(found.pairs, found.paired_by)} paired${changed}${found.unpaired ? `, ${whole(found.unpaired)} not` : ""} · 95% intervals`;
   const head = h("tr", {}, h("th", {}, "measure"), h("th.own", {}, "A"), h("th.own", {}, "B"), h("th", {}, "B − A"), h("th.wide", {}, hidden("interval")), h("th", {}, "verdict"));
@@ -33,7 +31,7 @@ async function compareView(view, a, b) {
 function drawComparison(view, a, b, [found, ...runs]) {
   const chart = (title, measure) => curveChart(title, runs.map((run, side) => seriesOf(run, measure, SIDES[side][1], SIDES[side][0])));
   const about = ({ summary: run }, side) =>
-    h("div.about", {}, h("p.heading", {}, h("span", {}, sideLabel(side), h("a", { href: runLink(run.run) }, `Run ${run.run}`), " ", said([run.name, run.task, players(run)].filter(Boolean).join(" · "))), tagLinks(run), outcomeBadge(run.status), unscoredNote(unscoredOf(run))),
+    h("div.about", {}, h("p.heading", {}, h("span", {}, sideLabel(side), h("a", { href: runLink(run.run) }, `Run ${run.run}`), " ", said([run.name, run.task, players(run)].filter(Boolean).join(" · "))), tagLinks(run), outcomeBadge(run.status), leftOutNote(run)),
       runFacts(run), run.problems.slice(0, 2).map((problem) => h("p.problem.error", {}, problem)));
   const flips = (name) => flipList(view, [a, b], name, found[`${name}_cases`], found.paired_by);
   view.show(
@@ -44,7 +42,7 @@ function drawComparison(view, a, b, [found, ...runs]) {
     found.refused ? h("p.problem", {}, found.refused) : [flips("lost"), flips("gained")],
     unscoredList(view, [a, b], found.left_out),
     !found.refused && differences(found),
-    h("div.pair", {}, chart("Progress", "progress"), chart("Repetition", "repetition")),
+    h("div.pair", {}, runs.some((run) => run.progress) && chart("Progress", "progress"), chart("Repetition", "repetition")),
     h("div.pair", {}, runs.map((run, side) => diagnosis(run, `Why ${SIDES[side][0]} did not solve`))),
   );
 }

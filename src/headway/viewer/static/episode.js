@@ -80,7 +80,7 @@ async function episodeView(view, run, number) {
       timeline,
       openingLines(episode),
       steps[0]?.number > 1 && page(steps[0].number - 1, "Earlier steps"),
-      h(`ol.${episode.kind}`, {}, steps.map((step) => stepItem(step, episode, null, pick)), isLastPage && episode.has_last_turn && lastTurnItem(episode, pick)),
+      KINDS[episode.kind].timeline?.(episode, pick) ?? h(`ol.${episode.kind}`, {}, steps.map((step) => stepItem(step, episode, null, pick)), isLastPage && episode.has_last_turn && lastTurnItem(episode, pick)),
       !isLastPage && page(steps.at(-1).number + 1, "Later steps"),
       !episode.turns && h("p.empty", {}, "It has no steps yet."),
     );

@@ -48,7 +48,7 @@ function episodeMap(overview) {
   const key = (kind, text) => h("span", {}, h(`i.swatch.${kind}`), text);
   return card(
     "Map of episodes",
-    h("span.legend", {}, key("ramp", "progress"), key("repeat", "repeat"), key("solved", "solved"), key("unsolved", "not solved"), overview.summary.errors > 0 && key("error", "error")),
+    h("span.legend", {}, overview.summary.progress.mean != null && key("ramp", "progress"), key("repeat", "repeat"), key("solved", "solved"), key("unsolved", "not solved"), overview.summary.unjudged > 0 && key("unjudged", "unjudged"), overview.summary.errors > 0 && key("error", "error")),
     h("div.map", {}, endings, area),
     h("div.under", {}, readout, h("span.dim", {}, `steps 1 to ${whole(steps.at(-1))}`)),
   );

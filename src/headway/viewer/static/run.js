@@ -19,14 +19,10 @@ const forkLinks = (forks, text) =>
 
 function figures({ summary: run, contradictions }) {
   const tile = (name, value, detail, bar) => h("div.tile", {}, h("h2", {}, name), h(value === "unknown" ? "b.word" : "b", {}, value), h("small", {}, detail), bar);
-  const measured = (name, one = run[name]) =>
-    tile(name, amount(name, one.mean), one.mean == null ? "" : `${amount(name, one.low)} to ${amount(name, one.high)}`, [
-      name !== "steps" && intervalBar(one),
-      name === "success" && unscoredNote(unscoredOf(run)),
-    ]);
-  const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-  const scored = (name, one) =>
-    one.low != null && one.low >= 0 && one.high <= 1 ? measured(name, one) : tile(name, number(one.mean), one.low == null ? "" : `${number(one.low)} to ${number(one.high)}`);
+  const measured = (name, estimate = run[name]) => {
+    const { mean, span } = run.figures[name];
+    return tile(name, mean, span, [mean.endsWith("%") && intervalBar(estimate), name === "success" && leftOutNote(run)]);
+  };
   return h(
     "div.tiles",
     {},
@@ -34,10 +30,10 @@ function figures({ summary: run, contradictions }) {
       measured("success"),
       Object.entries(run.pass_at).map(([k, one]) => measured(`pass@${k}`, one)),
       Object.entries(run.pass_all).filter(([k]) => k in run.pass_at).map(([k, one]) => measured(`pass^${k}`, one)),
-      Object.entries(run.scores).filter(([name]) => name !== "success").map(([name, one]) => scored(`score ${name}`, one)),
-      ["progress", "repetition", "invalid"].map((name) => measured(name)),
+      Object.entries(run.scores).filter(([name]) => name !== "success").map(([name, one]) => measured(`score ${name}`, one)),
+      run.progress.mean != null && measured("progress"),
+      ["repetition", "invalid", "steps"].map((name) => measured(name)),
     ],
-    measured("steps"),
     run.unreadable > 0 && tile("unreadable", whole(run.unreadable), "had no answer to find"),
     run.crashed > 0 && tile("crashed", whole(run.crashed), "the agent raised"),
     contradictions?.of > 0 && tile("contradicting", percent(contradictions.moves / contradictions.of), `of ${counted(contradictions.of, "move")}`),
@@ -68,7 +64,7 @@ function diagnosis({ summary: run, diagnosis: causes }, title = "Why episodes we
     );
   const rest = causes.slice(CAUSES_SHOWN);
   const others = rest.length > 0 && h("details.more-causes", {}, h("summary", {}, counted(rest.length, "more cause")), h("ul.causes", {}, rest.map(row)));
-  return card(title, `${whole(unsolved)} of ${whole(run.scored)}`, h("ul.causes", {}, causes.slice(0, CAUSES_SHOWN).map(row)), others, errors);
+  return card(title, `${whole(unsolved)} of ${whole(run.scored + run.unjudged)}`, h("ul.causes", {}, causes.slice(0, CAUSES_SHOWN).map(row)), others, errors);
 }
 
 async function runView(view, id) {
@@ -79,7 +75,7 @@ async function runView(view, id) {
   const episodes = await KINDS[kind].episodes?.(id, shown.summary);
   const cases = kind === "task" && caseTable(view, id);
   const [above, below] = [h("div.stack"), h("div.stack")];
-  const curves = (overview) => h("div.pair", {}, curveChart("Progress", [seriesOf(overview, "progress", "var(--accent)")]), curveChart("Repetition", [seriesOf(overview, "repetition", "var(--repeat)")]));
+  const curves = (overview) => h("div.pair", {}, overview.progress && curveChart("Progress", [seriesOf(overview, "progress", "var(--accent)")]), curveChart("Repetition", [seriesOf(overview, "repetition", "var(--repeat)")]));
 
   function draw(overview) {
     const { summary: run, is_partial: isPartial } = (shown = overview);

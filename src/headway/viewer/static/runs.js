@@ -1,17 +1,17 @@
 // The table of runs.
 
 // For an app's run, these would only say that it ended.
-const share = (name) => (run) => (run.kind === "task" ? h("span.measure", {}, percent(run[name].mean), intervalBar(run[name])) : "–");
+const share = (name) => (run) => (run.kind === "task" ? h("span.measure", {}, run.figures[name].mean, run[name].mean != null && intervalBar(run[name])) : "–");
 const RUN_COLUMNS = {
   run: [(run) => Number(run.run), (run) => h("a.open", { id: `run-${run.run}`, href: runLink(run.run) }, run.run)],
   task: [(run) => run.name ?? run.task, (run) => [h("b", {}, said(run.name ?? run.task)), " ", tagLinks(run), h("small", {}, [run.name && run.task, ...taskSettings(run)].filter(Boolean).join(" "))]],
   agent: [(run) => players(run), (run) => [run.agent, h("small", {}, run.model)]],
   status: [(run) => run.status, (run) => outcomeBadge(run.status)],
   scored: [(run) => run.scored, (run) => `${whole(run.scored)} / ${whole(run.episodes)}`],
-  success: [(run) => run.success.mean, (run) => [share("success")(run), run.kind === "task" && unscoredNote(unscoredOf(run))]],
+  success: [(run) => run.success.mean, (run) => [share("success")(run), run.kind === "task" && leftOutNote(run)]],
   progress: [(run) => run.progress.mean, share("progress")],
-  repetition: [(run) => run.repetition.mean, (run) => percent(run.repetition.mean)],
-  steps: [(run) => run.steps.mean, (run) => amount("steps", run.steps.mean)],
+  repetition: [(run) => run.repetition.mean, (run) => run.figures.repetition.mean],
+  steps: [(run) => run.steps.mean, (run) => run.figures.steps.mean],
   cost: [(run) => run.cost, (run) => (run.calls ? dollars(run.cost) : "–")],
   started: [(run) => run.created, (run) => moment(run.created)],
 };

@@ -4,7 +4,7 @@ const DRAWN_NOTES = new Set(["board", "level", "world", "observed", "plan", "ref
 const MARK_TONES = new Map([["right", "good"], ["wrong", "bad"], ["hedged", "warn"], ["unreadable", "warn"]]);
 
 // How each kind of run is shown. An app's viewer.js adds its own kind, which may also have `step(step)`,
-// `facts(run)` and `episodes(id, run)` in place of the usual step, facts and map.
+// `timeline(episode, pick)`, `facts(run)` and `episodes(id, run)` in place of the usual step, list of steps, facts and map.
 const KINDS = {
   task: { noun: "step", title: (episode) => `Episode ${episode.episode}`, subtitle: (episode) => [...new Set([episode.task, episode.agent])].join(" · ") },
 };
@@ -106,7 +106,7 @@ function reviewLine(remark) {
 // `pick` hears a click on the step.
 // In a conversation, progress may be measured only at the end.
 function stepItem(step, episode, remark, pick, side = 0) {
-  const bar = episode.kind === "task" && (!episode.partner || step.progress > 0) && h("span.gain", { title: "Progress" }, percent(step.progress), h("i", { style: { "--share": percent(step.progress) } }));
+  const bar = episode.kind === "task" && episode.has_progress && (!episode.partner || step.progress > 0) && h("span.gain", { title: "Progress" }, percent(step.progress), h("i", { style: { "--share": percent(step.progress) } }));
   return h("li.step", { "data-step": step.number, onclick: () => pick(step.number) }, stepNumber(step.number, side), h("div.body", {}, inConversation(step, episode, stepBody(step, episode, remark))), bar);
 }
 
