@@ -17,7 +17,7 @@ from headway.core.text import count, excerpt, printable
 from headway.store.runs import IMPORTED
 
 _LISTED, _CAUSES_SHOWN = 30, 10
-_RULES = ("max_steps", "guard", "theta", "max_tokens_episode")
+_RULES = ("max_steps", "guard", "theta", "may_repeat", "max_tokens_episode")
 _STYLES = {"better": "bold green", "worse": "bold red", "unclear": "yellow"}
 
 
@@ -53,7 +53,9 @@ def print_differences(found: Comparison, runs: Sequence[Run], with_causes: bool)
 
 def labels_of(runs: Sequence[Run]) -> list[str]:
     """Each run, with the rules in which the two differ. An import was played under none of them."""
-    differing = [name for name in _RULES if runs[0].settings[name] != runs[1].settings[name]]
+    differing = [
+        name for name in _RULES if (runs[0].settings[name] or None) != (runs[1].settings[name] or None)
+    ]
     if any(run.settings["agent"] == IMPORTED for run in runs):
         differing = []
     labels = []
