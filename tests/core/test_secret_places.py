@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from headway.cli.main import main
 from headway.core import secrets
 from headway.core.secrets import mask, restored, watch_variables
+from support.stored import contents
 
 RANDOM = "q7Zk2Rv9Lm4Xw8Tb3Nc6Hd1Fg5Js0Py2"
 
@@ -92,6 +94,13 @@ def test_a_removed_key_matches_one_that_was_renewed_or_unset(now):
 
 def test_a_removed_key_does_not_hide_another_change():
     assert not secrets.same_but_for_secrets("Sent [key removed]", "Lost [key removed]")
+
+
+def test_an_imported_cases_id_is_masked(tmp_path):
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    (tmp_path / "log.jsonl").write_text(json.dumps({"id": f"ghp_{RANDOM}", "messages": messages}))
+    assert main(["import", str(tmp_path / "log.jsonl"), "--db", str(tmp_path / "runs.db")]) == 0
+    assert RANDOM.encode() not in contents(tmp_path / "runs.db")
 
 
 def test_a_private_key_comes_back_in_a_calls_arguments(monkeypatch):

@@ -139,7 +139,7 @@ class EpisodeRecorder:
             texts.add(whole)
             self._opening_columns = (
                 (texts.add(opening.instructions, whole), texts.add(opening.text, whole), opening.progress),
-                (case.id, case.key, self._add_case(case)) if case else (None, None, None),
+                (masked(case.id), case.key, self._add_case(case)) if case else (None, None, None),
             )
         return self._opening_columns
 
