@@ -29,6 +29,8 @@ from headway.store.schema import Location, store_path
 from headway.tasks.qa.base import CaseTask
 
 _MOST_CASES = 100_000
+# A stored search must keep its id, so an option that it does not know counts only if it is set.
+_ONLY_IF_SET = ("may_repeat", "tool_failure", "tool_success")
 _SAME_IN_ALL_RUNS = (
     "task",
     "task_version",
@@ -71,7 +73,11 @@ class Improvement:
             plan = replace(plan, rewriter=plan.rewriter or given.model or config.model)
             rewriter_job(config, plan.rewriter, "?", {}, path)
         parts = split(_keys_of(job), plan.shares, config.seed)
-        fixed = {name: value for name, value in values_of(config).items() if not OPTIONS[name].resume}
+        fixed = {
+            name: value
+            for name, value in values_of(config).items()
+            if not OPTIONS[name].resume and (value or name not in _ONLY_IF_SET)
+        }
         named = {name: getattr(config, name) for name in _SAME_IN_ALL_RUNS}
         rewriter = plan.rewriter if isinstance(plan.rewriter, str) else None
         identity = {**fixed, **named, "prompt": original, "plan": asdict(replace(plan, rewriter=rewriter))}

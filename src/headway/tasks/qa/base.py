@@ -24,7 +24,7 @@ _KEPT_OF_ANSWER = 400
 class CaseTask:
     """One case an episode, which ends at its first answer."""
 
-    marking_version = 2
+    marking_version = 3
     max_steps = 10
     blocking = False
     action_is_answer = True
