@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from headway.analysis.diagnosis import LABELS, Cause, Finding, diagnose
 from headway.analysis.intervals import between
-from headway.analysis.results import resting_status
 from headway.analysis.reviews import contradicting, reviewer_of
+from headway.analysis.status import resting_status
 from headway.core.text import excerpt
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store

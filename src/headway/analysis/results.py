@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from headway.analysis.intervals import Estimate
 from headway.analysis.rows import step_rows
 from headway.analysis.scores import MEASURES, Scores, measures_progress
+from headway.analysis.status import Status, resting_status
 from headway.analysis.timing import timing
 from headway.core.records import OUTCOMES
 from headway.store import totals
@@ -19,7 +20,6 @@ from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location
 
-Status = Literal["finished", "errors", "stopped", "running"]
 _CRASH = {False: "failed, as the agent raised", True: "failed, as the command ended with"}
 
 
@@ -168,13 +168,6 @@ def load(run: str | int | None = None, *, db: Location = None) -> Run:
     """Read a stored run: the latest, unless one is named."""
     with Store(db) as store:
         return measure(store, store.find(run))
-
-
-def resting_status(settings: Mapping[str, Any], outcomes: Mapping[str, int]) -> Status:
-    """Give the status that a run has while no process works on it."""
-    if sum(outcomes.values()) < settings["episodes"] or settings["unfinished_scorers"]:
-        return "stopped"
-    return "errors" if outcomes["error"] else "finished"
 
 
 def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
