@@ -81,7 +81,7 @@ def as_transcript(result, columns, tool_failure=None):
     call("import", "log.jsonl", *([f"--tool-failure={tool_failure}"] if tool_failure else []))
 
 
-@pytest.mark.parametrize("play", [as_function, as_state, as_transcript])
+@pytest.mark.parametrize("play", [as_function, as_state, as_program, as_transcript])
 @pytest.mark.parametrize(
     ("result", "columns", "options", "outcome"),
     [
@@ -114,7 +114,7 @@ def test_a_default_is_not_any_value():
     assert episode()["cause"] == "wrong_arguments"
 
 
-@pytest.mark.parametrize("play", [as_transcript])
+@pytest.mark.parametrize("play", [as_program, as_transcript])
 def test_a_call_with_no_result_is_unknown_and_stays_so_through_an_export(play):
     play(None, {})
     exported = episode()
@@ -144,6 +144,8 @@ def test_calls_that_headway_cannot_see_are_unknown_everywhere(columns, caplog):
     gated = call("report", "--fail-under=0")
     assert gated.status == 1
     assert why in " ".join(gated.out.split())
+    call("report", "--out=report.xml")
+    assert why in Path("report.xml").read_text()
     headway.replay(agent=idle)
 
 
@@ -152,12 +154,28 @@ def test_a_wrong_answer_fails_whether_or_not_the_calls_were_seen():
     assert episode()["cause"] == "wrong_answer"
 
 
+@pytest.mark.parametrize(("tools", "outcome"), [(TOOLS, "failed"), (None, "unjudged")])
+def test_a_program_that_calls_nothing_fails_if_its_model_had_the_tool(tools, outcome):
+    as_program(None, {}, tools, calls=False)
+    assert episode()["outcome"] == outcome
+
+
 def test_an_agent_that_has_headways_tool_and_calls_nothing_fails():
     def refund(order: str):
         return "ok"
 
     headway.run("qa", settings=cases(), agent=idle, tools=[refund])
     assert "was not called" in episode()["finding"]["detail"]
+
+
+@pytest.mark.parametrize("scorer", ["called:refund", "not_called:refund"])
+def test_a_scorer_of_calls_gives_no_score_where_they_were_not_seen(scorer):
+    settings = cases(expected_calls="", answer="Done")
+    headway.run("qa", settings=settings, agent=idle, scorers={"success": scorer})
+    assert episode()["outcome"] == "unjudged"
+    assert episode()["scores"] == {}
+    call("score", f"--scorer=success={scorer}")
+    assert episode()["outcome"] == "unjudged"
 
 
 def test_a_bad_pattern_is_refused_before_any_call():

@@ -95,7 +95,8 @@ def fail_under(
     else:
         unknown = None if scores else f"has no score from {measure}"
     if reason := _unfit(run) or unknown or _half_scored(run, measure):
-        return replace(gate, message=f"Run {run.id} {reason}, so it does not pass {gate.name}.")
+        why = tuple(_cause_line(group) for group in diagnosis if group["cause"] == "unknown")
+        return replace(gate, message=f"Run {run.id} {reason}, so it does not pass {gate.name}.", details=why)
     values = [one.value for one in (scores or {}).values()]
     # An error must never raise the figure, as 0 would where scores are negative.
     for_errors = min([0.0, *values])

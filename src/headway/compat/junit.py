@@ -115,7 +115,7 @@ def _add_finding(test: Element, store: Store, row: RunRow, episode: int, where: 
         cause = finding.cause if finding else "failed"
         _add(test, "failure", "\n".join([message, *lines]), type=cause, message=message)
     else:
-        _add(test, "skipped", message="Nothing decides its success.")
+        _add(test, "skipped", message=record.tally.why_unjudged or "Nothing decides its success.")
 
 
 def _add_error(test: Element, tally: Tally, where: str) -> None:

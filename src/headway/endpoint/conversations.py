@@ -16,6 +16,7 @@ from headway.core.messages import Message, Reply, ToolCall
 from headway.core.records import Call, responses
 from headway.core.session import CONVERSATION, REPEAT_IN_PROMPT, ModelStep
 from headway.core.text import to_json
+from headway.core.tool_defaults import defaults_for, schemas_of
 from headway.endpoint.requests import Incoming
 from headway.endpoint.scratchpads import Scratchpads, prompt_of, shared_start
 from headway.models.wire.incoming import (
@@ -76,9 +77,14 @@ class Conversations:
         self._own_calls = loop.new_guard()
         self._storing = asyncio.Lock()
         self.pending: dict[int, PendingStep] = {}
+        # The parameters of each tool that the program has offered to its model.
+        self._schemas: dict[str, Any] = {}
 
     def place(self, incoming: Incoming) -> Conversation:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
+        fields = incoming.request.foreign.fields if incoming.request.foreign else {}
+        self._schemas |= schemas_of(fields.get("tools") or fields.get("functions"))
+        self._loop.see_tools(self._schemas)
         conversation = self._continued_by(incoming) if incoming.place >= 0 else None
         if conversation is None:
             self._open.append(conversation := self._begin(incoming))
@@ -205,11 +211,16 @@ class Conversations:
                     best, most = one, rank
         return best
 
+    def _made_call(self, asked: ToolCall, result: Turn | None, step: int) -> Call:
+        call = made_call(asked, result, step, self._loop.result_rule)
+        defaults = defaults_for(self._loop.case, call.arguments, self._schemas.get(call.name))
+        return replace(call, defaults=defaults)
+
     def _complete(self, pending: PendingStep, following: Sequence[Turn]) -> ModelStep:
         step, asked = pending.step, pending.reply.tool_calls if pending.reply else ()
         results, calls = results_for(asked, following), []
         for place, (call, result) in enumerate(zip(asked, results, strict=True)):
-            made = pending.served.get(place) or made_call(call, result, step.number)
+            made = pending.served.get(place) or self._made_call(call, result, step.number)
             if result and place not in pending.served:
                 # The program ran it some time between the reply and this request.
                 made = replace(made, started=pending.replied_at, seconds=self._clock() - pending.replied_at)

@@ -12,7 +12,7 @@ from typing import Any
 
 from headway.core.context import Scope
 from headway.core.control import Control, active_control
-from headway.core.episode import SUCCESS
+from headway.core.episode import SUCCESS, Score
 from headway.core.errors import (
     HeadwayError,
     ModelError,
@@ -200,13 +200,13 @@ class Rescoring:
                     self._note_failure(number, error, scope)
                     continue
                 self._scorers_used.add(scorer.name)
-                if score is None:
+                if isinstance(score, Score):
+                    recorder.save_score(scorer.name, score)
+                else:
                     self._unknown[scorer.name] += 1
                     if scorer.name in record.scores:
                         store.drop_score(self.run, number, scorer.name)
-                    continue
-                recorder.save_score(scorer.name, score)
-                if scorer.name == SUCCESS:
+                if score and scorer.name == SUCCESS:
                     decide_success(record, score)
                     recorder.save_end(record.tally)
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.context import Context
-from headway.core.episode import Episode, Score
+from headway.core.episode import Episode, Score, Unknown
 from headway.core.errors import UsageError, missing_extra
 from headway.core.patterns import is_found
 from headway.core.text import count, excerpt, to_json
+from headway.scoring.expected import Fault, is_unseen
 from headway.scoring.patterns import has_literal
 
 Function = Callable[..., Any]
@@ -80,18 +81,22 @@ def schema(text: str) -> Function:
 
 
 def called(tool: str) -> Function:
-    def score(episode: Episode) -> Score:
+    def score(episode: Episode) -> Score | Unknown:
         own = [call for call in episode.calls if call.name.casefold() == tool.casefold()]
-        done = sum(call.error is None for call in own)
-        return Score(
-            done > 0, f"{tool} had {count(done, 'successful call')}, and {len(own) - done} that failed."
-        )
+        done = sum(call.succeeded for call in own)
+        unanswered = next((call for call in own if not call.has_result), None)
+        if not done and (unanswered or is_unseen(tool, episode._tools_in_sight)):
+            return Unknown(str(Fault("missing_call", tool, call=unanswered, is_unknown=True)))
+        failed = sum(call.has_result for call in own) - done
+        return Score(done > 0, f"{tool} had {count(done, 'successful call')}, and {failed} that failed.")
 
     return score
 
 
 def not_called(tool: str) -> Function:
-    def score(episode: Episode) -> Score:
+    def score(episode: Episode) -> Score | Unknown:
+        if episode._tools_in_sight is not None and not episode._tools_in_sight:
+            return Unknown(str(Fault("unexpected_call", tool, is_unknown=True)))
         tried = sum(call.name.casefold() == tool.casefold() for call in episode.calls)
         return Score(not tried, f"{tool} was called {count(tried, 'time')}.")
 

@@ -82,7 +82,7 @@ def _seconds(value: float | None) -> str:
 def _wasted(cause: Mapping[str, Any]) -> str:
     """Only where an agent went on in vain. A wrong call is not made worse by the steps around it."""
     steps, tokens = cause["steps_after_last_gain"], cause["tokens_after_last_gain"]
-    if cause["cause"] in ("missing_call", "wrong_arguments", "unexpected_call", "wrong_answer"):
+    if cause["cause"] in ("missing_call", "wrong_arguments", "unexpected_call", "wrong_answer", "unknown"):
         return ""
     if tokens:
         return f", {count(steps, 'step')} and {count(tokens, 'token')} after the last gain"

@@ -24,7 +24,6 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
-_USUAL_RULE = ResultRule()
 
 
 @dataclass(slots=True)
@@ -97,7 +96,7 @@ def made_call(
     asked: ToolCall,
     result: Turn | None,
     step: int,
-    rule: ResultRule = _USUAL_RULE,
+    rule: ResultRule,
     failed: bool | None = None,
 ) -> Call:
     """`failed` is the mark that an export gave it. A server that reports no error may still decline."""
