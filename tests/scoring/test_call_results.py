@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import headway
+from headway.store.runs import Store
+from headway.viewer.calls import expected_against_made
 from support.calling import call, write_lines
 
 EXPECTED = [{"name": "refund", "arguments": {"order": "A1", "to": "card"}}]
@@ -181,3 +183,26 @@ def test_a_scorer_of_calls_gives_no_score_where_they_were_not_seen(scorer):
 def test_a_bad_pattern_is_refused_before_any_call():
     with pytest.raises(headway.HeadwayError, match=r"line 1.*not a regular expression"):
         as_state("ok", {"tool_failure": "("})
+
+
+def test_the_viewer_does_not_call_an_unseen_call_missing():
+    run = headway.run("qa", settings=cases(), agent=idle)
+    with Store(run.db) as store:
+        rows = expected_against_made(store.record(int(run.id), 0))
+    assert [row["verdict"] for row in rows] == ["unknown"]
+
+
+def test_a_scoring_function_that_ran_on_lost_state_decides_nothing():
+    def refund(order: str):
+        return "ok"
+
+    def interrupted(observation):
+        if observation.step == 2:
+            raise KeyboardInterrupt
+        return refunding(observation)
+
+    settings = cases(expected_calls="") | {"function": lambda answer, row: True}
+    headway.run("qa", settings=settings, agent=interrupted, tools=[refund])
+    for rerun_tools in (False, True):
+        headway.resume(settings=settings, agent=refunding, tools=[refund], rerun_tools=rerun_tools)
+        assert "--restart 0" in episode()["finding"]["detail"]
