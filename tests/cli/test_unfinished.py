@@ -91,7 +91,9 @@ def test_progress_is_not_shown_where_it_is_not_measured(right):
     texts = [call("report", "--by=id", "-o", "report.md", "--plot=plot.svg").out, run._repr_html_()]
     texts += [Path("report.md").read_text(), Path("plot.svg").read_text(), call("compare", 1, 1).out]
     assert not re.search("progress|last gain", "".join(texts), re.IGNORECASE)
-    assert "does not measure progress" in call("report", "--fail-under=progress=0").err
+    gated = call("report", "--fail-under=progress=0.5")
+    assert "the gate is on success" in gated.err
+    assert gated.status == (right < 4)
 
 
 def search_now():

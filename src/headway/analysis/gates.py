@@ -21,7 +21,9 @@ from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.totals import scores_by_episode
 
-_SHARES = (SUCCESS, "progress", "best_progress")
+_PROGRESS = ("progress", "best_progress")
+_SHARES = (SUCCESS, *_PROGRESS)
+_ON_SUCCESS = "No progress was measured, so the gate is on success."
 _TRIES = re.compile(r"pass([@^])([1-9]\d{0,5})")
 # A mean of floats may miss a limit that it equals, by far less than this.
 _NOISE = 1e-9
@@ -81,6 +83,9 @@ class Gate:
 def fail_under(
     store: Store, row: RunRow, run: Run, limit: Limit, diagnosis: Sequence[Mapping[str, Any]]
 ) -> Gate:
+    if limit.measure in _PROGRESS and run.progress.mean is None:
+        gate = fail_under(store, row, run, replace(limit, measure=SUCCESS), diagnosis)
+        return replace(gate, message=f"{gate.message} {_ON_SUCCESS}")
     measure = limit.measure
     scores = _scores_of(store, run, limit) if limit.is_scorer else None
     tries = _TRIES.fullmatch(measure)
@@ -90,10 +95,7 @@ def fail_under(
             f"{most}. Run it with --repeats {tries[2]}."
         )
     gate = Gate(f"--fail-under {measure}={limit.least:.12g}", False, "", measure, limit=limit.least)
-    if scores is None:
-        unknown = _unjudged(run) or _unmeasured(run, measure)
-    else:
-        unknown = None if scores else f"has no score from {measure}"
+    unknown = _unjudged(run) if scores is None else None if scores else f"has no score from {measure}"
     if reason := _unfit(run) or unknown or _half_scored(run, measure):
         why = tuple(_cause_line(group) for group in diagnosis if group["cause"] == "unknown")
         return replace(gate, message=f"Run {run.id} {reason}, so it does not pass {gate.name}.", details=why)
@@ -140,6 +142,9 @@ def max_lost(found: Comparison, runs: Sequence[Run], most: int) -> Gate:
 
 def fail_if_worse(found: Comparison, runs: Sequence[Run], measure: str, is_alone: bool) -> Gate:
     """With too few pairs it cannot fail, which is a mistake unless another gate can."""
+    if measure in _PROGRESS and all(run.progress.mean is None for run in runs):
+        gate = fail_if_worse(found, runs, SUCCESS, is_alone)
+        return replace(gate, message=f"{gate.message} {_ON_SUCCESS}")
     one = found.measures[measure]
     if found.pairs and one.verdict == "unknown" and measure in ("tokens", "cost"):
         if measure == "tokens":
@@ -186,11 +191,6 @@ def _unfit(run: Run) -> str | None:
 def _unjudged(run: Run) -> str | None:
     unjudged = run.outcomes.get("unjudged")
     return f"has {count(unjudged, 'episode')} whose success nothing decides" if unjudged else None
-
-
-def _unmeasured(run: Run, measure: str) -> str | None:
-    is_unmeasured = measure.endswith("progress") and run.progress.mean is None
-    return "is of a task that does not measure progress" if is_unmeasured else None
 
 
 def _baseline_note(found: Comparison, measure: str) -> str:

@@ -19,9 +19,10 @@ _VERDICT_STYLES = {"right": "green", "wrong": "red", "hedged": "yellow", "unread
 def describe_step(episode: int, step: Step, tally: Tally) -> Text:
     actor = "" if step.actor == SOLE_ACTOR else f" · {printable(step.actor)}"
     repetition = repetition_rate(tally.repeats, tally.chances)
+    progress = "" if tally.measured is False else f"progress {percent(step.progress)} · "
     text = Text.assemble(
         (f"episode {episode} · step {step.number}{actor}", "bold"),
-        (f"   progress {percent(step.progress)} · repetition {percent(repetition)}", "magenta"),
+        (f"   {progress}repetition {percent(repetition)}", "magenta"),
     )
     if step.branch:
         text = Text(
