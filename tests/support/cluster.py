@@ -1,7 +1,7 @@
 """A real Dask scheduler and workers, each a process of its own.
 
 With HEADWAY_TEST_NAMESPACES set, each worker has its own network namespace and cannot see the tests' files.
-That rewires the network, so set it only inside `unshare`, as docs/development.md shows.
+That rewires the network, so set it only inside `unshare`, as docs/architecture.md shows.
 """
 
 import os

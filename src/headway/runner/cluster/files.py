@@ -51,7 +51,7 @@ def _check_address(address: str) -> None:
     if not re.fullmatch(r"((tcp|tls|wss?)://)?[\w.:\[\]-]+:\d{1,5}/?", address):
         raise UsageError("Write the scheduler's address as tls://HOST:PORT or tcp://HOST:PORT.")
     if address.startswith("tls:") and not Security().tls_ca_file:
-        raise UsageError("A tls:// address needs certificates in Dask's configuration. See docs/cluster.md.")
+        raise UsageError("A tls:// address needs certificates in Dask's configuration. See docs/commands.md.")
 
 
 def pack(job: Job) -> Files:
