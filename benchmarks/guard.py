@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.guard import Guard, attempts_in
-from headway.models.wire.incoming import as_action, made_call, read_turns, results_for
+from headway.wire.incoming import as_action, made_call, read_turns, results_for
 
 
 def is_refused(messages: list[Any]) -> bool:

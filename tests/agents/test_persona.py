@@ -132,7 +132,7 @@ def test_native_calls_run_in_parallel_and_each_is_answered(server, model):
 def test_a_persona_can_play_any_task():
     model = headway.ScriptedModel(["STOP 1234", "STOP 5918"])
     assert column(against_5918(model, agent="persona"), "action") == ["1234", "5918"]
-    assert model.requests[0].wishes.form.fits("STOP 1234")
+    assert model.requests[0].options.form.fits("STOP 1234")
 
 
 class Jittery:

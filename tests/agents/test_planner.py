@@ -93,7 +93,7 @@ def test_whatever_the_model_proposes_nothing_finished_is_reissued(level, seed):
     random = Random(seed)
 
     def propose(request):
-        form = headway.Form(request.wishes.form.pattern)
+        form = headway.Form(request.options.form.pattern)
         return "\n".join([KEY, DOOR, *(form.sample(random) for _ in range(3))][random.randrange(5) :])
 
     run, _ = plan_with(propose, settings={"level": level}, max_steps=40)

@@ -32,7 +32,7 @@ def test_block_asks_again_without_the_stuck_actions():
     model = saying("1111", "2222", "1111", "5918")
     run = against_5918(model, guard="block")
     assert column(run, "action") == ["1111", "2222", "5918"]
-    assert model.requests[3].wishes.form.excluded == ("1111", "2222")
+    assert model.requests[3].options.form.excluded == ("1111", "2222")
     assert column(run, "notes")[2]["refused"][0]["action"] == "1111"
     assert (run.refusals, run.repetition.mean) == (1, 0)
 

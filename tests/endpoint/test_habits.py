@@ -14,7 +14,7 @@ import pytest
 from aiohttp import web
 
 import headway
-from headway.models.quirks import PROVIDERS
+from headway.wire.quirks import PROVIDERS
 from support import column, command, wait_until
 from support.foreign import PROGRAM, USERS_KEY, play
 from support.server import error

@@ -5,8 +5,8 @@ from aiohttp import web
 
 import headway
 from headway.core.options import ModelSettings
-from headway.models.quirks import PROVIDERS
 from headway.models.resolve import make_model
+from headway.wire.quirks import PROVIDERS
 from support import PARTS, against_5918, command
 from support.server import FakeProvider, error
 from support.stored import contents

@@ -13,13 +13,13 @@ import headway
 from headway import Message, Request, ToolCall, ToolSpec
 from headway.core.messages import RequestOptions
 from headway.core.options import ModelSettings
-from headway.models.quirks import PROVIDERS
 from headway.models.remote import _Stream
-from headway.models.wire.arguments import parse_object
-from headway.models.wire.calls import repaired_reply
-from headway.models.wire.chat import ChatWire
-from headway.models.wire.markup import MarkupReader, for_listener, read_markup
 from headway.net.events import EventSplitter
+from headway.wire.arguments import parse_object
+from headway.wire.calls import repaired_reply
+from headway.wire.chat import ChatWire
+from headway.wire.markup import MarkupReader, for_listener, read_markup
+from headway.wire.quirks import PROVIDERS
 from support import ask_once, wires
 from support.server import error, stream
 from support.wires import Answer
@@ -282,7 +282,7 @@ def as_chunks(deltas, finish, chance):
 def read_stream(deltas, chance, finish="stop"):
     """The reply and what was heard. A socket may join small chunks, so this goes without one."""
     wire, heard, splitter = ChatWire("m", PROVIDERS["vllm"], ModelSettings()), [], EventSplitter()
-    listening = _Stream(wire.assembly(), Request(ASKED.messages, ASKED.wishes, on_text=heard.append), "")
+    listening = _Stream(wire.assembly(), Request(ASKED.messages, ASKED.options, on_text=heard.append), "")
     for chunk in as_chunks(deltas, finish, chance):
         for data in splitter.feed(chunk):
             listening.hear(data)

@@ -92,7 +92,7 @@ def test_inside_a_tool_too():
         return headway.typed("How is {text}?", Mood)(text)
 
     def script(request):
-        return concluding("sad")[0] if request.wishes.schema else ["MOOD it", "STOP done"][request.index]
+        return concluding("sad")[0] if request.options.schema else ["MOOD it", "STOP done"][request.index]
 
     headway.ask("Go.", tools=[mood], model=headway.ScriptedModel(script))
     assert (next(headway.load().rows())["observation"], headway.load().calls) == ('RESPONSE "sad"', 3)

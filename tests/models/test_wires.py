@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 import headway
 from headway import Form, Message, ToolSpec, Usage
-from headway.models.quirks import PROVIDERS, quirks_of
 from headway.plugins.registry import registered
+from headway.wire.quirks import PROVIDERS, quirks_of
 from support import against_5918, ask_once, column, wires
 from support.parts import Echo
 from support.sdk_types import request_errors

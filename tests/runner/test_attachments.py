@@ -10,13 +10,13 @@ import pytest
 
 import headway
 from headway import Attachment, HeadwayError, Message, Reply, ScriptedModel, ToolCall
-from headway.models.quirks import quirks_of
 from headway.models.sizes import guess_tokens, request_bytes
 from headway.runner.cluster.files import pack
 from headway.runner.config import RunInputs
 from headway.runner.resolve import new_job
 from headway.store.rewrite import rewrite_texts
 from headway.store.runs import Store
+from headway.wire.quirks import quirks_of
 from support import ROOT, SMALL_MODEL, column, saying
 from support.calling import call, write_lines
 from support.needs import need_program

@@ -62,7 +62,7 @@ def fill_store(text):
     talk(f"My dog name is Rex. {text}", "Goodbye", using=model(reply=text))
 
     def verdict(request):
-        helps = request.wishes.schema["$defs"]["Verdict"]["properties"]["helps"]["enum"][0]
+        helps = request.options.schema["$defs"]["Verdict"]["properties"]["helps"]["enum"][0]
         conclusion = {"evidence": "I1", "helps": helps, "shift": 4, "reason": text}
         return json.dumps({"analysis": "", "conclusion": conclusion})
 

@@ -178,7 +178,7 @@ def test_an_item_that_is_then_sold_need_not_be_held_at_the_end():
 def test_a_walk_is_held_to_the_levels_names():
     model = headway.ScriptedModel(["- window = walk: red is beside hatch"])
     world("go to the window", model=model)
-    fits = model.requests[0].wishes.form.fits
+    fits = model.requests[0].options.form.fits
     assert fits("- window = walk: red is beside hatch")
     assert not fits("- window = walk: red is beside window")
 

@@ -33,7 +33,7 @@ def forecast(city: str, days: int = 1, unit: Literal["C", "F"] = "C") -> Forecas
 def test_the_schema_comes_from_the_signature_and_the_docstring():
     model = headway.ScriptedModel(["Sunny."])
     headway.ask("Go.", tools=[forecast], model=model, native=True)
-    (spec,) = model.requests[0].wishes.tools
+    (spec,) = model.requests[0].options.tools
     assert (spec.name, spec.description, spec.parameters["required"]) == (
         "forecast",
         "The weather to come.",
@@ -97,7 +97,7 @@ def test_any_task_can_be_run_with_tools():
     run = against_5918(model, tools=["calculator"], guard="block")
     assert column(run, "observation") == ["RESPONSE 5918", "You Won!"]
     assert "CALCULATOR <expression>" in model.requests[0].messages[1].text
-    assert [model.requests[0].wishes.form.fits(one) for one in ("CALCULATOR 1", "1234", "12")] == [
+    assert [model.requests[0].options.form.fits(one) for one in ("CALCULATOR 1", "1234", "12")] == [
         True,
         True,
         False,

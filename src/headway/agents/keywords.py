@@ -13,9 +13,9 @@ from headway.agents.fences import end_of_action, has_second_fence, inside_fence,
 from headway.core.forms import Form, excluding
 from headway.core.messages import ToolSpec
 from headway.core.records import Observation
-from headway.models.reasoning import split_reasoning
 from headway.scoring.statements import last_statement
 from headway.tools.base import usage
+from headway.wire.reasoning import split_reasoning
 
 STOP = "STOP"
 _ONE_LINE = r"[^\n ][^\n]{0,299}"

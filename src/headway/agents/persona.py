@@ -23,9 +23,9 @@ from headway.core.context import Context, action_is_answer
 from headway.core.messages import Message, Reply, ToolCall, ToolSpec
 from headway.core.records import Decision, Observation, ToolUse, briefing, responses
 from headway.core.text import to_json
-from headway.models.reasoning import split_reasoning
 from headway.tasks.question import INSTRUCTIONS
 from headway.tools.base import BadCall, arguments_of, sole_parameter
+from headway.wire.reasoning import split_reasoning
 
 
 class PersonaAgent:

@@ -16,7 +16,7 @@ from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
 from headway.core.outlook import Outlook
 from headway.core.records import IMPOSED, Decision, Observation, briefing
-from headway.models.reasoning import split_reasoning
+from headway.wire.reasoning import split_reasoning
 
 _TRIES = 3
 _WAIT = "wait()"

@@ -13,7 +13,7 @@ from headway.agents.keywords import called_tool, is_an_answer
 from headway.agents.tidying import first_action, tidy
 from headway.core.forms import Form
 from headway.core.messages import ToolSpec
-from headway.models.reasoning import split_reasoning
+from headway.wire.reasoning import split_reasoning
 
 _CLOSING_EMPHASIS = r"(?:\*\*(?![^*\n]{1,200}\*\*)|[*_]{1,3}(?=\s|$))?"
 _LABEL = re.compile(

@@ -69,7 +69,7 @@ def _as_played(record: Record) -> Iterator[tuple[Message, str | None]]:
     openings = {
         one.branch: one
         for one in reversed(asked)
-        if one.request.foreign and one.request.foreign.is_generation
+        if one.request.envelope and one.request.envelope.is_generation
     }
     prompts = {one.step: one.request.messages for one in openings.values()}
     prompt = first.request.messages[0].text if first and first.request.messages[0].role == "system" else ""

@@ -53,7 +53,7 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
             entry.answer
             for entry in made
             if (entry.branch, entry.nested_step or entry.step) == (step.actors_branch, step.number)
-            or (entry.request.foreign and entry.request.foreign.is_generation and entry.step == step.number)
+            or (entry.request.envelope and entry.request.envelope.is_generation and entry.step == step.number)
         ]
         done = tally.scored and step is steps[-1]
         notes = shown_notes(step)

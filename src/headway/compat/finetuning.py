@@ -20,10 +20,10 @@ from headway.core.messages import Message, ToolCall
 from headway.core.records import Step, attachments_beside_calls, briefing
 from headway.core.text import to_json
 from headway.files.rows import read_data_text
-from headway.models.wire.incoming import as_action
-from headway.models.wire.parts import chat_messages
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
+from headway.wire.incoming import as_action
+from headway.wire.parts import chat_messages
 
 Json = dict[str, Any]
 
@@ -85,7 +85,7 @@ def _calls_by_branch(record: Record) -> dict[str, list[Entry]]:
     for entry in record.past.entries.values():
         if entry.kind != MODEL or entry.answer.finish in ("overflow", "rejected"):
             continue
-        if entry.branch in actors or (entry.request.foreign and entry.request.foreign.is_generation):
+        if entry.branch in actors or (entry.request.envelope and entry.request.envelope.is_generation):
             calls[entry.branch].append(entry)
     return calls
 
@@ -132,7 +132,7 @@ def _goes_on(before: Entry, call: Entry, is_tidied: bool) -> bool:
     earlier, asked = before.request.messages, call.request.messages
     if asked[: len(earlier)] != earlier or call.request.options.tools != before.request.options.tools:
         return False
-    if is_tidied and not call.request.foreign:
+    if is_tidied and not call.request.envelope:
         return True
     kept, reply = asked[len(earlier)], before.answer.message
     return bool(kept.text.strip() == reply.text.strip() and as_action(kept) == as_action(reply))

@@ -12,8 +12,8 @@ from headway.core.attachments import PDF, Attachment
 from headway.core.journal import Entry
 from headway.core.messages import Message, Reply
 from headway.core.text import to_json
-from headway.models.quirks import PROVIDERS
 from headway.store.runs import RunRow
+from headway.wire.quirks import PROVIDERS
 
 _PROVIDER_NAMES = {"openai-responses": "openai", "azure": "azure.ai.openai", "gemini": "gcp.gemini"}
 _FINISH_REASONS = {"tool_calls": "tool_call", "refusal": "content_filter", "overflow": "error"}

@@ -20,8 +20,8 @@ from headway.files.json_rows import json_values
 from headway.files.row import column_key, numbered, row_error
 from headway.files.rows import read_data_text
 from headway.models.keys import guard_known_keys
-from headway.models.wire.incoming import read_turns
 from headway.runner.importing import Transcript
+from headway.wire.incoming import read_turns
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".gz")
 # Any other field of a line is a column of its case.

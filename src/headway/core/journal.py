@@ -104,7 +104,7 @@ class Journal:
         self._counts: dict[str, int] = {}
         # Recorded calls that came through the endpoint. They are matched by their content, not their place.
         self.foreign = [
-            one for one in self._past.entries.values() if one.kind == MODEL and one.request.foreign
+            one for one in self._past.entries.values() if one.kind == MODEL and one.request.envelope
         ]
         for entry in self.foreign:
             del self._past.entries[entry.branch, entry.number]
@@ -274,7 +274,7 @@ class Journal:
             raise Diverged(self.step, f"the episode ends, but {len(self._past.steps)} steps are on record")
         if left := [
             *self._past.entries.values(),
-            *(one for one in self.foreign if one.request.foreign.is_generation),
+            *(one for one in self.foreign if one.request.envelope.is_generation),
         ]:
             first = min(left, key=lambda entry: entry.step)
             raise Diverged(first.step, f"the recorded call to {first.kind or 'a model'} is no longer made")

@@ -95,43 +95,19 @@ class RequestOptions:
 NO_OPTIONS = RequestOptions()
 
 
-class ReplyStream(Protocol):
-    """Where a reply's events go as they arrive."""
-
-    def push(self, events: str) -> None: ...
-
-    def start_over(self) -> None:
-        """The stream was cut, and the call is made again."""
-
-
 @dataclass(frozen=True, slots=True)
-class Foreign:
-    """What a program sent to the endpoint, besides its messages. Only the first two fields are stored."""
+class Envelope:
+    """What a request holds besides its messages and options. It is stored and compared, but not read here."""
 
-    # Such as chat/completions
-    path: str
+    kind: str
     fields: Mapping[str, Any]
-    # The whole body, or None for a GET. `data` is its bytes, while it is as the program sent it.
-    body: Mapping[str, Any] | None = field(default=None, compare=False)
-    data: bytes | None = field(default=None, compare=False)
-    query: str = field(default="", compare=False)
-    headers: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    # Whether the program gave its key as x-api-key, and not as a bearer token.
-    has_key_header: bool = field(default=False, compare=False)
-    stream: ReplyStream | None = field(default=None, compare=False)
-
-    @property
-    def is_generation(self) -> bool:
-        return self.path in ("chat/completions", "responses", "messages")
-
-    @property
-    def is_billed(self) -> bool:
-        return self.is_generation or self.path == "embeddings"
+    # False if it asks for something other than the next message, such as a count of tokens.
+    is_generation: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class RawReply:
-    """A reply as a program gets it from the endpoint."""
+    """A reply's bytes, kept so that a replay gives the same ones."""
 
     body: str
     status: int = 200
@@ -141,27 +117,26 @@ class RawReply:
 @dataclass(frozen=True, slots=True)
 class Request:
     messages: tuple[Message, ...]
-    # The released name of `options`, which is also its keyword.
-    wishes: RequestOptions = NO_OPTIONS
+    options: RequestOptions = NO_OPTIONS
     # How many requests this branch of the episode has made before.
     index: int = field(default=0, compare=False)
     # Differs from call to call, and is the same whenever this call of this episode is made again.
     seed: int = field(default=0, compare=False)
     # Hears the reply as it is written.
     on_text: Callable[[str], object] | None = field(default=None, compare=False)
-    foreign: Foreign | None = field(default=None, repr=False)
+    envelope: Envelope | None = field(default=None, repr=False)
     # Added to `seed`, it gives one that follows the episode's case wherever that stands among the others.
     case_shift: int = field(default=0, compare=False, repr=False)
-    # Says whether a program still waits for the reply. None for Headway's own requests.
+    # Says whether the sender still waits for the reply. None if it always does.
     is_awaited: Callable[[], bool] | None = field(default=None, compare=False, repr=False)
 
     @property
-    def options(self) -> RequestOptions:
-        return self.wishes
+    def is_generation(self) -> bool:
+        return self.envelope is None or self.envelope.is_generation
 
 
 def with_options(request: Request, **changes: Any) -> Request:
-    return replace(request, wishes=replace(request.options, **changes))
+    return replace(request, options=replace(request.options, **changes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ def shown_message(message: Message) -> dict[str, Any]:
 def tools_in(request: Request) -> list[dict[str, Any]]:
     """The name of each tool that it offers, and its definition. A program's is in the form that it sent."""
     sent = (
-        request.foreign.fields.get("tools") if request.foreign else list(map(asdict, request.options.tools))
+        request.envelope.fields.get("tools") if request.envelope else list(map(asdict, request.options.tools))
     )
     return [{"name": _name_of(tool), "definition": tool} for tool in (sent if isinstance(sent, list) else [])]
 

@@ -19,6 +19,7 @@ from headway.endpoint.split_secrets import with_secrets_joined
 from headway.endpoint.upstream import Upstream
 from headway.models.forwarding import rejection
 from headway.models.own_provider import provider_of
+from headway.wire.proxied import as_proxied
 
 # Beside twice the longest pause on record: how long a request waits for the recorded ones to be made.
 _PATIENCE_SECONDS = 3.0
@@ -74,11 +75,11 @@ class JournaledCalls:
 
     async def wait_to_go_live(self, request: Request) -> None:
         """For a request that is not on record. It raises if the request should have been."""
-        assert request.foreign is not None
-        if self._is_turn_on_record() and (self._upstream is None or request.foreign.is_generation):
+        assert request.envelope is not None
+        if self._is_turn_on_record() and (self._upstream is None or request.envelope.is_generation):
             raise self._diverged(request)
         # Of parallel calls, this may be one that was in flight when the others were stored.
-        while self._waiting.left and request.foreign.is_generation:
+        while self._waiting.left and request.envelope.is_generation:
             left = len(self._waiting.left)
             self._matched.clear()
             with suppress(TimeoutError):
@@ -93,17 +94,16 @@ class JournaledCalls:
         recorder, began = self._journal.live_recorder(), self._journal.clock()
         if self._upstream is None:
             raise Paused("the record ends here")
-        assert request.foreign is not None
         number, self._made = self._made, self._made + 1
         entry = Entry("", number, 0, MODEL, request, started=began)
-        entry.model = self._upstream.model_of(request.foreign)
+        entry.model = self._upstream.model_of(as_proxied(request))
         try:
             sent = replace(request, index=number, seed=self._next_seed(request))
             entry.answer = await self._upstream.complete(sent, knows_previous)
         except ModelError as failure:
             self.note_failure(request, failure)
             entry.answer = rejection(
-                str(failure), error_reply(provider_of(request.foreign), 502, str(failure))
+                str(failure), error_reply(provider_of(as_proxied(request)), 502, str(failure))
             )
             self._outages.append(entry)
             raise
@@ -125,7 +125,7 @@ class JournaledCalls:
         for outage in [one for one in self._outages if one.request.messages[-1].text == question]:
             if self._masks.identity(outage.request) not in self.failures:
                 self._outages.remove(outage)  # It was a plain retry.
-            elif outage.request.foreign.fields.get("model") != answered.request.foreign.fields.get("model"):
+            elif outage.request.envelope.fields.get("model") != answered.request.envelope.fields.get("model"):
                 self._outages.remove(outage)
                 outage.branch, outage.step = f"{self._actor}/requests", answered.step
                 found.append(outage)

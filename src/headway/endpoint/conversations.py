@@ -19,7 +19,7 @@ from headway.core.text import to_json
 from headway.core.tool_defaults import defaults_for, schemas_of
 from headway.endpoint.requests import Incoming
 from headway.endpoint.scratchpads import Scratchpads, prompt_of, shared_start
-from headway.models.wire.incoming import (
+from headway.wire.incoming import (
     Turn,
     as_action,
     heard_attachments,
@@ -82,7 +82,7 @@ class Conversations:
 
     def place(self, incoming: Incoming) -> Conversation:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
-        fields = incoming.request.foreign.fields if incoming.request.foreign else {}
+        fields = incoming.request.envelope.fields if incoming.request.envelope else {}
         self._schemas |= schemas_of(fields.get("tools") or fields.get("functions"))
         self._loop.see_tools(self._schemas)
         conversation = self._continued_by(incoming) if incoming.place >= 0 else None

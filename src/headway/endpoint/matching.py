@@ -46,10 +46,10 @@ class Masks:
         return text
 
     def identity(self, request: Request) -> Hashable:
-        assert request.foreign is not None
-        fields = clean(orjson.dumps(request.foreign.fields, option=orjson.OPT_SORT_KEYS).decode())
+        assert request.envelope is not None
+        fields = clean(orjson.dumps(request.envelope.fields, option=orjson.OPT_SORT_KEYS).decode())
         messages = tuple(map(self._identity_of, request.messages)) if self._compiled else request.messages
-        return request.foreign.path, self.masked(fields), messages
+        return request.envelope.kind, self.masked(fields), messages
 
     def _identity_of(self, message: Message) -> Hashable:
         if message not in self._messages:
@@ -66,7 +66,7 @@ class RecordedCalls:
         self.left: dict[int, Entry] = {}
         for entry in sorted(entries, key=lambda one: one.number):
             self._waiting[masks.identity(entry.request)].append(entry)
-            if entry.request.foreign.is_generation:
+            if entry.request.envelope.is_generation:
                 self.left[id(entry)] = entry
 
     def take(self, request: Request) -> Entry | None:
@@ -84,9 +84,11 @@ class RecordedCalls:
 
     def difference(self, request: Request) -> tuple[int | None, str]:
         """The step of the nearest recorded call, if there is one, and how this request differs from it."""
-        assert request.foreign is not None
-        path = request.foreign.path
-        entries = [one for same in self._waiting.values() for one in same if one.request.foreign.path == path]
+        assert request.envelope is not None
+        path = request.envelope.kind
+        entries = [
+            one for same in self._waiting.values() for one in same if one.request.envelope.kind == path
+        ]
         if not entries:
             return None, f"the agent sends a request to /{path} that is not on record"
 
@@ -104,8 +106,8 @@ class RecordedCalls:
         return nearest.step, text
 
     def _differences(self, recorded: Request, now: Request) -> Iterator[str]:
-        assert recorded.foreign is not None
-        assert now.foreign is not None
+        assert recorded.envelope is not None
+        assert now.envelope is not None
         for place, (old, new) in enumerate(zip(recorded.messages, now.messages, strict=False), 1):
             for (name, before), (_, after) in zip(_parts(old), _parts(new), strict=True):
                 before, after = self._masks.masked(before), self._masks.masked(after)
@@ -114,7 +116,7 @@ class RecordedCalls:
                     yield f"{where}, the {name} {contrast(before, after)}"
         if len(recorded.messages) != len(now.messages):
             yield f"the request's count of messages {contrast(len(recorded.messages), len(now.messages))}"
-        first, second = (as_stored(one.fields) for one in (recorded.foreign, now.foreign))
+        first, second = (as_stored(one.fields) for one in (recorded.envelope, now.envelope))
         for name in sorted(first.keys() | second.keys()):
             before, after = (self._masks.masked(_written(one.get(name))) for one in (first, second))
             if not same_but_for_secrets(before, after):

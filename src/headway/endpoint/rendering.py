@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from headway.core.messages import STARTING_OVER, Foreign, RawReply, Reply, ToolCall
+from headway.core.messages import STARTING_OVER, RawReply, Reply, ToolCall
 from headway.core.text import to_json
-from headway.models.wire.incoming import json_object
+from headway.wire.incoming import json_object
+from headway.wire.proxied import ProxiedRequest
 
 Json = dict[str, Any]
 
@@ -19,8 +20,8 @@ Json = dict[str, Any]
 class Renderer(ABC):
     """Text is passed on as it is heard. Tool calls follow once the reply is whole."""
 
-    def __init__(self, foreign: Foreign, model: str) -> None:
-        self._foreign = foreign
+    def __init__(self, proxied: ProxiedRequest, model: str) -> None:
+        self._foreign = proxied
         self._model = model
         self._id = secrets.token_hex(12)
         self._created = int(time.time())
@@ -303,10 +304,10 @@ class _Responses(Renderer):
         return head | {"call_id": call.id, "name": call.name, "arguments": call.arguments}
 
 
-def renderer_for(foreign: Foreign, model: str) -> Renderer:
+def renderer_for(proxied: ProxiedRequest, model: str) -> Renderer:
     kinds: dict[str, type[Renderer]] = {
         "chat/completions": _Chat,
         "messages": _Messages,
         "responses": _Responses,
     }
-    return kinds[foreign.path](foreign, model)
+    return kinds[proxied.path](proxied, model)

@@ -11,11 +11,12 @@ from typing import Any
 
 from headway.core.errors import UsageError
 from headway.core.keys import guard_keys
-from headway.core.messages import Foreign, Message, Reply, Request, RequestOptions, ToolSpec
+from headway.core.messages import Message, Reply, Request, RequestOptions, ToolSpec
 from headway.core.text import to_json
-from headway.models.wire.decoding import decode
-from headway.models.wire.incoming import Turn, read_turns
-from headway.models.wire.parts import attachment_in
+from headway.wire.decoding import decode
+from headway.wire.incoming import Turn, read_turns
+from headway.wire.parts import attachment_in
+from headway.wire.proxied import ProxiedRequest, as_proxied
 
 # For each format: where its messages are, and where its system prompt.
 PLACES = {
@@ -69,18 +70,18 @@ class RequestReader:
         # For Responses, where a request may name the response that it goes on from.
         self._responses: dict[str, tuple[Message, ...]] = {}
 
-    def read(self, foreign: Foreign) -> Incoming:
-        body = foreign.body or {}
-        if not foreign.is_generation:
-            fields = {**body, "query": foreign.query} if foreign.query else body
-            if foreign.path != "embeddings":
+    def read(self, proxied: ProxiedRequest) -> Incoming:
+        body = proxied.body or {}
+        if not proxied.is_generation:
+            fields = {**body, "query": proxied.query} if proxied.query else body
+            if proxied.path != "embeddings":
                 fields = _with_digests(fields)
             return Incoming(
-                Request((Message("user", f"/{foreign.path}"),), foreign=replace(foreign, fields=fields)),
+                Request((Message("user", f"/{proxied.path}"),), envelope=replace(proxied, fields=fields)),
                 -1,
                 [],
             )
-        items_name, system_name = PLACES[foreign.path]
+        items_name, system_name = PLACES[proxied.path]
         fields = {name: value for name, value in body.items() if name not in (items_name, system_name)}
         if fields != self._fields:
             # A function's schema may well have a property called password.
@@ -95,26 +96,26 @@ class RequestReader:
                 }
             )
             self._fields, self._options = fields, _options_of(fields)
-        messages, turns = self._messages(items_of(foreign), body.get(system_name))
+        messages, turns = self._messages(items_of(proxied), body.get(system_name))
         if earlier := self._responses.get(str(body.get("previous_response_id"))):
             has_system = messages[0].role == "system"
             messages = (*messages[:has_system], *earlier, *messages[has_system:])
         place = next((at for at in reversed(range(len(messages))) if messages[at].role == "assistant"), -1)
         after = min(len(messages) - 1 - place, len(turns))
-        request = Request(messages, self._options, foreign=replace(foreign, fields=self._fields))
+        request = Request(messages, self._options, envelope=replace(proxied, fields=self._fields))
         return Incoming(request, place, turns[len(turns) - after :])
 
     def knows_response(self, response_id: Any) -> bool:
         return str(response_id) in self._responses
 
     def remember(self, request: Request, reply: Reply) -> None:
-        if request.foreign and request.foreign.path == "responses" and reply.raw:
+        if request.envelope and request.envelope.kind == "responses" and reply.raw:
             last = reply.raw.body.rpartition("\ndata:")[2] if reply.raw.is_stream else reply.raw.body
             with suppress(LookupError, TypeError):
                 value = decode(last.encode())
                 earlier = (
                     request.messages[1:]
-                    if (request.foreign.body or {}).get("instructions")
+                    if (as_proxied(request).body or {}).get("instructions")
                     else request.messages
                 )
                 self._responses[value.get("response", value)["id"]] = (
@@ -139,10 +140,10 @@ class RequestReader:
         return messages, turns
 
 
-def items_of(foreign: Foreign) -> list[Any]:
-    name = PLACES[foreign.path][0]
-    items = (foreign.body or {}).get(name, [] if foreign.path == "responses" else None)
-    if isinstance(items, str) and foreign.path == "responses":
+def items_of(proxied: ProxiedRequest) -> list[Any]:
+    name = PLACES[proxied.path][0]
+    items = (proxied.body or {}).get(name, [] if proxied.path == "responses" else None)
+    if isinstance(items, str) and proxied.path == "responses":
         return [{"role": "user", "content": items}]
     if not isinstance(items, list):
         raise UsageError(f"The request needs a list of {name}.")
@@ -151,16 +152,15 @@ def items_of(foreign: Foreign) -> list[Any]:
 
 def with_notice(request: Request, text: str) -> Request:
     """With a last message from the guard, which the program never sees."""
-    foreign = request.foreign
-    assert foreign is not None
+    proxied = as_proxied(request)
     body = {
-        **(foreign.body or {}),
-        PLACES[foreign.path][0]: [*items_of(foreign), {"role": "user", "content": text}],
+        **(proxied.body or {}),
+        PLACES[proxied.path][0]: [*items_of(proxied), {"role": "user", "content": text}],
     }
     return replace(
         request,
         messages=(*request.messages, Message("user", text)),
-        foreign=replace(foreign, body=body, data=None),
+        envelope=replace(proxied, body=body, data=None),
     )
 
 

@@ -14,14 +14,15 @@ from aiohttp import web
 
 from headway.core.control import Control, active_control
 from headway.core.errors import UsageError
-from headway.core.messages import Foreign, RawReply
+from headway.core.messages import RawReply
 from headway.core.session import Endpoint
 from headway.core.text import clean, excerpt, to_json
 from headway.endpoint.client import Client
 from headway.endpoint.errors import error_reply, without_threads
 from headway.endpoint.mcp import answer_mcp
 from headway.endpoint.session import EndpointSession
-from headway.models.wire.decoding import decode
+from headway.wire.decoding import decode
+from headway.wire.proxied import GENERATING, ProxiedRequest
 
 LARGEST_REQUEST = 32 << 20
 # Clients differ in whether the base URL has the /v1 or they add it.
@@ -141,9 +142,18 @@ class EndpointServer:
             for name, value in headers.items()
             if name.lower() not in _NOT_PASSED_ON and key not in value
         }
-        foreign = Foreign(path, {}, body, data or None, request.query_string, passed, "x-api-key" in headers)
+        proxied = ProxiedRequest(
+            path,
+            {},
+            path in GENERATING,
+            body=body,
+            data=data or None,
+            query=request.query_string,
+            headers=passed,
+            has_key_header="x-api-key" in headers,
+        )
         try:
-            return await session.answer(foreign, client)
+            return await session.answer(proxied, client)
         except UsageError as error:
             return refuse(400, str(error))
         except (RecursionError, TypeError):

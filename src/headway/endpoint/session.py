@@ -15,7 +15,7 @@ from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens,
 from headway.core.guard import GUARD_RETRIES, advice, refusal, warning
 from headway.core.journal import Entry
 from headway.core.loop import EpisodeLoop
-from headway.core.messages import Foreign, RawReply, Request
+from headway.core.messages import RawReply, Request
 from headway.core.options import RunOptions
 from headway.core.records import Call, Decision, ToolUse
 from headway.core.sandbox import TIMES
@@ -31,8 +31,9 @@ from headway.endpoint.requests import Incoming, RequestReader, with_notice
 from headway.endpoint.upstream import Upstream
 from headway.models.budget import SPENT
 from headway.models.own_provider import provider_of
-from headway.models.wire.incoming import as_action
 from headway.plugins.failures import describe
+from headway.wire.incoming import as_action
+from headway.wire.proxied import ProxiedRequest, as_proxied
 
 _ENDINGS = {
     "stuck": "The agent kept repeating itself, so the guard has ended this episode.",
@@ -159,13 +160,13 @@ class EndpointSession:
         self._is_turn.set()
         self._on_close()
 
-    async def answer(self, foreign: Foreign, client: Client) -> RawReply:
+    async def answer(self, proxied: ProxiedRequest, client: Client) -> RawReply:
         """Raises UsageError for a request that cannot be read."""
         await self._is_turn.wait()
-        provider, self.has_calls = provider_of(foreign), True
+        provider, self.has_calls = provider_of(proxied), True
         if self._ending:
             return _refusal(provider, self._ending)
-        incoming = self._reader.read(foreign)
+        incoming = self._reader.read(proxied)
         if earlier := self._abandoned(incoming.request):
             earlier.client = client
             reply = await asyncio.shield(earlier.reply)
@@ -200,8 +201,8 @@ class EndpointSession:
 
     async def _answer(self, incoming: Incoming, client: Client) -> RawReply:
         request = incoming.request
-        assert request.foreign is not None
-        if not request.foreign.is_generation:
+        assert request.envelope is not None
+        if not request.envelope.is_generation:
             return _raw(await self._call(request, None, None))
         conversation = self._conversations.place(incoming)
         try:
@@ -213,11 +214,10 @@ class EndpointSession:
 
     async def _answer_in(self, conversation: Conversation, request: Request, client: Client) -> RawReply:
         guard, asked = self._options.guard, request.messages
-        foreign = request.foreign
-        assert foreign is not None
+        proxied = as_proxied(request)
         # Only where the guard may refuse it must a reply be seen whole before any of it is passed on.
-        if foreign.fields.get("stream") and not (guard == "block" and conversation.guard.stuck_actions()):
-            request = replace(request, foreign=replace(foreign, stream=client))
+        if proxied.fields.get("stream") and not (guard == "block" and conversation.guard.stuck_actions()):
+            request = replace(request, envelope=replace(proxied, stream=client))
         if guard == "warn" and conversation.objection:
             request = with_notice(request, advice(conversation.objection))
         pending: PendingStep | None = None
@@ -259,7 +259,7 @@ class EndpointSession:
     async def _call(
         self, request: Request, conversation: Conversation | None, pending: PendingStep | None
     ) -> Entry:
-        assert request.foreign is not None
+        assert request.envelope is not None
         if self._ending:
             raise self._ending
         entry = self._calls.take(request)
@@ -274,7 +274,7 @@ class EndpointSession:
             if self._scope.is_over_budget and not self._calls.has_more:
                 raise OutOfTokens
             await self._calls.wait_to_go_live(request)
-            knows_previous = self._reader.knows_response(request.foreign.fields.get("previous_response_id"))
+            knows_previous = self._reader.knows_response(request.envelope.fields.get("previous_response_id"))
             entry = await self._calls.make(
                 request, knows_previous, partial(self._place, conversation, pending)
             )
@@ -394,7 +394,7 @@ class EndpointSession:
 
 
 def _is_step(entry: Entry) -> bool:
-    return bool(entry.request.foreign.is_generation and entry.answer.finish != "rejected")
+    return bool(entry.request.envelope.is_generation and entry.answer.finish != "rejected")
 
 
 def _conversation_of(entry: Entry) -> int:

@@ -8,11 +8,12 @@ from typing import Any
 
 from headway.core.attachments import LARGEST_ATTACHMENT
 from headway.core.errors import UsageError
-from headway.core.messages import Foreign, Request, RequestOptions
+from headway.core.messages import Request, RequestOptions
 from headway.core.options import MODEL_OPTIONS, ModelSettings
 from headway.core.text import excerpt
 from headway.endpoint.requests import is_function, items_of
-from headway.models.wire.parts import PART_TYPES, attachment_in
+from headway.wire.parts import PART_TYPES, attachment_in
+from headway.wire.proxied import ProxiedRequest, as_proxied
 
 _CARRIED = frozenset(
     [
@@ -79,10 +80,9 @@ def translated(
     request: Request, settings: ModelSettings, knows_previous: bool
 ) -> tuple[RequestOptions, dict[str, Any]]:
     """Its options, and the model settings that it asks for and the run leaves open."""
-    foreign = request.foreign
-    assert foreign is not None
-    fields, options = foreign.fields, request.options
-    if lost := list(dict.fromkeys(_not_carried(foreign, len(options.tools), knows_previous))):
+    proxied = as_proxied(request)
+    fields, options = proxied.fields, request.options
+    if lost := list(dict.fromkeys(_not_carried(proxied, len(options.tools), knows_previous))):
         raise UsageError(
             f"The endpoint cannot translate {excerpt(', '.join(lost))} for the run's model. "
             "Leave that out, or choose a model that speaks this format."
@@ -116,8 +116,8 @@ def allows_parallel_calls(fields: Mapping[str, Any]) -> bool:
     )
 
 
-def _not_carried(foreign: Foreign, functions: int, knows_previous: bool) -> Iterator[str]:
-    fields = foreign.fields
+def _not_carried(proxied: ProxiedRequest, functions: int, knows_previous: bool) -> Iterator[str]:
+    fields = proxied.fields
     for name, value in fields.items():
         if value and name not in _CARRIED | _WITHOUT_EFFECT and _DEFAULTS.get(name) != value:
             yield f"the field {name}"
@@ -128,7 +128,7 @@ def _not_carried(foreign: Foreign, functions: int, knows_previous: bool) -> Iter
     yield from (f"the tool {kind}" for kind in others)
     if functions + len(others) < len(tools):
         yield "a tool whose name is not 1 to 64 letters, digits, _ or -"
-    for kind in _kinds(items_of(foreign)):
+    for kind in _kinds(items_of(proxied)):
         if kind in PART_TYPES:
             yield f"content of the type {kind} {_ONLY_INLINE}"
         elif kind not in _KINDS_CARRIED:

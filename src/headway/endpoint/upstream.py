@@ -9,7 +9,7 @@ from typing import Any
 
 from headway.core.control import Control
 from headway.core.errors import ContextOverflow, Paused, UsageError
-from headway.core.messages import Foreign, Message, RawReply, Reply, Request
+from headway.core.messages import Message, RawReply, Reply, Request
 from headway.core.options import RunOptions
 from headway.core.text import to_json
 from headway.endpoint.errors import error_reply, overflow_reply
@@ -20,7 +20,8 @@ from headway.models.gateway import Connection, Gateway
 from headway.models.own_provider import own_provider, provider_of, users_gateway
 from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel
-from headway.models.wire.incoming import json_object
+from headway.wire.incoming import json_object
+from headway.wire.proxied import ProxiedRequest, as_proxied
 
 
 class Upstream:
@@ -42,26 +43,25 @@ class Upstream:
         # Replies with something that their provider wants back, which the program's format cannot hold.
         self._signed: dict[tuple[str, ...], Message] = {}
 
-    def model_of(self, foreign: Foreign) -> str | None:
+    def model_of(self, proxied: ProxiedRequest) -> str | None:
         """The name under which a call is stored. None for the run's own model."""
-        if self._swaps and foreign.path != "embeddings":
+        if self._swaps and proxied.path != "embeddings":
             return self._choice["model"] if self._choice else None
-        return f"{provider_of(foreign)}/{foreign.fields['model']}" if "model" in foreign.fields else None
+        return f"{provider_of(proxied)}/{proxied.fields['model']}" if "model" in proxied.fields else None
 
     async def complete(self, request: Request, knows_previous: bool) -> Reply:
         """The reply has its `raw`."""
-        foreign = request.foreign
-        assert foreign is not None
-        provider = provider_of(foreign)
+        proxied = as_proxied(request)
+        provider = provider_of(proxied)
         try:
-            if not self._swaps or foreign.path == "embeddings":
-                return await self._own_connection(provider, foreign).complete(request)
+            if not self._swaps or proxied.path == "embeddings":
+                return await self._own_connection(provider, proxied).complete(request)
             connection = self._gateway.connection(self._swapped_in or None)
-            if foreign.path.startswith("models"):
-                return _listing(connection.resolved.name, foreign.path)
-            if connection.resolved.speaks and connection.resolved.speaks(foreign):
+            if proxied.path.startswith("models"):
+                return _listing(connection.resolved.name, proxied.path)
+            if connection.resolved.speaks and connection.resolved.speaks(proxied):
                 return await connection.complete(request)
-            return await self._translate(request, foreign, connection.resolved, knows_previous)
+            return await self._translate(request, proxied, connection.resolved, knows_previous)
         except ContextOverflow as overflow:
             return rejection(str(overflow), overflow_reply(provider, str(overflow)))
         except UsageError as error:
@@ -71,15 +71,15 @@ class Upstream:
     def _swapped_in(self) -> dict[str, Any]:
         return {**(self._choice or {}), **users_gateway(self._gateway.connection(self._choice).resolved)}
 
-    def _own_connection(self, provider: str, foreign: Foreign) -> Connection:
-        name, settings = str(foreign.fields.get("model") or ""), self._options.model_settings
+    def _own_connection(self, provider: str, proxied: ProxiedRequest) -> Connection:
+        name, settings = str(proxied.fields.get("model") or ""), self._options.model_settings
         if self._swaps:  # The run's price and limits are another model's.
             settings = replace(settings, price=None, context_tokens=None)
         try:
             connection = self._gateway.connection_to(
                 f"{provider} {name}", partial(own_provider, provider, name, settings)
             )
-            if foreign.is_billed and self._options.budget is not None and connection.resolved.price is None:
+            if proxied.is_billed and self._options.budget is not None and connection.resolved.price is None:
                 raise unknown_price(connection.resolved.name, is_runs_own=False)
         except UsageError as error:  # No call can succeed until a person acts.
             self._control.stop(str(error))
@@ -87,20 +87,20 @@ class Upstream:
         return connection
 
     async def _translate(
-        self, request: Request, foreign: Foreign, model: ResolvedModel, knows_previous: bool
+        self, request: Request, proxied: ProxiedRequest, model: ResolvedModel, knows_previous: bool
     ) -> Reply:
-        if not foreign.is_generation:
-            raise UsageError(f"{model.name} speaks another format, and cannot answer /{foreign.path}.")
+        if not proxied.is_generation:
+            raise UsageError(f"{model.name} speaks another format, and cannot answer /{proxied.path}.")
         options, settings = translated(request, model.settings, knows_previous)
         connection = self._gateway.connection(self._swapped_in | settings or None)
-        renderer = renderer_for(foreign, model.name)
+        renderer = renderer_for(proxied, model.name)
         messages = tuple(
             self._signed.get(_identity(one)) or replace(one, echo=None) for one in request.messages
         )
-        on_text = renderer.hear if foreign.stream else None
-        sent = replace(request, messages=messages, wishes=options, on_text=on_text, foreign=None)
+        on_text = renderer.hear if proxied.stream else None
+        sent = replace(request, messages=messages, options=options, on_text=on_text, envelope=None)
         reply = await connection.complete(sent)
-        if not allows_parallel_calls(foreign.fields) and len(reply.tool_calls) > 1:
+        if not allows_parallel_calls(proxied.fields) and len(reply.tool_calls) > 1:
             reply = replace(reply, message=Message("assistant", reply.text, reply.tool_calls[:1]))
         self.remember(reply)
         return replace(reply, raw=renderer.finish(reply))

@@ -15,7 +15,7 @@ from headway.core.errors import missing_extra, unknown_name
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.models.local.hub import hub_file, onnx_session
-from headway.models.quirks import PROVIDERS
+from headway.wire.quirks import PROVIDERS
 
 Vectors = NDArray[np.float32]
 MINILM = "Xenova/all-MiniLM-L6-v2"

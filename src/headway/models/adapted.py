@@ -7,9 +7,9 @@ from dataclasses import replace
 from headway.core.control import current_control
 from headway.core.messages import Reply, Request, RequestOptions, with_options
 from headway.core.options import ModelSettings
-from headway.models.quirks import Quirks
 from headway.models.remote import RemoteModel
-from headway.models.wire.schemas import with_items
+from headway.wire.quirks import Quirks
+from headway.wire.schemas import with_items
 
 
 class AdaptedModel(RemoteModel):

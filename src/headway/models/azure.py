@@ -6,8 +6,8 @@ from headway.core.errors import ModelError, UsageError
 from headway.core.messages import Reply, Request
 from headway.core.options import ModelSettings
 from headway.models.adapted import AdaptedModel
-from headway.models.quirks import Quirks
-from headway.models.wire.failures import Unsupported
+from headway.wire.failures import Unsupported
+from headway.wire.quirks import Quirks
 
 
 def split_deployment(name: str) -> tuple[str, str]:

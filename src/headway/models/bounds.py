@@ -10,7 +10,7 @@ from typing import Any
 from headway.core.attachments import PDF
 from headway.core.messages import Request, Usage
 from headway.models.sizes import request_bytes
-from headway.models.wire.billing import terms_in
+from headway.wire.billing import terms_in
 
 CAP_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 # The context that is assumed for a model which the price list does not describe.
@@ -65,7 +65,7 @@ def bound_of(model: str, request: Request, fields: Mapping[str, Any], context: i
     sent = sum(len(node.encode(errors="replace")) if isinstance(node, str) else 1 for node in nodes)
     is_opaque = any(kind in _OPAQUE_PARTS for kind in kinds) or any(map(fields.get, _OPAQUE_FIELDS))
     pictures = sum(kind in _PICTURES for kind in kinds)
-    if request.foreign is None:
+    if request.envelope is None:
         types = [attached.media_type for message in request.messages for attached in message.attachments]
         sent, pictures, is_opaque = sent + size, pictures + len(types), is_opaque or PDF in types
     tools = _tool_types(fields)
@@ -75,7 +75,7 @@ def bound_of(model: str, request: Request, fields: Mapping[str, Any], context: i
     predicted = sent if fields.get("prediction") else 0
     sent += _TOKENS_A_PICTURE * pictures + context * is_opaque
 
-    is_generation = request.foreign is None or request.foreign.is_generation
+    is_generation = request.envelope is None or request.envelope.is_generation
     choices = max(_number(fields, "n"), _number(fields, "best_of"), 1) if is_generation else 0
     cap = max(_number(fields, name) for name in CAP_FIELDS)
     retention = [node.get("ttl") for node in nodes if isinstance(node, Mapping)]

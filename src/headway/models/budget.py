@@ -11,7 +11,7 @@ from headway.core.control import Control
 from headway.core.messages import NO_USAGE, LineItem, Usage
 from headway.models.bounds import Bound
 from headway.models.prices import Price, Unpriced
-from headway.models.wire.billing import HOUR_WRITES
+from headway.wire.billing import HOUR_WRITES
 
 # How the reason begins when a budget stops a run.
 SPENT = "The budget of"

@@ -58,8 +58,8 @@ def _key(model: ResolvedModel, request: Request, seed: int | tuple[int, int]) ->
     settings = [getattr(model.settings, name) for name in _ANSWER_SETTINGS]
     messages = list(map(_for_key, request.messages))
     identity: list[Any] = [model.name, settings, seed, messages, asdict(request.options)]
-    if request.foreign:
-        identity += [request.foreign.path, request.foreign.fields]
+    if request.envelope:
+        identity += [request.envelope.kind, request.envelope.fields]
     return blake2b(to_json(identity).encode(), digest_size=20).digest()
 
 

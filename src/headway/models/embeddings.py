@@ -12,10 +12,10 @@ import orjson
 from headway.core.control import current_control
 from headway.core.options import ModelSettings
 from headway.models.providers import locate
-from headway.models.wire.failures import error_in, failure
 from headway.net.client import HttpClient
 from headway.net.faults import Fault
 from headway.net.retry import Retrier
+from headway.wire.failures import error_in, failure
 
 
 class EmbeddingModel:

@@ -8,40 +8,41 @@ from dataclasses import replace
 from typing import Any
 
 from headway.core.errors import AccessDenied
-from headway.core.messages import Foreign, Message, RawReply, Reply, ReplyStream, Usage
+from headway.core.messages import Message, RawReply, Reply, Usage
 from headway.core.text import clean
-from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire, count
-from headway.models.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
-from headway.models.wire.failures import error_in, failure
 from headway.net.client import LARGEST_REPLY, LARGEST_TRANSFER, HttpClient, Response, too_large
 from headway.net.faults import Fault, lost
+from headway.wire.base import AbortedReply, Assembly, NullReply, Wire, count
+from headway.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
+from headway.wire.failures import error_in, failure
+from headway.wire.proxied import ProxiedRequest, ReplyStream
 
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _CLOSING_EVENTS = ("message_delta", "message_stop")
 _NOTHING = Message("assistant", "")
 
 
-async def forward(http: HttpClient, wire: Wire | None, foreign: Foreign, has_key: bool) -> Reply:
+async def forward(http: HttpClient, wire: Wire | None, proxied: ProxiedRequest, has_key: bool) -> Reply:
     """With no `wire` it asks for no generation. A refusal that no retry would change is a reply too."""
-    body, data, hides_usage = foreign.body, foreign.data, False
-    if body and foreign.path == "chat/completions" and body.get("stream"):
+    body, data, hides_usage = proxied.body, proxied.data, False
+    if body and proxied.path == "chat/completions" and body.get("stream"):
         asked = body.get("stream_options")
         asked = asked if isinstance(asked, dict) else {}
         if hides_usage := not asked.get("include_usage"):
             body, data = {**body, "stream_options": asked | {"include_usage": True}}, None
     if body is not None and data is None:
         data = encode(body)
-    events = _Events(http.origin, wire.assembly() if wire else None, foreign.stream, hides_usage)
-    limit = LARGEST_TRANSFER if foreign.path == "embeddings" else LARGEST_REPLY
+    events = _Events(http.origin, wire.assembly() if wire else None, proxied.stream, hides_usage)
+    limit = LARGEST_TRANSFER if proxied.path == "embeddings" else LARGEST_REPLY
     try:
-        response = await http.forward(foreign.path, foreign.query, data, foreign.headers, events.hear, limit)
+        response = await http.forward(proxied.path, proxied.query, data, proxied.headers, events.hear, limit)
         return _read(http.origin, wire, response, events, has_key)
     except Fault as fault:
         if events.assembly and fault.usage == Usage():
             fault.usage = events.assembly.billed()
         fault.received = events.assembly.size if events.assembly else 0
-        if foreign.stream:
-            foreign.stream.start_over()
+        if proxied.stream:
+            proxied.stream.start_over()
         raise
 
 

@@ -21,11 +21,12 @@ from headway.models.cache import ReplyCache
 from headway.models.prices import Unpriced
 from headway.models.resolve import ResolvedModel, resolve_other_model
 from headway.models.sizes import guess_tokens, request_bytes
-from headway.models.wire.markup import for_listener
 from headway.net.client import TooLarge
 from headway.net.faults import Fault
 from headway.net.retry import Abandoned, RateLimits, Retrier, unless_abandoned
 from headway.store.gateway import GatewayStore
+from headway.wire.markup import for_listener
+from headway.wire.proxied import proxied_in
 
 # Waits until a request to this server would keep to that many a minute.
 Pace = Callable[[str, float], Awaitable[None]]
@@ -162,8 +163,8 @@ class Connection:
             self._is_open = True
 
     async def _attempt(self, request: Request, empty_replies: list[Fault]) -> Reply:
-        foreign = request.foreign
-        if self._budget and self._store and (foreign is None or foreign.is_billed):
+        proxied = proxied_in(request)
+        if self._budget and self._store and (proxied is None or proxied.is_billed):
             return await self._attempt_in_budget(request, empty_replies, self._budget, self._store)
         await self._wait_for_turn(request)
         try:
@@ -175,7 +176,7 @@ class Connection:
     async def _attempt_in_budget(
         self, request: Request, empty_replies: list[Fault], budget: SharedBudget, store: GatewayStore
     ) -> Reply:
-        if not (request.foreign or request.options.max_tokens):
+        if not (request.envelope or request.options.max_tokens):
             # A user's own model learns of the cap only from the request.
             request = with_options(request, max_tokens=self.resolved.settings.max_tokens)
         reservation = await budget.reserve(self._bound(request), self.resolved.price)

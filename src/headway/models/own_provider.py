@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 from headway.core.attachments import MEDIA_TYPES
 from headway.core.errors import UsageError
-from headway.core.messages import Foreign
 from headway.core.options import ModelSettings, checked_url, origin
 from headway.models.keys import find_key, find_variable
 from headway.models.providers import locate
-from headway.models.quirks import PROVIDERS, Quirks, quirks_of
 from headway.models.remote import RemoteModel
 from headway.models.resolve import ResolvedModel, resolved_object
+from headway.wire.proxied import ProxiedRequest
+from headway.wire.quirks import PROVIDERS, Quirks, quirks_of
 
 URL_VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
@@ -22,9 +22,9 @@ URL_VARIABLES = {
 KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 
 
-def provider_of(foreign: Foreign) -> str:
-    names = map(str.lower, foreign.headers)
-    return "anthropic" if foreign.path.startswith("messages") or "anthropic-version" in names else "openai"
+def provider_of(proxied: ProxiedRequest) -> str:
+    names = map(str.lower, proxied.headers)
+    return "anthropic" if proxied.path.startswith("messages") or "anthropic-version" in names else "openai"
 
 
 def own_provider(provider: str, name: str, settings: ModelSettings) -> ResolvedModel:
@@ -74,14 +74,14 @@ class _Unchanged(RemoteModel):
         self._key, self._has_key = key, key is not None
         self._is_token = key is not None and key == find_variable("ANTHROPIC_AUTH_TOKEN")
 
-    def _as_sent(self, foreign: Foreign) -> Foreign:
-        headers = dict(foreign.headers)
-        if self._key and foreign.has_key_header and not self._is_token:
+    def _as_sent(self, proxied: ProxiedRequest) -> ProxiedRequest:
+        headers = dict(proxied.headers)
+        if self._key and proxied.has_key_header and not self._is_token:
             headers["x-api-key"] = self._key
         elif self._key:
             headers["Authorization"] = f"Bearer {self._key}"
-        if foreign.body and (self._wire.sampling or self._settings.extra or self._settings.max_tokens):
+        if proxied.body and (self._wire.sampling or self._settings.extra or self._settings.max_tokens):
             return replace(
-                foreign, headers=headers, body=self._with_settings(foreign, foreign.body), data=None
+                proxied, headers=headers, body=self._with_settings(proxied, proxied.body), data=None
             )
-        return replace(foreign, headers=headers)
+        return replace(proxied, headers=headers)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from headway.core.errors import UsageError
 from headway.core.messages import LineItem, Usage
 from headway.core.text import excerpt
-from headway.models.wire.billing import HOUR_WRITES
+from headway.wire.billing import HOUR_WRITES
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence

@@ -12,8 +12,8 @@ from headway.core.errors import UsageError
 from headway.core.options import ModelSettings, checked_url, origin
 from headway.models.adapted import AdaptedModel
 from headway.models.keys import find_key, find_variable, keys_are_elsewhere
-from headway.models.quirks import OLLAMA_CLOUD, PROVIDERS, Quirks, quirks_of
 from headway.models.remote import RemoteModel
+from headway.wire.quirks import OLLAMA_CLOUD, PROVIDERS, Quirks, quirks_of
 
 if TYPE_CHECKING:
     from headway.models.remote import RemoteModel

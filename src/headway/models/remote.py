@@ -12,7 +12,6 @@ from headway.core.messages import (
     ENOUGH,
     NO_USAGE,
     STARTING_OVER,
-    Foreign,
     Message,
     Reply,
     Request,
@@ -24,19 +23,20 @@ from headway.core.options import ModelSettings, origin
 from headway.core.text import clean, excerpt, to_json
 from headway.models.bounds import CAP_FIELDS
 from headway.models.forwarding import forward
-from headway.models.quirks import PROVIDERS, Quirks
-from headway.models.sizes import guess_tokens, output_cap, reply_bytes, request_bytes
-from headway.models.wire.base import AbortedReply, Assembly, NullReply, Wire
-from headway.models.wire.calls import repaired_reply, sendable_request
-from headway.models.wire.chat import ChatWire
-from headway.models.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
-from headway.models.wire.failures import NotFound, Refused, error_in, failure
-from headway.models.wire.markup import MarkupReader, for_listener
-from headway.models.wire.messages import MessagesWire
-from headway.models.wire.responses import ResponsesWire
-from headway.models.wire.schemas import without_added_nulls
+from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
 from headway.net.client import LARGEST_REPLY, HttpClient, Response, too_large
 from headway.net.faults import Fault, asked_delay, lost
+from headway.wire.base import AbortedReply, Assembly, NullReply, Wire
+from headway.wire.calls import repaired_reply, sendable_request
+from headway.wire.chat import ChatWire
+from headway.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
+from headway.wire.failures import NotFound, Refused, error_in, failure
+from headway.wire.markup import MarkupReader, for_listener
+from headway.wire.messages import MessagesWire
+from headway.wire.proxied import ProxiedRequest, proxied_in
+from headway.wire.quirks import PROVIDERS, Quirks, output_cap
+from headway.wire.responses import ResponsesWire
+from headway.wire.schemas import without_added_nulls
 
 _WIRES: dict[str, type[Wire]] = {"chat": ChatWire, "responses": ResponsesWire, "messages": MessagesWire}
 
@@ -73,27 +73,27 @@ class RemoteModel:
     async def close(self) -> None:
         await self._http.close()
 
-    def speaks(self, foreign: Foreign) -> bool:
+    def speaks(self, proxied: ProxiedRequest) -> bool:
         """Whether a program's request can go to this model as it is, but for the model's name."""
-        wire = self._tool_wire if foreign.fields.get("tools") else self._wire
+        wire = self._tool_wire if proxied.fields.get("tools") else self._wire
         is_openai = self._wire.quirks.prices == "openai" and origin(self._url) == origin(
             PROVIDERS["openai"].url
         )
-        fits = foreign.path.partition("/count")[0] == wire.path or (is_openai and foreign.path == "responses")
+        fits = proxied.path.partition("/count")[0] == wire.path or (is_openai and proxied.path == "responses")
         # These two are spelt differently for each model, which only the wire knows.
         return fits and not (self._settings.reasoning or self._settings.stop)
 
     def fields_sent(self, request: Request) -> Mapping[str, Any]:
         """What a budget needs of the body: all of a program's, and the cap and the extras of Headway's."""
-        if request.foreign:
-            return self._as_sent(request.foreign).body or {}
+        if proxied := proxied_in(request):
+            return self._as_sent(proxied).body or {}
         required = self.output_cap if self._wire.path == MessagesWire.path else None
         return {"max_tokens": self._wire.max_tokens(request) or required, **self._settings.extra}
 
     async def complete(self, request: Request) -> Reply:
         options = request.options
-        if request.foreign:
-            return await self._forward(request, request.foreign)
+        if proxied := proxied_in(request):
+            return await self._forward(request, proxied)
         if options.schema is None or options.tools or self._wire.enforces(options.schema):
             reply = await self._complete(request)
             return (
@@ -108,35 +108,35 @@ class RemoteModel:
         finish = "stop" if reply.finish == "tool_calls" else reply.finish
         return replace(reply, message=Message("assistant", reply.tool_calls[0].arguments), finish=finish)
 
-    async def _forward(self, request: Request, foreign: Foreign) -> Reply:
-        wire = self._wire if foreign.path == self._wire.path else None
+    async def _forward(self, request: Request, proxied: ProxiedRequest) -> Reply:
+        wire = self._wire if proxied.path == self._wire.path else None
         for kind in _WIRES.values():
-            if wire is None and kind.path == foreign.path:
+            if wire is None and kind.path == proxied.path:
                 wire = kind(self._wire.name, self._wire.quirks, self._settings)
-        reply = await forward(self._http, wire, self._as_sent(foreign), self._has_key)
+        reply = await forward(self._http, wire, self._as_sent(proxied), self._has_key)
         is_uncounted = wire and reply.finish != "rejected" and not (reply.usage.input or reply.usage.output)
         return self._with_guessed_usage(request, reply) if is_uncounted else reply
 
-    def _as_sent(self, foreign: Foreign) -> Foreign:
+    def _as_sent(self, proxied: ProxiedRequest) -> ProxiedRequest:
         """With this model in place of the one that the program named."""
-        quirks, body = self._wire.quirks, {**(foreign.body or {}), "model": self._wire.name}
+        quirks, body = self._wire.quirks, {**(proxied.body or {}), "model": self._wire.name}
         if quirks.sampling in ("never", "if_reasoning_is_off"):
             body = {name: value for name, value in body.items() if name not in ("temperature", "top_p")}
-        if foreign.path == ChatWire.path:
+        if proxied.path == ChatWire.path:
             limits = [body.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
             if any(limits):
                 body[quirks.max_tokens_field] = limits[0] or limits[1]
         headers = {
-            name: value for name, value in foreign.headers.items() if name.lower().startswith("anthropic-")
+            name: value for name, value in proxied.headers.items() if name.lower().startswith("anthropic-")
         }
-        return replace(foreign, body=self._with_settings(foreign, body), data=None, headers=headers)
+        return replace(proxied, body=self._with_settings(proxied, body), data=None, headers=headers)
 
-    def _with_settings(self, foreign: Foreign, body: Mapping[str, Any]) -> dict[str, Any]:
-        if not foreign.is_generation:
+    def _with_settings(self, proxied: ProxiedRequest, body: Mapping[str, Any]) -> dict[str, Any]:
+        if not proxied.is_generation:
             return dict(body)
         changed, limit = {**body, **self._wire.sampling, **self._settings.extra}, self._settings.max_tokens
         usual = {"responses": "max_output_tokens", "messages": "max_tokens"}.get(
-            foreign.path, self._wire.quirks.max_tokens_field
+            proxied.path, self._wire.quirks.max_tokens_field
         )
         name = next((name for name in CAP_FIELDS if isinstance(body.get(name), int)), usual)
         return changed | {name: min(limit, body.get(name) or limit)} if limit else changed

@@ -11,11 +11,12 @@ from typing import Any
 from headway.core.adapters import is_built_in
 from headway.core.attachments import MEDIA_TYPES, PDF
 from headway.core.errors import AccessDenied, UsageError, unknown_name
-from headway.core.messages import Foreign, Model, Reply, Request
+from headway.core.messages import Model, Reply, Request
 from headway.core.options import DEFAULT_MODEL, MODEL_OPTIONS, ModelSettings, overlay, values_of
 from headway.models.prices import Price, flat_price, listed_price, unknown_price
 from headway.models.stand_in import StandIn
 from headway.plugins import registry
+from headway.wire.proxied import ProxiedRequest
 
 # What another model takes over from the run's: always, and where it has the same provider.
 _SHARED = ("timeout", "retries", "stream", "cache", "constrain")
@@ -39,7 +40,7 @@ class ResolvedModel:
     open: Callable[..., Awaitable[None]] | None = None
     close: Callable[[], Awaitable[None]] | None = None
     # Whether it takes a program's request untranslated.
-    speaks: Callable[[Foreign], bool] | None = None
+    speaks: Callable[[ProxiedRequest], bool] | None = None
     attachment_types: tuple[str, ...] = MEDIA_TYPES
 
     def takes(self, only_known: bool) -> tuple[str, ...]:

@@ -2,9 +2,7 @@
 
 from headway.core.attachments import likely_tokens
 from headway.core.messages import Message, Reply, Request
-from headway.core.options import OUTPUT_CAP_WITH_REASONING, ModelSettings
 from headway.core.text import to_json
-from headway.models.quirks import Quirks
 
 # Room for the chat template's own tokens around each message.
 _AROUND_A_MESSAGE = 12
@@ -25,13 +23,6 @@ def request_bytes(request: Request) -> int:
 
 def reply_bytes(reply: Reply) -> int:
     return _message_bytes(reply.message) + len(reply.reasoning.encode())
-
-
-def output_cap(quirks: Quirks, settings: ModelSettings) -> int:
-    """The most tokens that a reply may take, where a number has to be named."""
-    if quirks.reasons_by_default and settings.reasoning is None:
-        return settings.max_tokens or OUTPUT_CAP_WITH_REASONING
-    return settings.output_cap
 
 
 def guess_tokens(size: int) -> int:

@@ -17,7 +17,7 @@ from headway.core.errors import HeadwayError, NoVerdict, UsageError
 from headway.core.messages import Message, Reply
 from headway.core.text import excerpt, to_json
 from headway.core.validation import bounded, complaints, plain_schema
-from headway.models.reasoning import split_reasoning
+from headway.wire.reasoning import split_reasoning
 
 T = TypeVar("T")
 DEFAULT_CORRECTIONS = 2

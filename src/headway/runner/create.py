@@ -145,7 +145,7 @@ def forked_run(
         _check_episode(row, config, number)
         record = store.record(row.id, number)
     if action is not None and any(
-        one.kind == MODEL and one.request.foreign for one in record.past.entries.values()
+        one.kind == MODEL and one.request.envelope for one in record.past.entries.values()
     ):
         raise UsageError(
             "This agent has a loop of its own, so no action can be taken for it. Fork with --model."

@@ -27,7 +27,6 @@ from headway.core.text import clean
 from headway.core.tool_defaults import defaults_for
 from headway.core.tool_results import ResultRule
 from headway.core.version import VERSION
-from headway.models.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for
 from headway.runner.config import RunConfig
 from headway.scoring.expected import faults_of, met_calls
 from headway.store.episodes import Record
@@ -35,6 +34,7 @@ from headway.store.recorder import EpisodeRecorder
 from headway.store.runs import IMPORTED, Store
 from headway.store.schema import Location
 from headway.store.writer import Collected, Rows
+from headway.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,8 @@ from typing import Any
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Reply, ToolCall
 from headway.core.session import ANSWER
-from headway.models.wire.incoming import json_object
 from headway.store.episodes import Record
+from headway.wire.incoming import json_object
 
 _CODE = re.compile(r"```[^\n]*\n(.*?)\n\s*```|<code>(.*?)</code>", re.DOTALL)
 
@@ -48,8 +48,8 @@ def _delivered(record: Record) -> dict[int, Entry]:
         entry.step: entry
         for entry in record.past.entries.values()
         if entry.kind == MODEL
-        and entry.request.foreign
-        and entry.request.foreign.is_generation
+        and entry.request.envelope
+        and entry.request.envelope.is_generation
         and entry.answer.finish != "rejected"
     }
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from headway.models.reasoning import split_reasoning
 from headway.scoring.scripts import is_unspaced
 from headway.scoring.text import has_words, plain, sentences, without_markdown
+from headway.wire.reasoning import split_reasoning
 
 _LONGEST_ANSWER = 4000
 # Only the end of a longer reply is searched.

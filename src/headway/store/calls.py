@@ -15,7 +15,7 @@ from headway.core.forms import Form
 from headway.core.journal import MODEL, TOOL, Entry
 from headway.core.messages import (
     NO_OPTIONS,
-    Foreign,
+    Envelope,
     Message,
     RawReply,
     Reply,
@@ -67,7 +67,7 @@ class _Latest:
     messages: tuple[Message, ...] = ()
     options: RequestOptions = NO_OPTIONS
     options_reference: Reference | None = None
-    foreign: Foreign | None = None
+    envelope: Envelope | None = None
     reply: str = ""
 
 
@@ -95,10 +95,11 @@ class CallCodec:
         latest = self._latest.get(entry.branch) or self._latest.setdefault(entry.branch, _Latest())
         heard = self.observations.get(entry.branch, "")
         delta = orjson.dumps(self._delta(latest, request.messages, heard)).decode()
-        if request.options != latest.options or request.foreign != latest.foreign:
-            foreign = request.foreign and Foreign(request.foreign.path, request.foreign.fields)
-            latest.options, latest.foreign = request.options, foreign
-            stored = {"foreign": [foreign.path, foreign.fields]} if foreign else {}
+        sent = request.envelope
+        envelope = sent and Envelope(sent.kind, sent.fields, sent.is_generation)
+        if request.options != latest.options or envelope != latest.envelope:
+            latest.options, latest.envelope = request.options, envelope
+            stored = {"foreign": [sent.kind, sent.fields, sent.is_generation]} if sent else {}
             latest.options_reference = texts.add_json(_changed(request.options, NO_OPTIONS) | stored)
         latest.messages, latest.reply = request.messages, reply.message.text
         details = _extras(reply.message)
@@ -147,7 +148,7 @@ class CallCodec:
                 )
         if row.wishes != latest.options_reference:
             stored = texts.read_json(row.wishes)
-            latest.foreign = Foreign(*stored.pop("foreign")) if "foreign" in stored else None
+            latest.envelope = _read_envelope(*stored.pop("foreign")) if "foreign" in stored else None
             latest.options, latest.options_reference = _read_options(stored), row.wishes
         details = texts.read_json(row.details) or {}
         assert row.answer is not None
@@ -163,7 +164,7 @@ class CallCodec:
         latest.messages, latest.reply = tuple(messages), reply.text
         return Entry(
             *head,
-            Request(latest.messages, latest.options, foreign=latest.foreign),
+            Request(latest.messages, latest.options, envelope=latest.envelope),
             reply,
             seconds,
             True,
@@ -221,6 +222,12 @@ class CallCodec:
         return Message(role, self._texts.read(text), calls, extras.get("tool_call_id"), echo, attachments)
 
 
+def _read_envelope(kind: str, fields: dict[str, Any], is_generation: bool | None = None) -> Envelope:
+    if is_generation is None:  # Format 2 did not store it, and knew only these kinds.
+        is_generation = kind in ("chat/completions", "responses", "messages")
+    return Envelope(kind, fields, is_generation)
+
+
 def to_milliseconds(seconds: float | None) -> int | None:
     return None if seconds is None else round(seconds * 1000)
 
@@ -235,7 +242,7 @@ def _billing(entry: Entry) -> int:
         return REUSED
     if not entry.metered:
         return UNMETERED
-    is_query = entry.request.foreign and not entry.request.foreign.is_generation
+    is_query = not entry.request.is_generation
     return FREE if (reply.finish in ("overflow", "rejected") or is_query) and not reply.usage.input else PAID
 
 

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 from headway.core.attachments import Attachment, label
 from headway.core.errors import UsageError
 from headway.core.text import to_json
-from headway.models.wire.parts import decoded
 from headway.tools.base import LONGEST_NAME, RESERVED, with_digest
+from headway.wire.parts import decoded
 
 
 def plain_name(own_name: str, prefix: str | None) -> str:

@@ -21,7 +21,7 @@ def opening_of(record: Record) -> Opening | None:
     """A recorded command is told nothing by its task, so its first request stands in."""
     opening = record.past.opening
     asked = [one.request for one in record.past.entries.values() if one.kind == MODEL]
-    first = next((one for one in asked if one.foreign and one.foreign.is_generation), None)
+    first = next((one for one in asked if one.envelope and one.envelope.is_generation), None)
     if opening is None or opening.text or opening.instructions or first is None:
         return opening
     system, user = (
@@ -58,14 +58,14 @@ def model_calls(record: Record) -> dict[str, Any]:
 
 
 def _model_call(entry: Entry) -> dict[str, Any]:
-    reply, foreign = entry.answer, entry.request.foreign
+    reply, envelope = entry.answer, entry.request.envelope
     return {
         **{name: getattr(entry, name) for name in ("step", "branch", "model", "started", "seconds")},
         "reply": shown_message(reply.message),
         **{name: getattr(reply, name) for name in ("reasoning", "finish", "cost", "reused")},
         "tokens": [reply.usage.input, reply.usage.output] if entry.metered else None,
         "party": party_of(entry.branch),
-        "path": foreign.path if foreign and not foreign.is_generation else None,
+        "path": envelope.kind if envelope and not envelope.is_generation else None,
     }
 
 

@@ -28,7 +28,7 @@ from headway.apps.chat.prompting import PROMPTS, relevant_facts, tail
 from headway.core.context import Context
 from headway.core.forms import Form
 from headway.core.messages import Message
-from headway.models.reasoning import split_reasoning
+from headway.wire.reasoning import split_reasoning
 
 _KNOWN_CHARACTERS, _LONGEST_LINE = 1200, 400
 _MOST_LINES, _MOST_CHECKS = 12, 4

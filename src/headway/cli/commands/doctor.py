@@ -21,13 +21,13 @@ from headway.core.text import count, printable
 from headway.core.version import VERSION
 from headway.models.keys import find_key
 from headway.models.local.engine import thread_count
-from headway.models.quirks import PROVIDERS
 from headway.plugins.apps import installed_apps
 from headway.runner.background import wait_for
 from headway.sandbox.doctor import problem_of
 from headway.sandbox.kinds import INSTALL
 from headway.store.runs import Store
 from headway.store.schema import store_path
+from headway.wire.quirks import PROVIDERS
 
 _FOR_DEVELOPERS = ("test", "lint")
 

@@ -11,14 +11,15 @@ from typing import Any
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
-from headway.core.messages import Foreign, Message, Reply, Request, RequestOptions, with_options
+from headway.core.messages import Message, Reply, Request, RequestOptions, with_options
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
 from headway.models.local.template import can_think, thinks_only_when_asked
 from headway.models.local.weights import find_weights, split_path
-from headway.models.quirks import PROVIDERS
+from headway.wire.proxied import ProxiedRequest
+from headway.wire.quirks import PROVIDERS
 
 _CONTEXT_TOKENS = 4096
 # A small model that is not held to a form may never stop by itself.
@@ -90,8 +91,8 @@ class LocalModel:
         await self._remote.close()
         del self._engine, self._prefixes
 
-    def speaks(self, foreign: Foreign) -> bool:
-        return foreign.path == "chat/completions" and not (self._settings.reasoning or self._settings.stop)
+    def speaks(self, proxied: ProxiedRequest) -> bool:
+        return proxied.path == "chat/completions" and not (self._settings.reasoning or self._settings.stop)
 
     def fields_sent(self, request: Request) -> Mapping[str, Any]:
         return self._remote.fields_sent(request)

@@ -12,11 +12,11 @@ from headway.core.context import Context
 from headway.core.errors import HeadwayError, UsageError
 from headway.core.options import OPTIONS, for_other_model, values_of
 from headway.core.records import Decision, Observation
-from headway.models.reasoning import split_reasoning
 from headway.runner.config import RunConfig, RunInputs
 from headway.runner.improve.episode_texts import account
 from headway.runner.improve.trials import Trials
 from headway.runner.resolve import Job, new_job
+from headway.wire.reasoning import split_reasoning
 
 _CASES_A_REWRITE = 4
 # Each round that finds no failure costs episodes, and rewrites nothing.

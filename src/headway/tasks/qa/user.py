@@ -15,7 +15,7 @@ from headway.core.journal import USER_BRANCH
 from headway.core.messages import Message
 from headway.core.text import clean, to_json
 from headway.files.row import typed
-from headway.models.reasoning import split_reasoning
+from headway.wire.reasoning import split_reasoning
 
 Ending = Literal["satisfied", "gave_up", "end_of_script"]
 _MARK = re.compile(r"\[\s*(?:(done)|give[ _-]?up)\s*\]", re.IGNORECASE)

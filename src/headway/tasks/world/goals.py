@@ -13,12 +13,12 @@ from headway.core.forms import Form
 from headway.core.messages import Message
 from headway.core.threads import in_thread
 from headway.files.prompts import Prompts
-from headway.models.reasoning import split_reasoning
 from headway.tasks.world.conditions import has_the_form, of_kind, read_condition
 from headway.tasks.world.goal_reply import conditions_in
 from headway.tasks.world.large_search import find_win
 from headway.tasks.world.level import Level, Requirement
 from headway.tasks.world.search import Node
+from headway.wire.reasoning import split_reasoning
 
 LONGEST_GOAL = 500
 _PROMPTS = Prompts(__file__)

@@ -10,8 +10,8 @@ from typing import Any
 from headway.core.messages import NO_USAGE, Message, Reply, Request, ToolCall, Usage
 from headway.core.options import ModelSettings
 from headway.core.text import clean, to_json
-from headway.models.quirks import Quirks
-from headway.models.wire.arguments import arguments_text
+from headway.wire.arguments import arguments_text
+from headway.wire.quirks import Quirks
 
 Json = dict[str, Any]
 # Several providers refuse a message with no text.

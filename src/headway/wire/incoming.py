@@ -14,8 +14,8 @@ from headway.core.messages import Message, Role, ToolCall
 from headway.core.records import Call, attachments_of
 from headway.core.text import as_stored, clean, excerpt, to_json
 from headway.core.tool_results import ResultRule
-from headway.models.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
-from headway.models.wire.parts import attachment_in, decoded
+from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
+from headway.wire.parts import attachment_in, decoded
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),

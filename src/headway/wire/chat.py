@@ -7,13 +7,13 @@ from typing import Any
 
 from headway.core.messages import Finish, Message, Reply, Request, RequestOptions, ToolCall, Usage
 from headway.core.text import clean
-from headway.models.grammar import grammar_of
-from headway.models.wire.arguments import arguments_text
-from headway.models.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire
-from headway.models.wire.billing import chat_usage
-from headway.models.wire.call_fragments import CallFragments
-from headway.models.wire.parts import chat_messages
-from headway.models.wire.schemas import schema_format
+from headway.wire.arguments import arguments_text
+from headway.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire
+from headway.wire.billing import chat_usage
+from headway.wire.call_fragments import CallFragments
+from headway.wire.grammar import grammar_of
+from headway.wire.parts import chat_messages
+from headway.wire.schemas import schema_format
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from headway.core.text import to_json
-from headway.models.wire.arguments import arguments_text, parse_object
-from headway.models.wire.base import Json
+from headway.wire.arguments import arguments_text, parse_object
+from headway.wire.base import Json
 
 
 @dataclass(slots=True)

@@ -11,9 +11,9 @@ from operator import attrgetter
 
 from headway.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from headway.core.text import to_json
-from headway.models.wire.arguments import parse_object
-from headway.models.wire.markup import read_markup
-from headway.models.wire.text_calls import plain_name
+from headway.wire.arguments import parse_object
+from headway.wire.markup import read_markup
+from headway.wire.text_calls import plain_name
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from headway.core.messages import LineItem, Usage
-from headway.models.wire.base import Json, count
+from headway.wire.base import Json, count
 
 HOUR_WRITES = "cache_write_1h_tokens"
 _USUAL_TERMS = ("auto", "default", "standard", "standard_only", "on_demand")

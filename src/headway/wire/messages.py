@@ -9,11 +9,11 @@ from typing import Any
 
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.text import clean
-from headway.models.sizes import output_cap
-from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
-from headway.models.wire.billing import messages_usage
-from headway.models.wire.parts import messages_content
-from headway.models.wire.schemas import fits_strict_mode, is_recursive, narrowed
+from headway.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
+from headway.wire.billing import messages_usage
+from headway.wire.parts import messages_content
+from headway.wire.quirks import output_cap
+from headway.wire.schemas import fits_strict_mode, is_recursive, narrowed
 
 VERSION = "2026-10-21"
 # The current version refuses temperature and top_p. This one takes them, on the models that have them.

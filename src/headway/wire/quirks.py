@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from headway.core.attachments import MEDIA_TYPES, PDF, PICTURE_TYPES
+from headway.core.options import OUTPUT_CAP_WITH_REASONING, ModelSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,13 @@ class Quirks:
         if key is None:
             return {}
         return {self.key_header: f"Bearer {key}" if self.key_header == "Authorization" else key}
+
+
+def output_cap(quirks: Quirks, settings: ModelSettings) -> int:
+    """The most tokens that a reply may take, where a number has to be named."""
+    if quirks.reasons_by_default and settings.reasoning is None:
+        return settings.max_tokens or OUTPUT_CAP_WITH_REASONING
+    return settings.output_cap
 
 
 _OPENAI = Quirks(

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from headway.core.messages import ToolCall, ToolSpec
-from headway.models.reasoning import spans_outside_reasoning
-from headway.models.wire.arguments import arguments_text
-from headway.models.wire.quoting import Quoting
-from headway.models.wire.text_calls import (
+from headway.wire.arguments import arguments_text
+from headway.wire.quoting import Quoting
+from headway.wire.reasoning import spans_outside_reasoning
+from headway.wire.text_calls import (
     BARE_HEAD,
     LONGEST_HEAD,
     OPENINGS,

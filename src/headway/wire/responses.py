@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from headway.core.messages import Finish, Message, Reply, Request, ToolCall
 from headway.core.text import clean
-from headway.models.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
-from headway.models.wire.billing import responses_usage
-from headway.models.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
-from headway.models.wire.parts import responses_content
-from headway.models.wire.schemas import schema_format
+from headway.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
+from headway.wire.billing import responses_usage
+from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
+from headway.wire.parts import responses_content
+from headway.wire.schemas import schema_format
 
 _SMALLEST_CAP = 16
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
