@@ -12,9 +12,9 @@ import headway
 from headway.cli.display import live
 from headway.cli.display.output import console
 from headway.cli.display.steps import describe_ending, describe_step
+from headway.core.config import RunConfig
 from headway.core.records import Step, Tally
 from headway.core.text import percent
-from headway.runner.config import RunConfig
 from support.calling import call, write_lines
 from support.league import SEASON, write_history
 

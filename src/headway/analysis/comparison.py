@@ -98,7 +98,7 @@ class _Values:
     def __init__(self, store: Store, row: RunRow) -> None:
         # An agent with a client of its own may have made calls that Headway never saw.
         self._without_calls: tuple[int | None, float | None] = (
-            (None, None) if row.settings["own_client"] else (0, 0.0)
+            (None, None) if row.config.own_client else (0, 0.0)
         )
         self._usage, self._scores = usage_by_episode(store, row.id), scores_by_episode(store, row.id)
         self._has_progress = measures_progress(store, row)
@@ -168,7 +168,7 @@ def compare_paired(stores: Sequence[Store], rows: Sequence[RunRow], pairing: Pai
         name: _kind_of([*first.named[name], *second.named[name]])
         for name in sorted(first.named.keys() & second.named.keys())
     }
-    limits = {"steps": max(step_limit(row.settings) for row in rows)}
+    limits = {"steps": max(step_limit(row.config) for row in rows)}
     gained: dict[int, Flip] = {}
     lost: dict[int, Flip] = {}
     for (a, b), (before, after) in zip(shared, means, strict=True):
@@ -252,14 +252,14 @@ def _flip(store: Store, row: RunRow, a: Instance, b: Instance, before: float, af
 
     is_lost = after < before
     flip = Flip(b.name, episode(a, is_lost), episode(b, not is_lost), {"a": before, "b": after})
-    finding = diagnose(store.record(row.id, flip.b, with_calls=False), row.settings) if is_lost else None
+    finding = diagnose(store.record(row.id, flip.b, with_calls=False), row.config) if is_lost else None
     if finding is None:
         return flip
     return replace(flip, cause=finding.cause, tool=finding.tool, label=finding.label, detail=finding.detail)
 
 
 def _unscored(row: RunRow, instances: Iterable[Instance]) -> int:
-    episodes: int = row.settings["episodes"]
+    episodes: int = row.config.episodes
     return episodes - sum(tally.scored for one in instances for tally in one.tallies.values())
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
 from headway.analysis.messages import answer_of
+from headway.core.config import RunConfig
 from headway.core.details import refusals_in, table_in, view_in
 from headway.core.episode import SUCCESS
 from headway.core.guard import Guard, attempts_in
@@ -70,7 +71,7 @@ class Finding:
         }
 
 
-def diagnose(record: Record, settings: Mapping[str, Any]) -> Finding | None:
+def diagnose(record: Record, config: RunConfig) -> Finding | None:
     """None for one that is solved or unscored, and for an unjudged one in which nothing stands out."""
     tally, opening = record.tally, record.past.opening
     if opening is None or not tally.scored or tally.outcome == "solved":
@@ -80,7 +81,7 @@ def diagnose(record: Record, settings: Mapping[str, Any]) -> Finding | None:
         if (progress := record.progress_after(step)) > best:
             best = progress
             gains.append(step.number)
-    finding = _from_record(record, gains[-1]) or _from_ending(record, settings, gains, best)
+    finding = _from_record(record, gains[-1]) or _from_ending(record, config, gains, best)
     return finding and replace(finding, last_gain=gains[-1])
 
 
@@ -170,15 +171,11 @@ def _looped(steps: Sequence[Step], number: int) -> Finding:
     return Finding("looped", number, calls[0].name if calls else None)
 
 
-def _from_ending(
-    record: Record, settings: Mapping[str, Any], gains: list[int], best: float
-) -> Finding | None:
+def _from_ending(record: Record, config: RunConfig, gains: list[int], best: float) -> Finding | None:
     tally, steps, last_gain = record.tally, record.past.steps, gains[-1]
     if tally.outcome == "unjudged":
         return None
-    ends_at_answer = (
-        settings["action_is_answer"] or settings["task"] in _ANSWER_TASKS or tally.instance is not None
-    )
+    ends_at_answer = config.action_is_answer or config.task in _ANSWER_TASKS or tally.instance is not None
     overruled = bool(steps) and steps[-1].progress == 1
     if ends_at_answer or overruled or tally.measured == 0:
         return _from_answer(record)

@@ -47,7 +47,7 @@ def episode_lines(store: Store, row: RunRow) -> Iterator[dict[str, Any]]:
 
 
 def episode_line(row: RunRow, number: int, record: Record) -> dict[str, Any]:
-    tally, case, finding = record.tally, record.case, diagnose(record, row.settings)
+    tally, case, finding = record.tally, record.case, diagnose(record, row.config)
     return {
         "format": FORMAT_VERSION,
         "episode": number,
@@ -96,7 +96,7 @@ def _step_lines(row: RunRow, record: Record) -> Iterator[dict[str, Any]]:
     for entry in agents_calls(record):
         # Calls that led to no step, as when the guard ended the episode, count with the last.
         made[min(max(entry.step, 1), len(record.past.steps))].append(entry)
-    runs_model = None if row.is_imported else row.settings["model"]
+    runs_model = None if row.is_imported else row.config.model
     has_progress = record.tally.outcome != "unjudged"
     for step, reward in rewards(record):
         calls = made[step.number]

@@ -89,7 +89,7 @@ def fail_under(
     measure = limit.measure
     scores = _scores_of(store, run, limit) if limit.is_scorer else None
     tries = _TRIES.fullmatch(measure)
-    if tries and int(tries[2]) > (most := min(row.settings["repeats"], run.episodes)):
+    if tries and int(tries[2]) > (most := min(row.config.repeats, run.episodes)):
         raise UsageError(
             f"{measure} needs {tries[2]} episodes of a case, and run {run.id} has at most "
             f"{most}. Run it with --repeats {tries[2]}."
@@ -200,7 +200,7 @@ def _baseline_note(found: Comparison, measure: str) -> str:
 
 def _half_scored(run: Run, measure: str) -> str | None:
     scorer = SUCCESS if measure in _SHARES or _TRIES.fullmatch(measure) else measure.removeprefix("score:")
-    is_unfinished = scorer in run.settings["unfinished_scorers"]
+    is_unfinished = scorer in run.config.unfinished_scorers
     return f"has episodes on which `headway score` did not finish {scorer}" if is_unfinished else None
 
 
@@ -226,7 +226,7 @@ def _cannot_compare(found: Comparison, runs: Sequence[Run], measure: str) -> str
 
 def _scores_of(store: Store, run: Run, limit: Limit) -> dict[int, Score]:
     """The scorer's, by episode."""
-    name, scorers = limit.measure, run.scores.keys() | run.settings["scorers"].keys()
+    name, scorers = limit.measure, run.scores.keys() | run.config.scorers.keys()
     if name not in scorers:
         raise unknown_name("measure", name, {*_SHARES, "pass^K", "pass@K", *scorers})
     named = scores_by_episode(store, int(run.id))

@@ -39,7 +39,7 @@ def groups_of(store: Store, row: RunRow, column: str) -> list[Group]:
     """The worst first. An episode that never reached its case is in no group."""
     key, columns = column_key(column), {"id", "case"}
     named, has_progress = scores_by_episode(store, row.id), measures_progress(store, row)
-    scores: dict[str | None, Scores] = defaultdict(lambda: Scores(row.settings, has_progress))
+    scores: dict[str | None, Scores] = defaultdict(lambda: Scores(row.config, has_progress))
     episodes, scored, unjudged = (Counter[str | None]() for _ in range(3))
     for episode, tally, cells in _cells_by_episode(store, row):
         columns.update(cells)

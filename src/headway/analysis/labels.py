@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from headway.core.config import RunConfig
 from headway.core.text import excerpt, printable
 from headway.plugins.apps import app_of
 
@@ -20,10 +21,10 @@ def short_name(name: str | dict[str, str] | None) -> str:
     return printable(re.split(r"[/\\]|^headway\.[\w.]+:", name or "")[-1])
 
 
-def names_of(settings: Mapping[str, Any]) -> dict[str, str]:
+def names_of(config: RunConfig) -> dict[str, str]:
     """A run's `task` and `agent`, and its `kind`, which is "task" unless an app made it."""
-    task, agent = short_name(settings["task"]), short_name(settings["agent"])
-    if app := app_of(settings["task"]):
+    task, agent = short_name(config.task), short_name(config.agent)
+    if app := app_of(config.task):
         return {"kind": app.kind, "task": app.task_labels.get(task, task), "agent": app.agent_label(agent)}
     return {"kind": "task", "task": task, "agent": agent}
 

@@ -35,7 +35,7 @@ def overview(store: Store, row: RunRow, summary: Callable[[], dict[str, Any]]) -
 
 def keep_overview(store: Store, row: RunRow, summary: dict[str, Any]) -> None:
     # The process that keeps it still holds the run.
-    summary = summary | {"status": resting_status(row.settings, summary["outcomes"])}
+    summary = summary | {"status": resting_status(row.config, summary["outcomes"])}
     store.keep_overview(row.id, VERSION, _worked_out(store, row, summary))
 
 
@@ -50,7 +50,7 @@ def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str,
     longest = max(longest, longest_unfinished(store, row.id))
     width = -(-longest // _COLUMNS) or 1
     columns = np.minimum(np.arange(width, longest + width, width), longest)
-    curves, causes, reviewer = _Curves(len(columns)), _Causes(), reviewer_of(row.settings)
+    curves, causes, reviewer = _Curves(len(columns)), _Causes(), reviewer_of(row.config)
     chart, contradictions = _Map(instances, columns, width), np.zeros(2, int)
     for _, samples in groupby(sorted(instances, key=instances.__getitem__), instances.__getitem__):
         lines = []
@@ -62,7 +62,7 @@ def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str,
                 continue
             series = _series(record)
             series[0] *= has_progress and tally.outcome != "unjudged"
-            if finding := diagnose(record, row.settings):
+            if finding := diagnose(record, row.config):
                 causes.add(number, record, finding, tokens_after(store, row.id, number, finding.last_gain))
             if tally.scored and past.steps:
                 lines.append(series[:, np.minimum(columns, len(past.steps)) - 1])

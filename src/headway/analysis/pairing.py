@@ -107,7 +107,7 @@ def _has_cases(row: RunRow, instances: Sequence[Instance]) -> bool:
     """An episode that failed before its opening has no case on record, and no score either."""
     if any(one.is_scored and not one.keys for one in instances):
         return False
-    return row.settings["cases_digest"] is not None or any(one.keys for one in instances)
+    return row.config.cases_digest is not None or any(one.keys for one in instances)
 
 
 def _check_comparable(a: RunRow, b: RunRow, by_case: bool, any_settings: bool) -> None:
@@ -116,17 +116,17 @@ def _check_comparable(a: RunRow, b: RunRow, by_case: bool, any_settings: bool) -
 
     if by_case and (a.is_imported or b.is_imported):  # An import says nothing of its task but the cases.
         return
-    tasks = [_place_aside(row.settings["task"]) for row in (a, b)]
+    tasks = [_place_aside(row.config.task) for row in (a, b)]
     if tasks[0] != tasks[1]:
         raise refuse("task", tasks[0], tasks[1], "Their scores cannot be compared.")
-    versions = [marking_version(row) if by_case else row.settings["task_version"] for row in (a, b)]
+    versions = [marking_version(row) if by_case else row.config.task_version for row in (a, b)]
     if versions[0] != versions[1]:
         raise refuse("task's version", versions[0], versions[1], "Run the older one again.")
-    if not by_case and (first := a.settings["seed"]) != (second := b.settings["seed"]):
+    if not by_case and (first := a.config.seed) != (second := b.config.seed):
         raise refuse("seed", first, second, "Only runs with one --seed play the same instances.")
-    if not by_case and a.settings["selection"] != b.settings["selection"]:
+    if not by_case and a.config.selection != b.config.selection:
         raise UsageError(f"Runs {a.id} and {b.id} played different parts of the task's instances.")
-    own, other = a.settings["task_settings"], b.settings["task_settings"]
+    own, other = a.config.task_settings, b.config.task_settings
     names = (own.keys() | other.keys()) - ({"data"} if by_case else set())
     for name in () if any_settings else sorted(names):
         if _place_aside(own.get(name)) != _place_aside(other.get(name)):
@@ -135,7 +135,7 @@ def _check_comparable(a: RunRow, b: RunRow, by_case: bool, any_settings: bool) -
 
 
 def marking_version(row: RunRow) -> Any:
-    version, digest = row.settings["task_version"], row.settings["cases_digest"]
+    version, digest = row.config.task_version, row.config.cases_digest
     return version.removesuffix(digest).removesuffix("-") if digest and isinstance(version, str) else version
 
 

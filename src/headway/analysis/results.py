@@ -14,6 +14,7 @@ from headway.analysis.rows import step_rows
 from headway.analysis.scores import MEASURES, Scores, measures_progress
 from headway.analysis.status import Status, resting_status
 from headway.analysis.timing import timing
+from headway.core.config import RunConfig
 from headway.core.records import OUTCOMES
 from headway.store import totals
 from headway.store.locks import is_live
@@ -53,6 +54,7 @@ class Run:
     problems: tuple[str, ...]
     created: float = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
+    config: RunConfig = field(repr=False, compare=False)
     db: Path = field(repr=False)
     # With repeats: for each k from 2, the chance that all of k tries succeed.
     pass_all: dict[str, Estimate] = field(default_factory=dict)
@@ -69,12 +71,11 @@ class Run:
 
     @property
     def name(self) -> str | None:
-        name: str | None = self.settings["name"]
-        return name
+        return self.config.name
 
     @property
     def tags(self) -> dict[str, str]:
-        return dict(self.settings["tags"])
+        return dict(self.config.tags)
 
     @property
     def errors(self) -> int:
@@ -103,9 +104,10 @@ class Run:
             "run": self.id,
             "name": self.name,
             "tags": self.tags,
-            **{name: self.settings[name] for name in ("task", "agent")},
+            "task": self.config.task,
+            "agent": self.config.agent,
             "model": self.model,
-            "model_judged": self.settings["model_judged"],
+            "model_judged": self.config.model_judged,
             "status": self.status,
             "episodes": self.episodes,
             "scored": self.scored,
@@ -173,7 +175,7 @@ def load(run: str | int | None = None, *, db: Location = None) -> Run:
 def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
     """Without calls it reads only the episodes' totals, and no figure of calls is to be shown."""
     outcomes = dict.fromkeys(map(str, OUTCOMES), 0)
-    scores = Scores(row.settings, measures_progress(store, row))
+    scores = Scores(row.config, measures_progress(store, row))
     causes: Counter[str] = Counter()
     first_with: dict[str, int] = {}
     refusals = crashed = 0
@@ -184,9 +186,7 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
             outcomes[tally.outcome] = outcomes.get(tally.outcome, 0) + 1
         if tally.error:
             # Requests' ids differ where the cause does not.
-            ending = (
-                _CRASH[str(row.settings["agent"]).startswith("exec:")] if tally.crashed else "ended in error:"
-            )
+            ending = _CRASH[str(row.config.agent).startswith("exec:")] if tally.crashed else "ended in error:"
             cause = f"{ending} {tally.error.partition(' (Request ')[0]}"
             causes[cause] += 1
             crashed += tally.crashed
@@ -195,13 +195,13 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
             scores.add(row.instance_of(episode, tally), tally, named.get(episode, {}))
         if tally.scored and tally.seconds is not None:
             seconds[round(tally.seconds, 3)] += 1
-    episodes, tools = row.settings["episodes"], totals.tool_totals(store, row) if with_calls else {}
+    episodes, tools = row.config.episodes, totals.tool_totals(store, row) if with_calls else {}
     spending, parties = totals.spending(store, row.id) if with_calls else (totals.Spending(), {})
     # An agent with a client of its own may have spent any amount.
-    is_unseen = not with_calls or (row.settings["own_client"] and "agent" not in parties)
+    is_unseen = not with_calls or (row.config.own_client and "agent" not in parties)
     asked = (
         totals.models_asked(store, row.id)
-        if with_calls and row.settings["own_client"] and not row.settings["swaps_model"]
+        if with_calls and row.config.own_client and not row.config.swaps_model
         else []
     )
     unfinished, errors = sum(outcomes.values()) < episodes, outcomes["error"]
@@ -211,11 +211,11 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
     ]
     if row.stopped and (unfinished or errors):
         problems += row.stopped.splitlines()
-    status = resting_status(row.settings, outcomes)
+    status = resting_status(row.config, outcomes)
     # An episode that is being retried keeps its earlier outcome until it has a new one.
     if (status != "finished" or crashed) and is_live(store.path, row.id):
         status = "running"
-    if scorers := ", ".join(row.settings["unfinished_scorers"]):
+    if scorers := ", ".join(row.config.unfinished_scorers):
         problems.insert(
             0, f"`headway score` has not finished {scorers}, so some episodes have an earlier score or none."
         )
@@ -226,13 +226,13 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
         outcomes=outcomes,
         **scores.estimates(),
         refusals=refusals,
-        unreadable=totals.unreadable_answers(store, row.id) if row.settings["action_is_answer"] else None,
+        unreadable=totals.unreadable_answers(store, row.id) if row.config.action_is_answer else None,
         crashed=crashed,
         calls=spending.calls,
         reused_calls=spending.reused,
         tokens=dict.fromkeys(spending.tokens) if is_unseen else spending.tokens,
         cost=None if is_unseen else spending.cost,
-        model=asked[0] if asked else row.settings["model"],
+        model=asked[0] if asked else row.config.model,
         tool_calls=sum(one.calls for one in tools.values()),
         seconds=timing(seconds, totals.model_seconds(store, row.id) if with_calls else Counter(), tools),
         spending={
@@ -242,5 +242,6 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
         problems=tuple(problems),
         created=row.created,
         settings=row.settings,
+        config=row.config,
         db=store.path,
     )

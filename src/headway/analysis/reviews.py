@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from headway.core.config import RunConfig
 from headway.core.errors import UsageError
 from headway.core.records import Opening, Step
 from headway.store.runs import RunRow, Store
@@ -16,10 +17,10 @@ from headway.store.runs import RunRow, Store
 _REVIEWED = {"mastermind": 1, "wordle": 1, "hangman": 1, "sudoku": 1}
 
 
-def reviewer_of(settings: Mapping[str, Any]) -> ModuleType | None:
-    if _REVIEWED.get(settings["task"], 0) != settings["task_version"] or settings["task"] not in _REVIEWED:
+def reviewer_of(config: RunConfig) -> ModuleType | None:
+    if _REVIEWED.get(config.task, 0) != config.task_version or config.task not in _REVIEWED:
         return None
-    return import_module(f"headway.tasks.{settings['task']}.review")
+    return import_module(f"headway.tasks.{config.task}.review")
 
 
 def moves_among(steps: Sequence[Step]) -> list[Step]:
@@ -28,10 +29,8 @@ def moves_among(steps: Sequence[Step]) -> list[Step]:
 
 
 def review(store: Store, row: RunRow, episode: int) -> list[dict[str, Any]]:
-    if (reviewer := reviewer_of(row.settings)) is None:
-        raise UsageError(
-            f"Run {row.id} is of {row.settings['task']}. Only {', '.join(_REVIEWED)} have a review."
-        )
+    if (reviewer := reviewer_of(row.config)) is None:
+        raise UsageError(f"Run {row.id} is of {row.config.task}. Only {', '.join(_REVIEWED)} have a review.")
     past = store.record(row.id, episode, with_calls=False).past
     if past.opening is None:
         raise UsageError(f"Run {row.id} has not played an episode {episode}. Episodes count from 0.")

@@ -9,10 +9,11 @@ from statistics import fmean
 from typing import Any
 
 from headway.analysis.intervals import Estimate, Sample, clustered_share, pass_all, pass_at, wilson
+from headway.core.config import IMPORTED, RunConfig
 from headway.core.episode import Score
 from headway.core.guard import repetition_rate
 from headway.core.records import Tally
-from headway.store.runs import IMPORTED, RunRow, Store
+from headway.store.runs import RunRow, Store
 from headway.store.totals import has_partial_progress
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.command import Command
@@ -24,9 +25,9 @@ MEASURES = ("success", "progress", "best_progress", "repetition", "invalid", "st
 
 def measures_progress(store: Store, row: RunRow) -> bool:
     """Say whether the task stated a progress in any episode. If not, progress would only repeat success."""
-    if row.settings["task"] == COMMAND:
+    if row.config.task == COMMAND:
         return False
-    if row.settings["action_is_answer"] or row.settings["task"] in ANSWER_TASKS:
+    if row.config.action_is_answer or row.config.task in ANSWER_TASKS:
         return has_partial_progress(store, row.id)
     has_stated = has_silent = False
     for _, _, tally in store.tallies(row.id):
@@ -40,10 +41,10 @@ def measures_progress(store: Store, row: RunRow) -> bool:
     return (has_stated and not has_silent) or has_partial_progress(store, row.id)
 
 
-def step_limit(settings: Mapping[str, Any]) -> float:
+def step_limit(config: RunConfig) -> float:
     """An import was played under no limit that is known."""
-    has_limit = settings["max_steps"] < Command.max_steps and settings["agent"] != IMPORTED
-    return float(settings["max_steps"]) if has_limit else math.inf
+    has_limit = config.max_steps < Command.max_steps and config.agent != IMPORTED
+    return float(config.max_steps) if has_limit else math.inf
 
 
 class _Measure:
@@ -83,10 +84,10 @@ class _Measure:
 class Scores:
     """For a whole run, or for any group of its episodes."""
 
-    def __init__(self, settings: Mapping[str, Any], has_progress: bool) -> None:
-        self._settings = settings
+    def __init__(self, config: RunConfig, has_progress: bool) -> None:
+        self._config = config
         self._has_progress = has_progress
-        has_repeats = settings["repeats"] > 1
+        has_repeats = config.repeats > 1
         self._measures = {name: _Measure(has_repeats) for name in MEASURES}
         self._named: dict[str, _Measure] = defaultdict(lambda: _Measure(has_repeats))
 
@@ -105,7 +106,7 @@ class Scores:
 
     def estimates(self) -> dict[str, Any]:
         """Under the names that `Run` has for them."""
-        success, repeats = self._measures["success"], self._settings["repeats"]
+        success, repeats = self._measures["success"], self._config.repeats
         counts = [(int(sum(own)), len(own)) for own in (success.by_instance or {}).values()]
 
         def chances(chance: Any, tries: Any) -> dict[str, Estimate]:
@@ -117,7 +118,7 @@ class Scores:
                 if k <= repeats and counts
             }
 
-        bounds = {"steps": (0.0, step_limit(self._settings))}
+        bounds = {"steps": (0.0, step_limit(self._config))}
         named = sorted(self._named.items())
         return {
             **{name: one.estimate(bounds.get(name)) for name, one in self._measures.items()},

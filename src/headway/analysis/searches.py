@@ -75,7 +75,7 @@ def verdict_of(search: Search) -> tuple[str, str]:
 
 
 def runs_of(store: Store, search: str) -> list[RunRow]:
-    rows = [row for row in store.runs() if (row.settings["search"] or {}).get("id") == search]
+    rows = [row for row in store.runs() if row.config.search and row.config.trial.id == search]
     return sorted(rows, key=lambda row: row.id)
 
 
@@ -85,7 +85,7 @@ def lock_name(search: str) -> str:
 
 def has_ended(store: Store, row: RunRow, result: Run) -> bool:
     """A prompt that is too long for the model has failed. Any other error says nothing of the prompt."""
-    if result.status != "errors" or not row.settings["search"]["candidate"]:
+    if result.status != "errors" or not row.config.trial.candidate:
         return result.status == "finished"
     unscored = [episode for episode, _, tally in store.tallies(row.id) if not tally.scored]
     return all(_overflowed(store.record(row.id, episode)) for episode in unscored)
@@ -98,10 +98,10 @@ def _overflowed(record: Record) -> bool:
 
 def instance_scores(store: Store, row: RunRow) -> dict[int, float]:
     """By the task's instance, the mean over its repeats. An episode without the measure counts as 0."""
-    selection, found = row.settings["selection"], defaultdict[int, list[float]](list)
-    values = values_by_episode(store, row, row.settings["search"]["measure"])
-    for episode in range(row.settings["episodes"]):
-        found[selection[episode % len(selection)]].append(float(values.get(episode) or 0))
+    found = defaultdict[int, list[float]](list)
+    values = values_by_episode(store, row, row.config.trial.measure)
+    for episode in range(row.config.episodes):
+        found[row.config.task_instance(episode)].append(float(values.get(episode) or 0))
     return {instance: fmean(own) for instance, own in found.items()}
 
 
@@ -111,15 +111,15 @@ def read_search(store: Store, search: str) -> Search:
     results = {row.id: measure(store, row) for row in rows}
     ended = {row.id for row in rows if has_ended(store, row, results[row.id])}
     grouped = defaultdict[int, list[RunRow]](list)
-    for row in (row for row in rows if row.settings["search"]["part"] != "rewriting"):
-        grouped[row.settings["search"]["candidate"]].append(row)
+    for row in (row for row in rows if row.config.trial.part != "rewriting"):
+        grouped[row.config.trial.candidate].append(row)
     candidates = [_candidate(store, number, own, ended) for number, own in sorted(grouped.items())]
-    tests = [row for row in rows if row.settings["search"]["part"] == "test" and row.id in ended]
+    tests = [row for row in rows if row.config.trial.part == "test" and row.id in ended]
     costs = [result.cost for result in results.values()]
-    is_open = len(ended) < len(rows) or any(row.settings["search"].get("is_open") for row in rows)
+    is_open = len(ended) < len(rows) or any(row.config.trial.is_open for row in rows)
     found = Search(
         id=search,
-        measure=rows[0].settings["search"]["measure"],
+        measure=rows[0].config.trial.measure,
         candidates=candidates,
         runs=list(results),
         calls=sum(result.calls for result in results.values()),
@@ -135,8 +135,8 @@ def read_search(store: Store, search: str) -> Search:
 def _candidate(store: Store, number: int, rows: list[RunRow], ended: set[int]) -> Candidate:
     runs, score = defaultdict[str, list[int]](list), None
     for row in rows:
-        runs[part := row.settings["search"]["part"]].append(row.id)
+        runs[part := row.config.trial.part].append(row.id)
         if part == "validation" and row.id in ended:
             score = fmean(instance_scores(store, row).values())
-    settings = rows[0].settings
-    return Candidate(number, settings["system_prompt"], settings["search"]["origin"], dict(runs), score)
+    config = rows[0].config
+    return Candidate(number, config.system_prompt or "", config.trial.origin, dict(runs), score)

@@ -19,7 +19,7 @@ WHY_ENDED = {
 
 
 def is_question(run: Run) -> bool:
-    return bool(run.settings["task"] == "question" and run.episodes == 1)
+    return bool(run.config.task == "question" and run.episodes == 1)
 
 
 class QuestionResult:
@@ -40,16 +40,16 @@ class QuestionResult:
 
     def transcript(self) -> str:
         """The question, and then one line for each keyword message."""
-        lines = [self._run.settings["task_settings"]["question"]]
+        lines = [self._run.config.task_settings["question"]]
         for step in self._record.past.steps:
             lines += keyword_messages(step)
         return "".join(" ".join(printable(line).splitlines()) + "\n" for line in lines)
 
     def conversation(self) -> str:
         """With the questions before it, as many as are likely to fit a small model's context."""
-        turns = [*filter(None, (self._run.settings["task_settings"].get("earlier") or "").split("\n\n"))]
+        turns = [*filter(None, (self._run.config.task_settings.get("earlier") or "").split("\n\n"))]
         last = self.transcript().strip()
-        turns.append(last.replace("\nSTOP ", "\nAnswer: ") if self._run.settings["native"] else last)
+        turns.append(last.replace("\nSTOP ", "\nAnswer: ") if self._run.config.native else last)
         while len(turns) > 1 and sum(map(len, turns)) > _LONGEST_CONVERSATION:
             del turns[0]
         return "\n\n".join(turns)

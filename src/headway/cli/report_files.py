@@ -24,7 +24,7 @@ def add_flag(parser: ArgumentParser) -> None:
 
 def check(args: Namespace, rows: Iterable[RunRow], stores: Iterable[Path] = ()) -> None:
     """The files that a run's task read are inputs too, such as instructions in Markdown."""
-    settings = [value for row in rows for value in row.settings["task_settings"].values()]
+    settings = [value for row in rows for value in row.config.task_settings.values()]
     inputs = [
         *map(str, stores),
         *(one for one in settings if isinstance(one, str) and Path(one).is_absolute()),

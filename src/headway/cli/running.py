@@ -37,7 +37,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     runs = []
     with suppress(StoreError):
         runs = batch.results()
-    if len(runs) == 1 and runs[0].settings["task"] == COMMAND:
+    if len(runs) == 1 and runs[0].config.task == COMMAND:
         show_recording(runs[0], args, batch.changed)
         # A program that was stopped, or never started, has no status of its own.
         ended = [
@@ -52,7 +52,7 @@ def play_batch(args: Namespace, batch: Batch) -> int:
     if len(runs) == 1 and is_question(runs[0]):
         answered = show_answer(runs[0], args, batch.changed)
         return status or int(not answered)
-    if runs and (app := app_of(runs[0].settings["task"])) and app.show_runs:
+    if runs and (app := app_of(runs[0].config.task)) and app.show_runs:
         app.show_runs(runs, args)
     else:
         show_runs(runs, args, batch.changed)

@@ -28,9 +28,9 @@ def trajectory_of(row: RunRow, number: int, record: Record) -> Json:
     # ATIF wants a step, even of an episode that failed before its first message.
     steps = list(_steps(line, _cached_tokens(record))) or [{"source": "system", "message": ""}]
     agent = {
-        "name": row.settings["agent"],
-        "version": row.settings["headway_version"],
-        "model_name": row.settings["model"],
+        "name": row.config.agent,
+        "version": row.config.headway_version,
+        "model_name": row.config.model,
         "tool_definitions": _tool_definitions(record) or None,
     }
     own = {name: value for name, value in line.items() if name not in ("messages", "steps", "calls")}

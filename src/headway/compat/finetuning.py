@@ -43,7 +43,7 @@ def conversations_of(
     steps = record.past.steps
     branches = _calls_by_branch(record)
     # A built-in agent tidies a reply before it goes into the history, and the tidy one is the better lesson.
-    is_tidied = not row.settings.get("own_client")
+    is_tidied = not row.config.own_client
     for branch, calls in branches.items():
         if actor not in (None, branch.partition("/")[0]):
             continue

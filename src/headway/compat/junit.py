@@ -68,7 +68,7 @@ def comparison_suite(found: Comparison, pairing: Pairing, row: RunRow, gates: Se
         test = _test(suite, _title(row), _instance_name(one), None)
         _add(test, "skipped", message=f"Only run {found.a} played it.")
     listed = sum(len(one.tallies) for one in (*(b for _, b in pairing.pairs), *pairing.only_b))
-    if missing := row.settings["episodes"] - listed:
+    if missing := row.config.episodes - listed:
         test = _test(suite, _title(row), "episodes that did not begin", None)
         _add(test, "error", type="unfinished", message=f"{count(missing, 'episode')} did not begin.")
     _add_unfinished_scoring(suite, row)
@@ -77,7 +77,7 @@ def comparison_suite(found: Comparison, pairing: Pairing, row: RunRow, gates: Se
 
 
 def _add_unfinished_scoring(suite: Element, row: RunRow) -> None:
-    for scorer in row.settings["unfinished_scorers"]:
+    for scorer in row.config.unfinished_scorers:
         test = _test(suite, _title(row), f"scorer {scorer}", None)
         _add(test, "error", type="unfinished", message="`headway score` has not finished it.")
 
@@ -90,8 +90,8 @@ def _episodes(store: Store, row: RunRow) -> Iterator[tuple[int, str, Tally]]:
         for episode, (case_id, key) in cases_by_episode(store, row.id).items()
         if episode in tallies
     }
-    first, seen = row.settings["parent"]["episode"] if row.settings["parent"] else 0, Counter[str]()
-    planned = range(first, first + row.settings["episodes"])
+    first, seen = row.config.parent["episode"] if row.config.parent else 0, Counter[str]()
+    planned = range(first, first + row.config.episodes)
     # A Driver may choose its instances, and then its episodes' numbers have gaps.
     for episode in planned if all(number in planned for number in tallies) else tallies:
         tally = tallies.get(episode) or Tally()
@@ -102,7 +102,7 @@ def _episodes(store: Store, row: RunRow) -> Iterator[tuple[int, str, Tally]]:
 
 def _add_finding(test: Element, store: Store, row: RunRow, episode: int, where: str) -> None:
     record = store.record(row.id, episode, with_calls=False)
-    finding, steps = diagnose(record, row.settings), record.past.steps
+    finding, steps = diagnose(record, row.config), record.past.steps
     message, lines = str(record.tally.outcome), [where]
     if finding:
         message = f"{finding.label}. {finding.detail}" if finding.detail else finding.label
@@ -126,9 +126,9 @@ def _add_error(test: Element, tally: Tally, where: str) -> None:
 def _suite(name: str, row: RunRow, gates: Sequence[Gate]) -> Element:
     suite = Element("testsuite", name=_safe(name))
     properties = SubElement(suite, "properties")
-    facts = {"run": row.id, "name": row.settings["name"]}
-    facts |= {key: short_name(row.settings[key]) for key in ("task", "agent")}
-    facts |= {f"tag.{key}": value for key, value in dict(row.settings["tags"]).items()}
+    facts = {"run": row.id, "name": row.config.name}
+    facts |= {key: short_name(getattr(row.config, key)) for key in ("task", "agent")}
+    facts |= {f"tag.{key}": value for key, value in dict(row.config.tags).items()}
     for key, value in facts.items():
         if value is not None:
             _add(properties, "property", name=key, value=str(value))
@@ -143,7 +143,7 @@ def _suite(name: str, row: RunRow, gates: Sequence[Gate]) -> Element:
 
 def _title(row: RunRow) -> str:
     """The same from one run to the next, since a CI server follows a test by its class and name."""
-    return excerpt(row.settings["name"] or short_name(row.settings["task"]))
+    return excerpt(row.config.name or short_name(row.config.task))
 
 
 def _instance_name(instance: Instance) -> str:

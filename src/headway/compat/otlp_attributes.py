@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 import orjson
@@ -28,7 +29,7 @@ def attributes(facts: Json) -> list[Json]:
 
 def model_attributes(row: RunRow, entry: Entry | None) -> Json:
     """Of a call, or else of the run."""
-    spec = (entry and entry.model) or row.settings["model"] or ""
+    spec = (entry and entry.model) or row.config.model or ""
     provider, _, name = spec.partition("/")
     # In an imported name, what comes before a slash may be the model's maker.
     if not name or (row.is_imported and provider not in (*PROVIDERS, "local")):
@@ -39,7 +40,7 @@ def model_attributes(row: RunRow, entry: Entry | None) -> Json:
     }
     if entry:
         options = entry.request.options
-        settings = options.model or row.settings["model_settings"]
+        settings = options.model or asdict(row.config.model_settings)
         for key in ("temperature", "top_p"):
             facts[f"gen_ai.request.{key}"] = None if settings.get(key) is None else float(settings[key])
         facts["gen_ai.request.max_tokens"] = options.max_tokens or settings.get("max_tokens")

@@ -21,9 +21,9 @@ def resource_of(row: RunRow) -> Json:
     facts = {
         "service.name": find_variable("OTEL_SERVICE_NAME") or "headway",
         "headway.run.id": row.id,
-        "headway.run.name": row.settings["name"],
-        "headway.task": row.settings["task"],
-        **{f"headway.tag.{key}": value for key, value in row.settings["tags"].items()},
+        "headway.run.name": row.config.name,
+        "headway.task": row.config.task,
+        **{f"headway.tag.{key}": value for key, value in row.config.tags.items()},
     }
     return {"attributes": attributes(facts)}
 

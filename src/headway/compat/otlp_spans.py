@@ -92,11 +92,11 @@ class _Trace:
             yield from (self._chat(one, parent, one.started) for one in made if _caller(one) != "agent")
 
     def _root(self, span_id: str) -> Json:
-        record, settings, tally = self._record, self._row.settings, self._record.tally
-        finding, opening, answer = diagnose(record, settings), record.past.opening, answer_of(record)
+        record, config, tally = self._record, self._row.config, self._record.tally
+        finding, opening, answer = diagnose(record, config), record.past.opening, answer_of(record)
         facts = {
-            **_agent_attributes(settings["agent"]),
-            **(model_attributes(self._row, None) if settings["model"] else {}),
+            **_agent_attributes(str(config.agent)),
+            **(model_attributes(self._row, None) if config.model else {}),
             **usage_attributes(agents_calls(record)),
             "headway.episode": self._number,
             "headway.case": str(
@@ -118,7 +118,7 @@ class _Trace:
             facts["error.type"] = "agent_exception" if tally.crashed else "episode_error"
         end = self._now if tally.seconds is None else tally.seconds
         facts["headway.timing"] = self._timing(0, tally.seconds)
-        span = self._span(f"invoke_agent {settings['agent']}", span_id, None, (0, end), facts, tally.error)
+        span = self._span(f"invoke_agent {config.agent}", span_id, None, (0, end), facts, tally.error)
         scores = {"success": Score(tally.outcome == "solved")} if tally.judged else {}
         events = [self._evaluation(name, score, end) for name, score in (scores | record.scores).items()]
         return span | {"events": events}

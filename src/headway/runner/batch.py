@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from headway.analysis.results import Run, load, measure
+from headway.core.config import RunConfig
 from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
 from headway.core.text import to_json
 from headway.core.threads import in_thread
 from headway.runner.background import wait_for
-from headway.runner.config import RunConfig
 from headway.runner.resolve import Job
 from headway.runner.rules import rules_change
 from headway.runner.scheduler import RunListener, Scheduler
@@ -162,6 +162,6 @@ class Batch:
 
 def _keep_changed_settings(store: Store, run: int, config: RunConfig) -> None:
     """A resume that has nothing to do writes nothing, so it upgrades no store."""
-    stored = RunConfig.from_stored(store.find(run).settings_to_play)
+    stored = store.find(run).config_to_play()
     if to_json(stored.to_stored()) != to_json(config.to_stored()):
         store.set_settings(run, config.to_stored())

@@ -17,10 +17,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from headway.core.config import RunConfig
 from headway.core.errors import UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH, Entry
 from headway.core.text import count, excerpt, printable, to_json
-from headway.runner.config import Consent, RunConfig
+from headway.runner.config import Consent
 from headway.runner.own_calls import own_replies
 from headway.runner.resolve import Job
 from headway.runner.resuming import resumptions

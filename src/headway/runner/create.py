@@ -11,6 +11,7 @@ from typing import Any
 from headway.agents.definitions import DEFAULT_LIMITS
 from headway.analysis.results import measure
 from headway.analysis.transcripts import QuestionResult
+from headway.core.config import EXTERNAL, RunConfig
 from headway.core.context import RULES_VERSION
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, steps_in_order
@@ -18,7 +19,7 @@ from headway.core.options import OPTIONS, Option
 from headway.core.records import Tally
 from headway.core.text import clean
 from headway.runner.batch import Batch
-from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.consent import require_consent, rerun_of, reruns_of_resume
 from headway.runner.episode import seed_of
 from headway.runner.load import AGENT_OPTIONS
@@ -70,9 +71,7 @@ def follow_up_run(
 ) -> Batch:
     """The agent of that question's run, or of the latest, gets the talk so far before the new question."""
     with Store(db) as store:
-        asked = [
-            row for row in store.runs() if row.settings["task"] == "question" and not row.settings["search"]
-        ]
+        asked = [row for row in store.runs() if row.config.task == "question" and not row.config.search]
         if not (run or asked):
             raise UsageError("No question has been asked here, so there is nothing to continue.")
         row = store.find(run or max(row.id for row in asked))
@@ -200,9 +199,9 @@ def _first_refused(options: Mapping[str, Any], may_change: Callable[[Option], bo
 def _stored_config(row: RunRow) -> RunConfig:
     if row.is_imported:
         raise UsageError(f"Run {row.id} was imported, so there is no code to go on with.")
-    if row.settings["agent"] == EXTERNAL:
+    if row.config.agent == EXTERNAL:
         raise UsageError(f"Run {row.id} was driven by a loop of your own, so Headway cannot go on with it.")
-    return RunConfig.from_stored(row.settings_to_play)
+    return row.config_to_play()
 
 
 def _check_episode(row: RunRow, config: RunConfig, number: int | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 from headway.agents.human import INPUT
 from headway.analysis.results import Run, load
 from headway.core.adapters import as_decision
+from headway.core.config import EXTERNAL
 from headway.core.contracts import Task
 from headway.core.control import Control, active_control
 from headway.core.errors import Paused, StoreError, UsageError, check_number, unknown_name
@@ -23,7 +24,7 @@ from headway.models.gateway import Gateway
 from headway.plugins.failures import describe
 from headway.runner.background import BackgroundLoop, wait_for
 from headway.runner.batch import Batch
-from headway.runner.config import EXTERNAL, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.episode import RecordedEpisode
 from headway.runner.resolve import new_job
 from headway.runner.scheduler import RunListener

@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
+from headway.core.config import RunConfig
 from headway.core.context import Scope
 from headway.core.control import Control
 from headway.core.loop import EpisodeLoop
 from headway.core.session import Session
 from headway.models.gateway import Gateway
-from headway.runner.config import RunConfig
 
 if TYPE_CHECKING:
     from headway.endpoint.server import EndpointServer

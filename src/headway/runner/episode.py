@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from headway.core.config import RunConfig
 from headway.core.context import Scope, derive_seed
 from headway.core.control import Control
 from headway.core.episode import SUCCESS, Score, Unknown
@@ -19,7 +20,6 @@ from headway.core.records import Outcome, Step
 from headway.models.gateway import Gateway
 from headway.plugins.failures import describe
 from headway.plugins.outages import is_outage
-from headway.runner.config import RunConfig
 from headway.runner.endpoints import Endpoints
 from headway.runner.resolve import Job
 from headway.runner.sandboxes import new_sandbox

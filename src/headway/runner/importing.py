@@ -16,6 +16,7 @@ from headway.analysis.messages import CLOSING
 from headway.core.adapters import SOLE_ACTOR
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
+from headway.core.config import IMPORTED, RunConfig
 from headway.core.episode import Score
 from headway.core.errors import UsageError
 from headway.core.guard import Guard, attempts_in
@@ -27,11 +28,10 @@ from headway.core.text import clean
 from headway.core.tool_defaults import defaults_for
 from headway.core.tool_results import ResultRule
 from headway.core.version import VERSION
-from headway.runner.config import RunConfig
 from headway.scoring.expected import faults_of, met_calls
 from headway.store.episodes import Record
 from headway.store.recorder import EpisodeRecorder
-from headway.store.runs import IMPORTED, Store
+from headway.store.runs import Store
 from headway.store.schema import Location
 from headway.store.writer import Collected, Rows
 from headway.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from headway.agents.toolkit import as_tool, listed, stored_tool
+from headway.core.config import RunConfig
 from headway.core.errors import UsageError
 from headway.core.keys import find_keys, guard_keys, hide_keys, put_back, references_in, without_keys
 from headway.models.keys import all_variables, find_variable
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 
 # A short password may equal any variable by chance, as `postgres` equals USER.
 _SHORTEST_TRACED = 12

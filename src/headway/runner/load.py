@@ -24,6 +24,7 @@ from headway.core.adapters import (
     read_task_info,
     takes,
 )
+from headway.core.config import RunConfig
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.keys import without_keys
 from headway.core.text import as_stored
@@ -31,7 +32,6 @@ from headway.files.caching import files_cached_in
 from headway.plugins import registry
 from headway.plugins.arguments import bind, named_parameters
 from headway.plugins.failures import describe
-from headway.runner.config import RunConfig
 from headway.tools.base import Source
 from headway.tools.toolbox import Tools, twice
 from headway.wire.quirks import PROVIDERS

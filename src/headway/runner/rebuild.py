@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.adapters import Factory, TaskAdapter, build
+from headway.core.config import RunConfig
 from headway.core.context import Context, Scope
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH, Entry, Journal, Past
@@ -19,7 +20,7 @@ from headway.core.sandbox import USED_DIRECTLY
 from headway.core.secrets import restored
 from headway.plugins import registry
 from headway.plugins.failures import describe
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.consent import HOW_TO_CONSENT
 from headway.runner.resolve import Moved, task_again
 from headway.runner.rules import is_same_task

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from headway.agents.output import OUTPUT, Output
+from headway.core.config import EXTERNAL
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOLS_BRANCH
@@ -20,7 +21,7 @@ from headway.core.text import as_stored
 from headway.endpoint.matching import Masks
 from headway.plugins.failures import describe
 from headway.runner.background import wait_for
-from headway.runner.config import EXTERNAL, RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.consent import require_consent, reruns_of_replay
 from headway.runner.endpoints import SAME_INPUT, UNSEEN, Endpoints
 from headway.runner.episode import RecordedEpisode
@@ -108,7 +109,7 @@ def replay_run(
         row = store.find(run)
         if row.is_imported:
             raise UsageError(f"Run {row.id} was imported, so there is no code to replay it with.")
-        config = RunConfig.from_stored(row.settings_to_play).with_options({"ignore": ignore})
+        config = row.config_to_play().with_options({"ignore": ignore})
         # Actions that came from outside are journaled just as a person's are.
         job = stored_job(
             replace(config, agent="human") if config.agent == EXTERNAL else config, given, store.path, False

@@ -29,7 +29,7 @@ from headway.models.keys import guard_known_keys
 from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel, no_model, resolve_model
 from headway.runner.batch import INTERRUPTED
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.keys import with_keys
 from headway.runner.rebuild import StateRebuilder
 from headway.runner.scheduler import OUTAGE_EPISODES, RunListener
@@ -67,7 +67,7 @@ class Rescoring:
             self._path, row = store.path, store.find(run)
             self._tools = {name.casefold() for name in tool_totals(store, row)}
         self.run = row.id
-        self._stored = RunConfig.from_stored(row.settings_to_play)
+        self._stored = row.config_to_play()
         guard_known_keys(*self._stored.key_variables, options.get("api_key_env"))
         judge = self._stored.judge if given.model is None else given.model
         self._config = with_keys(self._stored, given).with_options(options, judge)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.agents.toolkit import as_tool, listed, stored_tool
+from headway.core.config import RunConfig
 from headway.core.errors import UsageError, unknown_name
 from headway.core.keys import guard_keys, put_back, references_in
 from headway.core.messages import Model
@@ -21,7 +22,7 @@ from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel, no_model, resolve_model, resolve_other_model
 from headway.models.stand_in import StandIn
 from headway.runner.attachments import check_attachments
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
 from headway.runner.rules import is_same_task, rules_change

@@ -5,8 +5,8 @@ Only today's rules exist. A stored run keeps the marks that it has, and whatever
 
 from __future__ import annotations
 
+from headway.core.config import RunConfig
 from headway.core.context import RULES_VERSION
-from headway.runner.config import RunConfig
 from headway.runner.load import LoadedTask
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from headway.core.config import RunConfig
 from headway.core.errors import UsageError
 from headway.core.options import RUN_OPTIONS, RunOptions
-from headway.runner.config import RunConfig
 from headway.runner.load import LoadedAgents, LoadedTask
 
 if TYPE_CHECKING:

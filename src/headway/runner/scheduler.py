@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Protocol
 
+from headway.core.config import RunConfig
 from headway.core.control import Control, Listener, active_control
 from headway.core.errors import Diverged, Interruption, ModelError, NoVerdict, Paused, StoreError
 from headway.core.loop import EpisodeLoop
@@ -16,7 +17,6 @@ from headway.core.text import printable
 from headway.models.budget import SharedBudget
 from headway.models.gateway import Gateway
 from headway.plugins.failures import describe
-from headway.runner.config import RunConfig
 from headway.runner.endpoints import UNSEEN, Endpoints
 from headway.runner.episode import RecordedEpisode
 from headway.runner.resolve import Job

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from functools import partial
 from itertools import takewhile
 
+from headway.core.config import RunConfig
 from headway.core.control import Control
 from headway.core.journal import MODEL, USER_BRANCH
 from headway.core.threads import Worker
 from headway.models.budget import Amount, Budget
 from headway.models.prices import Price
 from headway.net.retry import RateLimits
-from headway.runner.config import RunConfig
 from headway.runner.consent import rerun_of
 from headway.runner.resolve import Job
 from headway.runner.resuming import resumptions

@@ -11,10 +11,12 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from headway.core.attachments import Attachment, media_type_of, restored
+from headway.core.config import IMPORTED, RunConfig
 from headway.core.errors import StoreError, UsageError
 from headway.core.keys import hide_keys, put_back
 from headway.core.records import Tally
@@ -39,37 +41,38 @@ from headway.store.schema import (
 from headway.store.upgrades import format_of, old_copies, remove_old_copies, upgrading
 from headway.store.writer import Rows, insert_rows
 
-# The task and the agent of a run that was read from transcripts.
-IMPORTED = "imported"
 _LISTED_WHEN_UNKNOWN = 5
 _DROP_UNUSED_TEXTS = "DELETE FROM shared_texts WHERE hash NOT IN (SELECT hash FROM shared_uses)"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RunRow:
     id: int
     # Runs that one command started share a batch.
     batch: int
     created: float
+    # The config as it is stored, and as users see it.
     settings: dict[str, Any]
     # Why it last stopped early, if it did.
     stopped: str | None
     # The keys that an earlier version stored with it. `settings` has only references to them.
     old_keys: dict[str, str] = field(default_factory=dict, repr=False)
 
-    @property
-    def settings_to_play(self) -> dict[str, Any]:
-        settings: dict[str, Any] = put_back(with_secrets(self.settings), self.old_keys)
-        return settings
+    @cached_property
+    def config(self) -> RunConfig:
+        return RunConfig.for_reading(self.settings)
+
+    def config_to_play(self) -> RunConfig:
+        """The config, checked, and with the secrets and keys that are known."""
+        return RunConfig.from_stored(put_back(with_secrets(self.settings), self.old_keys))
 
     @property
     def is_imported(self) -> bool:
-        return bool(self.settings["agent"] == IMPORTED)
+        return self.config.agent == IMPORTED
 
     def instance_of(self, episode: int, tally: Tally) -> int:
         """The episodes of one instance are its repeats."""
-        instances: int = self.settings["instances"]
-        return episode % instances if tally.instance is None else tally.instance
+        return episode % self.config.instances if tally.instance is None else tally.instance
 
 
 class Store:

@@ -164,7 +164,7 @@ def tool_totals(store: Store, row: RunRow) -> dict[str, ToolTotals]:
 def _tool_calls(store: Store, row: RunRow) -> Iterator[tuple[str, bool, float | None, int]]:
     in_notes = "SELECT count(*) FROM texts WHERE run = ? AND typeof(body) = 'text' AND body LIKE ?"
     # Only format 1 kept calls in notes. A run that is known to be later is spared the search.
-    is_later = row.settings["rules_version"] > format1.LAST_RULES_VERSION
+    is_later = row.config.rules_version > format1.LAST_RULES_VERSION
     if is_later or not _number(store, in_notes, row.id, format1.TOOLS_NOTE):
         query = "SELECT name, ok, seconds, count(*) FROM tool_calls WHERE run = ? GROUP BY 1, 2, 3"
         yield from store.rows(query, row.id)

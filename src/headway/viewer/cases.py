@@ -35,9 +35,9 @@ def page_of_cases(store: Store, row: RunRow, first: int) -> dict[str, Any]:
 
 
 def case_row(store: Store, row: RunRow, number: int) -> dict[str, Any]:
-    record = store.record(row.id, number, with_calls=row.settings["task"] == COMMAND)
+    record = store.record(row.id, number, with_calls=row.config.task == COMMAND)
     tally, case, opening = record.tally, record.case, opening_of(record)
-    finding, instance = diagnose(record, row.settings), row.instance_of(number, tally)
+    finding, instance = diagnose(record, row.config), row.instance_of(number, tally)
     cells = dict(case.row) if case else {}
     _, answer = (_take_column(cells, row, role) for role in ("question", "answer"))
     tokens, cost = totals.usage_by_episode(store, row.id, number).get(number, (None, None))
@@ -61,7 +61,7 @@ def case_row(store: Store, row: RunRow, number: int) -> dict[str, Any]:
 
 def _take_column(cells: dict[str, Any], row: RunRow, role: str) -> Any:
     """Remove the cell that the task read as the question or as the answer."""
-    named = row.settings["task_settings"].get(role)
+    named = row.config.task_settings.get(role)
     names = (column_key(named),) if isinstance(named, str) else USUAL_COLUMNS[role]
     return next((cells.pop(name) for name in names if name in cells), None)
 

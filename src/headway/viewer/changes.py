@@ -57,7 +57,7 @@ def setup_changes(store: Store, rows: Sequence[RunRow], pairing: Pairing | None)
 
 
 def _settings(store: Store, row: RunRow) -> dict[str, str]:
-    model = row.settings["model"] or ", ".join(models_asked(store, row.id))
+    model = row.config.model or ", ".join(models_asked(store, row.id))
     settings = row.settings | {"model": model, "task_version": marking_version(row)}
     first = {name: settings[name] for name in ("model", "agent", "task")}
     return dict(_flat("", first | settings, True))
@@ -88,7 +88,7 @@ def _tools(row: RunRow, record: Record) -> dict[str, str]:
     """A tool that is called by a keyword is described in the prompt."""
     offered = next(filter(None, (tools_in(entry.request) for entry in agents_calls(record))), [])
     defined = {one["name"]: json.dumps(one["definition"], indent=1, ensure_ascii=False) for one in offered}
-    return defined or {tool["name"] or short_name(tool["source"]): "" for tool in row.settings["tools"]}
+    return defined or {tool["name"] or short_name(tool["source"]): "" for tool in row.config.tools}
 
 
 def diff(before: str, after: str) -> list[Piece]:

@@ -14,13 +14,13 @@ from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
 from headway.analysis.scores import measures_progress
 from headway.core.attachments import described, take_attachments
+from headway.core.config import EXTERNAL
 from headway.core.details import shown_notes
 from headway.core.errors import UsageError
 from headway.core.journal import steps_in_order
 from headway.core.records import Step, attachments_beside_calls
 from headway.core.session import CONVERSATION
 from headway.plugins.apps import app_of
-from headway.runner.config import EXTERNAL
 from headway.store import totals
 from headway.store.episodes import Record
 from headway.store.locks import is_live
@@ -72,7 +72,7 @@ class Data:
         pairing: Pairing | None = None
         try:
             # Cases pair by their ids under any settings, and the page opens with those that differ.
-            has_cases = all(row.settings["cases_digest"] for row in rows)
+            has_cases = all(row.config.cases_digest for row in rows)
             pairing = pair([store] * 2, rows, any_settings=has_cases)
             compared = comparison.compare_paired([store] * 2, rows, pairing)
             comparison.check_has_pairs(compared)
@@ -110,12 +110,12 @@ class Data:
 
     def episode(self, run: int, episode: int, page: int) -> dict[str, Any]:
         row = self._store.find(run)
-        record = self._store.record(row.id, episode, with_calls=row.settings["task"] == COMMAND)
+        record = self._store.record(row.id, episode, with_calls=row.config.task == COMMAND)
         past, tally, opening = record.past, record.tally, calls.opening_of(record)
-        first = row.settings["parent"]["episode"] if row.settings["parent"] else 0
-        last = first + row.settings["episodes"] - 1
+        first = row.config.parent["episode"] if row.config.parent else 0
+        last = first + row.config.episodes - 1
         # A Driver may choose its instances, and then its episodes' numbers have gaps.
-        if row.settings["agent"] == EXTERNAL and episode > last and (past.opening or tally.outcome):
+        if row.config.agent == EXTERNAL and episode > last and (past.opening or tally.outcome):
             first = last = episode
         if not first <= episode <= last:
             raise UsageError(f"Run {run} has no episode {episode}.")
@@ -128,7 +128,7 @@ class Data:
             else:
                 steps.append(shown | {"nested": nested})
                 nested = []
-        finding, app = diagnose(record, row.settings), app_of(row.settings["task"])
+        finding, app = diagnose(record, row.config), app_of(row.config.task)
         return {
             **_names(row),
             "episode": episode,
@@ -148,10 +148,10 @@ class Data:
             "live": tally.outcome is None and is_live(self._store.path, row.id),
             "expected_calls": calls.expected_against_made(record),
             "partner": _partner(row, record),
-            "parent": row.settings["parent"],
+            "parent": row.config.parent,
             "forks": [one for one in self._forks(row) if one["episode"] == episode],
             "finding": finding and {"label": finding.label, **finding.summary()},
-            "reviewed": reviews.reviewer_of(row.settings) is not None,
+            "reviewed": reviews.reviewer_of(row.config) is not None,
             "fork": self._fork(row, episode),
             "earlier": _scene_before(past.steps[:start]),
             "steps": steps[start:],
@@ -172,10 +172,10 @@ class Data:
     def _forks(self, row: RunRow) -> list[dict[str, Any]]:
         """An exported file has no other run to link to."""
         forks = [] if self._for_export else self._store.forks_of(row.id)
-        return [fork.settings["parent"] | {"run": str(fork.id)} for fork in forks]
+        return [(fork.config.parent or {}) | {"run": str(fork.id)} for fork in forks]
 
     def _fork(self, row: RunRow, episode: int) -> str | None:
-        if row.is_imported or row.settings["agent"] == EXTERNAL or set(row.settings["unnamed"]) - {"model"}:
+        if row.is_imported or row.config.agent == EXTERNAL or set(row.config.unnamed) - {"model"}:
             return None
         usual = self._for_export or self._store.path == DEFAULT_PATH.resolve()
         db = "" if usual else f" --db {shlex.quote(str(self._store.path))}"
@@ -183,15 +183,15 @@ class Data:
 
 
 def _names(row: RunRow) -> dict[str, Any]:
-    return {"run": str(row.id), **names_of(row.settings)}
+    return {"run": str(row.id), **names_of(row.config)}
 
 
 def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
     """Without the settings that name this machine's folders."""
-    settings = row.settings  # An overview that an earlier version kept may hold a key.
+    config = row.config
     own = {
         name: short_name(str(value))
-        for name, value in settings["task_settings"].items()
+        for name, value in config.task_settings.items()
         if value is not None and value is not False and not is_nested(value)
     }
     return summary | {
@@ -200,8 +200,8 @@ def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
         "figures": figures.run_figures(summary),
         "left_out": left_out_label(summary),
         "created": row.created,
-        "settings": {**{name: settings[name] for name in _SHOWN_SETTINGS}, "task": own},
-        "search": settings["search"] and settings["search"]["id"],
+        "settings": {**{name: getattr(config, name) for name in _SHOWN_SETTINGS}, "task": own},
+        "search": config.search and config.trial.id,
     }
 
 
@@ -218,9 +218,9 @@ def _step(step: Step, repeat: bool) -> dict[str, Any]:
 def _partner(row: RunRow, record: Record) -> str | None:
     """Who answers the agent, in an episode that reads as a conversation."""
     cells = record.case.row if record.case else {}
-    if row.is_imported or row.settings["task"] == COMMAND:
+    if row.is_imported or row.config.task == COMMAND:
         return "user"
-    if cells.get("user_goal") and (row.settings["task_settings"].get("user") or not cells.get("user_script")):
+    if cells.get("user_goal") and (row.config.task_settings.get("user") or not cells.get("user_script")):
         return "simulated user"
     if cells.get("user_script"):
         return "scripted user"

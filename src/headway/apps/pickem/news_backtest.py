@@ -38,8 +38,8 @@ def gathered_news(store: Store, seasons: range, numbers: range) -> dict[Week, di
     """For each game, what the last run before its kickoff gathered, of the runs that gathered news."""
     weeks: dict[Week, dict[str, GameInfo]] = defaultdict(dict)
     for row in store.runs():
-        own = row.settings["task_settings"]
-        has_news = kind_of(row.settings) == "week" and (own.get("news") or own["predictor"] == "llm")
+        own = row.config.task_settings
+        has_news = kind_of(row.config) == "week" and (own.get("news") or own["predictor"] == "llm")
         if has_news and own["season"] in seasons and own["week"] in numbers:
             timely = {pick.game_id for pick in read_sheet(store, row).picks if not pick.late}
             for call in store.record(row.id, 0).past.entries.values() if timely else ():

@@ -8,6 +8,7 @@ from typing import Any
 
 from headway.apps.pickem.data.entities import Week, has_begun
 from headway.apps.pickem.pools.entries import ENTRY, Choice, Entry
+from headway.core.config import RunConfig
 from headway.store.runs import RunRow, Store
 
 _TASKS = "headway.apps.pickem.tasks:"
@@ -83,16 +84,16 @@ def ranked_entry(picks: Iterable[Pick]) -> Entry:
     return Entry(None, tuple(choices))
 
 
-def kind_of(settings: dict[str, Any]) -> str | None:
+def kind_of(config: RunConfig) -> str | None:
     """`week`, `backtest`, or None for a run that is neither."""
     kinds = {"LiveWeek": "week", "Backtest": "backtest", "NewsBacktest": "backtest"}
-    return {f"{_TASKS}{name}": kind for name, kind in kinds.items()}.get(settings["task"])
+    return {f"{_TASKS}{name}": kind for name, kind in kinds.items()}.get(config.task)
 
 
 def read_sheet(store: Store, row: RunRow) -> Sheet:
-    settings = row.settings
-    predictor = str(settings["agent"]).rpartition(":")[2].lower()
-    sheet = Sheet(row.id, predictor, settings["model"], settings["task_settings"])
+    config = row.config
+    predictor = str(config.agent).rpartition(":")[2].lower()
+    sheet = Sheet(row.id, predictor, config.model, config.task_settings)
     for episode, _, tally in list(store.tallies(row.id)):
         sheet.is_whole = tally.outcome == "solved"
         for step in store.record(row.id, episode, with_calls=False).past.steps:

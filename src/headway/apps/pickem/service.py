@@ -133,9 +133,9 @@ def play_pool(
 def stored_runs(run: str | None = None, db: Location = None) -> list[Run]:
     """The runs that one command made: the latest picks, unless a run is named."""
     with Store(db) as store:
-        ours = [row for row in store.runs() if kind_of(row.settings)]
+        ours = [row for row in store.runs() if kind_of(row.config)]
         named = store.find(run) if run or not ours else ours[-1]
-        if not kind_of(named.settings):
+        if not kind_of(named.config):
             raise UsageError(f"Run {named.id} is not a week of picks or a backtest.")
         return [measure(store, row) for row in ours if row.batch == named.batch]
 
@@ -163,11 +163,9 @@ async def grade_stored(
 
 def _weeks(db: Location, season: int | None) -> list[Sheet]:
     with Store(db) as store:
-        rows = [row for row in store.runs() if kind_of(row.settings) == "week"]
+        rows = [row for row in store.runs() if kind_of(row.config) == "week"]
         return [
-            read_sheet(store, row)
-            for row in rows
-            if season in (None, row.settings["task_settings"]["season"])
+            read_sheet(store, row) for row in rows if season in (None, row.config.task_settings["season"])
         ]
 
 

@@ -13,7 +13,7 @@ from headway.store.runs import RunRow, Store
 
 def entry_view(store: Store, row: RunRow) -> dict[str, Any] | None:
     """Give None where there are only forecasts: in a backtest, or until every game of a week has one."""
-    if kind_of(row.settings) != "week":
+    if kind_of(row.config) != "week":
         return None
     sheet = read_sheet(store, row)
     if not (sheet.entry or sheet.is_whole):

@@ -43,7 +43,7 @@ def main(args: Namespace) -> int:
             Text(step["contradicts"] or "", "yellow"),
         )
     screen = console()
-    screen.print(Text(f"{row.settings['task']} · run {row.id} · episode {args.episode}", "bold"), table)
+    screen.print(Text(f"{row.config.task} · run {row.id} · episode {args.episode}", "bold"), table)
     screen.print(Text("left: the possibilities after the step. bits: its expected information.", "dim"))
     return 0
 

@@ -13,8 +13,8 @@ from headway.analysis.labels import run_label, short_name
 from headway.analysis.results import Run
 from headway.cli.display.output import console
 from headway.cli.display.tables import plain_table
+from headway.core.config import IMPORTED
 from headway.core.text import count, excerpt, printable
-from headway.store.runs import IMPORTED
 
 _LISTED, _CAUSES_SHOWN = 30, 10
 _RULES = ("max_steps", "guard", "theta", "may_repeat", "max_tokens_episode")
@@ -54,14 +54,16 @@ def print_differences(found: Comparison, runs: Sequence[Run], with_causes: bool)
 def labels_of(runs: Sequence[Run]) -> list[str]:
     """Each run, with the rules in which the two differ. An import was played under none of them."""
     differing = [
-        name for name in _RULES if (runs[0].settings[name] or None) != (runs[1].settings[name] or None)
+        name
+        for name in _RULES
+        if (getattr(runs[0].config, name) or None) != (getattr(runs[1].config, name) or None)
     ]
-    if any(run.settings["agent"] == IMPORTED for run in runs):
+    if any(run.config.agent == IMPORTED for run in runs):
         differing = []
     labels = []
     for run in runs:
         label = run_label(run.summary()) + (f" ({excerpt(run.name, 60)})" if run.name else "")
-        labels.append(", ".join([label, *(f"{name} {run.settings[name]}" for name in differing)]))
+        labels.append(", ".join([label, *(f"{name} {getattr(run.config, name)}" for name in differing)]))
     return labels
 
 
@@ -97,7 +99,7 @@ def pairing_notes(found: Comparison) -> list[str]:
 def status_notes(runs: Sequence[Run]) -> list[str]:
     return [
         f"Run {run.id} is {run.status}"
-        + (" with its scoring unfinished" if run.settings["unfinished_scorers"] else "")
+        + (" with its scoring unfinished" if run.config.unfinished_scorers else "")
         + ", so its figures are not final."
         for run in runs
         if run.status in ("running", "stopped")
@@ -106,7 +108,7 @@ def status_notes(runs: Sequence[Run]) -> list[str]:
 
 def changed_scorers(runs: Sequence[Run]) -> list[str]:
     """Those that both runs have under one name, from another source. A file may have moved."""
-    first, second = (run.settings["scorers"] for run in runs)
+    first, second = (run.config.scorers for run in runs)
     return [name for name in first if name in second and short_name(first[name]) != short_name(second[name])]
 
 
@@ -117,7 +119,7 @@ def change(measure: str, one: Difference) -> tuple[str, str]:
 
 
 def _measure_notes(found: Comparison, runs: Sequence[Run]) -> list[str]:
-    unit = "instances" if any(run.settings["repeats"] > 1 for run in runs) else "episodes"
+    unit = "instances" if any(run.config.repeats > 1 for run in runs) else "episodes"
     lines = [f"The scorer {name} is not the same in both runs." for name in changed_scorers(runs)]
     is_too_few = False
     for name, one in shown_measures(found).items():

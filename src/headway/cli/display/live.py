@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from headway.analysis.labels import short_name
 from headway.cli.display.output import console, say
+from headway.core.config import RunConfig
 from headway.core.records import Step, Tally
 from headway.core.text import count, excerpt, printable
 from headway.runner.batch import STOPPING, Batch
-from headway.runner.config import RunConfig
 from headway.runner.scheduler import RunListener
 from headway.tasks.command import NAME as COMMAND
 

@@ -11,10 +11,10 @@ from headway.analysis.figures import dollars
 from headway.analysis.results import Run
 from headway.analysis.transcripts import WHY_ENDED, QuestionResult
 from headway.cli.display.output import print_json, say
+from headway.core.config import IMPORTED
 from headway.core.text import count
 from headway.models.budget import SPENT
 from headway.runner.endpoints import SAME_INPUT, UNSEEN
-from headway.store.runs import IMPORTED
 
 _PROBLEMS_SHOWN = 5
 
@@ -71,7 +71,7 @@ def show_recording(run: Run, args: Namespace, changed: Mapping[int, Sequence[int
         where = f" --db {shlex.quote(args.db)}" if args.db else ""
         say(f"headway: Run {run.id} has {', '.join(figures)}. To see it: headway view {run.id}{where}")
     for outcome in filter(run.outcomes.get, WHY_ENDED):
-        say(f"headway: It was ended: {WHY_ENDED[outcome].format(steps=run.settings['max_steps'])}.")
+        say(f"headway: It was ended: {WHY_ENDED[outcome].format(steps=run.config.max_steps)}.")
     if run.status != "finished":
         say(_trouble(run, args.db, changed.get(int(run.id), ())))
     for problem in run.problems if run.status == "finished" else ():
@@ -89,17 +89,17 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
         return "\n".join([*lines, f"Run {run.id} is still going, so its figures may change."])
     if run.status == "running":
         return "\n".join([*lines, f"Run {run.id} is still going: {run.scored} of {run.episodes} are scored."])
-    if run.settings["unfinished_scorers"]:
+    if run.config.unfinished_scorers:
         lines.append(f"To finish, give `headway score {run.id}` that scorer again.")
         if run.played == run.episodes:
             return "\n".join(lines)
-    if run.settings["agent"] == IMPORTED:
+    if run.config.agent == IMPORTED:
         return (
             "\n".join(lines)
             or f"{count(run.episodes - run.played, 'episode')} of run {run.id} had not finished."
         )
     command = f"headway resume {run.id}" + (f" --db {shlex.quote(db)}" if db else "")
-    if changed and run.settings["parent"]:
+    if changed and run.config.parent:
         lines.append("A fork cannot be restarted. Fork its parent again.")
     elif changed:
         which = changed[0] if len(changed) == 1 else "changed"
@@ -115,8 +115,6 @@ def _trouble(run: Run, db: str | None, changed: Sequence[int]) -> str:
         lines[-1] += f" To retry: {command}" if lines[-1].endswith((".", "?")) else f". To retry: {command}"
     else:
         if any(problem.startswith(SPENT) for problem in run.problems):
-            command += (
-                " --budget MORE" if run.settings["max_tokens_total"] is None else " with a higher limit"
-            )
+            command += " --budget MORE" if run.config.max_tokens_total is None else " with a higher limit"
         lines.append(f"Run {run.id} stopped with {run.scored} of {run.episodes} scored. To go on: {command}")
     return "\n".join(lines)

@@ -16,10 +16,10 @@ from headway.runner.improve.trials import Trial
 
 
 def say_trial(trial: Trial) -> None:
-    about = trial.row.settings["search"]
+    about = trial.row.config.trial
     say(
-        f"run {trial.row.id}: prompt {about['candidate']}, {about['origin']}, has "
-        f"{search_score(about['measure'], trial.mean)} on {count(len(trial.scores), about['part'] + ' case')}"
+        f"run {trial.row.id}: prompt {about.candidate}, {about.origin}, has "
+        f"{search_score(about.measure, trial.mean)} on {count(len(trial.scores), about.part + ' case')}"
     )
 
 

@@ -86,7 +86,7 @@ def _verdicts(gates: Sequence[Gate]) -> str:
 
 
 def _about(run: Run) -> str:
-    names = {"Task": short_name(run.settings["task"]), "agent": short_name(run.settings["agent"])}
+    names = {"Task": short_name(run.config.task), "agent": short_name(run.config.agent)}
     names["model"] = model_label(run.summary())
     outcomes = run.outcomes | {"unfinished": run.episodes - sum(run.outcomes.values())}
     counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in outcomes.items() if number]
@@ -102,7 +102,7 @@ def _about(run: Run) -> str:
         lines.append(f"The figures below leave out {count(left_out, 'episode')} in error or unfinished")
     if run.unjudged:
         lines.append(f"Success leaves out {count(run.unjudged, 'unjudged episode')}")
-    if run.settings["model_judged"]:
+    if run.config.model_judged:
         lines.append("Scores are model-judged")
     if run.calls and None not in run.tokens.values():
         cost = "" if run.cost is None else f", {escaped(dollars(run.cost))}"

@@ -17,9 +17,10 @@ from headway.analysis.labels import is_nested, left_out_label, model_label, name
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
 from headway.cli.display.output import console
+from headway.core.config import IMPORTED
 from headway.core.episode import SUCCESS
 from headway.core.text import count, excerpt, percent, printable
-from headway.store.runs import IMPORTED, Store
+from headway.store.runs import Store
 from headway.store.totals import has_person
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.command import Command
@@ -43,7 +44,7 @@ def print_comparison(runs: Sequence[Run]) -> None:
         curves = [run.progress_curve() for run in group]
         longest = max(map(len, curves))
         out.print(
-            title + (" · scores are model-judged" if group[0].settings["model_judged"] else ""), style="bold"
+            title + (" · scores are model-judged" if group[0].config.model_judged else ""), style="bold"
         )
         for start in range(0, len(group), abreast):
             out.print(
@@ -57,12 +58,12 @@ def print_comparison(runs: Sequence[Run]) -> None:
 
 def _note_versions(runs: Sequence[Run]) -> None:
     for run in runs:
-        if run.settings["mixes_rules"]:
+        if run.config.mixes_rules:
             note = f"Run {run.id} was resumed after Headway's rules changed, so its marks mix two versions."
             console().print(Text(note, "yellow"))
     for setting, what in (("task_version", "the task"), ("rules_version", "the rules")):
-        if len({run.settings[setting] for run in runs}) > 1:
-            versions = ", ".join(f"run {run.id} has {run.settings[setting]}" for run in runs)
+        if len({getattr(run.config, setting) for run in runs}) > 1:
+            versions = ", ".join(f"run {run.id} has {getattr(run.config, setting)}" for run in runs)
             note = f"These scores are not comparable, since the versions of {what} differ: {versions}."
             console().print(Text(printable(note), "yellow"))
 
@@ -72,7 +73,7 @@ def print_run_list(runs: Sequence[Run]) -> None:
     headings = ["run", "started", "task", "agent", "model", "scored", "success", "status"]
     # An app's run has no success to qualify.
     unscored = [
-        left_out_label(run.summary()) if names_of(run.settings)["kind"] == "task" else "" for run in runs
+        left_out_label(run.summary()) if names_of(run.config)["kind"] == "task" else "" for run in runs
     ]
     beside_success = any(unscored)
     if beside_success:
@@ -89,7 +90,7 @@ def print_run_list(runs: Sequence[Run]) -> None:
             justify="right" if heading in ("scored", "success", "") else "left",
         )
     for run, left_out in zip(runs, unscored, strict=True):
-        named = names_of(run.settings)
+        named = names_of(run.config)
         cells: list[str | Text] = [
             run.id,
             f"{datetime.fromtimestamp(run.created):%m-%d %H:%M}",
@@ -117,37 +118,37 @@ def plain_table(*headings: str) -> Table:
 
 
 def _was_steered(run: Run) -> bool:
-    if run.settings["task"] != "world":
+    if run.config.task != "world":
         return False
     with Store(run.db) as store:
         return has_person(store, int(run.id))
 
 
 def _conditions(run: Run) -> dict[str, str]:
-    settings = run.settings
+    config = run.config
     chosen = [
         f"{key}={excerpt(short_name(str(value)), 40)}"
-        for key, value in settings["task_settings"].items()
+        for key, value in config.task_settings.items()
         if value not in (None, key) and not is_nested(value)
     ]
-    parent = settings["parent"]
+    parent = config.parent
     episodes = "episode {episode} of run {run}, from step {step}".format(**parent) if parent else None
     conditions = {
-        "task": printable(" ".join([short_name(settings["task"]), *chosen])),
+        "task": printable(" ".join([short_name(config.task), *chosen])),
         "episodes": episodes
         or count(run.episodes, "episode")
-        + (f" ({settings['repeats']} of each instance)" if settings["repeats"] > 1 else ""),
-        "seed": f"seed {settings['seed']}",
-        "limit": f"at most {count(settings['max_steps'], 'step')}",
-        "guard": f"guard {settings['guard']}",
+        + (f" ({config.repeats} of each instance)" if config.repeats > 1 else ""),
+        "seed": f"seed {config.seed}",
+        "limit": f"at most {count(config.max_steps, 'step')}",
+        "guard": f"guard {config.guard}",
     }
-    if settings["task"] == COMMAND:
+    if config.task == COMMAND:
         conditions |= {
             "seed": "",
-            "limit": "" if settings["max_steps"] == Command.max_steps else conditions["limit"],
+            "limit": "" if config.max_steps == Command.max_steps else conditions["limit"],
         }
-    if settings["agent"] == IMPORTED:
-        sizes = f"{count(run.episodes, 'episode')} of {count(settings['instances'], 'case')}"
+    if config.agent == IMPORTED:
+        sizes = f"{count(run.episodes, 'episode')} of {count(config.instances, 'case')}"
         conditions |= {"episodes": sizes, "seed": "", "limit": "", "guard": ""}
     return conditions
 
@@ -159,7 +160,7 @@ def _side_by_side(
     table.add_column(style="dim", no_wrap=True)
     for run in runs:
         number = printable(f"run {run.id} · {run.name}" if run.name else f"run {run.id}")
-        heading = Text.assemble((f"{number}\n", "dim not bold"), short_name(run.settings["agent"]), "\n")
+        heading = Text.assemble((f"{number}\n", "dim not bold"), short_name(run.config.agent), "\n")
         table.add_column(heading.append(_model(run), "not bold"), min_width=_COLUMN_WIDTH, overflow="fold")
     for name in differing:
         table.add_row(name, *(Text(_conditions(run)[name].replace(", ", ",\n"), "dim") for run in runs))
@@ -207,7 +208,7 @@ def _spending(runs: Sequence[Run]) -> dict[str, list[Any]]:
         "cost": cells("agent", lambda one: dollars(one["cost"])),
     }
     for place, run in enumerate(runs):
-        if run.settings["own_client"] and run.spending and "agent" not in run.spending:
+        if run.config.own_client and run.spending and "agent" not in run.spending:
             rows["cost"][place] = "unknown"
     for party, whose in (("user", "user's"), ("scorers", "scorers'")):
         rows[f"{whose} tokens"] = cells(party, lambda one: _tokens(one, "input", "output"))

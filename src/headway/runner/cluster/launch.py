@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from distributed import Client, LocalCluster
 
+from headway.core.config import RunConfig
 from headway.core.control import Control
 from headway.core.errors import HeadwayError, Paused, UsageError, first_cause
 from headway.core.keys import hide_keys
@@ -25,7 +26,6 @@ from headway.runner.cluster.slots import Slots
 from headway.runner.cluster.transport import SECONDS_A_BEAT, open_queue
 from headway.runner.cluster.worker import WorkerConfig
 from headway.runner.cluster.worker_pool import GO_ON, WorkerPool
-from headway.runner.config import RunConfig
 from headway.runner.resolve import Job
 from headway.runner.scheduler import RunListener
 from headway.runner.state import StoredState

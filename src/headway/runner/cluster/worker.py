@@ -14,6 +14,7 @@ from uuid import uuid4
 import cloudpickle
 from distributed import Client, Queue, get_worker
 
+from headway.core.config import RunConfig
 from headway.core.control import Control, active_control
 from headway.core.errors import HeadwayError, Paused, UsageError
 from headway.core.messages import Usage
@@ -26,7 +27,7 @@ from headway.models.prices import Price
 from headway.runner.background import wait_for
 from headway.runner.cluster.files import Files, unpacked
 from headway.runner.cluster.transport import SECONDS_A_BEAT, Outbox, collect, open_queue
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.resolve import Job, stored_job
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.store.episodes import Record

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Literal
 
 from headway.agents.keywords import STOP
 from headway.analysis.diagnosis import diagnose
+from headway.core.config import RunConfig
 from headway.core.records import Step
 from headway.core.text import excerpt, to_json
 from headway.store.episodes import Record
@@ -37,7 +38,7 @@ def worked_example(record: Record, style: Style, is_brief: bool) -> str:
     return "\n".join(lines)
 
 
-def account(record: Record, settings: Mapping[str, Any]) -> dict[str, str]:
+def account(record: Record, config: RunConfig) -> dict[str, str]:
     opening, steps = record.past.opening, record.past.steps
     shown = steps if len(steps) <= _STEPS_TOLD else [*steps[: _STEPS_TOLD // 2], *steps[-_STEPS_TOLD // 2 :]]
     told = [
@@ -47,13 +48,13 @@ def account(record: Record, settings: Mapping[str, Any]) -> dict[str, str]:
     return {
         "Input": opening.text if opening else "",
         "What the agent did": "\n".join(told),
-        "Feedback": "\n".join(_feedback(record, settings)),
+        "Feedback": "\n".join(_feedback(record, config)),
     }
 
 
-def _feedback(record: Record, settings: Mapping[str, Any]) -> Iterator[str]:
+def _feedback(record: Record, config: RunConfig) -> Iterator[str]:
     yield f"Outcome: {record.tally.outcome}."
-    if finding := diagnose(record, settings):
+    if finding := diagnose(record, config):
         yield f"Cause: {finding.label}. {finding.detail or ''}".strip()
         if finding.expected is not None:
             yield f"Expected: {_cut(to_json(finding.expected))}"

@@ -59,7 +59,7 @@ class ExampleSearch:
 
     def _collect(self, trial: Trial) -> None:
         for instance, record in self._trials.records(trial.row):
-            if not trial.row.settings["search"]["candidate"]:
+            if not trial.row.config.trial.candidate:
                 self._learn_protocol(record)
             if self._is_example(record) and instance not in self._found:
                 kind = (*(call.name for call in record.calls), final_answer(record).casefold())

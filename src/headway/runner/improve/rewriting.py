@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from headway.analysis.episodes import agents_calls
+from headway.core.config import RunConfig
 from headway.core.context import Context
 from headway.core.errors import HeadwayError, UsageError
 from headway.core.options import OPTIONS, for_other_model, values_of
 from headway.core.records import Decision, Observation
-from headway.runner.config import RunConfig, RunInputs
+from headway.runner.config import RunInputs
 from headway.runner.improve.episode_texts import account
 from headway.runner.improve.trials import Trials
 from headway.runner.resolve import Job, new_job
@@ -99,7 +100,7 @@ class RewriteSearch:
                 # Of a case's repeats, one that failed has most to teach.
                 for instance, record in () if is_validation else trials.records(trial.row):
                     if not accounts[instance] or record.tally.outcome != "solved":
-                        accounts[instance] = account(record, trial.row.settings)
+                        accounts[instance] = account(record, trial.row.config)
         return EvaluationBatch(
             [None] * len(batch), [scores[one] for one in batch], [accounts[one] for one in batch]
         )

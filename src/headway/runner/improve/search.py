@@ -99,12 +99,12 @@ class Improvement:
         if setup.path.exists():
             with Store(setup.path) as store:
                 others = {
-                    row.settings["search"]["id"]
+                    row.config.trial.id
                     for row in store.runs()
-                    if row.settings["selection"] == parts.test
-                    and row.settings["search"]
+                    if row.config.selection == parts.test
+                    and row.config.search
                     and all(
-                        row.settings[name] == getattr(setup.job.config, name)
+                        getattr(row.config, name) == getattr(setup.job.config, name)
                         for name in ("task", "task_version")
                     )
                 }
@@ -139,9 +139,9 @@ class Improvement:
         """Without this mark, a search that stopped between two runs would look as if it had ended."""
         with Store(self.setup.path, create=True) as store:
             for row in runs_of(store, self.setup.id):
-                if row.settings["search"].get("is_open"):
-                    settings = row.settings_to_play
-                    store.set_settings(row.id, settings | {"search": settings["search"] | {"is_open": False}})
+                if row.config.trial.is_open:
+                    closed = asdict(replace(row.config.trial, is_open=False))
+                    store.set_settings(row.id, replace(row.config_to_play(), search=closed).to_stored())
 
     def _read(self) -> Search:
         with Store(self.setup.path) as store:

@@ -72,7 +72,7 @@ class Trials:
         self._candidates = {setup.original: (0, "the original")}
         self._validated: dict[str, Trial] = {}
         with Store(setup.path, create=True) as store:
-            self._stored = {row.settings["search"]["key"]: row for row in runs_of(store, setup.id)}
+            self._stored = {row.config.trial.key: row for row in runs_of(store, setup.id)}
 
     @property
     def best(self) -> str:
@@ -141,7 +141,7 @@ class Trials:
 
     def records(self, row: RunRow) -> Iterator[tuple[int, Record]]:
         """Each episode, with the task's instance."""
-        selection = row.settings["selection"] or [0]
+        selection = row.config.selection or [0]
         with Store(self.setup.path) as store:
             for number, _, _ in list(store.tallies(row.id)):
                 yield selection[number % len(selection)], store.record(row.id, number)
@@ -161,13 +161,13 @@ class Trials:
 
     def _check_room(self, episodes: int) -> None:
         """Keep enough for the test. Once that has begun, no other candidate may win."""
-        if any(row.settings["search"]["part"] == "test" for row in self._stored.values()):
+        if any(row.config.trial.part == "test" for row in self._stored.values()):
             raise SearchOver
         if len(self._validated) < 2:
             return
         repeats, left = self.setup.job.config.repeats, self._left_for(None)
         each = [
-            [amount / trial.row.settings["episodes"] for amount in self._spent(trial.row)]
+            [amount / trial.row.config.episodes for amount in self._spent(trial.row)]
             for trial in self._validated.values()
         ]
         for place, name in enumerate(_LIMITS):

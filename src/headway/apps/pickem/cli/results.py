@@ -27,7 +27,7 @@ def present(runs: Sequence[Run], args: Namespace) -> None:
     if wanted and any(run.status != "finished" for run in runs):
         say(f"Unfinished picks go to no file. Once they are done: headway pickem show --{wanted[0]} FILE")
         args = Namespace(**vars(args) | dict.fromkeys(wanted))
-    if kind_of(runs[0].settings) == "backtest":
+    if kind_of(runs[0].config) == "backtest":
         _present_backtest(runs, sheets, args)
     elif sheets[0].is_for_pool and not sheets[0].entry:
         say("The pool's picks are made once every game has its forecast.")
