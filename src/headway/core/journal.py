@@ -15,6 +15,7 @@ from headway.core.differences import call_difference, contrast, record_differenc
 from headway.core.errors import Diverged, Interruption, ModelError, OutcomeUnknown, Paused, UsageError
 from headway.core.records import Opening, Step, Tally
 from headway.core.secrets import lost_secrets, restored, same_but_for_secrets
+from headway.core.tree import CallKey, Link, Tree
 
 T = TypeVar("T")
 # The kind of a model call. Every other kind is a name that the caller chose.
@@ -47,6 +48,26 @@ class Entry:
     model: str | None = field(default=None, compare=False)
     # False for an imported call whose tokens are not known.
     metered: bool = True
+    # Whose conversations it is part of: its branch, or an actor whose calls have many branches.
+    # None for a call that is part of none, such as a tool's or one for embeddings.
+    speaker: str | None = field(default=None, compare=False)
+    link: Link | None = field(default=None, compare=False)
+    # Why a request has no answer.
+    error: str | None = None
+
+    @property
+    def key(self) -> CallKey:
+        return self.branch, self.number
+
+    def add_to(self, tree: Tree) -> None:
+        """Put it in the tree, which gives it a link if it has none."""
+        if self.speaker is None:
+            return
+        reply, error = self.answer, self.error
+        if reply and reply.finish in ("rejected", "overflow"):
+            reply, error = None, reply.reasoning
+        message = reply.message if reply else None
+        self.link = tree.add(self.key, self.speaker, self.request.messages, message, error, self.link).link
 
 
 @dataclass(slots=True)
@@ -55,6 +76,8 @@ class Past:
 
     opening: Opening | None = None
     entries: dict[tuple[str, int], Entry] = field(default_factory=dict)
+    # The requests that had no answer when it stopped. They are never recalled, and a resume makes them again.
+    unanswered: dict[CallKey, Entry] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     # Nested agents' steps, by branch and number.
     nested: dict[tuple[str, int], Step] = field(default_factory=dict)
@@ -64,6 +87,14 @@ class Past:
     seconds: float = 0.0
     # Whether placeholders stand for secrets anywhere in it.
     has_placeholders: bool = False
+
+
+def tree_of(past: Past) -> Tree:
+    """A node's key is that of its entry, among `entries` or else among `unanswered`."""
+    tree = Tree()
+    for entry in (*past.entries.values(), *past.unanswered.values()):
+        entry.add_to(tree)
+    return tree
 
 
 def steps_in_order(past: Past, last: int | None = None) -> Iterator[Step]:
