@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import headway
-from headway.core.context import outlook_of
+from headway.agents.planner import outlook_of
 
 
 class Chooser:

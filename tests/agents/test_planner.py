@@ -22,7 +22,7 @@ def plan_with(replies, task="world", **options):
 @pytest.fixture
 def no_outlook(monkeypatch):
     """Like any other task, the world then does not say beforehand what would fail."""
-    monkeypatch.setattr("headway.tasks.world.task.World._outlook", None)
+    monkeypatch.setattr("headway.agents.planner.outlook_of", lambda context: None)
 
 
 def plans(run):

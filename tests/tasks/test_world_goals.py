@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 
 import headway
-from headway.core.steering import Steering
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.scheduler import RunListener
@@ -18,6 +17,7 @@ from headway.tasks.world import choosing_goals
 from headway.tasks.world.goal_reply import conditions_in
 from headway.tasks.world.goals import as_conditions
 from headway.tasks.world.level_file import read_level
+from headway.tasks.world.steering import Steering, active_steering
 from support import COMMAND, column, wait_until
 from support.calling import call
 
@@ -232,20 +232,24 @@ def steered(script, agent="solver", model=None, **options):
     class Typing(RunListener):
         def step(self, episode, step, tally):
             for line in script.get(step.number, ()):
-                self.steering.hear(line)
+                steering.hear(line)
 
     def show(text):
         told.append(text)
         for cue in ("?", "your turn"):
             if cue in text and script.get(cue):
-                asyncio.get_running_loop().call_soon(listener.steering.hear, script[cue].pop(0))
+                asyncio.get_running_loop().call_soon(steering.hear, script[cue].pop(0))
 
     listener, told = Typing(), []
-    listener.steering = Steering(show, has_model=model is not None)
+    steering = Steering(show, has_model=model is not None)
     batch = new_runs(
         None, RunInputs("world", {"level": "split_items"}), [agent], [model], {"episodes": 1, **options}
     )
-    return batch.run(listener)[0], "\n".join(told)
+    token = active_steering.set(steering)
+    try:
+        return batch.run(listener)[0], "\n".join(told)
+    finally:
+        active_steering.reset(token)
 
 
 def test_a_person_speaks_takes_over_and_gives_a_goal_and_it_replays_and_forks():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import headway
-from headway.core.context import outlook_of
+from headway.agents.planner import outlook_of
 from support import column
 
 TO_THE_HATCH = ["walk(key)", "walk(hatch)", "interact(hand, key)", "wait()", "walk(hatch)", "wait()"]

@@ -10,12 +10,12 @@ from headway.agents.plans import AGAIN, Item, Plan
 from headway.agents.prompt_files import PROMPTS, prompt
 from headway.agents.tidying import tidy
 from headway.core.attachments import Attachment
-from headway.core.context import Context, action_is_answer, add_detail, is_done, outlook_of
+from headway.core.context import Context, action_is_answer, add_detail, task_of
 from headway.core.errors import ContextOverflow, ModelError
 from headway.core.forms import Form, allowed, excluding
 from headway.core.messages import Message
-from headway.core.outlook import Outlook
 from headway.core.records import IMPOSED, Decision, Observation, briefing
+from headway.tasks.outlook import Outlook, WithOutlook
 from headway.wire.reasoning import split_reasoning
 
 _TRIES = 3
@@ -128,7 +128,7 @@ class Planner:
                 self._plan.finish(items[0])
 
     async def _is_finished(self, item: Item, context: Context) -> bool:
-        told = await is_done(context, item.action)
+        told = await _is_done(context, item.action)
         return self._plan.was_done(item) and not item.again if told is None else told
 
     async def _replan(self, observation: Observation, context: Context, failure: str | None) -> list[Item]:
@@ -165,7 +165,7 @@ class Planner:
             unwanted += [item.action for item in written]
             remark = (
                 f"Already done or tried: {', '.join(item.action for item in written)}. Plan something else."
-                + (_HOW_TO_REPEAT if await is_done(context, written[0].action) is None else "")
+                + (_HOW_TO_REPEAT if await _is_done(context, written[0].action) is None else "")
                 if written
                 else "Write only actions, one a line."
             )
@@ -246,6 +246,16 @@ def _parts(line: str, form: Form | None) -> list[str]:
         return parts
     calls = [found[1] for part in parts if (found := _LEADING_CALL.match(part)) and form.fits(found[1])]
     return calls or [line]
+
+
+def outlook_of(context: Context) -> Outlook | None:
+    task = task_of(context)
+    return task.target.outlook(context.actor) if task and isinstance(task.target, WithOutlook) else None
+
+
+async def _is_done(context: Context, action: str) -> bool | None:
+    task = task_of(context)
+    return await task.is_done(action, context.actor) if task else None
 
 
 def _possible(outlook: Outlook, barred: list[str]) -> Form | None:

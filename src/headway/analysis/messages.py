@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from headway.core.adapters import SOLE_ACTOR
 from headway.core.attachments import as_base64, described
 from headway.core.details import view_in
 from headway.core.journal import MODEL
 from headway.core.messages import Message, ToolCall
 from headway.core.records import Step, attachments_beside_calls
+from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import to_json
 from headway.store.episodes import Record
 

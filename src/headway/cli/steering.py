@@ -10,10 +10,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
+from headway.cli.display.live import SceneDisplay
 from headway.core.errors import UsageError
-from headway.core.steering import HELP, Steering
 from headway.runner.batch import Batch
 from headway.runner.scheduler import RunListener
+from headway.tasks.world.steering import HELP, Steering, active_steering
 from headway.tools.person import read_line
 
 # For the page to fetch the last steps.
@@ -32,7 +33,10 @@ async def play_steered(args: Namespace, batch: Batch, display: RunListener) -> N
     if not (in_terminal or args.browser):
         return await batch.play(display)
     has_model = all(job.config.model for job in batch.jobs)
-    steering = display.steering = Steering(display.notice, has_model, is_paused=args.browser)
+    steering = Steering(display.notice, has_model, is_paused=args.browser)
+    active_steering.set(steering)
+    if isinstance(display, SceneDisplay):
+        display.steering = steering
     steering.actors = batch.jobs[0].task.info.actors
     if in_terminal:
         display.notice(f"Enter pauses, and goes on. You can also type: {HELP}")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from hashlib import blake2b
 from random import Random
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack
 
 from headway.core.attachments import MEDIA_TYPES, Attachment, Place, put_attachments, take_attachments
 from headway.core.cases import CaseInfo
@@ -20,7 +20,6 @@ from headway.core.forms import Form
 from headway.core.journal import MODEL, USER_BRANCH, Journal
 from headway.core.keys import ModelChoice
 from headway.core.messages import Message, Model, Reply, Request, RequestOptions, ToolSpec
-from headway.core.outlook import Outlook
 from headway.core.records import Step
 from headway.core.sandbox import USED_DIRECTLY, ManagedSandbox, Sandbox
 from headway.core.session import Endpoint, Session
@@ -44,6 +43,15 @@ class AskOptions(TypedDict, total=False):
     max_tokens: int | None
     model: str | Mapping[str, Any] | None
     on_text: Callable[[str], object] | None
+
+
+class PlayedTask(Protocol):
+    """What a built-in agent may ask of its task."""
+
+    target: Any
+    action_is_answer: bool
+
+    async def is_done(self, action: str, actor: str) -> bool | None: ...
 
 
 @dataclass(slots=True)
@@ -131,9 +139,8 @@ class Context:
         self._seed = derive_seed(scope.seed, f"{branch} {scope.sample}" if scope.sample and actor else branch)
         self._asked = 0
         self._children = 0
-        self._is_done: Callable[[str], Awaitable[bool]] | None = None
-        self._outlook: Callable[[], Outlook] | None = None
-        self._action_is_answer = False
+        # The task that this actor plays.
+        self._task: PlayedTask | None = None
 
     @cached_property
     def random(self) -> Random:
@@ -372,18 +379,13 @@ def journal_of(context: Context) -> Journal:
     return context._scope.journal
 
 
-async def is_done(context: Context, action: str) -> bool | None:
-    """Whether what this action would bring about is already so. None if the task does not tell."""
-    return await context._is_done(action) if context._is_done else None
-
-
-def outlook_of(context: Context) -> Outlook | None:
-    return context._outlook() if context._outlook else None
+def task_of(context: Context) -> PlayedTask | None:
+    return context._task
 
 
 def action_is_answer(context: Context) -> bool:
     """Whether the task finds the answer in an action itself, so that an agent must pass on all of it."""
-    return context._action_is_answer
+    return context._task is not None and context._task.action_is_answer
 
 
 def in_background(context: Context) -> Context:

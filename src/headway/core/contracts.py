@@ -8,17 +8,13 @@ from headway.core.records import Decision, Feedback, Observation
 
 Action = str | Decision | None
 Verdict = bool | float | Score | None
-# A protocol cannot have optional members. docs/extending.md says what each of these means.
-OPTIONAL_TASK_MEMBERS = (
-    *("instructions", "action_form", "state_key", "may_repeat", "is_done", "observe", "on_tool", "board"),
-    *("actors", "whose_turn", "max_steps", "episodes", "most_episodes", "version", "solver", "deterministic"),
-    *("model_judged", "action_is_answer", "models", "notices", "check_tools", "blocking", "close"),
-    *("tools", "state", "case", "check_scorers", "needs_sandbox", "attachment_types"),
-)
 
 
 class Task(Protocol):
-    """Something to solve. Either method may also take `context`, and `step` may take `actor`."""
+    """Something to solve. Either method may also take `context`, and `step` may take `actor`.
+
+    A protocol cannot have optional members, so `TaskInfo` declares those.
+    """
 
     def reset(self, seed: int, /, *args: Any, **kwargs: Any) -> str | Feedback | Awaitable[str | Feedback]:
         """The first observation."""

@@ -9,16 +9,12 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from headway.core.errors import Paused
-from headway.core.steering import Steering
 
 T = TypeVar("T")
 
 
 class Listener:
     """Hears what a person would want to know while a run is going. This one ignores it."""
-
-    # If a person may take part.
-    steering: Steering | None = None
 
     def notice(self, text: str) -> None:
         """Something that is said once."""
@@ -34,7 +30,6 @@ class Control:
         self.reason: str | None = None
         listener = listener or Listener()
         self.notice, self.waiting = listener.notice, listener.waiting
-        self.steering = listener.steering
         self._stopped = asyncio.Event()
         self._said: set[str] = set()
 

@@ -6,19 +6,9 @@ import asyncio
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Protocol
 
-from headway.core.adapters import (
-    Adapter,
-    AgentAdapter,
-    Factory,
-    TaskAdapter,
-    TaskTools,
-    Toolbox,
-    build,
-    is_built_in,
-)
+from headway.core.adapters import Adapter, AgentAdapter, Factory, TaskAdapter, TaskTools, Toolbox, build
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseInfo
 from headway.core.context import Context, Scope
@@ -51,6 +41,7 @@ from headway.core.records import (
     responses,
 )
 from headway.core.session import Ended, ModelStep, ProgramFailed, Session
+from headway.core.signatures import is_built_in
 from headway.core.text import clean
 from headway.core.tool_results import ResultRule
 from headway.core.unanswered import UNANSWERED, shown_request
@@ -141,7 +132,7 @@ class EpisodeLoop:
             self._scope.journal.control.check()
             if self.observation.step in self._rules.imposed:
                 await self._impose(self._rules.imposed[self.observation.step])
-            elif self._task.imposed and (action := await self._task.imposed(self.actor)):
+            elif self._task.imposes and (action := await self._task.imposed_action(self.actor)):
                 await self._impose(action)
             elif self._is_out_of_time():
                 await self._end_in_mid_turn(Ended("failed", {OUT_OF_TIME: True}))
@@ -166,10 +157,7 @@ class EpisodeLoop:
         for actor in names:
             instructions, model = await self._task.instructions(actor), self._rules.models.get(actor)
             context = Context(scope, scope.branch_of(actor), actor, instructions, model)
-            if self._task.tells_done:
-                context._is_done = partial(self._task.is_done, actor=actor)
-            context._outlook = self._task.outlook and partial(self._task.outlook, actor)
-            context._action_is_answer = self._task.action_is_answer
+            context._task = self._task
             moves = RepeatCounter(self._rules.theta)
             self.actors[actor] = ActorState(context, moves, self.new_guard(), clean(opening.text))
             self.actors[actor].attachments = tuple(opening.attachments)
@@ -482,14 +470,14 @@ class EpisodeLoop:
             return "solved"
         if feedback.done:
             return "failed"
-        if self.tally.steps >= self._rules.max_steps + self._task.more_steps:
+        if self.tally.steps >= self._rules.max_steps + self._task.info.max_steps_added:
             return "out_of_steps"
         return "out_of_budget" if self._scope.is_over_budget else None
 
     def _end(self, outcome: Outcome) -> None:
         if not self._scope.branch:
             self._scope.journal.check_used_up(self.tally.steps)
-        if reason := self._task.why_unjudged:
+        if reason := self._task.info.why_unjudged:
             outcome, self._scope.details[WHY_UNJUDGED] = "unjudged", reason
         self.tally.outcome, self.tally.seconds = outcome, self._scope.journal.clock()
         self.tally.notes, self.tally.details = self._take_notes()

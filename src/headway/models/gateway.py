@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from headway.core.adapters import is_built_in, takes
 from headway.core.attachments import MEDIA_TYPES
 from headway.core.control import Control
 from headway.core.errors import AccessDenied, ContextOverflow, ModelError, Paused, UsageError
 from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
+from headway.core.signatures import is_built_in, takes
 from headway.core.text import clean, to_json
 from headway.models.bounds import LARGEST_CONTEXT, Bound, bound_of
 from headway.models.budget import SharedBudget

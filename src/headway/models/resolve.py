@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from headway.core.adapters import is_built_in
 from headway.core.attachments import MEDIA_TYPES, PDF
 from headway.core.errors import AccessDenied, UsageError, unknown_name
 from headway.core.messages import Model, Reply, Request
 from headway.core.options import DEFAULT_MODEL, MODEL_OPTIONS, ModelSettings, overlay, values_of
+from headway.core.signatures import is_built_in
 from headway.models.prices import Price, flat_price, listed_price, unknown_price
 from headway.models.stand_in import StandIn
 from headway.plugins import registry

@@ -16,8 +16,8 @@ from typing import Any
 
 from headway.analysis.results import Run
 from headway.core.context import Context
-from headway.core.contracts import OPTIONAL_TASK_MEMBERS
 from headway.core.records import Observation
+from headway.core.task_info import OPTIONAL_TASK_MEMBERS
 from headway.models.stand_in import StandIn
 from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
@@ -86,7 +86,7 @@ def check_task(name: str, settings: Mapping[str, Any], episodes: int) -> Iterato
             junk = play(JunkAgent, len(_JUNK), max_steps=3)
         yield _finished("survives junk actions", junk)
         check = "its solver is never refused by the guard"
-        if not task.info.has_solver:
+        if task.info.solver is None:
             yield Finding(check, None, "It has no solver.")
         elif (solved := play("solver", episodes, guard="block")).status != "finished":
             yield _finished(check, solved)

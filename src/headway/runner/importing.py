@@ -13,7 +13,6 @@ from typing import Any
 from headway.analysis.diagnosis import GIVEN_FINDING
 from headway.analysis.episodes import rewards
 from headway.analysis.messages import CLOSING
-from headway.core.adapters import SOLE_ACTOR
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
 from headway.core.config import IMPORTED, RunConfig
@@ -24,6 +23,7 @@ from headway.core.journal import MODEL, Entry
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.options import overlay
 from headway.core.records import WHY_UNJUDGED, Call, Opening, Outcome, Step, responses
+from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import clean
 from headway.core.tool_defaults import defaults_for
 from headway.core.tool_results import ResultRule

@@ -12,21 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headway.agents.definitions import Persona, open_sources, read_agent
-from headway.core.adapters import (
-    AgentInfo,
-    Factory,
-    TaskTools,
-    Toolbox,
-    has_member,
-    is_built_in,
-    is_instance,
-    read_agent_info,
-    read_task_info,
-    takes,
-)
+from headway.core.adapters import AgentInfo, Factory, TaskTools, Toolbox, read_agent_info
 from headway.core.config import RunConfig
 from headway.core.errors import HeadwayError, UsageError, unknown_name
 from headway.core.keys import without_keys
+from headway.core.signatures import has_member, is_built_in, is_instance, why_uncallable
+from headway.core.task_info import TaskInfo
 from headway.core.text import as_stored
 from headway.files.caching import files_cached_in
 from headway.plugins import registry
@@ -112,10 +103,10 @@ class LoadedTask:
                 self.paths.append(self.settings[name])
         self.settings_named = all(_survives(arguments[name]) for name in chosen)
         self.example = example = self._make_example()
-        self.info = info = read_task_info(example)
+        self.info = info = TaskInfo(example)
         self.is_built_in = is_built_in(type(example))
+        self.is_own = info.is_own
         # A user's own task may well keep a list of other things under that name.
-        self.is_own = not any(map(is_built_in, type(example).__mro__))
         self.models = () if self.is_own and not all(map(_names_a_model, info.models)) else info.models
 
     def _make_example(self) -> Any:
@@ -159,7 +150,7 @@ class LoadedAgents:
             + [own for own in info.sources if isinstance(own, Source) and own.name.upper() not in taken]
             for actor, info in self._info.items()
         }
-        self._offered = _checked_state_tools(task.info.tools)
+        self._offered = _checked_state_tools(task.info.tools_before_reset)
         for name in (source.name.upper() for source in self._offered):
             if any(
                 one.names_known and one.name.upper() == name for own in self._sources.values() for one in own
@@ -304,13 +295,8 @@ def _names_a_model(name: str | None) -> bool:
 
 
 def _check_call(function: Any, wanted: str) -> None:
-    extras = {name: None for name in ("context", "actor") if takes(function, name)}
-    try:
-        inspect.signature(function).bind(None, **extras)
-    except TypeError as error:
-        raise UsageError(f"Write {wanted}. As it is, it cannot be called: {error}.") from None
-    except ValueError:  # It does not tell its signature.
-        pass
+    if reason := why_uncallable(function, 1):
+        raise UsageError(f"Write {wanted}. As it is, it cannot be called: {reason}.")
 
 
 def _is_policy(target: Any) -> bool:

@@ -118,7 +118,7 @@ class StateRebuilder:
                 f"The run has version {config.task_version} of its task, which has changed since."
             )
         # One of the user's may offer its tools only after its reset.
-        self._make_task = task.make if task.is_own or task.info.tools or config.sandbox else None
+        self._make_task = task.make if task.is_own or task.info.tools_before_reset or config.sandbox else None
 
     async def _play(self, task: TaskAdapter, record: Record, scope: Scope) -> Any:
         await task.reset(scope.seed)

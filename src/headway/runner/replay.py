@@ -157,7 +157,7 @@ async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool, is_dr
 def _first_coverage(job: Job, is_driven: bool) -> _Coverage:
     """A `Driver`'s actions, and the observations of a benchmark of the user's own, come from the record."""
     coverage = _Coverage([] if is_driven else ["requests", "actions"])
-    if getattr(type(job.task.example), "_replays_observations", False):
+    if job.task.info.replays_observations:
         coverage.missed("observations and outcomes, since the driver's own rules were not run")
         coverage.saw("measures")
     elif job.config.task == COMMAND:

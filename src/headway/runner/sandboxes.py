@@ -43,7 +43,7 @@ def with_sandbox(chosen: Mapping[str, Any], task: LoadedTask) -> dict[str, Any]:
 
 def playable_cases(task: LoadedTask, options: RunOptions) -> tuple[int, list[int] | None, dict[str, str]]:
     """Return the number of episodes, the order of the instances, and why each other case is left out."""
-    choose = None if task.is_own else getattr(task.example, "_choose_cases", None)
+    choose = task.info.choose_cases
     if choose is None:
         return options.episodes, None, {}
     playable, left_out = choose(options)

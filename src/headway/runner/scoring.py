@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from headway.analysis.episodes import episode_of
-from headway.core.adapters import takes
 from headway.core.context import Context, Scope, current_context, on_episode_thread
 from headway.core.episode import SUCCESS, Episode, Score, Unknown, no_sandbox
 from headway.core.errors import ContextOverflow, Diverged, HeadwayError, Interruption, ModelError, NoVerdict
@@ -16,6 +15,7 @@ from headway.core.journal import SCORE_BRANCH, Journal, Past, Recorder
 from headway.core.records import WHY_UNJUDGED, Outcome, Tally
 from headway.core.sandbox import Sandbox
 from headway.core.secrets import restored
+from headway.core.signatures import takes
 from headway.plugins.failures import describe
 from headway.scoring.scorers import NamedScorer, as_score
 from headway.store.episodes import Record

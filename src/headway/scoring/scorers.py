@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from headway.core.adapters import can_call, takes
 from headway.core.episode import SUCCESS, Score
 from headway.core.errors import UsageError, unknown_name
+from headway.core.signatures import can_call, takes
 from headway.core.text import clean, excerpt
 from headway.files.text import read_text
 from headway.plugins import registry

@@ -16,12 +16,12 @@ import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
 
-from headway.core.adapters import is_built_in
 from headway.core.attachments import Attachment, take_attachments
 from headway.core.context import Context
 from headway.core.errors import ModelError, UsageError
 from headway.core.messages import ToolSpec
 from headway.core.records import ToolResult
+from headway.core.signatures import is_built_in
 from headway.core.text import excerpt
 from headway.core.threads import in_thread
 from headway.core.validation import complaints, plain_schema

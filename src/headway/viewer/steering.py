@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from headway.core.steering import Steering
+from headway.tasks.world.steering import Steering
 
 
 class SteeringRoutes:

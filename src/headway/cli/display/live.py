@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
     from headway.cli.display.scenes import Scene
+    from headway.tasks.world.steering import Steering
 
 _SECONDS_BETWEEN_LINES = 30
 _SECONDS_A_FRAME = 0.4
@@ -175,6 +176,8 @@ class SceneDisplay(LineDisplay):
         self._screen = console(stderr=True)
         self._live: Live | None = None
         self._scene: Scene | None = None
+        # If a person may take part.
+        self.steering: Steering | None = None
 
     def step(self, episode: int, step: Step, tally: Tally) -> None:
         from rich.live import Live

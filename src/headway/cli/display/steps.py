@@ -6,10 +6,10 @@ from typing import Any
 from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
-from headway.core.adapters import SOLE_ACTOR
 from headway.core.details import refusals_in, shown_notes, table_in
 from headway.core.guard import repetition_rate
 from headway.core.records import Step, Tally
+from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import count, percent, printable
 
 _INDENT = 15

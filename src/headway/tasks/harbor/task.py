@@ -99,7 +99,7 @@ class Harbor:
             tests = partial(verify, self._folder, own_sandbox(context), self._runs_spec)
             return _feedback(await context.record_async("tests", tests), action, context)
 
-    async def _mark_unanswered(self, context: Context) -> Feedback | None:
+    async def mark_unanswered(self, context: Context) -> Feedback | None:
         """Harbor runs the tests however the agent has ended."""
         if self._is_marked:
             return None

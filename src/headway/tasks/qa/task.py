@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headway.core.adapters import can_call
 from headway.core.cases import read_tool_names
 from headway.core.context import Context, add_detail, has_sandbox, on_episode_thread, tools_in_sight
 from headway.core.episode import SUCCESS
@@ -18,6 +17,7 @@ from headway.core.errors import UsageError, unknown_name
 from headway.core.options import RunOptions
 from headway.core.patterns import is_found
 from headway.core.records import Call, Feedback, briefing
+from headway.core.signatures import can_call
 from headway.core.tool_results import patterns_in
 from headway.files.caching import once_a_run
 from headway.files.row import Cells
@@ -157,7 +157,7 @@ class QuestionsAndAnswers(CaseTask):
         question, part = super().reset(seed, context), self._case.user
         self._calls: list[Call] = []
         self._said: list[str] = []
-        self._why_unjudged: str | None = None
+        self.why_unjudged: str | None = None
         self._user: ModelUser | ScriptedUser | None = None
         if self._state_class:
             self.state = await on_episode_thread(
@@ -174,7 +174,7 @@ class QuestionsAndAnswers(CaseTask):
         self._user = ModelUser(part, context, self._user_model) if is_model else ScriptedUser(part.script)
         return self._with_attachments(await self._user.opening(question))
 
-    def _on_call(self, call: Call) -> None:
+    def on_any_tool(self, call: Call) -> None:
         """Hear of every call. `on_tool` then hears of the successful ones."""
         if call.error is None or not call.has_result:
             self._calls.append(call)
@@ -202,7 +202,7 @@ class QuestionsAndAnswers(CaseTask):
         if faults and not faults[0].is_unknown:
             return Feedback(f"Wrong. {faults[0]}", done=True)
         if faults and (feedback is None or feedback.solved):
-            self._why_unjudged = str(faults[0])
+            self.why_unjudged = str(faults[0])
             return Feedback(f"Unknown. {faults[0]}", done=True)
         if feedback or self.case.checks_calls:
             return feedback or Feedback("Right.", solved=True)

@@ -14,6 +14,7 @@ from headway.tasks.world.conditions import read_condition
 from headway.tasks.world.goals import Goal, as_conditions, from_words
 from headway.tasks.world.level import Level
 from headway.tasks.world.search import Node
+from headway.tasks.world.steering import active_steering
 from headway.tools.person import hear
 
 _UNSCORED = (
@@ -48,7 +49,8 @@ async def settle_goal(words: str, level: Level, now: Node, context: Context) -> 
 async def _confirmed_reading(words: str, level: Level, now: Node) -> list[str]:
     context, control = current_context.get(), current_control()
     assert context is not None
-    say = control.steering.tell if control.steering else control.notice
+    steering = active_steering.get()
+    say = steering.tell if steering else control.notice
     goal = Goal(words, await from_words(words, level, context))
     problem = (
         await goal.problem(level, now)
@@ -59,8 +61,8 @@ async def _confirmed_reading(words: str, level: Level, now: Node) -> list[str]:
         say(f"{problem} {_UNSCORED}")
         return []
     question = f"The goal is taken to mean: {goal.reading}."
-    if control.steering:
-        is_right = await control.unless_stopped(control.steering.confirm(f"{question} Is that right?"))
+    if steering:
+        is_right = await control.unless_stopped(steering.confirm(f"{question} Is that right?"))
     elif sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         answer = await hear(f"{question} Is that right? [Y/n] ")
         is_right = answer is not None and (answer or "y").lower().startswith("y")

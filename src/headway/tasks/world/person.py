@@ -7,13 +7,13 @@ from typing import Any
 
 from headway.core.context import Context, journal_of, on_branch
 from headway.core.journal import PERSON_BRANCH
-from headway.core.steering import Steering
+from headway.tasks.world.steering import Steering, active_steering
 
 
 class Person:
     def __init__(self, context: Context, actors: tuple[str, ...], drawing: dict[str, Any]) -> None:
         self.context, self._journal = on_branch(context, PERSON_BRANCH), journal_of(context)
-        if steering := self._journal.control.steering:
+        if steering := active_steering.get():
             steering.actors, steering.episode, steering.level = actors, context.episode, drawing
 
     async def events(self) -> list[list[str]]:
@@ -25,7 +25,7 @@ class Person:
         return action
 
     def tell(self, text: str) -> None:
-        if steering := self._journal.control.steering:
+        if steering := active_steering.get():
             steering.tell(text)
 
     async def _recorded(self, kind: str, wait: Callable[[Steering], Awaitable[Any]]) -> Any:
@@ -35,8 +35,8 @@ class Person:
             if not coming or (coming[0].step, coming[0].kind) != (journal.step, kind):
                 return None
         elif not (
-            journal.control.steering
-            and (given := await journal.control.unless_stopped(wait(journal.control.steering)))
+            (steering := active_steering.get())
+            and (given := await journal.control.unless_stopped(wait(steering)))
         ):
             return None
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from headway.core.context import Context, add_detail
 from headway.core.errors import UsageError, check_number
-from headway.core.outlook import Outlook
 from headway.core.records import Feedback
 from headway.core.text import excerpt
 from headway.core.threads import in_thread
 from headway.memory.index import Memory
 from headway.memory.words import terms_of
+from headway.tasks.outlook import Outlook, WithOutlook
 from headway.tasks.world.actions import HOW, LONGEST_SPEECH, NotUnderstood, read_action
 from headway.tasks.world.choosing_goals import settle_goal
 from headway.tasks.world.cooperative import NAMES, generate_cooperative
@@ -41,7 +41,7 @@ _PERSON = "The player"
 _NO_READING = "The goal is in words, and has no reading as conditions that a person confirmed."
 
 
-class World:
+class World(WithOutlook):
     """A tile world in which one or more characters work towards a goal."""
 
     def __init__(
@@ -83,7 +83,7 @@ class World:
         self.actors = self._fixed.actors if self._fixed else self.actors
         self.version = f"{_RULES_VERSION}-{_digest(self._fixed)}" if self._fixed else _RULES_VERSION
         # Each goal that a person gives in mid-episode brings steps of its own.
-        self._more_steps = 0
+        self.max_steps_added = 0
 
     @property
     def max_steps(self) -> int:
@@ -112,7 +112,7 @@ class World:
         return not self.level.goal
 
     @property
-    def _why_unjudged(self) -> str | None:
+    def why_unjudged(self) -> str | None:
         return _NO_READING if self._is_unscored else None
 
     async def reset(self, seed: int, context: Context) -> Feedback:
@@ -227,7 +227,7 @@ class World:
         from_person = sum(speaker == _PERSON for speaker, _, _ in self._speeches)
         return self.state.moved, self.state.done, self.state.told, self._goal, from_person
 
-    def _outlook(self, actor: str) -> Outlook:
+    def outlook(self, actor: str) -> Outlook:
         def why_not(action: str) -> str | None:
             try:
                 understood = read_action(action, self.level)
@@ -262,7 +262,7 @@ class World:
         told = {(who, text) for who, to, text in self._speeches if to == actor}
         return Outlook(self._briefing(actor), len(told), patterns, why_not)
 
-    async def _imposed(self, actor: str) -> str | None:
+    async def imposed_action(self, actor: str) -> str | None:
         return await self._person.action(actor, self._view)
 
     async def state_key(self, actor: str) -> object:
@@ -346,7 +346,7 @@ class World:
             return False
         self._goal, self.level, self._has_new_goal = goal, goal.on(self.level), True
         win = (await in_thread(partial(find_win, self.level, now))).actions if goal.conditions else None
-        self._more_steps += _STEPS_FOR_EACH_NEEDED * len(win) if win else _STEPS_IF_UNKNOWN
+        self.max_steps_added += _STEPS_FOR_EACH_NEEDED * len(win) if win else _STEPS_IF_UNKNOWN
         self._person.tell(f"The goal is now: {_described(goal)}")
         return True
 

@@ -12,8 +12,8 @@ from headway.compat.agentquest.lib.parsing import stated_in
 from headway.compat.agentquest.lib.records import Action, Observation, State
 from headway.compat.agentquest.recording import SharedRun, begin_game
 from headway.compat.agentquest.tasks import OwnBenchmark
-from headway.core.adapters import can_call
 from headway.core.errors import UsageError
+from headway.core.signatures import can_call
 from headway.core.text import clean, excerpt
 
 

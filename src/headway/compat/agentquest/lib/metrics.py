@@ -10,9 +10,9 @@ from typing import Any
 from rapidfuzz import fuzz
 
 from headway.compat.agentquest.lib.records import Action, Interaction, Observation, State
-from headway.core.adapters import can_call
 from headway.core.errors import UsageError, unknown_name
 from headway.core.guard import RepeatCounter, repetition_rate
+from headway.core.signatures import can_call
 
 _REPETITION_OPTIONS = ("theta_a", "num_execution_steps")
 # Keeps a similarity of exactly theta from being lost to rounding.

@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from headway.core.text import clean, excerpt
@@ -126,3 +127,7 @@ class Steering:
         while not condition():
             self._changed.clear()
             await self._changed.wait()
+
+
+# Set around a run in which a person may take part.
+active_steering: ContextVar[Steering | None] = ContextVar("headway_steering", default=None)

@@ -1,5 +1,6 @@
 """What the world tells a planner, beyond its observation."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,3 +15,10 @@ class Outlook:
     plans: tuple[str, ...]
     # What the task would answer if the action failed. None if it would work.
     why_not: Callable[[str], str | None]
+
+
+class WithOutlook(ABC):
+    """A task that can say beforehand what would work."""
+
+    @abstractmethod
+    def outlook(self, actor: str) -> Outlook: ...
