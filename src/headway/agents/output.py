@@ -16,8 +16,6 @@ from headway.core.differences import contrast
 from headway.core.secrets import outside_secret, same_but_for_secrets
 from headway.core.text import clean, tail
 
-# The name of the episode's detail that holds an `Output`.
-OUTPUT = "stdout"
 # In bytes. Of a longer output, half of this is kept from each end, with a hash of the whole.
 LONGEST_OUTPUT = 1 << 20
 _CHUNK = 1 << 16

@@ -17,14 +17,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from headway.agents.attachment_folder import save_attachments
-from headway.agents.output import OUTPUT, Output, OutputTap, terminal_size
+from headway.agents.output import Output, OutputTap, terminal_size
 from headway.agents.process import LONGEST_ANSWER, Process, Streams, endpoint_variables, environment_for
 from headway.core.adapters import Factory
 from headway.core.attachments import Attachment
-from headway.core.context import Context, add_detail, has_sandbox, journal_of, session_of
+from headway.core.context import Context, add_detail, details_of, has_sandbox, journal_of, session_of
 from headway.core.errors import UsageError
 from headway.core.records import Decision, Observation
-from headway.core.sandbox import USED_DIRECTLY
 from headway.core.session import Ended, ProgramFailed, Session
 from headway.core.text import clean, excerpt, to_json
 from headway.files.streams import command_output
@@ -193,7 +192,7 @@ class _RecordedCommand(_Agent):
         await self._wait(process, session, context)
         status = program.exit_status = process.ended.result()
         if output := tap.output():
-            add_detail(context, OUTPUT, asdict(output))
+            details_of(context).stdout = asdict(output)
         control = journal_of(context).control
         if status in _STOPPED:  # The same Ctrl-C is on its way to this process.
             await control.sleep(0.2)
@@ -218,7 +217,7 @@ class _ProgramAgent(_Agent):
     async def act(self, observation: Observation, context: Context) -> Decision:
         session = self._session = session_of(context)
         if has_sandbox(context):
-            add_detail(context, USED_DIRECTLY, True)
+            details_of(context).used_sandbox = True
         await self._give(observation.attachments, context)
         if self._process and self._stays:
             process = self._process

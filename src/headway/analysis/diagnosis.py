@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
 from headway.analysis.messages import answer_of
 from headway.core.config import RunConfig
-from headway.core.details import refusals_in, table_in, view_in
 from headway.core.episode import SUCCESS
 from headway.core.guard import Guard, attempts_in
 from headway.core.records import Call, Step
-from headway.core.session import ANSWER, CONVERSATION, REPEAT_IN_PROMPT
 from headway.core.text import count, excerpt
 from headway.scoring.expected import Fault, faults_of
 from headway.store.episodes import Record
@@ -38,8 +36,6 @@ LABELS: dict[Cause, str] = {
     "climbing": "still climbing at the limit",
     "unknown": "result unknown",
 }
-# Under this name an episode keeps the finding that it was imported with.
-GIVEN_FINDING = "finding"
 _SAME_ERRORS = 3
 # Runs of store format 1 do not say that these tasks end at an answer.
 _ANSWER_TASKS = ("qa", "gsm8k", "mmlu", "gaia", "question")
@@ -88,8 +84,8 @@ def diagnose(record: Record, config: RunConfig) -> Finding | None:
 def _from_record(record: Record, last_gain: int) -> Finding | None:
     """What the calls and the replies show."""
     tally, calls, case = record.tally, record.calls, record.case
-    if tally.instance is not None and GIVEN_FINDING in tally.details:
-        return Finding(**tally.details[GIVEN_FINDING])
+    if tally.details.finding:
+        return Finding(**tally.details.finding)
     if tally.crashed:
         return Finding("crashed", 0, detail=tally.error)
     if tally.why_unjudged:
@@ -158,7 +154,7 @@ def _from_replies(record: Record, last_gain: int) -> Finding | None:
 def _stopped_by_guard(record: Record, repeats: Sequence[int]) -> Finding:
     """Point at the first repeat of the refused action, or else at the step that it would have repeated."""
     steps = record.past.steps
-    refused = {refusal["action"] for refusal in refusals_in(record.tally.details)}
+    refused = {refusal["action"] for refusal in record.tally.details.refused}
     same = [step.number for step in steps if step.action in refused]
     if found := [number for number in repeats if number in same] or repeats[-1:]:
         return _looped(steps, found[0])
@@ -203,10 +199,10 @@ def _from_answer(record: Record) -> Finding:
     return Finding("wrong_answer", last, detail=detail)
 
 
-def _mark_of(record: Record) -> dict[str, Any]:
+def _mark_of(record: Record) -> Mapping[str, Any]:
     """Empty if a scorer decides success, since the task's mark then explains nothing."""
     steps = [] if SUCCESS in record.scores else record.past.steps
-    return (table_in(steps[-1].details, "mark", {"verdict"}) if steps else None) or {}
+    return (steps[-1].details.mark if steps else None) or {}
 
 
 def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
@@ -217,12 +213,12 @@ def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
     for step in steps:
         # The count leaves out what may repeat.
         was_counted, counts[step.actor] = step.repeats > counts.get(step.actor, 0), step.repeats
-        details = step.details or {}
+        details = step.details
         # The task hears a program's answers, from whichever conversation they come.
-        guard = guards[step.actor, str(None if ANSWER in details else details.get(CONVERSATION))]
-        guard.see(view_in(details))
+        guard = guards[step.actor, str(None if details.is_answer else details.conversation)]
+        guard.see(details.observed)
         if step.action is not None:
             attempts = attempts_in(step.action, step.calls, step.observation, step.attachments)
-            if (guard.record(attempts, step.number) or REPEAT_IN_PROMPT in details) and was_counted:
+            if (guard.record(attempts, step.number) or details.repeat_in_prompt) and was_counted:
                 found.append(step.number)
     return found

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from headway.core.attachments import as_base64, described
-from headway.core.details import view_in
 from headway.core.journal import MODEL
 from headway.core.messages import Message, ToolCall
 from headway.core.records import Step, attachments_beside_calls
@@ -86,7 +85,7 @@ def _as_played(record: Record) -> Iterator[tuple[Message, str | None]]:
                 for one in prompts[step.number]
                 if one.role in ("system", "user")
             )
-        elif (heard := "\n".join(filter(None, [heard, view_in(step.details)]))) or attached:
+        elif (heard := "\n".join(filter(None, [heard, step.details.observed]))) or attached:
             yield Message("user", heard, attachments=attached), None
         yield from _step_messages(step)
         heard = "" if step.calls else step.observation
@@ -114,5 +113,5 @@ def _as_imported(record: Record) -> Iterator[tuple[Message, str | None]]:
         yield from ((message, None) for message in entry.request.messages[known:])
         yield entry.answer.message, entry.answer.reasoning
         known = len(entry.request.messages) + 1
-    for role, text, call_id, *attachments in record.tally.details.get(CLOSING, ()):
+    for role, text, call_id, *attachments in record.tally.details.extras.get(CLOSING, ()):
         yield Message(role, text, tool_call_id=call_id, attachments=attachments), None

@@ -8,11 +8,9 @@ from typing import Any
 
 from headway.analysis.episodes import rewards
 from headway.core.attachments import described
-from headway.core.details import shown_notes
 from headway.core.guard import repetition_rate
 from headway.core.journal import MODEL, USER_BRANCH, Entry, steps_in_order
-from headway.core.records import Step
-from headway.core.session import CONVERSATION
+from headway.core.records import Step, shown_notes
 from headway.store.episodes import Record
 from headway.store.runs import Store
 
@@ -30,7 +28,7 @@ def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
 
 def _conversation_of(step: Step) -> str | None:
     """For a step that came through the endpoint, in any conversation but the first."""
-    number = (step.details or {}).get(CONVERSATION) if step.time is not None else None
+    number = step.details.conversation
     return f"{step.actor}/conversation{number}" if number and number > 1 else None
 
 
@@ -59,8 +57,8 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
         notes = shown_notes(step)
         if step.attachments:
             notes.setdefault("attachments", list(map(described, step.attachments)))
-        if done and (tally.details or tally.notes) and tally.instance is None:
-            notes["ending"] = tally.details | tally.notes
+        if done and tally.instance is None and (ending := tally.details.to_stored() | tally.notes):
+            notes["ending"] = ending
         is_metered = all(entry.metered for entry in made)
         yield {
             "run": run,

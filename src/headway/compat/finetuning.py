@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from headway.analysis.messages import as_openai
-from headway.core.details import refusals_in, view_in
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Message, ToolCall
@@ -91,7 +90,7 @@ def _calls_by_branch(record: Record) -> dict[str, list[Entry]]:
 
 
 def _is_good(step: Step) -> bool:
-    return step.valid and "warning" not in (step.details or {})
+    return step.valid and not step.details.warning
 
 
 def _good_calls(calls: list[Entry], steps: list[Step]) -> set[int]:
@@ -102,7 +101,7 @@ def _good_calls(calls: list[Entry], steps: list[Step]) -> set[int]:
         call.number
         for call in calls
         if call.step in good_steps
-        and (call.number == last[call.step] or not refusals_in(good_steps[call.step].details))
+        and (call.number == last[call.step] or not good_steps[call.step].details.refused)
         and call.answer.finish not in ("length", "interrupted")
         and (call.answer.text or call.answer.tool_calls)
     }
@@ -144,7 +143,7 @@ def _as_played(record: Record) -> tuple[list[Message], list[int]]:
     heard = briefing(opening.instructions, opening.text) if opening else ""
     messages, learnt, attached = list[Message](), [], opening.attachments if opening else ()
     for step in record.past.steps:
-        if (heard := "\n".join(filter(None, [heard, view_in(step.details)]))) or attached:
+        if (heard := "\n".join(filter(None, [heard, step.details.observed]))) or attached:
             messages.append(Message("user", heard, attachments=attached))
         if _is_good(step) and step.action:
             learnt.append(len(messages))

@@ -15,13 +15,14 @@ from typing import Any, Protocol, TypedDict, TypeVar, Unpack
 
 from headway.core.attachments import MEDIA_TYPES, Attachment, Place, put_attachments, take_attachments
 from headway.core.cases import CaseInfo
+from headway.core.details import Details
 from headway.core.errors import ContextOverflow, OutOfTokens, UsageError
 from headway.core.forms import Form
 from headway.core.journal import MODEL, USER_BRANCH, Journal
 from headway.core.keys import ModelChoice
 from headway.core.messages import Message, Model, Reply, Request, RequestOptions, ToolSpec
 from headway.core.records import Step
-from headway.core.sandbox import USED_DIRECTLY, ManagedSandbox, Sandbox
+from headway.core.sandbox import ManagedSandbox, Sandbox
 from headway.core.session import Endpoint, Session
 from headway.core.text import as_stored, clean
 from headway.core.threads import CallQueue, Worker, in_thread
@@ -77,7 +78,7 @@ class Scope:
     branch: str = ""
     parent: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     # Whether a function tool whose result is on record runs again, for what it changes in memory.
     rerun_tools: bool = False
     # Gives an actor its session of the endpoint. None where there is no endpoint.
@@ -157,7 +158,7 @@ class Context:
         """The episode's own. What is done through this is not recorded, and is done again on a resume."""
         sandbox = sandbox_of(self)
         if self.actor:
-            self._scope.details[USED_DIRECTLY] = True
+            self._scope.details.used_sandbox = True
         return sandbox
 
     def branch(self) -> Context:
@@ -307,9 +308,14 @@ async def in_parallel(context: Context, strands: Sequence[Callable[[Context], Aw
     return ended  # type: ignore[return-value]
 
 
+def details_of(context: Context) -> Details:
+    """The details of the step that is being played."""
+    return context._scope.details
+
+
 def add_detail(context: Context, name: str, value: Any) -> None:
     """`note`, for Headway's own code."""
-    context._scope.details[name] = _json_value(value, f"The detail {name!r}")
+    context._scope.details.extras[name] = _json_value(value, f"The detail {name!r}")
 
 
 def on_branch(context: Context, branch: str) -> Context:
@@ -418,7 +424,7 @@ def nest(context: Context) -> tuple[Scope, Mapping[str, Any] | None]:
     """
     scope = context._scope
     scope.seed, scope.branch, scope.parent = context._seed, context._branch, scope.step
-    scope.notes, scope.details, scope.worker = {}, {}, Worker()
+    scope.notes, scope.details, scope.worker = {}, Details(), Worker()
     return scope, context._model
 
 

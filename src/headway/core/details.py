@@ -1,46 +1,85 @@
-"""Read the details that Headway keeps with a step, apart from the user's notes.
-
-Store format 1 kept both together, so a detail of an earlier run may be anything that a user noted.
-"""
+"""What Headway itself keeps with a step or an episode's ending, apart from the user's notes."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from headway.core.records import Step
-from headway.core.sandbox import USED_DIRECTLY
-
-Details = Mapping[str, Any] | None
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NotRequired, TypedDict
 
 
-def refusals_in(details: Details) -> list[dict[str, Any]]:
-    return list_in(details, "refused", {"action", "thought", "reason"})
+class Refusal(TypedDict):
+    action: str | None
+    thought: str | None
+    reason: str
 
 
-def view_in(details: Details) -> str:
-    """What the task's `observe` gave."""
-    view = (details or {}).get("observed")
-    return view if isinstance(view, str) else ""
+class Marking(TypedDict):
+    verdict: str
+    answer: str | None
+    reason: str | None
+    expected: NotRequired[str]
 
 
-def table_in(details: Details, name: str, keys: set[str]) -> dict[str, Any] | None:
-    """The detail of that name, if it is a dict with these keys."""
-    detail = (details or {}).get(name)
-    return detail if _has_keys(detail, keys) else None
+@dataclass
+class Details:
+    """A field is stored and exported under its name, and only if it is set."""
+
+    # What the task's `observe` gave.
+    observed: str = ""
+    # The actions that the guard refused before this one, and its objection to one that it let pass.
+    refused: Sequence[Refusal] = ()
+    warning: str | None = None
+    # A fork took the action in the agent's place.
+    imposed: bool = False
+    # How the task marked the answer.
+    mark: Marking | None = None
+    # The agent's own code used the sandbox, so the journal lacks its commands.
+    used_sandbox: bool = False
+
+    # For a step that came through the endpoint: the number of its conversation.
+    conversation: int | None = None
+    # It ended its turn, with the agent's answer as its action.
+    is_answer: bool = False
+    # It is a repeat that only the prompt of a later conversation shows, as with a scratchpad.
+    repeat_in_prompt: bool = False
+
+    # The rest are for an ending. This one may be the agent's reason.
+    gave_up: bool | str = False
+    out_of_time: bool = False
+    out_of_tokens: bool = False
+    # Why the result is unknown.
+    unjudged: str | None = None
+    # The outcome, progress and best progress as they were played, if a scorer has changed them.
+    played: dict[str, Any] | None = None
+    # The fields of the `Finding` that it was imported with.
+    finding: dict[str, Any] | None = None
+    # The fields of a recorded command's `Output`.
+    stdout: dict[str, Any] | None = None
+    # How many of the last calls gave replies of no use, which a retry must not get again.
+    unusable_calls: int = 0
+    # A resume skipped its function tools before it was scored, or before the task marked it.
+    tools_not_rerun: bool = False
+    marked_on_lost_state: bool = False
+
+    # What one task, agent or app keeps for its own pages, such as a board or a plan.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    def update(self, other: Details) -> None:
+        """Take over all that is set in the other."""
+        vars(self).update(other._set_fields())
+        self.extras.update(other.extras)
+
+    def to_stored(self) -> dict[str, Any]:
+        return self.extras | self._set_fields()
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Details:
+        extras = {name: value for name, value in stored.items() if name not in DEFAULTS}
+        return cls(**{name: value for name, value in stored.items() if name in DEFAULTS}, extras=extras)
+
+    def _set_fields(self) -> dict[str, Any]:
+        values = vars(self)
+        return {name: values[name] for name, default in DEFAULTS.items() if values[name] != default}
 
 
-def list_in(details: Details, name: str, keys: set[str]) -> list[dict[str, Any]]:
-    detail = (details or {}).get(name)
-    return detail if isinstance(detail, list) and all(_has_keys(item, keys) for item in detail) else []
-
-
-def shown_notes(step: Step) -> dict[str, Any]:
-    """Details and notes as the export has them. A result's `length` tells where it is in the observation."""
-    tools = [{"name": one.name, "ok": one.error is None, "length": len(one.result)} for one in step.calls]
-    details = {name: one for name, one in (step.details or {}).items() if name != USED_DIRECTLY}
-    return {**details, **({"tools": tools} if tools else {}), **(step.notes or {})}
-
-
-def _has_keys(value: object, keys: set[str]) -> bool:
-    return isinstance(value, dict) and keys <= value.keys()
+DEFAULTS = {entry.name: entry.default for entry in fields(Details) if entry.name != "extras"}

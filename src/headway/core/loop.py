@@ -12,6 +12,7 @@ from headway.core.adapters import Adapter, AgentAdapter, Factory, TaskAdapter, T
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseInfo
 from headway.core.context import Context, Scope
+from headway.core.details import Details, Refusal
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
 from headway.core.guard import (
@@ -27,7 +28,6 @@ from headway.core.guard import (
 from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
-    WHY_UNJUDGED,
     Call,
     Decision,
     Feedback,
@@ -48,8 +48,6 @@ from headway.core.unanswered import UNANSWERED, shown_request
 
 # An agent that never waits would otherwise keep the event loop to itself.
 _STEPS_BETWEEN_YIELDS = 32
-# Marks an episode whose agent used up the time that its task gave it.
-OUT_OF_TIME = "out_of_time"
 _ACTOR = re.compile("[^/#>]+")
 
 
@@ -115,7 +113,7 @@ class EpisodeLoop:
         self._offered: TaskTools | None = None
         self._adapters: list[Adapter] = []
         self._state: Hashable = None
-        self._refused: list[dict[str, Any]] = []
+        self._refused: list[Refusal] = []
         self._calls: tuple[Call, ...] = ()
         self._sandbox = scope.sandbox if scope.sandbox and scope.sandbox.is_for_agent else None
         self._changes = 0
@@ -135,7 +133,7 @@ class EpisodeLoop:
             elif self._task.imposes and (action := await self._task.imposed_action(self.actor)):
                 await self._impose(action)
             elif self._is_out_of_time():
-                await self._end_in_mid_turn(Ended("failed", {OUT_OF_TIME: True}))
+                await self._end_in_mid_turn(Ended("failed", Details(out_of_time=True)))
             elif isinstance(decision := await self._decision_of(agents[self.actor]), Decision):
                 await self.submit(decision)
             else:
@@ -221,7 +219,7 @@ class EpisodeLoop:
         feedback = await self._take(current, action, uses)
         if objection is None:
             return await self._finish_turn(current, decision, feedback)
-        self._scope.details["warning"] = warning(objection)
+        self._scope.details.warning = warning(objection)
         return await self._finish_turn(current, decision, feedback, after=f"\n{advice(objection)}")
 
     async def use_tools(self, uses: tuple[ToolUse, ...]) -> list[Call]:
@@ -267,13 +265,14 @@ class EpisodeLoop:
         self._set_progress(feedback.progress or 0)
         notes, details = self._take_notes()
         self.tally.notes |= notes
-        self.tally.details |= details | {"agent_ended": ending, "tests": clean(feedback.text)}
+        details.extras |= {"agent_ended": ending, "tests": clean(feedback.text)}
+        self.tally.details.update(details)
         if feedback.solved:
             self.tally.outcome = "solved"
         return feedback.solved
 
     def give_up(self) -> None:
-        self._scope.details["gave_up"] = True
+        self._scope.details.gave_up = True
         self._end("failed")
 
     async def close(self) -> None:
@@ -311,7 +310,7 @@ class EpisodeLoop:
             return await current.session.end_turn(decision) if current.session else decision
         except BaseException as error:
             if isinstance(cause := first_cause(error), OutOfTokens):
-                return Ended("out_of_budget", {"out_of_tokens": True})
+                return Ended("out_of_budget", Details(out_of_tokens=True))
             if isinstance(cause, Ended):
                 return cause
             raise
@@ -370,7 +369,7 @@ class EpisodeLoop:
             self.actors[self.actor],
             f"{self.observation.text}\n{IMPOSED}{action}\n",
         )
-        self._scope.details["imposed"] = True
+        self._scope.details.imposed = True
         feedback = await self._take(current, action, self._tool_uses(current, action))
         current.results = ()  # They answer no call that the agent made.
         unseen = self.observation.attachments
@@ -385,7 +384,7 @@ class EpisodeLoop:
         text, news = current.heard, await self._task.news(actor)
         if news:
             text = f"{text}\n{news}" if text else news
-            self._scope.details["observed"] = news
+            self._scope.details.observed = news
             current.guard.see(news)
         if self._rules.guard != "off":
             self._state = await self._task.state_key(actor)
@@ -424,7 +423,7 @@ class EpisodeLoop:
             notes or None,
             self._scope.branch,
             self._scope.parent,
-            details or None,
+            details,
             calls,
             None if feedback.reward is None else float(feedback.reward),
             self._scope.journal.clock(),
@@ -478,7 +477,7 @@ class EpisodeLoop:
         if not self._scope.branch:
             self._scope.journal.check_used_up(self.tally.steps)
         if reason := self._task.info.why_unjudged:
-            outcome, self._scope.details[WHY_UNJUDGED] = "unjudged", reason
+            outcome, self._scope.details.unjudged = "unjudged", reason
         self.tally.outcome, self.tally.seconds = outcome, self._scope.journal.clock()
         self.tally.notes, self.tally.details = self._take_notes()
 
@@ -486,13 +485,14 @@ class EpisodeLoop:
         """After an error, the ending gets what the turn had gathered, and the request that failed."""
         notes, details = self._take_notes()
         if request := self._scope.journal.unanswered:
-            details[UNANSWERED] = shown_request(request)
-        self.tally.notes, self.tally.details = notes | self.tally.notes, details | self.tally.details
+            details.extras[UNANSWERED] = shown_request(request)
+        details.update(self.tally.details)
+        self.tally.notes, self.tally.details = notes | self.tally.notes, details
 
-    def _take_notes(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _take_notes(self) -> tuple[dict[str, Any], Details]:
         """The user's notes and Headway's details, since they were last taken."""
         scope = self._scope
         if self._refused:
-            scope.details["refused"], self._refused = self._refused, []
-        taken, scope.notes, scope.details = (scope.notes, scope.details), {}, {}
+            scope.details.refused, self._refused = self._refused, []
+        taken, scope.notes, scope.details = (scope.notes, scope.details), {}, Details()
         return taken

@@ -8,13 +8,12 @@ from typing import Any, Literal
 
 from headway.core.attachments import Attachment, checked_attachments
 from headway.core.cases import CaseInfo
+from headway.core.details import Details
 from headway.core.forms import Form
 
 # `unjudged` is for an episode that ended with nothing to decide its success.
 Outcome = Literal["solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error", "unjudged"]
 OUTCOMES: tuple[Outcome, ...] = ("solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error")
-# Under this name the details of an unjudged episode say why its result is unknown.
-WHY_UNJUDGED = "unjudged"
 # How an agent is told of the action that a fork took in its place.
 IMPOSED = "This action was taken for you: "
 
@@ -157,8 +156,7 @@ class Step:
     # For a nested agent's step: the branch that the agent runs on, and the step that it works for.
     branch: str = ""
     parent: int | None = None
-    # What Headway itself keeps with a step: see details.py.
-    details: Mapping[str, Any] | None = field(default=None, compare=False)
+    details: Details = field(default_factory=Details, compare=False)
     calls: tuple[Call, ...] = field(default=(), compare=False)
     # Only if the task gave one.
     reward: float | None = field(default=None, compare=False)
@@ -170,6 +168,14 @@ class Step:
     @property
     def actors_branch(self) -> str:
         return f"{self.branch}>{self.actor}" if self.branch else self.actor
+
+
+def shown_notes(step: Step) -> dict[str, Any]:
+    """Details and notes as the export has them. A result's `length` tells where it is in the observation."""
+    tools = [{"name": call.name, "ok": call.error is None, "length": len(call.result)} for call in step.calls]
+    details = step.details.to_stored()
+    details.pop("used_sandbox", None)
+    return {**details, **({"tools": tools} if tools else {}), **(step.notes or {})}
 
 
 def attachments_beside_calls(step: Step) -> tuple[Attachment, ...]:
@@ -199,13 +205,13 @@ class Tally:
     instance: int | None = None
     # Those of a turn that never became a step, such as the refusals that ended a stuck episode.
     notes: dict[str, Any] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     # For an agent that is the user's own code: the tools whose calls Headway could see. None stands for all.
     tools_in_sight: set[str] | None = None
 
     @property
     def why_unjudged(self) -> str | None:
-        return self.details.get(WHY_UNJUDGED) if self.outcome == "unjudged" else None
+        return self.details.unjudged if self.outcome == "unjudged" else None
 
     @property
     def crashed(self) -> bool:

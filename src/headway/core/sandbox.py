@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Limit = Literal["time", "memory", "processes", "disk", "output"]
-# Marks a step in which an agent's own code used the sandbox, so that the journal lacks its commands.
-USED_DIRECTLY = "used_sandbox"
 # How long a test runner took, and a file's time as `ls -l` gives it.
 TIMES = r"(?<= in )\d+\.\d+ ?(?:s|seconds)\b|(?<=\d )[A-Z][a-z]{2} [ \d]\d \d\d:\d\d(?= )"
 

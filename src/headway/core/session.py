@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from headway.core.attachments import Attachment
+from headway.core.details import Details
 from headway.core.errors import HeadwayError
 from headway.core.records import Call, Decision, Outcome
-
-# The details of a step that came through the endpoint: the number of its conversation, and whether it is
-# the one that ended its turn, with the agent's answer as its action.
-CONVERSATION, ANSWER = "conversation", "is_answer"
-# Marks a repeat that only the prompt of a later conversation shows, as with a scratchpad.
-REPEAT_IN_PROMPT = "repeat_in_prompt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +29,7 @@ class ModelStep:
     action: str | None = None
     observation: str = ""
     calls: tuple[Call, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     attachments: tuple[Attachment, ...] = ()
     is_repeat: bool = False
 
@@ -42,9 +37,9 @@ class ModelStep:
 class Ended(BaseException):
     """Ends the episode in mid-turn. Not an `Exception`, so that an agent's own handlers let it pass."""
 
-    def __init__(self, outcome: Outcome, details: dict[str, Any] | None = None) -> None:
+    def __init__(self, outcome: Outcome, details: Details | None = None) -> None:
         self.outcome = outcome
-        self.details = details or {}
+        self.details = details or Details()
 
 
 class ProgramFailed(HeadwayError):

@@ -12,7 +12,6 @@ from itertools import pairwise
 from headway.core.errors import Diverged, ModelError, Paused
 from headway.core.journal import MODEL, Entry, Journal
 from headway.core.messages import Request
-from headway.core.session import ANSWER, CONVERSATION
 from headway.endpoint.errors import error_reply
 from headway.endpoint.matching import Masks, RecordedCalls
 from headway.endpoint.split_secrets import with_secrets_joined
@@ -152,8 +151,8 @@ class JournaledCalls:
 
     def _is_turn_on_record(self) -> bool:
         """Then every call of it is too."""
-        details = [step.details or {} for step in self._journal.recorded_steps[self._journal.step - 1 :]]
-        return self._is_finished or any(ANSWER in one or CONVERSATION not in one for one in details)
+        details = [step.details for step in self._journal.recorded_steps[self._journal.step - 1 :]]
+        return self._is_finished or any(one.is_answer or one.conversation is None for one in details)
 
     def _diverged(self, request: Request, lead: str = "") -> Diverged:
         step, difference = self._waiting.difference(request)

@@ -14,7 +14,7 @@ from headway.core.guard import Attempt, Guard, actions_in, attempts_in
 from headway.core.loop import EpisodeLoop
 from headway.core.messages import Message, Reply, ToolCall
 from headway.core.records import Call, responses
-from headway.core.session import CONVERSATION, REPEAT_IN_PROMPT, ModelStep
+from headway.core.session import ModelStep
 from headway.core.text import to_json
 from headway.core.tool_defaults import defaults_for, schemas_of
 from headway.endpoint.requests import Incoming
@@ -114,7 +114,7 @@ class Conversations:
         step.thought = (
             "\n\n".join(filter(None, [reply.reasoning, message.text if message.tool_calls else ""])) or None
         )
-        step.details[CONVERSATION] = conversation.number
+        step.details.conversation = conversation.number
         pending.reply, pending.replied_at = message, self._clock()
         conversation.asked, conversation.latest, conversation.is_continued = asked, pending, False
 
@@ -127,7 +127,7 @@ class Conversations:
         )
         pending.step.calls, pending.step.observation = (replace(call, step=number),), responses([call.result])
         pending.step.attachments = call.attachments
-        pending.step.details[CONVERSATION] = 0
+        pending.step.details.conversation = 0
         attempts = attempts_in(pending.step.action, [call], "", call.attachments)
         pending.step.is_repeat = self._record(self._own_calls, attempts, pending.step)
 
@@ -187,7 +187,7 @@ class Conversations:
                 if self._record(
                     conversation.guard, [Attempt(action, answer) for action in _actions(reply)], step
                 ):
-                    step.is_repeat = step.details[REPEAT_IN_PROMPT] = True
+                    step.is_repeat = step.details.repeat_in_prompt = True
         if earlier:
             earlier.prompt = None
         self._scratchpads.note_prompt(prompt)

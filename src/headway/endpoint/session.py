@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from headway.core.context import Context, Scope, case_shift, on_branch
+from headway.core.details import Details, Refusal
 from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens, Paused
 from headway.core.guard import GUARD_RETRIES, advice, refusal, warning
 from headway.core.journal import Entry
@@ -20,7 +21,7 @@ from headway.core.options import RunOptions
 from headway.core.records import Call, Decision, ToolUse
 from headway.core.sandbox import TIMES
 from headway.core.secrets import same_but_for_secrets
-from headway.core.session import ANSWER, Ended, Endpoint
+from headway.core.session import Ended, Endpoint
 from headway.core.text import to_json
 from headway.endpoint.calls import JournaledCalls
 from headway.endpoint.client import Client
@@ -111,16 +112,11 @@ class EndpointSession:
         pending, recorded = self._conversations.pending, self._journal.recorded_steps
         last = pending[max(pending)] if pending else None
         known = recorded[last.step.number - 1] if last and last.step.number <= len(recorded) else None
-        if (
-            last is None
-            or not last.is_text
-            or last.is_whole
-            or (known and ANSWER not in (known.details or {}))
-        ):
+        if last is None or not last.is_text or last.is_whole or (known and not known.details.is_answer):
             await self._store_all()
         else:
             await self._store_all(but=last)
-            self._scope.details.update(last.step.details | {ANSWER: True})
+            self._scope.details.update(replace(last.step.details, is_answer=True))
             decision = replace(decision, thought=decision.thought or last.step.thought)
         known = recorded[self._loop.tally.steps] if self._loop.tally.steps < len(recorded) else None
         if (
@@ -237,23 +233,22 @@ class EndpointSession:
             request = self._refuse(pending, request, entry, objection)
         conversation.objection = objection
         if objection:
-            pending.step.details["warning"] = warning(objection)
+            pending.step.details.warning = warning(objection)
         self._conversations.accept(conversation, pending, asked, reply)
         self._reader.remember(replace(request, messages=asked), reply)
         return _raw(entry)
 
     def _refuse(self, pending: PendingStep, request: Request, entry: Entry, objection: str) -> Request:
         self._loop.tally.refusals += 1
-        attempt = {
+        attempt: Refusal = {
             "action": as_action(entry.answer.message),
             "thought": entry.answer.reasoning or None,
             "reason": objection,
         }
-        refused = pending.step.details.setdefault("refused", [])
-        refused.append(attempt)
+        refused = pending.step.details.refused = [*pending.step.details.refused, attempt]
         if len(refused) > GUARD_RETRIES:
             del self._conversations.pending[pending.step.number]
-            raise Ended("stuck", {"refused": refused})
+            raise Ended("stuck", Details(refused=refused))
         return with_notice(request, refusal(objection))
 
     async def _call(

@@ -14,7 +14,7 @@ from headway.core.control import Control
 from headway.core.episode import SUCCESS, Score, Unknown
 from headway.core.errors import first_cause
 from headway.core.journal import TOOL, Journal
-from headway.core.loop import OUT_OF_TIME, EpisodeLoop, Rules
+from headway.core.loop import EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
 from headway.models.gateway import Gateway
@@ -27,9 +27,6 @@ from headway.runner.scoring import Remains, decide_success, score_episode
 from headway.store.episodes import Record
 from headway.store.recorder import EpisodeRecorder, RowSink
 
-# Marks an episode that was scored after a resume had skipped its function tools.
-NOT_RERUN = "tools_not_rerun"
-_MARKED_ON_LOST_STATE = "marked_on_lost_state"
 _LOST = "A resume did not run its function tools again, and its scorer may read what they changed in memory."
 
 
@@ -79,7 +76,7 @@ class RecordedEpisode:
         imposed = {int(step): action for step, action in config.imposed.items()}
         models = {actor: {"model": spec} for actor, spec in config.actor_models.items()}
         rules = Rules(config.max_steps, config.guard, config.theta, imposed, models, config.may_repeat)
-        rules = replace(rules, ran_out_of_time=OUT_OF_TIME in record.tally.details)
+        rules = replace(rules, ran_out_of_time=record.tally.details.out_of_time)
         self.episode = EpisodeLoop(scope, rules)
         if endpoints:
             scope.session_of = partial(
@@ -125,7 +122,7 @@ class RecordedEpisode:
             if self.outcome_of(error) == "error" or not await self.episode.mark_unanswered(describe(error)):
                 raise
         else:
-            ending = OUT_OF_TIME if OUT_OF_TIME in self.tally.details else self.tally.outcome
+            ending = "out_of_time" if self.tally.details.out_of_time else self.tally.outcome
             await self.episode.mark_unanswered(str(ending))
 
     async def _play_turns(self) -> None:
@@ -159,7 +156,7 @@ class RecordedEpisode:
             decide_success(
                 replace(self._record, tally=self.tally), Unknown(f"{_LOST} To play it anew: {restart}")
             )
-            self.tally.details[_MARKED_ON_LOST_STATE] = True
+            self.tally.details.marked_on_lost_state = True
 
     async def score(self, stored: Record) -> None:
         """Once it has ended. `stored` is its record as the store has it now."""
@@ -198,7 +195,7 @@ class RecordedEpisode:
         if tally.why_unjudged:
             self.journal.control.notice_once(f"Some episodes are unjudged. {tally.why_unjudged}")
         if self._skipped and tally.scored:
-            tally.details[NOT_RERUN] = True
+            tally.details.tools_not_rerun = True
         if self.is_behind_record:
             tally = replace(self._record.tally, outcome=tally.outcome, error=tally.error)
         self._recorder.save_end(tally)
@@ -208,7 +205,7 @@ class RecordedEpisode:
         if self._sink is None or self.tally.outcome not in ("solved", "failed"):
             return False
         asked_now = self._skipped and self._job.config.task_settings.get("function") and not self._had_mark
-        return bool(asked_now or self._record.tally.details.get(_MARKED_ON_LOST_STATE))
+        return bool(asked_now or self._record.tally.details.marked_on_lost_state)
 
     def _tools_not_rerun(self) -> list[str]:
         kinds = {entry.kind for entry in self._record.past.entries.values()}

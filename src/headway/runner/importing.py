@@ -10,7 +10,6 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-from headway.analysis.diagnosis import GIVEN_FINDING
 from headway.analysis.episodes import rewards
 from headway.analysis.messages import CLOSING
 from headway.core.attachments import Attachment
@@ -22,7 +21,7 @@ from headway.core.guard import Guard, attempts_in
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.options import overlay
-from headway.core.records import WHY_UNJUDGED, Call, Opening, Outcome, Step, responses
+from headway.core.records import Call, Opening, Outcome, Step, responses
 from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import clean
 from headway.core.tool_defaults import defaults_for
@@ -151,7 +150,9 @@ def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record
         past.steps.append(step)
         past.entries[step.actor, number] = _entry(step, turn, messages[:place])
     if closing := messages[places[-1] + 1 :] if places else messages:
-        tally.details[CLOSING] = [[one.role, one.text, one.tool_call_id, *one.attachments] for one in closing]
+        tally.details.extras[CLOSING] = [
+            [one.role, one.text, one.tool_call_id, *one.attachments] for one in closing
+        ]
     _end(record, transcript, case)
     return record
 
@@ -165,9 +166,9 @@ def _judge(record: Record, case: CaseInfo, finding: Mapping[str, Any] | None) ->
     tally, faults = record.tally, faults_of(case, record.calls)
     tally.outcome = "unjudged"
     if finding and finding["cause"] == "unknown":
-        tally.details[WHY_UNJUDGED] = finding["detail"]
+        tally.details.unjudged = finding["detail"]
     elif faults and faults[0].is_unknown:
-        tally.details[WHY_UNJUDGED] = str(faults[0])
+        tally.details.unjudged = str(faults[0])
     elif case.checks_calls:
         tally.outcome = "failed" if faults else "solved"
 
@@ -191,7 +192,7 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
     tally.error, tally.started, tally.seconds = transcript.error, transcript.started, transcript.seconds
     tally.measured = bool(case.expected_calls)
     if transcript.finding and transcript.finding["cause"] != "unknown":
-        tally.details[GIVEN_FINDING] = transcript.finding
+        tally.details.finding = transcript.finding
     # A reward that is only the change in progress is not kept, so that it follows a corrected score.
     given = [step.reward for step in steps]
     for step in steps:

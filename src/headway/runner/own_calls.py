@@ -13,7 +13,6 @@ from typing import Any
 
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Reply, ToolCall
-from headway.core.session import ANSWER
 from headway.store.episodes import Record
 from headway.wire.incoming import json_object
 
@@ -30,7 +29,7 @@ class OwnReply:
 
 def own_replies(record: Record) -> Iterator[OwnReply]:
     """Leave out a turn's answer, and a reply whose calls Headway itself ran over MCP."""
-    answers = {step.number for step in record.past.steps if ANSWER in (step.details or {})}
+    answers = {step.number for step in record.past.steps if step.details.is_answer}
     served = _served_over_mcp(record)
     for step, entry in sorted(_delivered(record).items()):
         reply: Reply = entry.answer

@@ -16,7 +16,6 @@ from headway.core.context import Context, Scope
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOL, TOOLS_BRANCH, Entry, Journal, Past
 from headway.core.records import Feedback
-from headway.core.sandbox import USED_DIRECTLY
 from headway.core.secrets import restored
 from headway.plugins import registry
 from headway.plugins.failures import describe
@@ -92,8 +91,8 @@ class StateRebuilder:
         fix = "Give the scorer to the run itself."
         if self._config.sandbox_network:
             return f"It had a network, so its commands are not run again. {fix}"
-        details = [record.tally.details, *(step.details or {} for step in record.past.steps)]
-        if any(USED_DIRECTLY in one for one in details):
+        details = [record.tally.details, *(step.details for step in record.past.steps)]
+        if any(one.used_sandbox for one in details):
             return f"The agent ran commands there itself, and those are not on record. {fix}"
         if self._config.sandbox == "none" and not self._has_consent:
             return f"It isolates nothing, so its commands would run on this machine again. {HOW_TO_CONSENT}"

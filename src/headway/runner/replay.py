@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from headway.agents.output import OUTPUT, Output
+from headway.agents.output import Output
 from headway.core.config import EXTERNAL
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
 from headway.core.journal import TOOLS_BRANCH
 from headway.core.loop import EpisodeLoop
 from headway.core.records import Tally
-from headway.core.sandbox import TIMES, USED_DIRECTLY
+from headway.core.sandbox import TIMES
 from headway.core.secrets import same_but_for_secrets
 from headway.core.text import as_stored
 from headway.endpoint.matching import Masks
@@ -206,8 +206,8 @@ async def _replay_episode(
         program.recorded_output = output
     if any(branch == TOOLS_BRANCH for branch, _ in record.past.entries):
         coverage.saw("results in the sandbox" if config.agent_in_sandbox else "results of the task's tools")
-    details = [record.tally.details, *(step.details or {} for step in record.past.steps)]
-    if any(USED_DIRECTLY in detail for detail in details):
+    details = [record.tally.details, *(step.details for step in record.past.steps)]
+    if any(detail.used_sandbox for detail in details):
         coverage.missed("the commands that the agent itself ran in its sandbox, which are not on record")
     replayed = await _play(job, number, record, control, masks)
     if _has_other_case(record, replayed.episode):
@@ -223,7 +223,7 @@ def _has_other_case(record: Record, episode: EpisodeLoop) -> bool:
 
 
 def _output_in(tally: Tally) -> Output | None:
-    return Output(**tally.details[OUTPUT]) if OUTPUT in tally.details else None
+    return Output(**tally.details.stdout) if tally.details.stdout else None
 
 
 def _check_output(
@@ -250,7 +250,7 @@ async def _play(job: Job, number: int, record: Record, control: Control, masks: 
     try:
         await replayed.play()
     except Paused:
-        if recorded.scored and not (recorded.details.get("gave_up") or _was_cut(recorded, episode)):
+        if recorded.scored and not (recorded.details.gave_up or _was_cut(recorded, episode)):
             raise Diverged(
                 journal.step, f"the episode goes on, but it had ended as {recorded.outcome}"
             ) from None
@@ -280,4 +280,4 @@ async def _play(job: Job, number: int, record: Record, control: Control, masks: 
 
 def _was_cut(recorded: Tally, episode: EpisodeLoop) -> bool:
     """Its tokens ran out inside a recorded function, which therefore left no answer."""
-    return recorded.details.get("out_of_tokens") is True and episode.tally.steps == recorded.steps
+    return recorded.details.out_of_tokens and episode.tally.steps == recorded.steps

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from typing import Literal
 
 from headway.core.records import Tally
-from headway.runner.episode import NOT_RERUN
 from headway.runner.resolve import Job
 from headway.store.runs import Store
 
@@ -26,7 +25,7 @@ def resumptions(
     may_reopen = job.rerun_tools and not job.rules_change
     for number, _, tally in tallies:
         ended = tally.scored and not (tally.crashed and retry_crashed)
-        reopened = ended and may_reopen and store.record(run, number).tally.details.get(NOT_RERUN)
+        reopened = ended and may_reopen and store.record(run, number).tally.details.tools_not_rerun
         if number in restart or (job.why_not_repeatable and (reopened or not ended)):
             yield number, tally, "restart"
         else:

@@ -170,7 +170,7 @@ class Scheduler:
         except BaseException as error:
             tally.outcome, tally.error = "error", describe(error)
             if isinstance(error, NoVerdict):
-                tally.details["unusable_calls"] = error.calls
+                tally.details.unusable_calls = error.calls
             self._listener.raised(number, error)
             self._count_loss(error)
         recorded.save()  # First, since a close() may hang.

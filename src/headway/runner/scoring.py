@@ -9,19 +9,17 @@ from typing import Any
 
 from headway.analysis.episodes import episode_of
 from headway.core.context import Context, Scope, current_context, on_episode_thread
+from headway.core.details import Details
 from headway.core.episode import SUCCESS, Episode, Score, Unknown, no_sandbox
 from headway.core.errors import ContextOverflow, Diverged, HeadwayError, Interruption, ModelError, NoVerdict
 from headway.core.journal import SCORE_BRANCH, Journal, Past, Recorder
-from headway.core.records import WHY_UNJUDGED, Outcome, Tally
+from headway.core.records import Outcome, Tally
 from headway.core.sandbox import Sandbox
 from headway.core.secrets import restored
 from headway.core.signatures import takes
 from headway.plugins.failures import describe
 from headway.scoring.scorers import NamedScorer, as_score
 from headway.store.episodes import Record
-
-# Under this name an episode keeps its ending as it was played, if a scorer has changed it.
-_PLAYED = "played"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +67,7 @@ async def score_episode(
 
 
 def played_outcome(tally: Tally) -> Outcome | None:
-    outcome: Outcome | None = tally.details.get(_PLAYED, {}).get("outcome", tally.outcome)
+    outcome: Outcome | None = (tally.details.played or {}).get("outcome", tally.outcome)
     return outcome
 
 
@@ -79,10 +77,11 @@ def decide_success(record: Record, score: Score | Unknown) -> None:
     if tally.crashed:
         return
     ending = {"outcome": tally.outcome, "progress": tally.progress, "best_progress": tally.best_progress}
-    played = tally.details.pop(_PLAYED, ending)
+    played: dict[str, Any] = tally.details.played or ending
+    tally.details.played = None
     tally.outcome, tally.progress, tally.best_progress = (played[key] for key in ending)
     if isinstance(score, Unknown):
-        tally.outcome, tally.details[WHY_UNJUDGED] = "unjudged", score.reason
+        tally.outcome, tally.details.unjudged = "unjudged", score.reason
     elif score.value >= 1:
         tally.outcome, tally.progress, tally.best_progress = "solved", 1.0, 1.0
     elif tally.outcome in ("solved", "unjudged"):
@@ -93,7 +92,7 @@ def decide_success(record: Record, score: Score | Unknown) -> None:
         ]
         tally.outcome, tally.progress, tally.best_progress = "failed", before[-1], max(before)
     if tally.outcome != played["outcome"]:
-        tally.details[_PLAYED] = played
+        tally.details.played = played
 
 
 async def _journaled(
@@ -115,7 +114,7 @@ async def _journaled(
             ),
         )
         journal.step = record.tally.steps + 1
-        own = replace(scope, journal=journal, max_tokens=None, notes={}, details={}, rerun_tools=False)
+        own = replace(scope, journal=journal, max_tokens=None, notes={}, details=Details(), rerun_tools=False)
         try:
             return await _call(
                 scorer, episode, Context(own, f"{stem}{number}.", model={"model": judge} if judge else None)

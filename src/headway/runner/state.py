@@ -128,7 +128,7 @@ class StoredState:
         )
         # The task's calls are on the branch with no name.
         judged = [*takewhile(lambda entry: entry.branch in ("", USER_BRANCH), entries)][
-            : record.tally.details.get("unusable_calls", 0)
+            : record.tally.details.unusable_calls
         ]
         if (count := len(judged) or len(list(overflows))) and not record.scoring:
             self._store.forget_last_calls(self.run, number, count)

@@ -10,6 +10,7 @@ from typing import Any
 from headway.core.adapters import SOLE_ACTOR
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall
+from headway.core.details import Details
 from headway.core.episode import Score
 from headway.core.journal import MODEL, SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
@@ -126,15 +127,15 @@ def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
     instructions, opening, progress, case_id, case_key, case_body, notes, details, *totals = row
     texts, tally = record.texts, Tally(*totals)
     tally.error = tally.error and mask(clean(tally.error))
+    tally.notes, kept = texts.read_json(notes) or {}, texts.read_json(details) or {}
     if tally.measured is None and details is None:  # Format 1 kept both as notes.
-        notes, details = None, notes
-    tally.notes, tally.details = texts.read_json(notes) or {}, texts.read_json(details) or {}
-    if IN_SIGHT in tally.details:
-        tally.tools_in_sight = set(tally.details.pop(IN_SIGHT))
-    record.tally = tally
+        tally.notes, kept = format1.split_notes(tally.notes)
+    if IN_SIGHT in kept:
+        tally.tools_in_sight = set(kept.pop(IN_SIGHT))
+    attached = tuple(kept.pop(ATTACHED, ()))
+    record.tally, tally.details = tally, Details.from_stored(kept)
     if opening is not None:
         case = None if case_key is None else _read_case(texts, case_id, case_key, case_body)
-        attached = tuple(tally.details.pop(ATTACHED, ()))
         record.past.opening = Opening(texts.read(instructions), texts.read(opening), progress, case, attached)
 
 
@@ -155,31 +156,30 @@ def _read_steps(texts: Texts, rows: list[Any], tool_calls: list[Any]) -> list[St
     steps = []
     for number, actor, thought, action, observation, valid, progress, repeats, *rest in rows:
         notes, branch, parent, details, reward, time = rest
-        if time is None and details is None:  # Format 1 kept both as notes.
-            notes, details = None, notes
         said = texts.read_optional(thought), texts.read_optional(action), texts.read(observation)
         step = Step(
             number, actor, *said, bool(valid), progress, repeats, texts.read_json(notes), branch, parent
         )
-        step.details, step.calls = texts.read_json(details), tuple(made.get((branch, number), ()))
+        kept, step.calls = texts.read_json(details) or {}, tuple(made.get((branch, number), ()))
         step.reward, step.time = reward, to_seconds(time)
-        if step.details and ATTACHED in step.details:
-            _take_attachments(step, dict(step.details))
-        if step.details and CALL_FACTS in step.details:
-            _take_call_facts(step, dict(step.details))
+        if time is None and details is None:  # Format 1 kept both as notes.
+            step.notes, kept = format1.split_notes(step.notes or {})
+        if ATTACHED in kept:
+            _take_attachments(step, kept.pop(ATTACHED))
+        if CALL_FACTS in kept:
+            _take_call_facts(step, kept.pop(CALL_FACTS))
+        step.details = Details.from_stored(kept)
         steps.append(step)
     return steps
 
 
-def _take_call_facts(step: Step, details: dict[str, Any]) -> None:
+def _take_call_facts(step: Step, facts: list[Any]) -> None:
     step.calls = tuple(
         replace(call, has_result=has_result, defaults=defaults)
-        for call, (has_result, defaults) in zip(step.calls, details.pop(CALL_FACTS), strict=True)
+        for call, (has_result, defaults) in zip(step.calls, facts, strict=True)
     )
-    step.details = details or None
 
 
-def _take_attachments(step: Step, details: dict[str, Any]) -> None:
-    step.attachments, *of_calls = map(tuple, details.pop(ATTACHED))
+def _take_attachments(step: Step, attached: list[Any]) -> None:
+    step.attachments, *of_calls = map(tuple, attached)
     step.calls = tuple(replace(call, attachments=own) for call, own in zip(step.calls, of_calls, strict=True))
-    step.details = details or None

@@ -6,9 +6,10 @@ A command that reads leaves the file alone. The first write upgrades it: see upg
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from headway.core.details import list_in
+from headway.core.details import DEFAULTS
 from headway.core.journal import TOOL, Entry
 from headway.core.records import Call, Step
 from headway.store.schema import OVERVIEWS, TABLES_SINCE_2
@@ -46,8 +47,32 @@ def read_as_format_2(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
+def split_notes(both: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Tell the user's notes from Headway's details, by their names and shapes."""
+    details = {name: value for name, value in both.items() if _is_detail(name, value)}
+    return {name: value for name, value in both.items() if name not in details}, details
+
+
+def _is_detail(name: str, value: Any) -> bool:
+    match name, value:
+        case "observed" | "warning", str():
+            return True
+        case ("imposed" | "out_of_tokens" | "gave_up", True) | ("gave_up", str()) | ("unusable_calls", int()):
+            return True
+        case ("mark", {"verdict": str(), "answer": _, "reason": _}) | ("trimmed", {"dropped": int()}):
+            return True
+        case "level", {"floor": _, "things": _, "goal": _, "start": _}:
+            return True
+        case "world", {"tiles": _, "holders": _, "done": _}:
+            return True
+        case "refused" | "tools", [_, *_]:
+            keys = {"action", "thought", "reason"} if name == "refused" else {"name", "ok", "length"}
+            return all(isinstance(item, dict) and keys <= item.keys() for item in value)
+    return name not in (*DEFAULTS, "trimmed", "level", "world", "tools")
+
+
 def has_tools_note(step: Step) -> bool:
-    return not step.calls and bool(list_in(step.details, "tools", {"name", "ok", "length"}))
+    return not step.calls and "tools" in step.details.extras
 
 
 def calls_of(step: Step, entries: Iterable[Entry]) -> tuple[Call, ...]:
@@ -61,7 +86,7 @@ def calls_of(step: Step, entries: Iterable[Entry]) -> tuple[Call, ...]:
     ]
     made.sort(key=lambda entry: int(entry.branch.rpartition("/")[2]))
     calls, start = [], 0
-    for note in list_in(step.details, "tools", {"name", "ok", "length"}):
+    for note in step.details.extras["tools"]:
         start += len("RESPONSE ")
         result = step.observation[start : start + note["length"]]
         start += note["length"] + 1

@@ -62,13 +62,12 @@ class EpisodeRecorder:
             )
             for number, call in enumerate(step.calls)
         ]
-        details = step.details
+        details = step.details.to_stored()
         if step.attachments:
             attached = [step.attachments, *(call.attachments for call in step.calls)]
-            details = {**(details or {}), ATTACHED: attached}
+            details[ATTACHED] = attached
         if any(call.defaults or not call.has_result for call in step.calls):
-            facts = [[call.has_result, call.defaults] for call in step.calls]
-            details = {**(details or {}), CALL_FACTS: facts}
+            details[CALL_FACTS] = [[call.has_result, call.defaults] for call in step.calls]
         row = (
             step.number,
             step.actor,
@@ -94,7 +93,7 @@ class EpisodeRecorder:
 
     def save_end(self, tally: Tally) -> None:
         opening, case = self._columns_of_opening()
-        kept = tally.details
+        kept = tally.details.to_stored()
         if tally.tools_in_sight is not None:
             kept = kept | {IN_SIGHT: sorted(tally.tools_in_sight)}
         if self._opening and self._opening.attachments:

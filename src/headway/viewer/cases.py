@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from headway.analysis.diagnosis import Finding, diagnose
 from headway.analysis.messages import answer_of
-from headway.core.details import table_in
 from headway.core.text import to_json
 from headway.files.row import column_key
 from headway.store import totals
@@ -82,9 +82,9 @@ def _expected_and_given(record: Record, finding: Finding | None, answer: Any) ->
     return {"expected": _cell(answer), "given": _cell(said)}
 
 
-def _mark(record: Record) -> dict[str, Any]:
+def _mark(record: Record) -> Mapping[str, Any]:
     steps = record.past.steps
-    return (table_in(steps[-1].details, "mark", {"verdict", "answer", "reason"}) if steps else None) or {}
+    return (steps[-1].details.mark if steps else None) or {}
 
 
 def _cell(value: Any) -> str | float | None:

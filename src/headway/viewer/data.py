@@ -15,11 +15,9 @@ from headway.analysis.results import measure
 from headway.analysis.scores import measures_progress
 from headway.core.attachments import described, take_attachments
 from headway.core.config import EXTERNAL
-from headway.core.details import shown_notes
 from headway.core.errors import UsageError
 from headway.core.journal import steps_in_order
-from headway.core.records import Step, attachments_beside_calls
-from headway.core.session import CONVERSATION
+from headway.core.records import Step, attachments_beside_calls, shown_notes
 from headway.plugins.apps import app_of
 from headway.store import totals
 from headway.store.episodes import Record
@@ -139,11 +137,11 @@ class Data:
             "has_progress": tally.outcome != "unjudged" and self._has_progress(row),
             "app": app and app.viewer_data(self._store, row),
             "error": tally.error,
-            "ending": take_attachments(tally.details)[0] | tally.notes,
+            "ending": take_attachments(tally.details.to_stored())[0] | tally.notes,
             "case": record.case and record.case.id,
             "scores": {name: asdict(score) for name, score in record.scores.items()},
             "length": len(past.steps),
-            "has_last_turn": bool(tally.error or tally.details.get("refused"))
+            "has_last_turn": bool(tally.error or tally.details.refused)
             or totals.has_call_after(self._store, row.id, episode, len(past.steps)),
             "live": tally.outcome is None and is_live(self._store.path, row.id),
             "expected_calls": calls.expected_against_made(record),
@@ -224,7 +222,7 @@ def _partner(row: RunRow, record: Record) -> str | None:
         return "simulated user"
     if cells.get("user_script"):
         return "scripted user"
-    is_recorded = any(CONVERSATION in (step.details or {}) for step in record.past.steps[:1])
+    is_recorded = any(step.details.conversation is not None for step in record.past.steps[:1])
     return "task" if record.case or record.calls or is_recorded else None
 
 

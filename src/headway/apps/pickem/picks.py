@@ -97,7 +97,7 @@ def read_sheet(store: Store, row: RunRow) -> Sheet:
     for episode, _, tally in list(store.tallies(row.id)):
         sheet.is_whole = tally.outcome == "solved"
         for step in store.record(row.id, episode, with_calls=False).past.steps:
-            details = step.details or {}
+            details = step.details.extras
             sheet.skipped += details.get("week", {}).get("skipped", ())
             sheet.byes += details.get("week", {}).get("byes", ())
             sheet.missing += [*details.get("week", {}).get("missing", ()), *details.get("missing", ())]

@@ -8,8 +8,7 @@ from typing import Any
 from rich.console import Group
 from rich.text import Text
 
-from headway.core.details import shown_notes, table_in
-from headway.core.records import Step
+from headway.core.records import Step, shown_notes
 from headway.core.text import excerpt, printable
 
 _SIGNS = {
@@ -38,12 +37,12 @@ class Scene:
         self._plans: dict[str, str] = {}
 
     def add(self, step: Step) -> None:
-        details = shown_notes(step)
-        if level := table_in(details, "level", {"floor", "things", "goal", "start"}):
+        extras = step.details.extras
+        if level := extras.get("level"):
             self._level = level
             self._now = {"tiles": list(level["start"].values()), "holders": {}, "done": []}
-        self._now = table_in(details, "world", {"tiles", "holders", "done"}) or self._now
-        if (plan := details.get("plan")) is not None:
+        self._now = extras.get("world") or self._now
+        if (plan := shown_notes(step).get("plan")) is not None:
             self._plans[step.actor] = excerpt(
                 ", ".join(map(str, plan)) if isinstance(plan, list) else str(plan)
             )

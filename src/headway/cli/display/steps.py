@@ -1,12 +1,9 @@
 """Steps in colour, for `--verbose`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from rich.text import Text
 
 from headway.analysis.transcripts import keyword_messages
-from headway.core.details import refusals_in, shown_notes, table_in
+from headway.core.details import Details, Marking
 from headway.core.guard import repetition_rate
 from headway.core.records import Step, Tally
 from headway.core.task_info import SOLE_ACTOR
@@ -29,23 +26,24 @@ def describe_step(episode: int, step: Step, tally: Tally) -> Text:
             f"episode {episode} · {printable(step.actor)}'s step {step.number}, for step {step.parent}",
             "bold",
         )
-    details = shown_notes(step)
+    details = step.details
     _add_refusals(text, details)
-    if (trimmed := table_in(details, "trimmed", {"dropped"})) and isinstance(trimmed["dropped"], int):
+    if trimmed := details.extras.get("trimmed"):
         _add(text, "trimmed", f"{count(trimmed['dropped'], 'old step')} left out of the prompt", "yellow")
     if step.thought:
         _add(text, "thought", step.thought, "blue")
     _add(text, "action", "(none could be read)" if step.action is None else step.action, "cyan")
     _add(text, "observation", step.observation, "green" if step.valid else "red")
-    if warning := details.get("warning"):
-        _add(text, "warning", str(warning), "yellow")
-    _add_mark(text, details.get("mark"))
+    if details.warning:
+        _add(text, "warning", details.warning, "yellow")
+    if details.mark:
+        _add_mark(text, details.mark)
     return text
 
 
 def describe_messages(step: Step) -> Text:
     """A step in the words of the keyword protocol. A nested agent's are indented under its name."""
-    lines = [(f"refused: {refusal['action']}", "yellow") for refusal in refusals_in(step.details)]
+    lines = [(f"refused: {refusal['action']}", "yellow") for refusal in step.details.refused]
     if step.thought:
         lines.append((step.thought, "dim"))
     if step.action is None:
@@ -70,18 +68,17 @@ def describe_ending(episode: int, tally: Tally) -> Text:
     return text.append("\n")
 
 
-def _add_mark(text: Text, mark: object) -> None:
-    # A user's own task may keep anything under this name.
-    if not isinstance(mark, Mapping) or not (style := _VERDICT_STYLES.get(str(mark.get("verdict")))):
+def _add_mark(text: Text, mark: Marking) -> None:
+    if not (style := _VERDICT_STYLES.get(mark["verdict"])):
         return
-    answer, reason = mark.get("answer"), mark.get("reason")
+    answer, reason = mark["answer"], mark["reason"]
     _add(text, "answer found", "(none)" if answer is None else str(answer), "cyan")
     _add(text, "mark", f"{mark['verdict']}: {reason}" if reason else mark["verdict"], style)
 
 
-def _add_refusals(text: Text, details: Mapping[str, Any]) -> None:
-    for refusal in refusals_in(details):
-        _add(text, "refused", refusal["action"], "yellow")
+def _add_refusals(text: Text, details: Details) -> None:
+    for refusal in details.refused:
+        _add(text, "refused", str(refusal["action"]), "yellow")
 
 
 def _add(text: Text, label: str, value: str, style: str) -> None:

@@ -21,7 +21,7 @@ _STEPS_TOLD = 12
 def final_answer(record: Record) -> str:
     """As it was marked, without what the agent said around it."""
     last = record.past.steps[-1]
-    return str((last.details or {}).get("mark", {}).get("answer") or last.action or "")
+    return str((last.details.mark and last.details.mark["answer"]) or last.action or "")
 
 
 def worked_example(record: Record, style: Style, is_brief: bool) -> str:

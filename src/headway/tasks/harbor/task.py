@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from headway.core.cases import CaseInfo, content_key
-from headway.core.context import Context, add_detail, journal_of
+from headway.core.context import Context, add_detail, details_of, journal_of
+from headway.core.details import Marking
 from headway.core.errors import UsageError, unknown_name
 from headway.core.options import RunOptions
 from headway.core.records import Decision, Feedback, Observation
@@ -148,8 +149,9 @@ class _Solver:
 def _feedback(verdict: Verdict, action: str, context: Context) -> Feedback:
     reward = reward_of(verdict)
     stated = ", ".join(f"{name} {value:g}" for name, value in verdict["rewards"].items())
-    mark = {"verdict": "right" if reward >= 1 else "wrong", "answer": action[:400]}
-    add_detail(context, "mark", mark | {"reason": f"The tests gave {stated}."})
+    details_of(context).mark = Marking(
+        verdict="right" if reward >= 1 else "wrong", answer=action[:400], reason=f"The tests gave {stated}."
+    )
     text, progress = f"{stated}\n{verdict['output']}".strip(), min(max(reward, 0.0), 1.0)
     return Feedback(text, progress, solved=reward >= 1, done=True, reward=reward)
 

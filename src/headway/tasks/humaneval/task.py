@@ -10,7 +10,8 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from headway.core.context import Context, add_detail
+from headway.core.context import Context, details_of
+from headway.core.details import Marking
 from headway.core.errors import check_number
 from headway.core.records import Decision, Feedback, Observation
 from headway.core.text import excerpt, to_json
@@ -58,8 +59,11 @@ class HumanEval:
         # Journaled, since some of the tests draw random inputs.
         reason = await context.record_async("tests", check, code)
         passed = reason == "passed"
-        mark = {"verdict": "right" if passed else "wrong", "answer": excerpt(code, 400)}
-        add_detail(context, "mark", mark | {"reason": "It passed every test." if passed else reason})
+        details_of(context).mark = Marking(
+            verdict="right" if passed else "wrong",
+            answer=excerpt(code, 400),
+            reason="It passed every test." if passed else reason,
+        )
         return Feedback("Right.", solved=True) if passed else Feedback(f"Wrong. {reason}", done=True)
 
     def solver(self) -> _Solver:

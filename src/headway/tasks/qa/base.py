@@ -6,7 +6,8 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from headway.core.context import Context, add_detail
+from headway.core.context import Context, add_detail, details_of
+from headway.core.details import Marking
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
 from headway.core.text import excerpt, to_json
@@ -104,10 +105,9 @@ class CaseTask:
 
     def _feedback_on(self, mark: Mark, context: Context) -> Feedback:
         answer = mark.answer and excerpt(mark.answer, _KEPT_OF_ANSWER)
-        detail = {"verdict": mark.verdict, "answer": answer, "reason": mark.reason}
-        # A row may name the right choice by its text or its position.
-        letters = {"expected": " or ".join(self._case.answers)} if self._case.choices else {}
-        add_detail(context, "mark", detail | letters)
+        marking = details_of(context).mark = Marking(verdict=mark.verdict, answer=answer, reason=mark.reason)
+        if self._case.choices:  # A row may name the right choice by its text or its position.
+            marking["expected"] = " or ".join(self._case.answers)
         if mark.verdict == "right":
             return Feedback("Right.", solved=True)
         if mark.verdict == "unreadable":

@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from headway.core.cases import CaseInfo, content_key
-from headway.core.context import Context, add_detail
+from headway.core.context import Context, details_of
+from headway.core.details import Marking
 from headway.core.errors import unknown_name
 from headway.core.records import Decision, Feedback, Observation
 from headway.core.text import to_json
@@ -83,10 +84,8 @@ class Repair:
         of_shown, of_hidden = _count(project.tests), _count(project.hidden)
         said = f"{shown} of {of_shown} tests pass, and {hidden} of {of_hidden} hidden ones."
         is_solved = (shown, hidden) == (of_shown, of_hidden)
-        add_detail(
-            context,
-            "mark",
-            {"verdict": "right" if is_solved else "wrong", "answer": action[:400], "reason": said},
+        details_of(context).mark = Marking(
+            verdict="right" if is_solved else "wrong", answer=action[:400], reason=said
         )
         return Feedback(said, 1.0 if is_solved else self._progress(shown), solved=is_solved, done=True)
 

@@ -33,4 +33,4 @@ def remarks(opening: Opening, steps: Sequence[Step]) -> Iterator[Remark]:
 
 
 def _seen(step: Step) -> Grid:
-    return read_grid((step.details or {})["observed"])
+    return read_grid(step.details.observed)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from headway.core.control import current_control
+from headway.core.details import Details
 from headway.core.session import Ended
 from headway.core.threads import in_thread
 from headway.tasks.world.actions import Action, read_action
@@ -40,7 +41,7 @@ class WorldSolver:
         why = "there is no win" if verdict and verdict.certain else "it found no win, though there may be one"
         why = why if verdict else "the goal has no conditions to search for"
         current_control().notice_once(f"The solver gives up: {why}.")
-        raise Ended("failed", {"gave_up": why})
+        raise Ended("failed", Details(gave_up=why))
 
     def _follow(self, node: Node, actions: Sequence[Action]) -> None:
         for action in actions:
