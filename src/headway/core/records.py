@@ -164,6 +164,8 @@ class Step:
     time: float | None = field(default=None, compare=False)
     # Those of its observation, which start with those of its calls.
     attachments: tuple[Attachment, ...] = ()
+    # Its episode stopped before it, or a step before it, had all its results. A resume makes it anew.
+    is_draft: bool = field(default=False, compare=False)
 
     @property
     def actors_branch(self) -> str:
