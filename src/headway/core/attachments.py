@@ -130,18 +130,18 @@ def described(attachment: Attachment) -> dict[str, Any]:
 def take_attachments(value: Any) -> tuple[Any, list[tuple[Place, Attachment]]]:
     """A copy with a label for each attachment within its lists and dicts, and where each one was."""
     found: list[tuple[Place, Attachment]] = []
+    return _with_labels(value, [], found), found
 
-    def copied(part: Any, place: Place) -> Any:
-        if isinstance(part, Attachment):
-            found.append((place, part))
-            return label(part)
-        if isinstance(part, dict):
-            return {key: copied(item, [*place, key]) for key, item in part.items()}
-        if isinstance(part, list | tuple):
-            return [copied(item, [*place, number]) for number, item in enumerate(part)]
-        return part
 
-    return copied(value, []), found
+def _with_labels(part: Any, place: Place, found: list[tuple[Place, Attachment]]) -> Any:
+    if isinstance(part, Attachment):
+        found.append((place, part))
+        return label(part)
+    if isinstance(part, dict):
+        return {key: _with_labels(item, [*place, key], found) for key, item in part.items()}
+    if isinstance(part, list | tuple):
+        return [_with_labels(item, [*place, number], found) for number, item in enumerate(part)]
+    return part
 
 
 def put_attachments(value: Any, found: Iterable[tuple[Place, Attachment]]) -> Any:

@@ -7,6 +7,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -17,31 +18,19 @@ class CallQueue:
     """Functions that the loop posts for one thread to run."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = SimpleQueue()
 
     def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[T] = loop.create_future()
-        variables = contextvars.copy_context()
-
-        def job() -> None:
-            result, error = None, None
-            try:
-                result = variables.run(function)
-            except (StopIteration, GeneratorExit) as stop:  # A future cannot carry these.
-                error = RuntimeError(f"the function raised {type(stop).__name__}")
-                error = error.with_traceback(stop.__traceback__)
-            except BaseException as raised:
-                error = raised  # type: ignore[assignment]
-            with suppress(RuntimeError):  # The loop has closed, so nobody waits.
-                loop.call_soon_threadsafe(_settle, future, result, error)
-
-        self._jobs.put(job)
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._jobs.put((partial(contextvars.copy_context().run, function), future))
         return future
 
     def serve(self) -> None:
         while job := self._jobs.get():
-            job()
+            function, future = job
+            with suppress(RuntimeError):  # The loop has closed, so nobody waits.
+                future.get_loop().call_soon_threadsafe(_settle, future, *_outcome_of(function))
+            del function, future  # An error's traceback holds this frame, which must not hold the error.
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -72,6 +61,16 @@ async def in_thread(function: Callable[[], T]) -> T:
         return await worker.call(function)
     finally:
         worker.close()
+
+
+def _outcome_of(function: Callable[[], T]) -> tuple[T | None, BaseException | None]:
+    try:
+        return function(), None
+    except (StopIteration, GeneratorExit) as stop:  # A future cannot carry these.
+        name = type(stop).__name__
+        return None, RuntimeError(f"the function raised {name}").with_traceback(stop.__traceback__)
+    except BaseException as error:
+        return None, error
 
 
 def _settle(future: asyncio.Future[Any], result: object, error: BaseException | None) -> None:

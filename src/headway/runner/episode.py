@@ -200,6 +200,15 @@ class RecordedEpisode:
             tally = replace(self._record.tally, outcome=tally.outcome, error=tally.error)
         self._recorder.save_end(tally)
 
+    async def close(self) -> None:
+        """It also breaks the reference cycles, so that the episode is freed without the collector."""
+        try:
+            await self.episode.close()
+        finally:
+            self._scope.session_of = None
+            for current in self.episode.actors.values():
+                current.session = None
+
     def _was_marked_on_lost_state(self) -> bool:
         """Tell whether the scoring function of `qa` was asked after a resume had skipped tools."""
         if self._sink is None or self.tally.outcome not in ("solved", "failed"):

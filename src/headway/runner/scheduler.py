@@ -11,7 +11,6 @@ from typing import Protocol
 from headway.core.config import RunConfig
 from headway.core.control import Control, Listener, active_control
 from headway.core.errors import Diverged, Interruption, ModelError, NoVerdict, Paused, StoreError
-from headway.core.loop import EpisodeLoop
 from headway.core.records import Step, Tally
 from headway.core.text import printable
 from headway.models.budget import SharedBudget
@@ -157,7 +156,7 @@ class Scheduler:
         try:
             await self._play_and_score(number, recorded)
         except Diverged:
-            await self._close(recorded.episode)
+            await self._close(recorded)
             raise
         except KeyboardInterrupt as interrupt:
             tally.outcome = tally.error = None
@@ -165,16 +164,16 @@ class Scheduler:
         except (Paused, asyncio.CancelledError):
             tally.outcome = tally.error = None  # Even if it had ended, its scores are missing.
             recorded.save()
-            await self._close(recorded.episode)
+            await self._close(recorded)
             raise
         except BaseException as error:
             tally.outcome, tally.error = "error", describe(error)
             if isinstance(error, NoVerdict):
                 tally.details.unusable_calls = error.calls
-            self._listener.raised(number, error)
+            self._report(number, error)
             self._count_loss(error)
         recorded.save()  # First, since a close() may hang.
-        await self._close(recorded.episode)
+        await self._close(recorded)
         if tally.outcome:
             self._listener.episode_ended(number, tally)
 
@@ -187,7 +186,7 @@ class Scheduler:
             if recorded.outcome_of(error) == "error":
                 raise
             recorded.tally.outcome, recorded.tally.error = "failed", describe(error)
-            self._listener.raised(number, error)
+            self._report(number, error)
         config = self._job.config
         # A recording says so in its last line.
         if (
@@ -201,13 +200,17 @@ class Scheduler:
             await recorded.score(await self._state.record(number))
         self._lost_in_a_row = 0
 
-    async def _close(self, episode: EpisodeLoop) -> None:
+    async def _close(self, recorded: RecordedEpisode) -> None:
         try:
-            await episode.close()
+            await recorded.close()
         except asyncio.CancelledError:
             raise
         except BaseException as error:
             self._control.notice(f"An episode's close() failed: {describe(error)}")
+
+    def _report(self, number: int, error: BaseException) -> None:
+        self._listener.raised(number, error)
+        error.__traceback__ = None  # Its frames hold the error in turn, and the whole episode.
 
     def _count_loss(self, error: BaseException) -> None:
         self._lost_in_a_row = self._lost_in_a_row + 1 if isinstance(error, ModelError) else 0
