@@ -3,7 +3,7 @@
 import json
 
 from headway.core.secrets import mask
-from headway.endpoint.split_secrets import _join
+from headway.wire.split_secrets import _join
 
 
 def test_a_short_password_stays_beside_its_name():

@@ -11,15 +11,12 @@ from aiohttp import web
 
 import headway
 from headway import Message, Request, ToolCall, ToolSpec
-from headway.core.messages import RequestOptions
-from headway.core.options import ModelSettings
-from headway.models.remote import _Stream
+from headway.core.messages import RequestOptions, parse_object
 from headway.net.events import EventSplitter
-from headway.wire.arguments import parse_object
 from headway.wire.calls import repaired_reply
-from headway.wire.chat import ChatWire
+from headway.wire.chat import CHAT
+from headway.wire.listening import Listener
 from headway.wire.markup import MarkupReader, for_listener, read_markup
-from headway.wire.quirks import PROVIDERS
 from support import ask_once, wires
 from support.server import error, stream
 from support.wires import Answer
@@ -281,12 +278,12 @@ def as_chunks(deltas, finish, chance):
 
 def read_stream(deltas, chance, finish="stop"):
     """The reply and what was heard. A socket may join small chunks, so this goes without one."""
-    wire, heard, splitter = ChatWire("m", PROVIDERS["vllm"], ModelSettings()), [], EventSplitter()
-    listening = _Stream(wire.assembly(), Request(ASKED.messages, ASKED.options, on_text=heard.append), "")
+    heard, splitter = [], EventSplitter()
+    listening = Listener(CHAT.assembly(), Request(ASKED.messages, ASKED.options, on_text=heard.append), "")
     for chunk in as_chunks(deltas, finish, chance):
         for data in splitter.feed(chunk):
             listening.hear(data)
-    reply = repaired_reply(wire.reply(listening.assembly.whole()), ASKED)
+    reply = repaired_reply(CHAT.read_reply(listening.assembly.whole(), "m"), ASKED)
     listening.finish(reply.text)
     return reply, "".join(heard)
 
@@ -358,9 +355,7 @@ def test_each_reported_reply_gives_its_calls_and_answer(server, case, streamed):
 @pytest.mark.parametrize("case", REPORTED, ids=lambda case: case["name"])
 def test_each_reported_reply_is_the_same_wherever_its_stream_is_split(case):
     expected = repaired_reply(
-        ChatWire("m", PROVIDERS["vllm"], ModelSettings()).reply(
-            {"choices": [{"message": as_message(case), "finish_reason": case["finish"]}]}
-        ),
+        CHAT.read_reply({"choices": [{"message": as_message(case), "finish_reason": case["finish"]}]}, "m"),
         ASKED,
     )
     assert list(filter(None, cities(expected.tool_calls))) == case["calls"]
@@ -461,8 +456,7 @@ def test_fragments_are_joined_into_the_calls_that_were_meant(name):
 @pytest.mark.parametrize("name", MESSAGES)
 def test_a_bent_message_reads_the_same_whole_and_streamed(name):
     message, expected = MESSAGES[name]
-    wire = ChatWire("m", PROVIDERS["vllm"], ModelSettings())
-    reply = repaired_reply(wire.reply({"choices": [{"message": message}]}), ASKED)
+    reply = repaired_reply(CHAT.read_reply({"choices": [{"message": message}]}, "m"), ASKED)
     assert (cities(reply.tool_calls), reply.text) == (expected, "")
     assert all(call.name == "weather" for call in reply.tool_calls)
     assert read_stream([message], random.Random(0)) == (reply, "")
@@ -553,7 +547,7 @@ def test_geminis_finish_reasons_with_no_message_are_the_models_own_reply(server,
     payload = {"choices": [{"finish_reason": reason, "index": 0}]}
     server.script(lambda call: stream(call, [payload]) if streamed else web.json_response(payload))
     reply = ask_once(**server.options("gemini/g"), stream=streamed)
-    assert (reply.text, reply.finish, reply.reasoning, len(server.calls)) == ("", finish, reason, 1)
+    assert (reply.text, reply.finish, reply.error, len(server.calls)) == ("", finish, reason, 1)
 
 
 def test_the_words_before_a_malformed_call_are_not_the_answer(server):

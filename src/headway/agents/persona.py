@@ -80,7 +80,7 @@ class PersonaAgent:
     def _decide(self, reply: Reply, context: Context) -> Decision:
         self._said, self._dropped, tools = reply.message, False, context.tools
         text, reasoning = split_reasoning(reply.text)
-        thought, cut_off = reply.reasoning or reasoning or None, reply.finish == "length"
+        thought, cut_off = reply.reasoning or reasoning or reply.error or None, reply.finish == "length"
         if reply.tool_calls and not cut_off:
             uses = tuple(ToolUse(call.name, call.arguments, native=True) for call in reply.tool_calls)
             action = "\n".join(_as_keyword_message(call, tools) for call in reply.tool_calls)

@@ -47,7 +47,9 @@ class React:
         # An invented observation is left out, or the model would go on to believe it.
         kept = reading.kept if reading.action else reading.kept[:KEPT_OF_UNREADABLE]
         self._said: Message = reply.message if kept == reply.text.strip() else Message("assistant", kept)
-        return Decision(reading.action, reading.thought or reply.reasoning or None, reading.problem)
+        return Decision(
+            reading.action, reading.thought or reply.reasoning or reply.error or None, reading.problem
+        )
 
 
 def _read(reply: Reply, form: Form | None, context: Context) -> Reading:

@@ -21,8 +21,8 @@ from headway.core.text import to_json
 from headway.files.rows import read_data_text
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
+from headway.wire.chat import with_attachments
 from headway.wire.incoming import as_action
-from headway.wire.parts import chat_messages
 
 Json = dict[str, Any]
 
@@ -162,7 +162,7 @@ def _line(messages: list[Message], learnt: list[int], tools: list[Json], given: 
     for place in set(range(len(written))).difference(learnt):
         if written[place]["role"] == "assistant":
             written[place]["weight"] = 0
-    written = chat_messages(zip(written, (message.attachments for message in kept), strict=True))
+    written = with_attachments(zip(written, (message.attachments for message in kept), strict=True))
     if not tools and any("tool_calls" in message for message in written):
         tools = list(given)
     return {"messages": written, "tools": tools} if tools else {"messages": written}

@@ -159,7 +159,7 @@ class _Trace:
         times = start, self._end(start, entry.seconds or 0)
         name = f"chat {facts['gen_ai.request.model'] or ''}".rstrip()
         span_id = self._span_id("chat", entry.branch, entry.number)
-        return self._span(name, span_id, parent, times, facts, reply.reasoning) | {"kind": _CLIENT}
+        return self._span(name, span_id, parent, times, facts, reply.error) | {"kind": _CLIENT}
 
     def _tool(self, step: Step, place: int, call_id: str | None, parent: str) -> Iterator[Json]:
         call = step.calls[place]

@@ -14,14 +14,14 @@ from headway.core.episode import SUCCESS, Score
 from headway.core.errors import UsageError
 from headway.core.records import OUTCOMES, Outcome
 from headway.core.text import clean, excerpt, to_json
-from headway.core.tool_defaults import schemas_of
 from headway.core.tool_results import patterns_in
 from headway.files.json_rows import json_values
 from headway.files.row import column_key, numbered, row_error
 from headway.files.rows import read_data_text
 from headway.models.keys import guard_known_keys
 from headway.runner.importing import Transcript
-from headway.wire.incoming import read_turns
+from headway.wire.formats import read_log
+from headway.wire.tool_definitions import schemas_of
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".gz")
 # Any other field of a line is a column of its case.
@@ -138,7 +138,7 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
     # Headway exports an episode that failed before its first message too.
     is_empty = "format" in fields and fields["messages"] == []
     turns = (
-        [] if is_empty else read_turns(fields["messages"], fields.get("system") or fields.get("instructions"))
+        [] if is_empty else read_log(fields["messages"], fields.get("system") or fields.get("instructions"))
     )
     replies = [turn for turn in turns if turn.message.role == "assistant"]
     for turn in replies:

@@ -206,9 +206,7 @@ class Context:
             scope.tokens += reply.usage.input + reply.usage.output
         if reply.finish == "overflow":
             wrote = reply.usage.output > 0
-            raise ContextOverflow(
-                "The context filled up while the model wrote." if wrote else reply.reasoning
-            )
+            raise ContextOverflow("The context filled up while the model wrote." if wrote else reply.error)
         return reply
 
     def record(self, name: str, function: Callable[..., Any], *args: Any, side_effects: bool = False) -> Any:
@@ -276,9 +274,7 @@ class Context:
             return await self._scope.model.complete(request)
         except ContextOverflow as overflow:
             # The agent will act on this, so it is an answer from outside like any other.
-            return Reply(
-                Message("assistant", ""), finish="overflow", reasoning=clean(str(overflow)), cost=0.0
-            )
+            return Reply(Message("assistant", ""), finish="overflow", error=clean(str(overflow)), cost=0.0)
 
 
 def wait_in(

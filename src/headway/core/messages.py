@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 from headway.core.attachments import Attachment, checked_attachments
 from headway.core.errors import UsageError
 from headway.core.forms import Form
-from headway.core.text import clean
+from headway.core.text import as_stored, clean
 
 Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow", "interrupted", "rejected"]
 _ROLES = frozenset({"system", "user", "assistant", "tool"})
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+# Python reads NaN and Infinity, which servers refuse.
+STRICT_JSON = json.JSONDecoder(parse_constant=_refuse_constant)
+_LENIENT_JSON = json.JSONDecoder(strict=False)
+
+
+def parse_object(text: str, decoder: json.JSONDecoder = STRICT_JSON) -> dict[str, Any] | None:
+    """The JSON object, or None if the text is anything else."""
+    try:
+        value = decoder.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 class _Signal(str):
@@ -39,13 +58,40 @@ class ToolSpec:
             raise UsageError(f"A tool's name is 1 to 64 letters, digits, _ or -, not {self.name!r}.")
 
 
+class _ParsedOnce:
+    """The slot is no field, so it is neither stored nor part of the cache's key."""
+
+    __slots__ = ("_parsed",)
+    _parsed: tuple[dict[str, Any], bool]
+
+
 @dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolCall(_ParsedOnce):
     """A model's call of a tool. `arguments` is its own text, and may not be valid JSON."""
 
     id: str
     name: str
     arguments: str
+
+    @property
+    def parsed(self) -> dict[str, Any]:
+        """The arguments as an object, or an empty one if they are anything else. Do not change it."""
+        return self._parse()[0]
+
+    @property
+    def is_well_formed(self) -> bool:
+        """Whether the arguments are a JSON object that any server would take."""
+        return self._parse()[1]
+
+    def _parse(self) -> tuple[dict[str, Any], bool]:
+        if not hasattr(self, "_parsed"):
+            strict = parse_object(self.arguments)
+            value = parse_object(self.arguments, _LENIENT_JSON) if strict is None else strict
+            try:
+                object.__setattr__(self, "_parsed", (as_stored(value or {}), strict is not None))
+            except RecursionError:
+                object.__setattr__(self, "_parsed", ({}, False))
+        return self._parsed
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +105,8 @@ class Message:
     # JSON that a provider wants back unchanged, such as signed reasoning.
     echo: str | None = field(default=None, repr=False)
     attachments: Sequence[Attachment] = ()
+    # A fingerprint of what else it held when it was read, so that two that differ there are not equal.
+    unread: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.attachments != ():
@@ -186,6 +234,8 @@ class Reply:
     # True if another run paid for it.
     reused: bool = False
     raw: RawReply | None = field(default=None, repr=False)
+    # Why there is no answer, where the request was refused or did not fit.
+    error: str = ""
 
     @property
     def text(self) -> str:

@@ -10,16 +10,6 @@ from headway.core.cases import CaseInfo
 _DEEPEST = 8
 
 
-def schemas_of(tools: Any) -> dict[str, Any]:
-    """Give each tool's parameters by its name, from definitions in OpenAI's forms or in Anthropic's."""
-    schemas = {}
-    for tool in tools if isinstance(tools, list) else ():
-        inner = _field(tool, "function") or _field(tool, "custom") or tool
-        if isinstance(name := _field(inner, "name"), str):
-            schemas[name] = _field(inner, "parameters") or _field(inner, "input_schema")
-    return schemas
-
-
 def defaults_for(case: CaseInfo | None, arguments: dict[str, Any], schema: Any) -> dict[str, Any]:
     """Give the arguments that defaults complete. Only those that the case expects are worth storing."""
     if case is None or not case.expected_calls:

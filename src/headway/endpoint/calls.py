@@ -12,13 +12,12 @@ from itertools import pairwise
 from headway.core.errors import Diverged, ModelError, Paused
 from headway.core.journal import MODEL, Entry, Journal
 from headway.core.messages import Request
-from headway.endpoint.errors import error_reply
 from headway.endpoint.matching import Masks, RecordedCalls
-from headway.endpoint.split_secrets import with_secrets_joined
 from headway.endpoint.upstream import Upstream
 from headway.models.forwarding import rejection
-from headway.models.own_provider import provider_of
+from headway.wire.formats import error_reply
 from headway.wire.proxied import as_proxied
+from headway.wire.split_secrets import with_secrets_joined
 
 # Beside twice the longest pause on record: how long a request waits for the recorded ones to be made.
 _PATIENCE_SECONDS = 3.0
@@ -88,7 +87,7 @@ class JournaledCalls:
             if len(self._waiting.left) == left:
                 raise self._diverged(request, f"no recorded request came for {self._patience:.0f} s, and ")
 
-    async def make(self, request: Request, knows_previous: bool, place: Callable[[Entry], None]) -> Entry:
+    async def make(self, request: Request, place: Callable[[Entry], None]) -> Entry:
         """`place` gives the entry its branch and its step, once there is a reply."""
         recorder, began = self._journal.live_recorder(), self._journal.clock()
         if self._upstream is None:
@@ -98,11 +97,11 @@ class JournaledCalls:
         entry.model = self._upstream.model_of(as_proxied(request))
         try:
             sent = replace(request, index=number, seed=self._next_seed(request))
-            entry.answer = await self._upstream.complete(sent, knows_previous)
+            entry.answer = await self._upstream.complete(sent)
         except ModelError as failure:
             self.note_failure(request, failure)
             entry.answer = rejection(
-                str(failure), error_reply(provider_of(as_proxied(request)), 502, str(failure))
+                str(failure), error_reply(as_proxied(request).provider, 502, str(failure))
             )
             self._outages.append(entry)
             raise
@@ -124,7 +123,7 @@ class JournaledCalls:
         for outage in [one for one in self._outages if one.request.messages[-1].text == question]:
             if self._masks.identity(outage.request) not in self.failures:
                 self._outages.remove(outage)  # It was a plain retry.
-            elif outage.request.envelope.fields.get("model") != answered.request.envelope.fields.get("model"):
+            elif as_proxied(outage.request).model != as_proxied(answered.request).model:
                 self._outages.remove(outage)
                 outage.branch, outage.step = f"{self._actor}/requests", answered.step
                 found.append(outage)

@@ -16,22 +16,21 @@ from headway.core.messages import Message, Reply, ToolCall
 from headway.core.records import Call, responses
 from headway.core.session import ModelStep
 from headway.core.text import to_json
-from headway.core.tool_defaults import defaults_for, schemas_of
-from headway.endpoint.requests import Incoming
+from headway.core.tool_defaults import defaults_for
 from headway.endpoint.scratchpads import Scratchpads, prompt_of, shared_start
 from headway.wire.incoming import (
     Turn,
     as_action,
     heard_attachments,
-    json_object,
     made_call,
     results_for,
 )
+from headway.wire.proxied import as_proxied
+from headway.wire.requests import Incoming, has_link
 
 _CONVERSATIONS_KEPT = 256
 # A call whose results never come holds back no more steps than this.
 _MOST_WAITING = 1000
-_LINK = re.compile(r'"(?:\w*url|file\w*|source|input_audio)":')
 _CODE_BLOCK = re.compile(r"^```.*\n((?s:.*?))\n```", re.MULTILINE)
 
 
@@ -82,8 +81,7 @@ class Conversations:
 
     def place(self, incoming: Incoming) -> Conversation:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
-        fields = incoming.request.envelope.fields if incoming.request.envelope else {}
-        self._schemas |= schemas_of(fields.get("tools") or fields.get("functions"))
+        self._schemas |= as_proxied(incoming.request).schemas
         self._loop.see_tools(self._schemas)
         conversation = self._continued_by(incoming) if incoming.place >= 0 else None
         if conversation is None:
@@ -147,7 +145,7 @@ class Conversations:
                 if (
                     place not in pending.served
                     and call.name.endswith(name)
-                    and json_object(call.arguments).items() <= arguments.items()
+                    and call.parsed.items() <= arguments.items()
                 ):
                     return pending, place
         return None
@@ -244,9 +242,10 @@ def _actions(reply: Message) -> list[str]:
 
 
 def _attempts(reply: Message, step: ModelStep, incoming: Incoming) -> list[Attempt]:
-    """A picture or a file that is given by its address shows only in a message's echo."""
-    echoes = [message.echo or "" for message in incoming.request.messages[incoming.place + 1 :]]
-    linked = [echo for echo in echoes if _LINK.search(echo)]
+    """A picture or a file that is given by its address shows only in a message's fingerprint."""
+    linked = [
+        message.unread for message in incoming.request.messages[incoming.place + 1 :] if has_link(message)
+    ]
     mark = f" (attachment {content_key(linked)})" if linked else ""
     attempts = attempts_in(_for_guard(reply), step.calls, step.observation, step.attachments)
     return [Attempt(action, result + mark) for action, result in attempts]

@@ -143,7 +143,7 @@ def _parts(message: Message) -> list[tuple[str, str]]:
         ("text", message.text),
         ("list of tool calls", calls),
         ("id of the call", message.tool_call_id or ""),
-        (_REST, message.echo or ""),
+        (_REST, message.unread or ""),
     ]
 
 

@@ -26,7 +26,7 @@ _COUNTS = re.compile(
 
 
 def prompt_of(messages: Sequence[Message]) -> str:
-    return without_noise("\n".join((message.echo or "") + message.text for message in messages))
+    return without_noise("\n".join((message.unread or "") + message.text for message in messages))
 
 
 def shared_start(first: str, second: str) -> int:

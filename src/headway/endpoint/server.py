@@ -18,24 +18,15 @@ from headway.core.messages import RawReply
 from headway.core.session import Endpoint
 from headway.core.text import clean, excerpt, to_json
 from headway.endpoint.client import Client
-from headway.endpoint.errors import error_reply, without_threads
 from headway.endpoint.mcp import answer_mcp
 from headway.endpoint.session import EndpointSession
 from headway.wire.decoding import decode
-from headway.wire.proxied import GENERATING, ProxiedRequest
+from headway.wire.formats import POSTS, error_reply, provider_of, route_of
+from headway.wire.proxied import ProxiedRequest
 
 LARGEST_REQUEST = 32 << 20
 # Clients differ in whether the base URL has the /v1 or they add it.
 _PATH = re.compile(r"(?:/v1)*/(?:(mcp|turn)/([\w-]+)|(.*?))/?")
-_POSTS = (
-    "chat/completions",
-    "responses",
-    "messages",
-    "embeddings",
-    "messages/count_tokens",
-    "responses/input_tokens",
-)
-_MODELS = re.compile(r"models(?:/\w[\w.:@-]*){0,3}")
 _NOT_PASSED_ON = frozenset(
     [
         "host",
@@ -97,10 +88,8 @@ class EndpointServer:
     async def _reply(self, request: web.BaseRequest, client: Client) -> RawReply:
         found, headers = _PATH.fullmatch(request.path), request.headers
         service, key, path = found.groups("") if found else ("", "", "")
-        refuse = partial(
-            error_reply,
-            "anthropic" if path.startswith("messages") or "anthropic-version" in headers else "openai",
-        )
+        provider, route = provider_of(path, headers), route_of(request.method, path)
+        refuse = partial(error_reply, provider)
         keys = (
             key,
             headers.get("x-api-key"),
@@ -113,14 +102,13 @@ class EndpointServer:
                 401,
                 "This is no running episode's key. Take it from OPENAI_API_KEY or ANTHROPIC_API_KEY.",
             )
-        is_listing = request.method == "GET" and _MODELS.fullmatch(path)
         if service and request.method != "POST":
             return refuse(405, "Only POST is answered here.")
-        if not (service or is_listing or (request.method == "POST" and path in _POSTS)):
+        if not (service or route):
             return refuse(
                 404,
                 f"The endpoint does not serve {request.method} /{excerpt(path, 80)}. "
-                f"It serves /{', /'.join(_POSTS)} and /models.",
+                f"It serves /{', /'.join(POSTS)} and /models.",
             )
         if (data := await _read(request)) is None:
             return refuse(413, f"The request is larger than the limit of {LARGEST_REQUEST >> 20} MB.")
@@ -133,10 +121,12 @@ class EndpointServer:
         if service == "mcp":
             answer = await answer_mcp(session, body)
             return RawReply("", 202) if answer is None else RawReply(to_json(answer))
-        if not (is_listing or isinstance(body, dict)):
+        assert route is not None
+        codec, purpose = route
+        if not (purpose == "list" or isinstance(body, dict)):
             return refuse(400, "The request's body must be a JSON object.")
-        if path == "messages" and body.get("thread"):
-            return without_threads()
+        if purpose == "generate" and (refusal := codec.refusal_of(body)):
+            return refusal
         passed = {
             name: value
             for name, value in headers.items()
@@ -145,7 +135,10 @@ class EndpointServer:
         proxied = ProxiedRequest(
             path,
             {},
-            path in GENERATING,
+            purpose == "generate",
+            codec=codec,
+            purpose=purpose,
+            provider=provider,
             body=body,
             data=data or None,
             query=request.query_string,

@@ -26,15 +26,14 @@ from headway.core.text import to_json
 from headway.endpoint.calls import JournaledCalls
 from headway.endpoint.client import Client
 from headway.endpoint.conversations import Conversation, Conversations, PendingStep
-from headway.endpoint.errors import error_reply
 from headway.endpoint.matching import Masks
-from headway.endpoint.requests import Incoming, RequestReader, with_notice
 from headway.endpoint.upstream import Upstream
 from headway.models.budget import SPENT
-from headway.models.own_provider import provider_of
 from headway.plugins.failures import describe
+from headway.wire.formats import error_reply
 from headway.wire.incoming import as_action
 from headway.wire.proxied import ProxiedRequest, as_proxied
+from headway.wire.requests import Incoming, RequestReader, with_notice
 
 _ENDINGS = {
     "stuck": "The agent kept repeating itself, so the guard has ended this episode.",
@@ -159,7 +158,7 @@ class EndpointSession:
     async def answer(self, proxied: ProxiedRequest, client: Client) -> RawReply:
         """Raises UsageError for a request that cannot be read."""
         await self._is_turn.wait()
-        provider, self.has_calls = provider_of(proxied), True
+        provider, self.has_calls = proxied.provider, True
         if self._ending:
             return _refusal(provider, self._ending)
         incoming = self._reader.read(proxied)
@@ -212,7 +211,7 @@ class EndpointSession:
         guard, asked = self._options.guard, request.messages
         proxied = as_proxied(request)
         # Only where the guard may refuse it must a reply be seen whole before any of it is passed on.
-        if proxied.fields.get("stream") and not (guard == "block" and conversation.guard.stuck_actions()):
+        if proxied.wants_stream and not (guard == "block" and conversation.guard.stuck_actions()):
             request = replace(request, envelope=replace(proxied, stream=client))
         if guard == "warn" and conversation.objection:
             request = with_notice(request, advice(conversation.objection))
@@ -220,7 +219,7 @@ class EndpointSession:
         while True:
             entry = await self._call(request, conversation, pending)
             reply = entry.answer
-            self._rejection = reply.reasoning if reply.finish == "rejected" else None
+            self._rejection = reply.error if reply.finish == "rejected" else None
             if reply.finish == "rejected":
                 if pending:
                     pending.is_whole = True
@@ -269,10 +268,7 @@ class EndpointSession:
             if self._scope.is_over_budget and not self._calls.has_more:
                 raise OutOfTokens
             await self._calls.wait_to_go_live(request)
-            knows_previous = self._reader.knows_response(request.envelope.fields.get("previous_response_id"))
-            entry = await self._calls.make(
-                request, knows_previous, partial(self._place, conversation, pending)
-            )
+            entry = await self._calls.make(request, partial(self._place, conversation, pending))
         self._scope.tokens += entry.answer.usage.input + entry.answer.usage.output
         return entry
 

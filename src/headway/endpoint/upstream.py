@@ -9,19 +9,17 @@ from typing import Any
 
 from headway.core.control import Control
 from headway.core.errors import ContextOverflow, Paused, UsageError
-from headway.core.messages import Message, RawReply, Reply, Request
+from headway.core.messages import Message, Reply, Request
 from headway.core.options import RunOptions
 from headway.core.text import to_json
-from headway.endpoint.errors import error_reply, overflow_reply
-from headway.endpoint.rendering import renderer_for
-from headway.endpoint.translation import allows_parallel_calls, translated
 from headway.models.forwarding import rejection
 from headway.models.gateway import Connection, Gateway
-from headway.models.own_provider import own_provider, provider_of, users_gateway
+from headway.models.own_provider import own_provider, users_gateway
 from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel
-from headway.wire.incoming import json_object
+from headway.wire.formats import error_reply, overflow_reply
 from headway.wire.proxied import ProxiedRequest, as_proxied
+from headway.wire.queries import write_models
 
 
 class Upstream:
@@ -45,23 +43,24 @@ class Upstream:
 
     def model_of(self, proxied: ProxiedRequest) -> str | None:
         """The name under which a call is stored. None for the run's own model."""
-        if self._swaps and proxied.path != "embeddings":
+        if self._swaps and proxied.purpose != "embed":
             return self._choice["model"] if self._choice else None
-        return f"{provider_of(proxied)}/{proxied.fields['model']}" if "model" in proxied.fields else None
+        return None if proxied.model is None else f"{proxied.provider}/{proxied.model}"
 
-    async def complete(self, request: Request, knows_previous: bool) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         """The reply has its `raw`."""
         proxied = as_proxied(request)
-        provider = provider_of(proxied)
+        provider = proxied.provider
         try:
-            if not self._swaps or proxied.path == "embeddings":
+            if not self._swaps or proxied.purpose == "embed":
                 return await self._own_connection(provider, proxied).complete(request)
             connection = self._gateway.connection(self._swapped_in or None)
-            if proxied.path.startswith("models"):
-                return _listing(connection.resolved.name, proxied.path)
+            if proxied.purpose == "list":
+                listing = write_models(connection.resolved.name, proxied.path)
+                return Reply(Message("assistant", ""), cost=0.0, raw=listing)
             if connection.resolved.speaks and connection.resolved.speaks(proxied):
                 return await connection.complete(request)
-            return await self._translate(request, proxied, connection.resolved, knows_previous)
+            return await self._translate(request, proxied, connection.resolved)
         except ContextOverflow as overflow:
             return rejection(str(overflow), overflow_reply(provider, str(overflow)))
         except UsageError as error:
@@ -72,7 +71,7 @@ class Upstream:
         return {**(self._choice or {}), **users_gateway(self._gateway.connection(self._choice).resolved)}
 
     def _own_connection(self, provider: str, proxied: ProxiedRequest) -> Connection:
-        name, settings = str(proxied.fields.get("model") or ""), self._options.model_settings
+        name, settings = proxied.model or "", self._options.model_settings
         if self._swaps:  # The run's price and limits are another model's.
             settings = replace(settings, price=None, context_tokens=None)
         try:
@@ -86,21 +85,28 @@ class Upstream:
             raise Paused(str(error)) from None
         return connection
 
-    async def _translate(
-        self, request: Request, proxied: ProxiedRequest, model: ResolvedModel, knows_previous: bool
-    ) -> Reply:
+    async def _translate(self, request: Request, proxied: ProxiedRequest, model: ResolvedModel) -> Reply:
         if not proxied.is_generation:
             raise UsageError(f"{model.name} speaks another format, and cannot answer /{proxied.path}.")
-        options, settings = translated(request, model.settings, knows_previous)
+        asked = proxied.codec.translate(
+            proxied.body or {}, proxied.fields, request.options, proxied.knows_previous
+        )
+        # The run's own settings come first.
+        settings = {
+            name: value
+            for name, value in asked.settings.items()
+            if getattr(model.settings, name) in (None, ())
+        }
         connection = self._gateway.connection(self._swapped_in | settings or None)
-        renderer = renderer_for(proxied, model.name)
+        renderer = proxied.codec.renderer(proxied.fields, model.name, proxied.stream)
         messages = tuple(
-            self._signed.get(_identity(one)) or replace(one, echo=None) for one in request.messages
+            self._signed.get(_identity(message)) or replace(message, unread=None)
+            for message in request.messages
         )
         on_text = renderer.hear if proxied.stream else None
-        sent = replace(request, messages=messages, options=options, on_text=on_text, envelope=None)
+        sent = replace(request, messages=messages, options=asked.options, on_text=on_text, envelope=None)
         reply = await connection.complete(sent)
-        if not allows_parallel_calls(proxied.fields) and len(reply.tool_calls) > 1:
+        if not asked.allows_parallel_calls and len(reply.tool_calls) > 1:
             reply = replace(reply, message=Message("assistant", reply.text, reply.tool_calls[:1]))
         self.remember(reply)
         return replace(reply, raw=renderer.finish(reply))
@@ -114,13 +120,5 @@ def _identity(message: Message) -> tuple[str, ...]:
     return (
         message.role,
         message.text,
-        *(f"{call.id} {call.name} {to_json(json_object(call.arguments))}" for call in message.tool_calls),
+        *(f"{call.id} {call.name} {to_json(call.parsed)}" for call in message.tool_calls),
     )
-
-
-def _listing(name: str, path: str) -> Reply:
-    """With the fields of both providers."""
-    name = path.partition("/")[2] or name
-    model = {"id": name, "object": "model", "type": "model", "display_name": name, "owned_by": "headway"}
-    listing = {"object": "list", "data": [model], "has_more": False, "first_id": name, "last_id": name}
-    return Reply(Message("assistant", ""), cost=0.0, raw=RawReply(to_json(model if "/" in path else listing)))

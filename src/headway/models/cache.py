@@ -65,7 +65,9 @@ def _key(model: ResolvedModel, request: Request, seed: int | tuple[int, int]) ->
 
 def _for_key(message: Message) -> dict[str, Any]:
     """A message without attachments must give the key that it gave before there were any."""
-    fields = {name: getattr(message, name) for name in ("role", "text", "tool_calls", "tool_call_id", "echo")}
+    fields = {name: getattr(message, name) for name in ("role", "text", "tool_calls", "tool_call_id")}
+    # A message has at most one of the two, and earlier keys had both under this name.
+    fields["echo"] = message.unread or message.echo
     if message.attachments:
         fields["attachments"] = [[attached.name, attached.digest] for attached in message.attachments]
     return fields

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-
-import orjson
 
 from headway.core.control import current_control
 from headway.core.options import ModelSettings
@@ -15,7 +11,9 @@ from headway.models.providers import locate
 from headway.net.client import HttpClient
 from headway.net.faults import Fault
 from headway.net.retry import Retrier
+from headway.wire.decoding import decode, encode
 from headway.wire.failures import error_in, failure
+from headway.wire.queries import EMBEDDINGS, read_vectors, write_embedding_request
 
 
 class EmbeddingModel:
@@ -38,16 +36,10 @@ class EmbeddingModel:
 
     async def _attempt(self, http: HttpClient, retrier: Retrier, texts: Sequence[str]) -> list[list[float]]:
         await retrier.pace()
-        body = {"model": self._name, "input": [text or " " for text in texts], "encoding_format": "float"}
-        response, payload = await http.post("embeddings", orjson.dumps(body)), None
-        with suppress(ValueError):
-            payload = orjson.loads(response.body or b"")
+        response = await http.post(EMBEDDINGS, encode(write_embedding_request(self._name, texts)))
+        payload = decode(response.body or b"")
         if response.status != 200 or error_in(payload):
             raise failure(http.origin, response, payload, self._key is not None)
-        with suppress(LookupError, TypeError, AttributeError):
-            items = sorted(payload["data"], key=lambda item: item.get("index", 0))  # type: ignore[index]
-            vectors = [item["embedding"] for item in items]
-            alike = len(vectors) == len(texts) and len({len(vector) for vector in vectors}) == 1
-            if alike and vectors[0] and all(math.isfinite(value) for vector in vectors for value in vector):
-                return vectors
+        if vectors := read_vectors(payload, len(texts)):
+            return vectors
         raise Fault(f"{http.origin} did not answer with one vector for each text.", "unreachable")

@@ -25,6 +25,7 @@ from headway.net.client import TooLarge
 from headway.net.faults import Fault
 from headway.net.retry import Abandoned, RateLimits, Retrier, unless_abandoned
 from headway.store.gateway import GatewayStore
+from headway.wire.extent import extent_beside_messages
 from headway.wire.markup import for_listener
 from headway.wire.proxied import proxied_in
 
@@ -222,19 +223,27 @@ class Connection:
         if not isinstance(reply, Reply):
             raise UsageError(f"{self.resolved.name} must return a headway.Reply, not {type(reply).__name__}.")
         cost = self._cost(reply.usage, reply.cost)
-        if cost == reply.cost and not (reply.reasoning or reply.usage.items):
+        if cost == reply.cost and not (reply.reasoning or reply.error or reply.usage.items):
             return reply
         usage = replace(reply.usage, items=())
-        return Reply(reply.message, usage, reply.finish, clean(reply.reasoning), cost, raw=reply.raw)
+        return Reply(
+            reply.message,
+            usage,
+            reply.finish,
+            clean(reply.reasoning),
+            cost,
+            raw=reply.raw,
+            error=clean(reply.error),
+        )
 
     def _bound(self, request: Request) -> Bound:
         model, price = self.resolved.model, self.resolved.price
-        if hasattr(model, "fields_sent"):
-            fields = model.fields_sent(request)
+        if hasattr(model, "extent_of"):
+            extent = model.extent_of(request)
         else:
-            fields = {"max_tokens": request.options.max_tokens}
+            extent = extent_beside_messages(request.options.max_tokens)
         context = (price and price.context_tokens) or LARGEST_CONTEXT
-        return bound_of(self.resolved.name, request, fields, context, self._output_cap)
+        return bound_of(self.resolved.name, request, extent, context, self._output_cap)
 
     def _charge(self, usage: Usage) -> float | None:
         """Keep what a failed call is known to have cost."""

@@ -22,11 +22,6 @@ URL_VARIABLES = {
 KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 
 
-def provider_of(proxied: ProxiedRequest) -> str:
-    names = map(str.lower, proxied.headers)
-    return "anthropic" if proxied.path.startswith("messages") or "anthropic-version" in names else "openai"
-
-
 def own_provider(provider: str, name: str, settings: ModelSettings) -> ResolvedModel:
     """`name` is the model that the program asked for."""
     usual = _users_address(provider) or str(PROVIDERS[provider].url)
@@ -80,8 +75,4 @@ class _Unchanged(RemoteModel):
             headers["x-api-key"] = self._key
         elif self._key:
             headers["Authorization"] = f"Bearer {self._key}"
-        if proxied.body and (self._wire.sampling or self._settings.extra or self._settings.max_tokens):
-            return replace(
-                proxied, headers=headers, body=self._with_settings(proxied, proxied.body), data=None
-            )
-        return replace(proxied, headers=headers)
+        return replace(proxied, headers=headers).with_settings(self._writers[proxied.codec])

@@ -36,5 +36,5 @@ def attachment_bytes(message: Message) -> int:
 
 def _message_bytes(message: Message) -> int:
     calls = "".join(call.name + call.arguments for call in message.tool_calls)
-    text = message.text + calls + (message.echo or "")
+    text = message.text + calls + (message.echo or message.unread or "")
     return len(text.encode()) + attachment_bytes(message) + _AROUND_A_MESSAGE

@@ -14,7 +14,6 @@ from typing import Any
 from headway.core.journal import MODEL, Entry
 from headway.core.messages import Reply, ToolCall
 from headway.store.episodes import Record
-from headway.wire.incoming import json_object
 
 _CODE = re.compile(r"```[^\n]*\n(.*?)\n\s*```|<code>(.*?)</code>", re.DOTALL)
 
@@ -65,7 +64,7 @@ def _served_over_mcp(record: Record) -> dict[str, list[dict[str, Any]]]:
 
 def _take_served(call: ToolCall, served: dict[str, list[dict[str, Any]]]) -> bool:
     """A client may put its server's name before a tool's, and may add default arguments."""
-    asked = json_object(call.arguments).items()
+    asked = call.parsed.items()
     for calls in (calls for name, calls in served.items() if call.name.endswith(name)):
         for arguments in calls:
             if asked <= arguments.items():

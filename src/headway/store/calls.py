@@ -107,6 +107,8 @@ class CallCodec:
             details["finish"] = reply.finish
         if reply.reasoning:
             details["reasoning"] = texts.add(reply.reasoning)
+        if reply.error:
+            details["error"] = texts.add(reply.error)
         if raw := reply.raw:
             # Masked first, since a key that was only removed could not be given back on a resume.
             body = texts.add(clean(mask(raw.body)))
@@ -138,19 +140,22 @@ class CallCodec:
             request, answer = texts.read_json(row.request), self._read_answer(row)
             return Entry(*head, request, answer, seconds, row.answer is not None, *tail)
         latest = self._latest.setdefault(row.branch, _Latest())
+        if row.wishes != latest.options_reference:
+            stored = texts.read_json(row.wishes)
+            latest.envelope = _read_envelope(*stored.pop("foreign")) if "foreign" in stored else None
+            latest.options, latest.options_reference = _read_options(stored), row.wishes
         messages: list[Message] = []
         for first, second, *extras in orjson.loads(str(row.request)):
             if isinstance(first, int):
                 messages += latest.messages[first : first + second]
             else:
-                messages.append(
-                    self._message(_ROLES[first], second, texts.read_json(extras[0]) if extras else {})
-                )
-        if row.wishes != latest.options_reference:
-            stored = texts.read_json(row.wishes)
-            latest.envelope = _read_envelope(*stored.pop("foreign")) if "foreign" in stored else None
-            latest.options, latest.options_reference = _read_options(stored), row.wishes
+                stored = texts.read_json(extras[0]) if extras else {}
+                if latest.envelope and "echo" in stored:  # Format 2 kept the fingerprint under this name.
+                    stored["unread"] = stored.pop("echo")
+                messages.append(self._message(_ROLES[first], second, stored))
         details = texts.read_json(row.details) or {}
+        if details.get("finish") in ("rejected", "overflow") and not row.output_tokens:
+            details.setdefault("error", details.pop("reasoning", None))  # Format 2 kept it as reasoning.
         assert row.answer is not None
         reply = Reply(
             self._message("assistant", row.answer, details),
@@ -160,6 +165,7 @@ class CallCodec:
             row.cost,
             row.billing == REUSED,
             RawReply(texts.read(details["raw"][0]), *details["raw"][1:]) if "raw" in details else None,
+            texts.read_optional(details.get("error")) or "",
         )
         latest.messages, latest.reply = tuple(messages), reply.text
         return Entry(
@@ -211,15 +217,18 @@ class CallCodec:
         return [*item, self._add_extras(extras)] if extras else item
 
     def _add_extras(self, extras: dict[str, Any]) -> Reference:
-        if "echo" in extras:
-            extras["echo"] = self._texts.add(extras["echo"])
+        for name in ("echo", "unread"):
+            if name in extras:
+                extras[name] = self._texts.add(extras[name])
         return self._texts.add_json(extras)
 
     def _message(self, role: Role, text: Reference, extras: dict[str, Any]) -> Message:
         calls = tuple(ToolCall(**call) for call in extras.get("tool_calls", ()))
-        echo = self._texts.read_optional(extras.get("echo"))
+        echo, unread = (self._texts.read_optional(extras.get(name)) for name in ("echo", "unread"))
         attachments = extras.get("attachments", ())
-        return Message(role, self._texts.read(text), calls, extras.get("tool_call_id"), echo, attachments)
+        return Message(
+            role, self._texts.read(text), calls, extras.get("tool_call_id"), echo, attachments, unread
+        )
 
 
 def _read_envelope(kind: str, fields: dict[str, Any], is_generation: bool | None = None) -> Envelope:
@@ -254,6 +263,8 @@ def _extras(message: Message) -> dict[str, Any]:
         extras["tool_call_id"] = message.tool_call_id
     if message.echo is not None:
         extras["echo"] = message.echo
+    if message.unread is not None:
+        extras["unread"] = message.unread
     if message.attachments:
         extras["attachments"] = message.attachments
     return extras

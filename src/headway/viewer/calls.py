@@ -62,7 +62,8 @@ def _model_call(entry: Entry) -> dict[str, Any]:
     return {
         **{name: getattr(entry, name) for name in ("step", "branch", "model", "started", "seconds")},
         "reply": shown_message(reply.message),
-        **{name: getattr(reply, name) for name in ("reasoning", "finish", "cost", "reused")},
+        **{name: getattr(reply, name) for name in ("finish", "cost", "reused")},
+        "reasoning": reply.reasoning or reply.error,
         "tokens": [reply.usage.input, reply.usage.output] if entry.metered else None,
         "party": party_of(entry.branch),
         "path": envelope.kind if envelope and not envelope.is_generation else None,

@@ -3,26 +3,9 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NoReturn
 
+from headway.core.messages import parse_object
 from headway.core.text import clean, to_json
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
-# Python reads NaN and Infinity, which servers refuse.
-STRICT_JSON = json.JSONDecoder(parse_constant=_refuse_constant)
-
-
-def parse_object(text: str) -> dict[str, Any] | None:
-    """The JSON object, or None if the text is anything else."""
-    try:
-        value = STRICT_JSON.decode(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def arguments_text(arguments: object) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from headway.core.messages import parse_object
 from headway.core.text import to_json
-from headway.wire.arguments import arguments_text, parse_object
-from headway.wire.base import Json
+from headway.wire.arguments import arguments_text
+from headway.wire.decoding import Json
 
 
 @dataclass(slots=True)

@@ -11,7 +11,6 @@ from operator import attrgetter
 
 from headway.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from headway.core.text import to_json
-from headway.wire.arguments import parse_object
 from headway.wire.markup import read_markup
 from headway.wire.text_calls import plain_name
 
@@ -27,8 +26,8 @@ def repaired_reply(reply: Reply, request: Request) -> Reply:
         return reply
     calls = [_with_offered_name(call, tools) for call in reply.tool_calls]
     # Some servers parse a call and leave it in the text too.
-    parsed = [(call.name, parse_object(call.arguments)) for call in calls]
-    calls += [call for call in read.calls if (call.name, parse_object(call.arguments)) not in parsed]
+    parsed = [(call.name, call.parsed) for call in calls]
+    calls += [call for call in read.calls if (call.name, call.parsed) not in parsed]
     if reply.finish in ("length", "overflow") and calls and calls[-1].arguments == "{}":
         # It may have been cut before its first argument, and must not pass for a call that takes none.
         calls[-1] = replace(calls[-1], arguments="")
@@ -79,7 +78,9 @@ def _sendable_message(message: Message) -> Message:
 
 def _sendable_call(call: ToolCall) -> ToolCall:
     name = _NOT_IN_A_NAME.sub("_", call.name)[:_LONGEST_NAME] or "unnamed"
-    return ToolCall(call.id, name, "{}" if parse_object(call.arguments) is None else call.arguments)
+    if name == call.name and call.is_well_formed:
+        return call
+    return ToolCall(call.id, name, call.arguments if call.is_well_formed else "{}")
 
 
 def _sendable_echo(echo: str, calls: Sequence[ToolCall]) -> str:
@@ -91,7 +92,7 @@ def _sendable_echo(echo: str, calls: Sequence[ToolCall]) -> str:
     for copy, call in zip(copies, calls, strict=False):
         copy["name"] = call.name
         if copy["type"] == "tool_use":
-            copy["input"] = parse_object(call.arguments)
+            copy["input"] = call.parsed
         else:
             copy["arguments"] = call.arguments
     return to_json(sealed)

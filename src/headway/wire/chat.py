@@ -1,19 +1,37 @@
-"""Chat Completions, as OpenAI and the compatible servers speak it."""
+"""Chat Completions, as OpenAI and the compatible servers speak it. Exports are written in it too."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from headway.core.messages import Finish, Message, Reply, Request, RequestOptions, ToolCall, Usage
+from headway.core.attachments import PDF, Attachment, file_name
+from headway.core.messages import (
+    Finish,
+    Message,
+    Reply,
+    Request,
+    RequestOptions,
+    ToolCall,
+    ToolSpec,
+    Usage,
+)
 from headway.core.text import clean
 from headway.wire.arguments import arguments_text
-from headway.wire.base import EMPTY, AbortedReply, Assembly, Json, NullReply, Wire
-from headway.wire.billing import chat_usage
+from headway.wire.billing import (
+    openai_item,
+    server_tools,
+    usage_of,
+)
 from headway.wire.call_fragments import CallFragments
+from headway.wire.codec import EMPTY, AbortedReply, Codec, NullReply, RequestWriter
+from headway.wire.decoding import Json, count, table
 from headway.wire.grammar import grammar_of
-from headway.wire.parts import chat_messages
+from headway.wire.parts import text_parts
 from headway.wire.schemas import schema_format
+from headway.wire.streams import Assembly, Renderer
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -27,10 +45,52 @@ _MOST_STOPS = 4
 _REASONING_SENT_BACK = ("reasoning_content", "reasoning")
 _REASONING_FIELDS = (*_REASONING_SENT_BACK, "thinking")
 _NOT_ACCEPTED = re.compile(rb"unsupported|not (?:permitted|allowed|supported)|unknown|unrecognized", re.I)
+# Each reply of these models is billed as one search, which its usage does not show.
+_SEARCHING_MODEL = re.compile(r"-search-(?:preview|api)")
 
 
-class ChatWire(Wire):
-    path = "chat/completions"
+def write_message(message: Message) -> Json:
+    """Its attachments are left to `with_attachments`."""
+    written: Json = {"role": message.role, "content": message.text}
+    if message.tool_calls:
+        written["tool_calls"] = list(map(_write_call, message.tool_calls))
+    return written | ({"tool_call_id": message.tool_call_id} if message.tool_call_id else {})
+
+
+def write_tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def with_attachments(messages: Iterable[tuple[Json, Sequence[Attachment]]]) -> list[Json]:
+    """A tool's message can hold only text, so its attachments follow the last result, from the user."""
+    written: list[Json] = []
+    of_tools: list[Json] = []
+    for message, attachments in messages:
+        if of_tools and message["role"] != "tool":
+            written.append({"role": "user", "content": of_tools})
+            of_tools = []
+        parts = list(map(_write_part, attachments))
+        if parts and message["role"] == "tool":
+            heading = f"Attached to the result of the call {message.get('tool_call_id')}:"
+            of_tools += [*text_parts("text", heading), *parts]
+        elif parts:
+            message = message | {"content": [*parts, *text_parts("text", message["content"])]}
+        written.append(message)
+    return [*written, {"role": "user", "content": of_tools}] if of_tools else written
+
+
+def _write_call(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _write_part(attachment: Attachment) -> Json:
+    if attachment.media_type == PDF:
+        return {"type": "file", "file": {"filename": file_name(attachment), "file_data": attachment.data_url}}
+    return {"type": "image_url", "image_url": {"url": attachment.data_url}}
+
+
+class _Writer(RequestWriter):
     _takes_reasoning_back = True
 
     def body(self, request: Request, stream: bool) -> Json:
@@ -43,7 +103,7 @@ class ChatWire(Wire):
         ]
         attachments = [message.attachments for message in request.messages]
         if any(attachments):
-            messages = chat_messages(zip(messages, attachments, strict=True))
+            messages = with_attachments(zip(messages, attachments, strict=True))
         body: Json = {"model": self.name, "messages": messages, **self.sampling}
         if limit := self.max_tokens(request):
             body[quirks.max_tokens_field] = limit
@@ -62,48 +122,6 @@ class ChatWire(Wire):
         self._add_options(body, request.options)
         return body if self._takes_reasoning_back else _without_reasoning(body)
 
-    def reply(self, payload: Json) -> Reply:
-        counts = payload.get("usage")
-        usage = chat_usage(payload, self.name)
-        if not payload["choices"]:
-            raise NullReply(usage)
-        choice = payload["choices"][0]
-        reported = counts.get("cost") if counts else None
-        cost = float(reported) if isinstance(reported, int | float) and 0 <= reported < 1e6 else None
-        reason = clean(str(choice.get("finish_reason") or ""))
-        if reason.lower() in _ABORTED:
-            raise AbortedReply(reason, usage)
-        # Gemini adds a cause after a colon, and may then leave the message out.
-        finish = _FINISHES.get(reason.partition(":")[0].lower(), "stop")
-        malformed = "malformed_function_call" in reason.lower()
-        message = (choice.get("message") or {}) if malformed or finish != "stop" else choice["message"]
-        if message is None:
-            raise NullReply(usage)
-        text, thinking = _split_content(message.get("content"))
-        reasoning = _reasoning(message) or thinking
-        if malformed:
-            # It is the model's mistake, not an outage. The words that led up to the call are no answer.
-            said = "\n".join(filter(None, [reasoning, text, reason]))
-            return Reply(Message("assistant", ""), usage, "stop", clean(said), cost)
-        if finish == "refusal" and ":" in reason:
-            reasoning = reasoning or reason
-        if refusal := message.get("refusal"):
-            text, finish = text or refusal, "refusal"
-        calls = tuple(map(_call, _listed_calls(message)))
-        nothing = text is None or (text == "" and usage.input and not usage.output)
-        if nothing and finish == "stop" and not (calls or reasoning):
-            raise NullReply(usage)
-        return Reply(
-            Message("assistant", text or "", calls, None, self.seal(_to_echo(message, bool(calls)))),
-            usage,
-            "tool_calls" if calls and finish == "stop" else finish,
-            clean(reasoning),
-            cost,
-        )
-
-    def echo_for_other_calls(self, payload: Json) -> str | None:
-        return self.seal(_to_echo(payload["choices"][0]["message"], has_calls=True))
-
     def without_refused_fields(self, body: Json, refusal: bytes) -> Json | None:
         if b"reasoning" not in refusal or b"messages" not in refusal or not _NOT_ACCEPTED.search(refusal):
             return None
@@ -113,23 +131,15 @@ class ChatWire(Wire):
         self._takes_reasoning_back = False
         return plain
 
-    def assembly(self) -> Assembly:
-        return _ChatAssembly()
+    def with_model(self, body: Mapping[str, Any]) -> Json:
+        changed = super().with_model(body)
+        limits = [changed.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
+        return changed | {self.quirks.max_tokens_field: limits[0] or limits[1]} if any(limits) else changed
 
     def _add_options(self, body: Json, options: RequestOptions) -> None:
         quirks = self.quirks
         if options.tools:
-            body["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.parameters,
-                    },
-                }
-                for tool in options.tools
-            ]
+            body["tools"] = list(map(write_tool, options.tools))
             if options.require_tool and quirks.tool_choice:
                 body["tool_choice"] = "required"
         if options.schema is not None:
@@ -143,23 +153,13 @@ class ChatWire(Wire):
             body |= value | {"chat_template_kwargs": {"enable_thinking": False}}
 
     def _with_extras(self, message: Message) -> Json:
+        written = write_message(message)
         if message.role == "tool":
-            return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.text}
+            return written
         echo = self.unseal(message) or {}
-        written: Json = {
-            "role": message.role,
-            "content": message.text or (None if message.tool_calls else EMPTY),
-        }
-        if message.tool_calls:
-            written["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments},
-                }
-                | echo.get("calls", {}).get(str(place), {})
-                for place, call in enumerate(message.tool_calls)
-            ]
+        written["content"] = message.text or (None if message.tool_calls else EMPTY)
+        for place, call in enumerate(written.get("tool_calls", ())):
+            call |= echo.get("calls", {}).get(str(place), {})
         return written | dict(echo.get("message", {}))
 
 
@@ -227,7 +227,7 @@ def _to_echo(message: Json, has_calls: bool) -> Json | None:
     return {"message": own, "calls": signed} if own or signed else None
 
 
-class _ChatAssembly(Assembly):
+class _Assembly(Assembly):
     def __init__(self) -> None:
         self._pieces: dict[str, list[str]] = {}
         self._message: Json = {}
@@ -254,7 +254,11 @@ class _ChatAssembly(Assembly):
             self._add_detail(detail)
         if delta.get("extra_content"):
             self._message["extra_content"] = delta["extra_content"]
+        self.is_closing |= any(choice.get("finish_reason") for choice in event.get("choices") or ())
         return text or ""
+
+    def is_only_usage(self, event: Json) -> bool:
+        return bool(event.get("usage") and not event.get("choices"))
 
     def whole(self) -> Json | None:
         if self._finish is None and not self.ended:
@@ -269,7 +273,7 @@ class _ChatAssembly(Assembly):
         return {"choices": [choice], "usage": self._usage, "service_tier": self._tier}
 
     def billed(self) -> Usage:
-        return chat_usage({"usage": self._usage, "service_tier": self._tier})
+        return CHAT.read_usage({"usage": self._usage, "service_tier": self._tier})
 
     def _add_detail(self, detail: Json) -> None:
         details = self._message.setdefault("reasoning_details", [])
@@ -281,3 +285,120 @@ class _ChatAssembly(Assembly):
         for field, value in detail.items():
             joined = field in ("text", "summary") and value
             last[field] = (last.get(field) or "") + value if joined else value or last.get(field)
+
+
+class _Renderer(Renderer):
+    def _whole(self, reply: Reply) -> Json:
+        message = write_message(reply.message) | {"content": reply.text or (None if reply.tool_calls else "")}
+        choice = {"index": 0, "message": message, "finish_reason": self._finish(reply)}
+        return self._head("chat.completion") | {"choices": [choice], "usage": self._usage(reply)}
+
+    def _opening(self) -> list[Json]:
+        return [self._chunk({"role": "assistant", "content": ""})]
+
+    def _text(self, text: str) -> Json:
+        return self._chunk({"content": text})
+
+    def _closing(self, reply: Reply) -> Iterator[Json | str]:
+        for index, call in enumerate(reply.tool_calls):
+            yield self._chunk({"tool_calls": [_write_call(call) | {"index": index}]})
+        yield self._chunk({}, self._finish(reply))
+        if table(self._fields.get("stream_options")).get("include_usage"):
+            yield self._head("chat.completion.chunk") | {"choices": [], "usage": self._usage(reply)}
+        yield "[DONE]"
+
+    def _head(self, kind: str) -> Json:
+        return {"id": f"chatcmpl-{self._id}", "object": kind, "created": self._created, "model": self._model}
+
+    def _chunk(self, delta: Json, finish: str | None = None) -> Json:
+        return self._head("chat.completion.chunk") | {
+            "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]
+        }
+
+    def _finish(self, reply: Reply) -> str:
+        usual = "tool_calls" if reply.tool_calls else "stop"
+        return {"length": "length", "overflow": "length", "refusal": "content_filter"}.get(
+            reply.finish, usual
+        )
+
+    def _usage(self, reply: Reply) -> Json:
+        usage = reply.usage
+        counts = {
+            "prompt_tokens": usage.input,
+            "completion_tokens": usage.output,
+            "total_tokens": usage.input + usage.output,
+        }
+        return counts | {"prompt_tokens_details": {"cached_tokens": usage.cache_read}}
+
+
+class _Chat(Codec):
+    name = "chat"
+    path = "chat/completions"
+    token_fields = ("prompt_tokens", "completion_tokens")
+    tells_empty_from_null = True
+    writer, assembly, renderer = _Writer, _Assembly, _Renderer
+
+    def read_reply(self, payload: Json, model: str) -> Reply:
+        counts = payload.get("usage")
+        usage = self.read_usage(payload, model)
+        if not payload["choices"]:
+            raise NullReply(usage)
+        choice = payload["choices"][0]
+        reported = counts.get("cost") if counts else None
+        cost = float(reported) if isinstance(reported, int | float) and 0 <= reported < 1e6 else None
+        reason = clean(str(choice.get("finish_reason") or ""))
+        if reason.lower() in _ABORTED:
+            raise AbortedReply(reason, usage)
+        # Gemini adds a cause after a colon, and may then leave the message out.
+        finish = _FINISHES.get(reason.partition(":")[0].lower(), "stop")
+        malformed = "malformed_function_call" in reason.lower()
+        message = (choice.get("message") or {}) if malformed or finish != "stop" else choice["message"]
+        if message is None:
+            raise NullReply(usage)
+        text, thinking = _split_content(message.get("content"))
+        reasoning = _reasoning(message) or thinking
+        if malformed:
+            # It is the model's mistake, not an outage. The words that led up to the call are no answer.
+            said = "\n".join(filter(None, [reasoning, text]))
+            return Reply(Message("assistant", ""), usage, "stop", clean(said), cost, error=reason)
+        error = reason if finish == "refusal" and ":" in reason else ""
+        if refusal := message.get("refusal"):
+            text, finish = text or refusal, "refusal"
+        calls = tuple(map(_call, _listed_calls(message)))
+        nothing = text is None or (text == "" and usage.input and not usage.output)
+        if nothing and finish == "stop" and not (calls or reasoning):
+            raise NullReply(usage)
+        return Reply(
+            Message("assistant", text or "", calls, None, self.seal(_to_echo(message, bool(calls)), model)),
+            usage,
+            "tool_calls" if calls and finish == "stop" else finish,
+            clean(reasoning),
+            cost,
+            error=error,
+        )
+
+    def echo_for_other_calls(self, payload: Json, model: str) -> str | None:
+        return self.seal(_to_echo(payload["choices"][0]["message"], has_calls=True), model)
+
+    def read_usage(self, payload: Json, model: str = "") -> Usage:
+        counts = payload.get("usage") or {}
+        read, written = counts.get("prompt_tokens_details"), counts.get("completion_tokens_details")
+        sent = count(counts, "prompt_tokens")
+        # Gemini counts its thinking only in the total.
+        made = max(count(counts, "completion_tokens"), count(counts, "total_tokens") - sent)
+        units = server_tools(counts) + Counter(
+            input_audio_tokens=count(read, "audio_tokens"),
+            output_audio_tokens=count(written, "audio_tokens"),
+            output_image_tokens=count(written, "image_tokens"),
+            web_searches=int(bool(_SEARCHING_MODEL.search(model))),
+        )
+        return usage_of(openai_item(sent, made, read, units, payload))
+
+    def asking_for_usage(self, body: Mapping[str, Any]) -> Json | None:
+        asked = table(body.get("stream_options"))
+        if not body.get("stream") or asked.get("include_usage"):
+            return None
+        return {**body, "stream_options": {**asked, "include_usage": True}}
+
+
+CHAT = _Chat()

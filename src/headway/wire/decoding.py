@@ -11,6 +11,8 @@ import orjson
 from headway.core.text import excerpt, to_json
 from headway.net.faults import Fault
 
+Json = dict[str, Any]
+_LARGEST_COUNT = 1 << 40
 # What reading a payload of the wrong shape raises.
 WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
@@ -39,3 +41,16 @@ def decode(data: bytes) -> Any:
         return json.loads(data.decode("utf-8-sig", "replace"), strict=False)
     except (ValueError, RecursionError):
         return None
+
+
+def count(counts: Mapping[str, Any] | None, field: str) -> int:
+    value = counts.get(field) if counts else None
+    return int(value) if value and isinstance(value, (int, float)) and 0 <= value < _LARGEST_COUNT else 0
+
+
+def table(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

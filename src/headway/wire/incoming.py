@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +10,7 @@ from headway.core.attachments import Attachment
 from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
 from headway.core.records import Call, attachments_of
-from headway.core.text import as_stored, clean, excerpt, to_json
+from headway.core.text import clean, excerpt, to_json
 from headway.core.tool_results import ResultRule
 from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
 from headway.wire.parts import attachment_in, decoded
@@ -103,7 +101,7 @@ def made_call(
     text, attachments = (result.message.text, tuple(result.message.attachments)) if result else ("", ())
     if result:
         failed = result.failed or rule.fails(asked.name, text, failed)
-    call = Call(asked.name, json_object(asked.arguments), text, step=step, attachments=attachments)
+    call = Call(asked.name, asked.parsed, text, step=step, attachments=attachments)
     return replace(call, error=(text or "Error") if failed else None, has_result=bool(result or failed))
 
 
@@ -119,19 +117,10 @@ def as_action(message: Message) -> str:
     """Its tool calls, or else its text. A call reads the same however its arguments were written."""
     lines = []
     for call in message.tool_calls:
-        arguments = json_object(call.arguments)
+        arguments = call.parsed
         written = to_json(dict(sorted(arguments.items()))) if arguments else " ".join(call.arguments.split())
         lines.append(f"{call.name} {written}".rstrip())
     return "\n".join(lines) or message.text
-
-
-def json_object(text: str) -> dict[str, Any]:
-    """Empty if the text is anything else."""
-    if text.lstrip().startswith("{"):
-        with suppress(ValueError, RecursionError):
-            value: dict[str, Any] = as_stored(json.loads(text, strict=False))
-            return value
-    return {}
 
 
 def _turns_of(written: dict[str, Any]) -> Iterator[Turn]:
@@ -185,19 +174,9 @@ def _assistant(written: dict[str, Any], text: str, blocks: list[dict[str, Any]])
     thinking = [_text(block.get("thinking")) for block in blocks if block.get("type") == "thinking"]
     reasoning = _text(written.get("reasoning_content") or written.get("reasoning")) or "\n".join(thinking)
     # Some logs keep a reply's own fields with its message.
-    figures = {"model": written.get("model"), **_tokens(written.get("usage"))}
+    figures = {"model": written.get("model"), "usage": written.get("usage")}
     name = written.get("name") if isinstance(written.get("name"), str) else None
     return Turn(Message("assistant", text, tuple(calls)), reasoning, name, figures=figures)
-
-
-def _tokens(usage: Any) -> dict[str, Any]:
-    if not isinstance(usage, dict):
-        return {}
-    # Anthropic counts cached tokens apart from the others.
-    names = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    inputs = [usage[name] for name in names if type(usage.get(name)) is int]
-    output = usage.get("completion_tokens", usage.get("output_tokens"))
-    return {"input_tokens": sum(inputs) if inputs else None, "output_tokens": output}
 
 
 def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:

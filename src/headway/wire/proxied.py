@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from headway.core.messages import Envelope, Request
-
-GENERATING = ("chat/completions", "responses", "messages")
-
-
-class ReplyStream(Protocol):
-    """Where a reply's events go as they arrive."""
-
-    def push(self, events: str) -> None: ...
-
-    def start_over(self) -> None:
-        """The stream was cut, and the call is made again."""
+from headway.wire.codec import Codec, RequestWriter
+from headway.wire.formats import Purpose
+from headway.wire.streams import ReplyStream
+from headway.wire.tool_definitions import schemas_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProxiedRequest(Envelope):
     """Only the envelope's own fields are stored. Its `kind` is the path, such as chat/completions."""
 
+    codec: Codec
+    purpose: Purpose
+    # The provider that the program meant to call.
+    provider: str
     # The whole body, or None for a GET. `data` is its bytes, while it is as the program sent it.
     body: Mapping[str, Any] | None = field(default=None, compare=False)
     data: bytes | None = field(default=None, compare=False)
@@ -32,6 +29,8 @@ class ProxiedRequest(Envelope):
     # Whether the program gave its key as x-api-key, and not as a bearer token.
     has_key_header: bool = field(default=False, compare=False)
     stream: ReplyStream | None = field(default=None, compare=False)
+    # Whether the reply that it names as the one before it is of this episode.
+    knows_previous: bool = field(default=False, compare=False)
 
     @property
     def path(self) -> str:
@@ -39,7 +38,45 @@ class ProxiedRequest(Envelope):
 
     @property
     def is_billed(self) -> bool:
-        return self.is_generation or self.path == "embeddings"
+        return self.purpose in ("generate", "embed")
+
+    @property
+    def model(self) -> str | None:
+        return str(self.fields["model"] or "") if "model" in self.fields else None
+
+    @property
+    def wants_stream(self) -> bool:
+        return bool(self.fields.get("stream"))
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.fields.get("tools"))
+
+    @property
+    def schemas(self) -> dict[str, Any]:
+        """The parameters of each tool that it offers, by the tool's name."""
+        return schemas_of(self.fields.get("tools") or self.fields.get("functions"))
+
+    def with_body(self, body: Mapping[str, Any]) -> ProxiedRequest:
+        return replace(self, body=body, data=None)
+
+    def with_settings(self, writer: RequestWriter) -> ProxiedRequest:
+        """Apply the run's settings. Without any, the program's own bytes are sent."""
+        is_changed = writer.sampling or writer.settings.extra or writer.settings.max_tokens
+        return (
+            self.with_body(writer.with_settings(self.body or {}))
+            if self.is_generation and is_changed
+            else self
+        )
+
+    def for_model(self, writer: RequestWriter) -> ProxiedRequest:
+        """Address it to another model, which is given only the headers that choose features of the API."""
+        headers = {
+            name: value for name, value in self.headers.items() if name.lower().startswith("anthropic-")
+        }
+        return replace(self.with_body(writer.with_model(self.body or {})), headers=headers).with_settings(
+            writer
+        )
 
 
 def proxied_in(request: Request) -> ProxiedRequest | None:

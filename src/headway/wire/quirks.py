@@ -14,7 +14,8 @@ from headway.core.options import OUTPUT_CAP_WITH_REASONING, ModelSettings
 class Quirks:
     summary: str
     url: str | None
-    wire: Literal["chat", "responses", "messages"] = "chat"
+    # The name of its codec.
+    wire: str = "chat"
     url_variable: str | None = None
     key_variables: tuple[str, ...] = ()
     needs_key: bool = True

@@ -1,24 +1,40 @@
-"""OpenAI's Responses API, used without any state on the server."""
+"""OpenAI's Responses API. Headway's own requests keep no state on the server."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from headway.core.messages import Finish, Message, Reply, Request, ToolCall
+from headway.core.attachments import PDF, Attachment, file_name
+from headway.core.messages import (
+    Finish,
+    Message,
+    RawReply,
+    Reply,
+    Request,
+    ToolCall,
+    Usage,
+)
 from headway.core.text import clean
-from headway.wire.base import EMPTY, Assembly, Json, NullReply, Wire, tool_call
-from headway.wire.billing import responses_usage
+from headway.wire.billing import (
+    FREE_TOOLS,
+    UNITS_OF_TOOLS,
+    openai_item,
+    usage_of,
+)
 from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
-from headway.wire.parts import responses_content
+from headway.wire.codec import EMPTY, Codec, NullReply, RequestWriter, tool_call
+from headway.wire.decoding import Json, count, decode, table
+from headway.wire.parts import text_parts
 from headway.wire.schemas import schema_format
+from headway.wire.streams import Assembly, Renderer
 
 _SMALLEST_CAP = 16
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-class ResponsesWire(Wire):
-    path = "responses"
-
+class _Writer(RequestWriter):
     def body(self, request: Request, stream: bool) -> Json:
         options = request.options
         items = [item for message in request.messages for item in self._items(message)]
@@ -49,8 +65,183 @@ class ResponsesWire(Wire):
             body["stream"] = True
         return body
 
-    def reply(self, payload: Json) -> Reply:
-        usage = responses_usage(payload)
+    def _items(self, message: Message) -> Iterator[Json]:
+        parts = _write_parts(message.text, message.attachments) if message.attachments else None
+        if message.role == "tool":
+            result = parts or message.text
+            yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": result}
+        elif parts:
+            yield {"type": "message", "role": message.role, "content": parts}
+        elif message.echo and (output := self.unseal(message)):
+            yield from (
+                {field: value for field, value in item.items() if value is not None} for item in output
+            )
+        else:
+            if message.text or not message.tool_calls:
+                yield {"type": "message", "role": message.role, "content": message.text or EMPTY}
+            for call in message.tool_calls:
+                yield {
+                    "type": "function_call",
+                    "call_id": call.id,
+                    "name": call.name,
+                    "arguments": call.arguments,
+                }
+
+
+def _write_parts(text: str, attachments: Sequence[Attachment]) -> list[Json]:
+    return [*map(_write_part, attachments), *text_parts("input_text", text)]
+
+
+def _write_part(attachment: Attachment) -> Json:
+    if attachment.media_type == PDF:
+        return {"type": "input_file", "filename": file_name(attachment), "file_data": attachment.data_url}
+    return {"type": "input_image", "image_url": attachment.data_url, "detail": "auto"}
+
+
+def _call(item: Json, place: int) -> ToolCall:
+    if item["type"] == "function_call":
+        return tool_call(item.get("call_id"), item["name"], item.get("arguments"), place)
+    name, arguments = name_and_arguments(item)
+    return ToolCall(clean(item.get("call_id") or ""), clean(name), clean(arguments or ""))
+
+
+class _Assembly(Assembly):
+    """The last event repeats the whole response, so the others are only listened to."""
+
+    _response: Json | None = None
+
+    def add(self, event: Json) -> str:
+        if event.get("type") in _LAST_EVENTS:
+            self._response, self.ended = event["response"], True
+        delta = event.get("delta")
+        self.size += len(delta) if isinstance(delta, str) else 0
+        return (delta or "") if event.get("type") == "response.output_text.delta" else ""
+
+    def whole(self) -> Json | None:
+        return self._response
+
+
+class _Renderer(Renderer):
+    def _whole(self, reply: Reply, text: str | None = None) -> Json:
+        text, usage = reply.text if text is None else text, reply.usage
+        reason = {
+            "length": "max_output_tokens",
+            "overflow": "max_output_tokens",
+            "refusal": "content_filter",
+        }.get(reply.finish)
+        return self._response("incomplete" if reason else "completed") | {
+            "incomplete_details": reason and {"reason": reason},
+            "output": [
+                *([self._message(text)] if text or not reply.tool_calls else []),
+                *map(self._call, reply.tool_calls),
+            ],
+            "usage": {
+                "input_tokens": usage.input,
+                "input_tokens_details": {
+                    "cached_tokens": usage.cache_read,
+                    "cache_write_tokens": usage.cache_write,
+                },
+                "output_tokens": usage.output,
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": usage.input + usage.output,
+            },
+        }
+
+    def _opening(self) -> list[Json]:
+        return [
+            {"type": f"response.{kind}", "response": self._response("in_progress")}
+            for kind in ("created", "in_progress")
+        ]
+
+    def _text_opening(self) -> list[Json]:
+        item = self._message("") | {"content": [], "status": "in_progress"}
+        return [
+            {"type": "response.output_item.added", "output_index": 0, "item": item},
+            self._of_text("content_part.added", part=self._part("")),
+        ]
+
+    def _text(self, text: str) -> Json:
+        return self._of_text("output_text.delta", delta=text, logprobs=[])
+
+    def _closing(self, reply: Reply) -> Iterator[Json | str]:
+        whole = self._whole(reply, self._heard)
+        for index, item in enumerate(whole["output"]):
+            if item["type"] == "function_call":
+                place = {"item_id": item["id"], "output_index": index}
+                yield {
+                    "type": "response.output_item.added",
+                    "output_index": index,
+                    "item": item | {"arguments": "", "status": "in_progress"},
+                }
+                yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+                yield {
+                    "type": "response.function_call_arguments.done",
+                    **place,
+                    "name": item["name"],
+                    "arguments": item["arguments"],
+                }
+            else:
+                yield from [] if self._heard else self._text_opening()
+                yield self._of_text("output_text.done", text=self._heard, logprobs=[])
+                yield self._of_text("content_part.done", part=self._part(self._heard))
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield {"type": f"response.{whole['status']}", "response": whole}
+
+    def _framed(self, event: Json | str) -> str:
+        assert isinstance(event, dict)
+        return super()._framed(event | {"sequence_number": next(self._numbers)})
+
+    def _response(self, status: str) -> Json:
+        fields = self._fields
+        return {
+            "id": f"resp_{self._id}",
+            "object": "response",
+            "created_at": self._created,
+            "model": self._model,
+            "status": status,
+            "error": None,
+            "output": [],
+            "parallel_tool_calls": fields.get("parallel_tool_calls") is not False,
+            "tool_choice": fields.get("tool_choice") or "auto",
+            "tools": fields.get("tools") or [],
+        }
+
+    def _of_text(self, kind: str, **fields: Any) -> Json:
+        return {
+            "type": f"response.{kind}",
+            "item_id": f"msg_{self._id}",
+            "output_index": 0,
+            "content_index": 0,
+            **fields,
+        }
+
+    def _part(self, text: str) -> Json:
+        return {"type": "output_text", "text": text, "annotations": []}
+
+    def _message(self, text: str) -> Json:
+        return {
+            "type": "message",
+            "id": f"msg_{self._id}",
+            "role": "assistant",
+            "status": "completed",
+            "content": [self._part(text)],
+        }
+
+    def _call(self, call: ToolCall) -> Json:
+        head = {"type": "function_call", "id": f"fc_{self._id}_{call.id}", "status": "completed"}
+        return head | {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+
+
+class _Responses(Codec):
+    name = path = "responses"
+    counting_path = "responses/input_tokens"
+    messages_field = "input"
+    system_field = "instructions"
+    cap_field = "max_output_tokens"
+    writer, assembly, renderer = _Writer, _Assembly, _Renderer
+
+    def read_reply(self, payload: Json, model: str) -> Reply:
+        usage = self.read_usage(payload)
         output = payload["output"] or []
         parts = [part for item in output if item["type"] == "message" for part in item["content"]]
         thoughts = [item for item in output if item["type"] == "reasoning"]
@@ -74,53 +265,32 @@ class ResponsesWire(Wire):
             part["text"] for item in thoughts for part in item.get("content") or item.get("summary") or ()
         ]
         sealed = any(item.get("encrypted_content") for item in thoughts) and finish != "length"
-        echo = self.seal(output) if sealed else None
+        echo = self.seal(output, model) if sealed else None
         return Reply(Message("assistant", text, calls, None, echo), usage, finish, clean("\n".join(said)))
 
-    def assembly(self) -> Assembly:
-        return _ResponsesAssembly()
+    def read_usage(self, payload: Json) -> Usage:
+        counts, units = payload.get("usage") or {}, Counter[str]()
+        for item in payload.get("output") or ():
+            kind = item["type"]
+            # Opening a page that a search found is not another search.
+            if kind == "web_search_call" and (item.get("action") or {}).get("type", "search") != "search":
+                continue
+            # A shell's output is part of the reply only if the provider ran it.
+            if kind.endswith(("_call", "shell_call_output")) and not FREE_TOOLS.fullmatch(kind):
+                units[UNITS_OF_TOOLS.get(kind, kind)] += 1
+        if payload.get("status") in ("queued", "in_progress"):
+            units["work_in_the_background"] = 1
+        sent, made = count(counts, "input_tokens"), count(counts, "output_tokens")
+        return usage_of(openai_item(sent, made, counts.get("input_tokens_details"), units, payload))
 
-    def _items(self, message: Message) -> Iterator[Json]:
-        parts = responses_content(message.text, message.attachments) if message.attachments else None
-        if message.role == "tool":
-            result = parts or message.text
-            yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": result}
-        elif parts:
-            yield {"type": "message", "role": message.role, "content": parts}
-        elif message.echo and (output := self.unseal(message)):
-            yield from (
-                {field: value for field, value in item.items() if value is not None} for item in output
-            )
-        else:
-            if message.text or not message.tool_calls:
-                yield {"type": "message", "role": message.role, "content": message.text or EMPTY}
-            for call in message.tool_calls:
-                yield {
-                    "type": "function_call",
-                    "call_id": call.id,
-                    "name": call.name,
-                    "arguments": call.arguments,
-                }
+    def read_items(self, body: Mapping[str, Any]) -> list[Any]:
+        if isinstance(text := body.get("input"), str):
+            return [{"role": "user", "content": text}]
+        return super().read_items(body) if "input" in body else []
 
-
-def _call(item: Json, place: int) -> ToolCall:
-    if item["type"] == "function_call":
-        return tool_call(item.get("call_id"), item["name"], item.get("arguments"), place)
-    name, arguments = name_and_arguments(item)
-    return ToolCall(clean(item.get("call_id") or ""), clean(name), clean(arguments or ""))
+    def reply_id(self, raw: RawReply) -> str | None:
+        last = table(decode((raw.body.rpartition("\ndata:")[2] if raw.is_stream else raw.body).encode()))
+        return table(last.get("response", last)).get("id")
 
 
-class _ResponsesAssembly(Assembly):
-    """The last event repeats the whole response, so the others are only listened to."""
-
-    _response: Json | None = None
-
-    def add(self, event: Json) -> str:
-        if event.get("type") in _LAST_EVENTS:
-            self._response, self.ended = event["response"], True
-        delta = event.get("delta")
-        self.size += len(delta) if isinstance(delta, str) else 0
-        return (delta or "") if event.get("type") == "response.output_text.delta" else ""
-
-    def whole(self) -> Json | None:
-        return self._response
+RESPONSES = _Responses()

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from headway.core.control import current_control
 from headway.core.errors import missing_extra
@@ -18,6 +17,8 @@ from headway.core.validation import bounded
 from headway.models.local.engine import MOST_SLOTS, load_engine
 from headway.models.local.template import can_think, thinks_only_when_asked
 from headway.models.local.weights import find_weights, split_path
+from headway.wire.chat import CHAT
+from headway.wire.extent import Extent
 from headway.wire.proxied import ProxiedRequest
 from headway.wire.quirks import PROVIDERS
 
@@ -92,10 +93,10 @@ class LocalModel:
         del self._engine, self._prefixes
 
     def speaks(self, proxied: ProxiedRequest) -> bool:
-        return proxied.path == "chat/completions" and not (self._settings.reasoning or self._settings.stop)
+        return proxied.codec is CHAT and not (self._settings.reasoning or self._settings.stop)
 
-    def fields_sent(self, request: Request) -> Mapping[str, Any]:
-        return self._remote.fields_sent(request)
+    def extent_of(self, request: Request) -> Extent:
+        return self._remote.extent_of(request)
 
     async def complete(self, request: Request) -> Reply:
         if request.options.schema is not None:

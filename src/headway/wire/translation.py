@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from headway.core.attachments import LARGEST_ATTACHMENT
 from headway.core.errors import UsageError
-from headway.core.messages import Request, RequestOptions
-from headway.core.options import MODEL_OPTIONS, ModelSettings
+from headway.core.messages import RequestOptions
+from headway.core.options import MODEL_OPTIONS
 from headway.core.text import excerpt
-from headway.endpoint.requests import is_function, items_of
+from headway.wire.decoding import table
 from headway.wire.parts import PART_TYPES, attachment_in
-from headway.wire.proxied import ProxiedRequest, as_proxied
+from headway.wire.tool_definitions import is_function
 
 _CARRIED = frozenset(
     [
@@ -76,20 +76,27 @@ _KINDS_CARRIED = frozenset(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Translation:
+    """What a program asks for, in no format's spelling."""
+
+    options: RequestOptions
+    # The model settings that it names.
+    settings: dict[str, Any]
+    allows_parallel_calls: bool
+
+
 def translated(
-    request: Request, settings: ModelSettings, knows_previous: bool
-) -> tuple[RequestOptions, dict[str, Any]]:
-    """Its options, and the model settings that it asks for and the run leaves open."""
-    proxied = as_proxied(request)
-    fields, options = proxied.fields, request.options
-    if lost := list(dict.fromkeys(_not_carried(proxied, len(options.tools), knows_previous))):
+    fields: Mapping[str, Any], items: list[Any], options: RequestOptions, knows_previous: bool
+) -> Translation:
+    if lost := list(dict.fromkeys(_not_carried(fields, items, len(options.tools), knows_previous))):
         raise UsageError(
             f"The endpoint cannot translate {excerpt(', '.join(lost))} for the run's model. "
             "Leave that out, or choose a model that speaks this format."
         )
     choice = fields.get("tool_choice")
     kind = choice.get("type") if isinstance(choice, dict) else choice
-    named = _table(choice).get("name") or _table(_table(choice).get("function")).get("name")
+    named = table(choice).get("name") or table(table(choice).get("function")).get("name")
     tools = tuple(tool for tool in options.tools if kind != "none" and named in (None, tool.name))
     options = replace(
         options,
@@ -103,32 +110,26 @@ def translated(
         "stop": fields.get("stop") or fields.get("stop_sequences") or None,
         "reasoning": _effort(fields),
     }
-    return options, {
-        name: value
-        for name, value in asked.items()
-        if value is not None and getattr(settings, name) in (None, ())
-    }
-
-
-def allows_parallel_calls(fields: Mapping[str, Any]) -> bool:
-    return fields.get("parallel_tool_calls") is not False and not _table(fields.get("tool_choice")).get(
-        "disable_parallel_tool_use"
+    is_serial = fields.get("parallel_tool_calls") is False or table(choice).get("disable_parallel_tool_use")
+    return Translation(
+        options, {name: value for name, value in asked.items() if value is not None}, not is_serial
     )
 
 
-def _not_carried(proxied: ProxiedRequest, functions: int, knows_previous: bool) -> Iterator[str]:
-    fields = proxied.fields
+def _not_carried(
+    fields: Mapping[str, Any], items: list[Any], functions: int, knows_previous: bool
+) -> Iterator[str]:
     for name, value in fields.items():
         if value and name not in _CARRIED | _WITHOUT_EFFECT and _DEFAULTS.get(name) != value:
             yield f"the field {name}"
     if fields.get("previous_response_id") and not knows_previous:
         yield "a previous_response_id from outside this episode"
     tools = fields.get("tools") or []
-    others = [_table(tool).get("type") for tool in tools if not is_function(_table(tool))]
+    others = [table(tool).get("type") for tool in tools if not is_function(table(tool))]
     yield from (f"the tool {kind}" for kind in others)
     if functions + len(others) < len(tools):
         yield "a tool whose name is not 1 to 64 letters, digits, _ or -"
-    for kind in _kinds(items_of(proxied)):
+    for kind in _kinds(items):
         if kind in PART_TYPES:
             yield f"content of the type {kind} {_ONLY_INLINE}"
         elif kind not in _KINDS_CARRIED:
@@ -146,23 +147,19 @@ def _kinds(items: Any, may_attach: bool = False) -> Iterator[str]:
 
 
 def _schema(fields: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    wanted = _table(
+    wanted = table(
         fields.get("response_format")
-        or _table(fields.get("text") or fields.get("output_config")).get("format")
+        or table(fields.get("text") or fields.get("output_config")).get("format")
     )
     if wanted.get("type") == "json_object":
         return {"type": "object"}
-    return _table(_table(wanted.get("json_schema") or wanted).get("schema")) or None
+    return table(table(wanted.get("json_schema") or wanted).get("schema")) or None
 
 
 def _effort(fields: Mapping[str, Any]) -> str | None:
-    effort = fields.get("reasoning_effort") or _table(
+    effort = fields.get("reasoning_effort") or table(
         fields.get("reasoning") or fields.get("output_config")
     ).get("effort")
     if effort in MODEL_OPTIONS["reasoning"].choices:
         return str(effort)
-    return "medium" if _table(fields.get("thinking")).get("type") in ("enabled", "adaptive") else None
-
-
-def _table(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
+    return "medium" if table(fields.get("thinking")).get("type") in ("enabled", "adaptive") else None
