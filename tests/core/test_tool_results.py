@@ -100,3 +100,21 @@ def test_stated_patterns_come_before_the_usual_forms():
     assert rule.fails("refund", "NOPE 51")
     assert rule.fails("refund", "Error: no funds")
     assert not rule.fails("refund", "Error: already refunded")
+
+
+@pytest.mark.parametrize(
+    ("result", "has_failed"),
+    [
+        ("Refund was not processed", True),
+        ('{"status": "payment_failed"}', True),
+        ('{"success": false}\nPlease try again.', True),
+        ("success: false\norder: A1", True),
+        ("status=error", True),
+        ('{"status": "no_error"}', False),
+        ('{"success": true}\nAnything else?', False),
+        ("success: true\nerror: none", False),
+        ("passed: 12\nerrors: 2", False),
+    ],
+)
+def test_a_verdict_is_read_from_plain_fields_and_before_a_remark(result, has_failed):
+    assert says_failure("refund", result) is has_failed

@@ -42,11 +42,12 @@ _ENVELOPE_KEYS = frozenset(
 ) | {"code", "reason", "details", "title", "requestid", "timestamp", "id", "jsonrpc"}
 _NOTHING = ("", "0", "none", "null", "false", "ok", "success", "no error", "no errors")
 _FAILED_STATUS = re.compile(
-    r"error|errored|fail|failed|failure|unsuccessful|declined|denied|rejected|refused|unauthori[sz]ed|"
-    r"forbidden|invalid|not.?found|timeout|timed.?out"
+    r"(?:(?!(?:no|not|never|without)[_ .-])[a-z]+[_ .-])?(?:error|failed|failure|declined|denied|rejected)|"
+    r"errored|fail|unsuccessful|refused|unauthori[sz]ed|forbidden|invalid|not.?found|timeout|timed.?out"
 )
 _DEEPEST = 4
 _LONGEST_PYTHON_VALUE = 20_000
+_FIELD_LINE = re.compile(r"([A-Za-z_]+)(?:: |=)(\w{1,40})")
 
 _DECORATION = re.compile(r"""[\s*"'<\[(\u274c\u26a0\u26d4\u2717\u2718\ufe0f\U0001f6ab]*""")
 _ERROR_TEXT = re.compile(
@@ -63,7 +64,8 @@ _ERROR_TEXT = re.compile(
 _REFUSAL_TEXT = re.compile(
     r"(?:sorry\W+)?(?:(?:i|we|you) )?(?:can(?:not|'t)|unable to|could ?n[o']t|invalid|insufficient)\b"
     r"|(?!(?:no|none|nothing|zero)\b)(?:[^\W\d][\w#-]*:? (?:#?\d[\w-]* )?){0,4}?(?<!\b0 )(?<!\bno )"
-    r"(?:failed|declined|denied|rejected|refused|unsuccessful|not (?:successful|found|allowed|permitted)"
+    r"(?:failed|declined|denied|rejected|refused|unsuccessful"
+    r"|not (?:successful|found|allowed|permitted|processed|completed)"
     r"|(?:could ?n[o']t|cannot) be \w+)(?:[:!.,;]|$| [-(]| (?:because|due|with|for|by|to|after)\b)(?!\s*0\b)",
     re.IGNORECASE,
 )
@@ -119,8 +121,11 @@ def _is_failure(value: Any, words: list[str], depth: int) -> bool:
     if depth > _DEEPEST:
         return False
     if isinstance(value, str):
-        parsed = _parsed(value.strip())
-        return _is_failure_text(value, words) if parsed is None else _is_failure(parsed, words, depth + 1)
+        if (parsed := _parsed(value.strip())) is not None:
+            return _is_failure(parsed, words, depth + 1)
+        # The fields that a look-up lists are those of the thing that it found.
+        listed = None if _looks_up(words) else _fields_in(value)
+        return _is_failure_text(value, words) or _is_failure(listed, words, depth + 1)
     if isinstance(value, list):
         # A look-up's list holds records. An action's holds one result for each thing that it did.
         results = [item for item in value if isinstance(item, dict)]
@@ -195,12 +200,23 @@ def _looks_up(words: list[str]) -> bool:
     return any(map(_LOOKS_UP.fullmatch, words)) and not any(map(_CHANGES.fullmatch, words))
 
 
+def _fields_in(text: str) -> dict[str, Any] | None:
+    """Read a text that is only lines such as `success: false`."""
+    fields: dict[str, Any] = {}
+    for line in text.strip().splitlines():
+        if not (found := _FIELD_LINE.fullmatch(line)):
+            return None
+        fields[found[1]] = int(found[2]) if found[2].isdecimal() else found[2]
+    return fields
+
+
 def _parsed(text: str) -> Any:
-    """Read JSON, or a value as Python prints it. Give None for any other text."""
+    """Read JSON, which a remark may follow, or a value as Python prints it. Otherwise give None."""
     if not text.startswith(("{", "[")):
         return None
     try:
-        return json.loads(text, strict=False)
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        return value if end == len(text) or isinstance(value, dict) else None
     except (ValueError, RecursionError):
         pass
     try:
