@@ -88,9 +88,11 @@ def test_actors_take_turns_and_are_measured_apart():
 
     run = headway.run(Relay, agent={"red": lambda _: "add", "blue": blue}, episodes=1)
     assert column(run, "actor") == ["red", "blue"] * 3 + ["red"]
+    assert seen[1] == ("blue", "You are blue.", "blue chose wait.\nThe total is 2.")
+    assert run.repetition.mean == 0
+    run = headway.run(Relay, agent={"red": lambda _: "sit", "blue": blue}, episodes=1, max_steps=7)
     assert column(run, "repetition") == [0, 0, 1 / 3, 0, 2 / 3, 0, 1]
     assert run.repetition.mean == 3 / 5
-    assert seen[1] == ("blue", "You are blue.", "blue chose wait.\nThe total is 2.")
 
 
 def test_an_exempt_action_is_never_refused():

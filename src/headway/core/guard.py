@@ -189,9 +189,18 @@ class RepeatCounter:
         self._theta = theta
         # For each action, the first of those that it resembles.
         self._firsts: dict[str, str] = {}
+        self._met: set[tuple[str, int]] = set()
 
     def add(self, action: str) -> bool:
         repeated = action in self._firsts or self.first_like(action) != action
+        self.count += repeated
+        return repeated
+
+    def add_with_result(self, attempt: Attempt, view: str) -> bool:
+        """In a task that may be no game, the action must also have met this view and result before."""
+        key = self.first_like(attempt.action), hash((without_noise(view), without_noise(attempt.result)))
+        repeated = key in self._met
+        self._met.add(key)
         self.count += repeated
         return repeated
 

@@ -345,9 +345,16 @@ class EpisodeLoop:
             is_repeat = current.guard.record(attempts, self.tally.steps + 1, self._state_for(uses))
             await self.look_at_files()
         if is_move:
-            is_repeat = not current.guard.exempts(action) and current.moves.add(action)
+            is_repeat = not current.guard.exempts(action) and self._add_move(current, action, feedback)
         self._count_repeat(current, is_repeat)
         return feedback
+
+    def _add_move(self, current: ActorState, action: str, feedback: Feedback) -> bool:
+        """Return whether the move is a repeat."""
+        if not self._task.info.is_own:
+            return current.moves.add(action)
+        [attempt] = attempts_in(action, (), feedback.text, feedback.attachments)
+        return current.moves.add_with_result(attempt, self.observation.view)
 
     def _count_repeat(self, current: ActorState, is_repeat: bool) -> None:
         current.repeats += is_repeat
