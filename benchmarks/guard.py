@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.core.guard import Guard, attempts_in
+from headway.core.tool_results import ResultRule
 from headway.wire.incoming import as_action, made_call, read_turns, results_for
 
 
@@ -20,7 +21,7 @@ def is_refused(messages: list[Any]) -> bool:
     for step, (place, end) in enumerate(pairwise([*places, len(turns)]), 1):
         reply, following = turns[place].message, turns[place + 1 : end]
         results = zip(reply.tool_calls, results_for(reply.tool_calls, following), strict=True)
-        calls = [made_call(asked, result, step) for asked, result in results]
+        calls = [made_call(asked, result, step, ResultRule()) for asked, result in results]
         attempts = attempts_in(as_action(reply), calls, "\n".join(turn.message.text for turn in following))
         if guard.objection([attempt.action for attempt in attempts]):
             return True
