@@ -142,7 +142,7 @@ def test_a_folder_gets_a_file_for_each_episode():
 
 @pytest.mark.parametrize("out", ["kept.json", "out/"])
 def test_an_export_that_fails_leaves_nothing_of_itself(out, monkeypatch):
-    def failing(row, number, record):
+    def failing(row, number, record, is_measured):
         if number:
             raise StoreError("The store is damaged.")
         return {}

@@ -43,7 +43,7 @@ def test_each_episode_has_its_own_state_and_a_scorer_sees_it():
         ("balance", {}, "70", None),
     ]
     assert (first["case"], again["case"], again["scores"]) == ("c0", "c0", {"success": True, "left": 70})
-    assert (second["cause"], [step["progress"] for step in first["steps"]]) == ("wrong_answer", [0, 0, 1])
+    assert (second["cause"], [step["reward"] for step in first["steps"]]) == ("wrong_answer", [0, 0, 1])
     assert "replays exactly" in call("replay").out
 
 

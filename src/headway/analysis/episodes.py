@@ -10,6 +10,7 @@ from typing import Any
 
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.messages import answer_of, messages_of
+from headway.analysis.scores import measures_progress
 from headway.core.episode import Episode
 from headway.core.journal import MODEL, Entry
 from headway.core.records import Call, Step
@@ -42,11 +43,12 @@ def episode_of(number: int, record: Record, get_state: Callable[[], Any]) -> Epi
 
 
 def episode_lines(store: Store, row: RunRow) -> Iterator[dict[str, Any]]:
+    is_measured = measures_progress(store, row)
     for number in [number for number, _, _ in store.tallies(row.id)]:
-        yield episode_line(row, number, store.record(row.id, number))
+        yield episode_line(row, number, store.record(row.id, number), is_measured)
 
 
-def episode_line(row: RunRow, number: int, record: Record) -> dict[str, Any]:
+def episode_line(row: RunRow, number: int, record: Record, is_measured: bool) -> dict[str, Any]:
     tally, case, finding = record.tally, record.case, diagnose(record, row.config)
     return {
         "format": FORMAT_VERSION,
@@ -66,7 +68,7 @@ def episode_line(row: RunRow, number: int, record: Record) -> dict[str, Any]:
         "expected_calls": [asdict(call) for call in case.expected_calls] if case else [],
         "checked_tools": list(case.checked_tools) if case else [],
         "calls": list(map(_call_line, record.calls)),
-        "steps": list(_step_lines(row, record)),
+        "steps": list(_step_lines(row, record, is_measured)),
         "messages": messages_of(record, with_data=True),
     }
 
@@ -85,25 +87,31 @@ def rewards(record: Record) -> Iterator[tuple[Step, float]]:
         before = after
 
 
+def known_progress(record: Record, step: Step, is_measured: bool) -> float | None:
+    """Expected calls measure an episode's progress, even in a run that met none of them."""
+    has_measure = is_measured or bool(record.case and record.case.expected_calls)
+    return record.progress_after(step) if has_measure and record.tally.outcome != "unjudged" else None
+
+
 def _call_line(call: Call) -> dict[str, Any]:
     """Its attachments are with its message. The fields that few calls need are left out of the others."""
     usual = {"attachments": True, "has_result": call.has_result, "defaults": not call.defaults}
     return {name: value for name, value in asdict(call).items() if not usual.get(name)}
 
 
-def _step_lines(row: RunRow, record: Record) -> Iterator[dict[str, Any]]:
+def _step_lines(row: RunRow, record: Record, is_measured: bool) -> Iterator[dict[str, Any]]:
     made: dict[int, list[Entry]] = defaultdict(list)
     for entry in agents_calls(record):
         # Calls that led to no step, as when the guard ended the episode, count with the last.
         made[min(max(entry.step, 1), len(record.past.steps))].append(entry)
     runs_model = None if row.is_imported else row.config.model
-    has_progress = record.tally.outcome != "unjudged"
+    is_judged = record.tally.outcome != "unjudged"
     for step, reward in rewards(record):
         calls = made[step.number]
         seconds = [entry.seconds for entry in calls if entry.seconds is not None]
         yield {
-            "progress": record.progress_after(step) if has_progress else None,
-            "reward": reward if has_progress else None,
+            "progress": known_progress(record, step, is_measured),
+            "reward": reward if is_judged else None,
             "valid": step.valid,
             "time": None if step.time is None else round(step.time, 3),
             "model": calls[0].model or runs_model if calls else None,

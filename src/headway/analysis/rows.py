@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from headway.analysis.episodes import rewards
+from headway.analysis.episodes import known_progress, rewards
+from headway.analysis.scores import measures_progress
 from headway.core.attachments import described
 from headway.core.guard import repetition_rate
 from headway.core.journal import MODEL, USER_BRANCH, Entry, steps_in_order
@@ -22,8 +23,9 @@ COLUMNS = (
 
 
 def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
+    is_measured = measures_progress(store, store.find(run))
     for episode in [episode for episode, _, _ in store.tallies(run)]:
-        yield from _episode_rows(str(run), episode, store.record(run, episode))
+        yield from _episode_rows(str(run), episode, store.record(run, episode), is_measured)
 
 
 def _conversation_of(step: Step) -> str | None:
@@ -32,9 +34,9 @@ def _conversation_of(step: Step) -> str | None:
     return f"{step.actor}/conversation{number}" if number and number > 1 else None
 
 
-def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, Any]]:
+def _episode_rows(run: str, episode: int, record: Record, is_measured: bool) -> Iterator[dict[str, Any]]:
     steps, tally = list(steps_in_order(record.past)), record.tally
-    has_progress, reward_of = tally.outcome != "unjudged", {step.number: one for step, one in rewards(record)}
+    is_judged, reward_of = tally.outcome != "unjudged", {step.number: one for step, one in rewards(record)}
     turns = Counter(step.actors_branch for step in steps)
     last = {step.branch: step.number for step in steps}
     calls: dict[tuple[str, int], list[Entry]] = defaultdict(list)
@@ -71,7 +73,7 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
             "action": step.action,
             "observation": step.observation,
             "valid": step.valid,
-            "progress": record.progress_after(step) if has_progress else None,
+            "progress": known_progress(record, step, is_measured),
             "repetition": repetition_rate(step.repeats, turns[step.actors_branch] - 1),
             "done": done,
             "outcome": tally.outcome if done else None,
@@ -79,5 +81,5 @@ def _episode_rows(run: str, episode: int, record: Record) -> Iterator[dict[str, 
             "input_tokens": sum(entry.answer.usage.input for entry in made) if is_metered else None,
             "output_tokens": sum(entry.answer.usage.output for entry in made) if is_metered else None,
             "notes": notes,
-            "reward": reward_of.get(step.number) if has_progress and not step.branch else None,
+            "reward": reward_of.get(step.number) if is_judged and not step.branch else None,
         }

@@ -23,8 +23,8 @@ _METRICS = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens
 Json = dict[str, Any]
 
 
-def trajectory_of(row: RunRow, number: int, record: Record) -> Json:
-    line = episode_line(row, number, record)
+def trajectory_of(row: RunRow, number: int, record: Record, is_measured: bool) -> Json:
+    line = episode_line(row, number, record, is_measured)
     # ATIF wants a step, even of an episode that failed before its first message.
     steps = list(_steps(line, _cached_tokens(record))) or [{"source": "system", "message": ""}]
     agent = {

@@ -58,7 +58,6 @@ class Replayed:
     difference: Difference | None
     # No model call is on record for an agent that may make its own.
     unseen: bool = False
-    is_program: bool = field(default=False, repr=False)
     compared: tuple[str, ...] = ()
     not_compared: tuple[str, ...] = ()
     # Whether every episode of the run has ended.
@@ -66,11 +65,10 @@ class Replayed:
 
     @property
     def exact(self) -> bool:
-        return not (self.difference or self.not_compared or (self.unseen and self.is_program))
+        return not (self.difference or self.not_compared)
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in asdict(self).items() if name != "is_program"}
-        return fields | {"exact": self.exact}
+        return asdict(self) | {"exact": self.exact}
 
     def __str__(self) -> str:
         if found := self.difference:
@@ -126,6 +124,9 @@ def replay_run(
 async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool, is_driven: bool) -> Replayed:
     episodes = steps = ended = 0
     coverage = _first_coverage(job, is_driven)
+    if unseen:
+        advice = "" if job.agents.programs else ". If it makes none, give it `uses_model = False`"
+        coverage.missed(f"the agent's model calls, since none is on record{advice}")
     with Store(db) as store:
         control = Control(RunListener())
         for number, _, _ in list(store.tallies(run)):
@@ -147,7 +148,6 @@ async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool, is_dr
         steps,
         _check_cases(job, coverage),
         unseen,
-        is_program=bool(job.agents.programs),
         compared=tuple(coverage.compared),
         not_compared=tuple(coverage.not_compared),
         finished=not left,

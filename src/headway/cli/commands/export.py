@@ -18,6 +18,7 @@ from typing import TextIO, cast
 from headway.analysis.episodes import episode_lines
 from headway.analysis.results import measure
 from headway.analysis.rows import COLUMNS, step_rows
+from headway.analysis.scores import measures_progress
 from headway.cli import flags
 from headway.cli.display.output import json_line, print_json, say
 from headway.cli.output_files import check_output
@@ -227,12 +228,18 @@ def _records(store: Store, row: RunRow) -> Iterator[tuple[int, Record]]:
     return ((number, store.record(row.id, number)) for number in numbers)
 
 
+def _trajectories(store: Store, row: RunRow) -> Iterator[tuple[int, object]]:
+    is_measured = measures_progress(store, row)
+    for number, record in _records(store, row):
+        yield number, trajectory_of(row, number, record, is_measured)
+
+
 def _chunks(kind: str, store: Store, row: RunRow, protobuf: bool, content: bool) -> Iterator[bytes]:
     lines: Iterable[object]
     if kind == "episodes":
         lines = episode_lines(store, row)
     elif kind == "atif":
-        lines = (trajectory_of(row, *one) for one in _records(store, row))
+        lines = (trajectory for _, trajectory in _trajectories(store, row))
     else:
         resource = resource_of(row)
         parts = (spans for one in _records(store, row) for spans in batches(spans_of(row, *one, content)))
@@ -255,8 +262,8 @@ def _write_trajectories(store: Store, row: RunRow, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give the folder another name.")
     files = (
-        (f"run-{row.id}-episode-{number}.json", json_line(trajectory_of(row, number, record)).encode())
-        for number, record in _records(store, row)
+        (f"run-{row.id}-episode-{number}.json", json_line(trajectory).encode())
+        for number, trajectory in _trajectories(store, row)
     )
     write_folder(folder, files)
 
