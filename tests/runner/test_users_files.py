@@ -165,7 +165,7 @@ def test_a_stored_setting_that_the_task_no_longer_has_is_named():
 def test_a_stored_option_that_this_version_does_not_know_is_named():
     run = headway.run(Echo, agent="support.parts:agreeing", episodes=1, max_steps=1)
     with sqlite3.connect(run.db) as db:
-        db.execute("UPDATE runs SET settings = ?", [json.dumps({**run.settings, "sandbox_kind": "x"})])
+        db.execute("UPDATE runs SET config = ?", [json.dumps({**run.settings, "sandbox_kind": "x"})])
     db.close()
     ran = call("resume")
     assert (ran.status, "sandbox_kind" in ran.err, "Upgrade" in ran.err) == (2, True, True)

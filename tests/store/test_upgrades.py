@@ -80,7 +80,7 @@ def test_the_first_write_keeps_the_old_file_and_says_so():
     assert f"The old file is kept as {COPY.resolve()}" in first.err
     assert "Upgraded" not in second.err
     assert dump(COPY) == before
-    assert dump(STORE)[0] == 2
+    assert dump(STORE)[0] == 3
     assert COPY.stat().st_mode & 0o777 == 0o600
 
 

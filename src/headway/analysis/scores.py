@@ -31,11 +31,10 @@ def measures_progress(store: Store, row: RunRow) -> bool:
         return has_partial_progress(store, row.id)
     has_stated = has_silent = False
     for _, _, tally in store.tallies(row.id):
-        # The first format of the store did not record this.
-        is_stated = tally.measured is None or tally.measured
+        is_stated = bool(tally.measured)
         if tally.outcome != "unjudged" and is_stated and tally.steps and tally.best_progress < 1:
             return True
-        has_stated |= tally.judged and bool(is_stated)
+        has_stated |= tally.judged and is_stated
         has_silent |= tally.judged and not is_stated and tally.steps > 0
     # A bare success is stored as a stated progress too. Failures that state none give that away.
     return (has_stated and not has_silent) or has_partial_progress(store, row.id)

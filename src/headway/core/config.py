@@ -146,7 +146,6 @@ class RunConfig(RunOptions):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> RunConfig:
-        stored = {name: value for name, value in stored.items() if name not in _RETIRED}
         unknown = stored.keys() - cls.__dataclass_fields__.keys()
         for name in sorted(unknown | stored["model_settings"].keys() - MODEL_OPTIONS.keys()):
             raise UsageError(
@@ -156,8 +155,6 @@ class RunConfig(RunOptions):
         return cls(**values)
 
 
-# Earlier releases stored these, and nothing reads them now.
-_RETIRED = ("task_tools",)
 _OWN_FIELDS = [one.name for one in fields(RunConfig) if one.name not in RunOptions.__dataclass_fields__]
 
 

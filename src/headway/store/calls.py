@@ -6,7 +6,8 @@ A request is stored as what it adds to the one before it on its branch: a list w
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -28,6 +29,7 @@ from headway.core.messages import (
 )
 from headway.core.secrets import mask
 from headway.core.text import clean
+from headway.core.tree import Link
 from headway.store.texts import Reference, Texts
 
 # A call was paid for, taken from another run, refused unbilled, lost on the way and perhaps billed, or
@@ -43,7 +45,7 @@ class CallRow(NamedTuple):
     step: int
     kind: str
     request: Reference
-    wishes: Reference | None  # The request's options
+    options: Reference | None
     # None for a call that has only started.
     answer: Reference | None
     details: Reference | None = None
@@ -58,6 +60,9 @@ class CallRow(NamedTuple):
     started: int | None = None
     # None for the run's own.
     model: str | None = None
+    # Both are None for a call that is part of no conversation.
+    speaker: str | None = None
+    link: str | None = None
 
 
 @dataclass(slots=True)
@@ -99,7 +104,7 @@ class CallCodec:
         envelope = sent and Envelope(sent.kind, sent.fields, sent.is_generation)
         if request.options != latest.options or envelope != latest.envelope:
             latest.options, latest.envelope = request.options, envelope
-            stored = {"foreign": [sent.kind, sent.fields, sent.is_generation]} if sent else {}
+            stored = {"envelope": [sent.kind, sent.fields, sent.is_generation]} if sent else {}
             latest.options_reference = texts.add_json(_changed(request.options, NO_OPTIONS) | stored)
         latest.messages, latest.reply = request.messages, reply.message.text
         details = _extras(reply.message)
@@ -130,6 +135,8 @@ class CallCodec:
             entry.nested_step,
             started,
             model,
+            entry.speaker,
+            write_link(entry.link),
         )
 
     def read(self, row: CallRow) -> Entry:
@@ -140,22 +147,18 @@ class CallCodec:
             request, answer = texts.read_json(row.request), self._read_answer(row)
             return Entry(*head, request, answer, seconds, row.answer is not None, *tail)
         latest = self._latest.setdefault(row.branch, _Latest())
-        if row.wishes != latest.options_reference:
-            stored = texts.read_json(row.wishes)
-            latest.envelope = _read_envelope(*stored.pop("foreign")) if "foreign" in stored else None
-            latest.options, latest.options_reference = _read_options(stored), row.wishes
+        if row.options != latest.options_reference:
+            stored = texts.read_json(row.options)
+            latest.envelope = Envelope(*stored.pop("envelope")) if "envelope" in stored else None
+            latest.options, latest.options_reference = _read_options(stored), row.options
         messages: list[Message] = []
         for first, second, *extras in orjson.loads(str(row.request)):
             if isinstance(first, int):
                 messages += latest.messages[first : first + second]
             else:
                 stored = texts.read_json(extras[0]) if extras else {}
-                if latest.envelope and "echo" in stored:  # Format 2 kept the fingerprint under this name.
-                    stored["unread"] = stored.pop("echo")
                 messages.append(self._message(_ROLES[first], second, stored))
         details = texts.read_json(row.details) or {}
-        if details.get("finish") in ("rejected", "overflow") and not row.output_tokens:
-            details.setdefault("error", details.pop("reasoning", None))  # Format 2 kept it as reasoning.
         assert row.answer is not None
         reply = Reply(
             self._message("assistant", row.answer, details),
@@ -175,6 +178,8 @@ class CallCodec:
             seconds,
             True,
             *tail,
+            row.speaker,
+            _read_link(row.link) if row.link else None,
         )
 
     def _write_answer(self, entry: Entry) -> tuple[Reference | None, Reference | None]:
@@ -231,10 +236,34 @@ class CallCodec:
         )
 
 
-def _read_envelope(kind: str, fields: dict[str, Any], is_generation: bool | None = None) -> Envelope:
-    if is_generation is None:  # Format 2 did not store it, and knew only these kinds.
-        is_generation = kind in ("chat/completions", "responses", "messages")
-    return Envelope(kind, fields, is_generation)
+def write_link(link: Link | None) -> str | None:
+    """The places that a call adds are mostly a range, which is stored as its bounds."""
+    if link is None:
+        return None
+    added = [link.added.start, link.added.stop] if isinstance(link.added, range) else [list(link.added)]
+    return orjson.dumps([link.conversation, link.continues, added, *filter(None, [link.during])]).decode()
+
+
+def _read_link(stored: str) -> Link:
+    conversation, continues, added, *during = orjson.loads(stored)
+    return Link(
+        conversation,
+        continues and tuple(continues),
+        range(*added) if len(added) == 2 else added[0],
+        (tuple(during[0][0]), during[0][1]) if during else None,
+    )
+
+
+def write_unanswered(texts: Texts, entries: Iterable[Entry]) -> Reference | None:
+    """They are no calls and a resume replaces them, so they are one text that no call builds on."""
+    codec, nothing = CallCodec(texts), Reply(Message("assistant", ""))
+    rows = [[entry.error, *codec.write(replace(entry, answer=nothing))] for entry in entries]
+    return texts.add_json(rows) if rows else None
+
+
+def read_unanswered(texts: Texts, reference: Reference | None) -> list[Entry]:
+    codec, rows = CallCodec(texts), texts.read_json(reference) or ()
+    return [replace(codec.read(CallRow(*row)), answer=None, error=error) for error, *row in rows]
 
 
 def to_milliseconds(seconds: float | None) -> int | None:

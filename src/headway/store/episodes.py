@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from headway.core.adapters import SOLE_ACTOR
@@ -16,8 +17,7 @@ from headway.core.journal import MODEL, SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
 from headway.core.secrets import mask
 from headway.core.text import clean
-from headway.store import format1
-from headway.store.calls import CallCodec, CallRow, to_seconds
+from headway.store.calls import CallCodec, CallRow, read_unanswered, to_seconds
 from headway.store.texts import ATTACHED, Reference, Texts
 
 # The fields of `Tally` up to its notes, in their order.
@@ -28,10 +28,12 @@ TALLY_FIELDS = (
 TALLY_COLUMNS = ", ".join(TALLY_FIELDS)
 # The tables have no columns for these fields of `Call` and `Tally`, so the details hold them.
 CALL_FACTS, IN_SIGHT = "call facts", "tools in sight"
-_OPENING_COLUMNS = "instructions, opening, opening_progress, case_id, case_key, case_body, notes, details"
+_OPENING_COLUMNS = (
+    "instructions, opening, opening_progress, case_id, case_key, case_body, notes, details, unanswered"
+)
 _STEP_COLUMNS = (
     "number, actor, thought, action, observation, valid, progress, repeats, notes, branch, parent, details,"
-    " reward, time"
+    " reward, time, is_draft"
 )
 
 
@@ -71,23 +73,33 @@ class Record:
         return self.tally.progress if is_last else step.progress
 
 
-def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool = True) -> Record:
-    def rows(columns: str, table: str, order: str = "") -> list[Any]:
-        query = f"SELECT {columns} FROM {table} WHERE run = ? AND episode = ? {order}"
-        return db.execute(query, (run, episode)).fetchall()
+def rows_of(
+    db: sqlite3.Connection, run: int, episode: int, columns: str, table: str, rest: str = ""
+) -> list[Any]:
+    query = f"SELECT {columns} FROM {table} WHERE run = ? AND episode = ? {rest}"
+    return db.execute(query, (run, episode)).fetchall()
 
+
+def stored_texts(db: sqlite3.Connection, run: int, episode: int) -> tuple[list[Any], dict[bytes, bytes]]:
+    """Read an episode's own texts, and the shared ones that it uses."""
+    shared = rows_of(db, run, episode, "hash, body", "shared_uses CROSS JOIN shared_texts USING (hash)")
+    return rows_of(db, run, episode, "number, body", "texts", "ORDER BY rowid"), dict(shared)
+
+
+def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool = True) -> Record:
+    rows = partial(rows_of, db, run, episode)
     # One snapshot, so that no row refers to a text that was written after the texts were read.
-    db.execute("BEGIN")
+    # It is a savepoint, since threads share the connection to a migrated copy.
+    db.execute("SAVEPOINT reading")
     try:
         summary = rows(f"{_OPENING_COLUMNS}, {TALLY_COLUMNS}", "episodes")
-        shared = dict(rows("hash, body", "shared_uses CROSS JOIN shared_texts USING (hash)"))
-        texts = Texts(rows("number, body", "texts", "ORDER BY rowid"), shared)
+        texts = Texts(*stored_texts(db, run, episode))
         calls = rows(", ".join(CallRow._fields), "calls", "ORDER BY rowid") if with_calls else []
-        steps = rows(_STEP_COLUMNS, "steps", "ORDER BY rowid")
+        steps = rows(_STEP_COLUMNS, "steps", "ORDER BY branch, number")
         tool_calls = rows("branch, step, name, arguments, result, ok, started, seconds", "tool_calls")
         scores = rows("name, value, is_bool, reason", "scores")
     finally:
-        db.execute("COMMIT")
+        db.execute("RELEASE reading")
     record = Record(texts=texts)
     record.scores = {
         name: Score(bool(value) if is_bool else value, mask(clean(reason)))
@@ -97,14 +109,10 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
         _read_summary(record, row)
     for row in calls:
         entry = record.codec.read(CallRow(*row))
-        entry.speaker = _speaker_of(entry, record.tally)
+        entry.speaker = entry.speaker or _speaker_of(entry, record.tally)
         entries = record.scoring if entry.branch.startswith(SCORE_BRANCH) else record.past.entries
         entries[entry.branch, entry.number] = entry
     for step in _read_steps(texts, steps, tool_calls):
-        if format1.has_tools_note(step):
-            if not with_calls:
-                return read_record(db, run, episode)
-            step.calls = format1.calls_of(step, record.past.entries.values())
         if step.branch:
             record.past.nested[step.branch, step.number] = step
         else:
@@ -124,12 +132,11 @@ def _speaker_of(entry: Entry, tally: Tally) -> str | None:
 
 
 def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
-    instructions, opening, progress, case_id, case_key, case_body, notes, details, *totals = row
+    instructions, opening, progress, case_id, case_key, case_body, notes, details, unanswered, *totals = row
     texts, tally = record.texts, Tally(*totals)
     tally.error = tally.error and mask(clean(tally.error))
     tally.notes, kept = texts.read_json(notes) or {}, texts.read_json(details) or {}
-    if tally.measured is None and details is None:  # Format 1 kept both as notes.
-        tally.notes, kept = format1.split_notes(tally.notes)
+    record.past.unanswered = {entry.key: entry for entry in read_unanswered(texts, unanswered)}
     if IN_SIGHT in kept:
         tally.tools_in_sight = set(kept.pop(IN_SIGHT))
     attached = tuple(kept.pop(ATTACHED, ()))
@@ -155,15 +162,13 @@ def _read_steps(texts: Texts, rows: list[Any], tool_calls: list[Any]) -> list[St
         )
     steps = []
     for number, actor, thought, action, observation, valid, progress, repeats, *rest in rows:
-        notes, branch, parent, details, reward, time = rest
+        notes, branch, parent, details, reward, time, is_draft = rest
         said = texts.read_optional(thought), texts.read_optional(action), texts.read(observation)
         step = Step(
             number, actor, *said, bool(valid), progress, repeats, texts.read_json(notes), branch, parent
         )
         kept, step.calls = texts.read_json(details) or {}, tuple(made.get((branch, number), ()))
-        step.reward, step.time = reward, to_seconds(time)
-        if time is None and details is None:  # Format 1 kept both as notes.
-            step.notes, kept = format1.split_notes(step.notes or {})
+        step.reward, step.time, step.is_draft = reward, to_seconds(time), bool(is_draft)
         if ATTACHED in kept:
             _take_attachments(step, kept.pop(ATTACHED))
         if CALL_FACTS in kept:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -12,13 +12,14 @@ from headway.core.journal import Entry, steps_in_order
 from headway.core.records import Opening, Step, Tally, briefing
 from headway.core.secrets import mask, masked
 from headway.core.text import masked_json
-from headway.store.calls import to_milliseconds
+from headway.store.calls import to_milliseconds, write_unanswered
 from headway.store.episodes import CALL_FACTS, IN_SIGHT, TALLY_FIELDS, Record
 from headway.store.shared import SHORTEST_SHARED
 from headway.store.texts import ATTACHED, Reference, TextSink
 
 _totals_of = attrgetter(*TALLY_FIELDS[2:9])
-_since_format_2 = attrgetter(*TALLY_FIELDS[9:])
+_measures_of = attrgetter(*TALLY_FIELDS[9:])
+_NO_SESSION = None, None
 
 
 class RowSink(TextSink, Protocol):
@@ -37,6 +38,7 @@ class EpisodeRecorder:
         self._started = started
         self._opening = record.past.opening
         self._opening_columns: tuple[tuple[Any, ...], tuple[Any, ...]] | None = None
+        self._unanswered = list(record.past.unanswered.values())
         self._texts = record.texts
         self._codec = record.codec
         self._texts.write_to(sink, run, episode)
@@ -52,6 +54,7 @@ class EpisodeRecorder:
         return self._sink.committed()
 
     def save_step(self, step: Step) -> None:
+        """It takes the place of a draft with its number, which must not have had more tool calls."""
         texts, branch = self._texts, step.actors_branch
         reply, self._codec.observations[branch] = self._codec.last_reply(branch), step.observation
         calls = [
@@ -83,13 +86,20 @@ class EpisodeRecorder:
             texts.add_json(details) if details else None,
             step.reward,
             to_milliseconds(step.time),
+            step.is_draft,
         )
         for call_row in calls:
             self._add("tool_calls", call_row)
         self._add("steps", row)
 
     def save_score(self, name: str, score: Score) -> None:
-        self._add("scores", (name, float(score.value), isinstance(score.value, bool), mask(score.reason)))
+        self._add(
+            "scores", (name, float(score.value), isinstance(score.value, bool), mask(score.reason), False)
+        )
+
+    def save_unanswered(self, entries: Iterable[Entry]) -> None:
+        """They replace the earlier ones with the next `save_end`."""
+        self._unanswered = list(entries)
 
     def save_end(self, tally: Tally) -> None:
         opening, case = self._columns_of_opening()
@@ -107,8 +117,10 @@ class EpisodeRecorder:
             *_totals_of(tally),
             notes,
             details,
-            *_since_format_2(tally),
+            *_measures_of(tally),
             *case,
+            write_unanswered(self._texts, self._unanswered),
+            *_NO_SESSION,
         )
         self._add("episodes", row)
 
@@ -122,6 +134,7 @@ class EpisodeRecorder:
             self.save_step(step)
         for name, score in record.scores.items():
             self.save_score(name, score)
+        self.save_unanswered(record.past.unanswered.values())
         self.save_end(record.tally)
 
     def _add(self, table: str, row: tuple[Any, ...]) -> None:

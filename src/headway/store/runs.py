@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import sqlite3
 import threading
@@ -22,23 +23,23 @@ from headway.core.keys import hide_keys, put_back
 from headway.core.records import Tally
 from headway.core.secrets import mask, masked, watch_variables
 from headway.core.secrets import restored as with_secrets
-from headway.core.text import clean, masked_json, to_json
-from headway.store import format1
+from headway.core.text import clean, masked_json
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
 from headway.store.locks import is_live_elsewhere
+from headway.store.migration import migrate
 from headway.store.privacy import make_folder
 from headway.store.schema import (
     FORMAT_VERSION,
     NO_EPISODE,
+    RECORD_TABLES,
     RUN_TABLES,
-    UNSTATED_SETTINGS,
     Location,
     connect,
     explained,
     store_path,
     transaction,
 )
-from headway.store.upgrades import format_of, old_copies, remove_old_copies, upgrading
+from headway.store.upgrades import format_of, migrated_copy, old_copies, remove_old_copies, upgrading
 from headway.store.writer import Rows, insert_rows
 
 _LISTED_WHEN_UNKNOWN = 5
@@ -76,19 +77,18 @@ class RunRow:
 
 
 class Store:
-    """A store of an earlier format is read as it is, until the first write upgrades it."""
+    """A store of an earlier format is read through a migrated copy, until the first write upgrades it."""
 
     def __init__(self, path: Location = None, create: bool = False, read_only: bool = False) -> None:
         watch_variables(os.environ.items())
         self.path = store_path(path)
         self._db = connect(self.path, create)
+        self._copy: sqlite3.Connection | None = None
         self._has_written = False
         self._write_lock = threading.Lock()
         try:
             with explained(self.path):
                 self._is_old = format_of(self._db) < FORMAT_VERSION
-                if self._is_old:
-                    format1.read_as_format_2(self._db)
                 self._db.execute(f"PRAGMA query_only = {read_only}")
         except BaseException:
             self._db.close()
@@ -114,7 +114,7 @@ class Store:
         """Add one batch of runs. `first_rows` gives what a run starts with, as a fork does."""
         with self._writing():
             (batch,) = self._db.execute("SELECT coalesce(max(batch), 0) + 1 FROM runs").fetchone()
-            insert = "INSERT INTO runs (batch, created, settings) VALUES (?, ?, ?)"
+            insert = "INSERT INTO runs (batch, created, config) VALUES (?, ?, ?)"
             texts = [masked_json(hide_keys(settings)[0]) for settings in all_settings]
             added = [self._db.execute(insert, (batch, time.time(), text)) for text in texts]
             runs = [cursor.lastrowid or 0 for cursor in added]
@@ -129,11 +129,11 @@ class Store:
         if kept := dict(self.find(run).old_keys.items() & keys.items()):
             text = json.dumps(put_back(json.loads(text), kept))
         with self._writing():
-            self._db.execute("UPDATE runs SET settings = ? WHERE id = ?", (text, run))
+            self._db.execute("UPDATE runs SET config = ? WHERE id = ?", (text, run))
 
     def delete(self, run: int) -> None:
         with self._writing():
-            for table in (*RUN_TABLES, "overviews"):
+            for table in RUN_TABLES:
                 self._db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
             self._db.execute("DELETE FROM runs WHERE id = ?", (run,))
             self._db.execute(_DROP_UNUSED_TEXTS)
@@ -143,7 +143,7 @@ class Store:
         with self._writing():
             self._disown_calls(run, episode)
             # Its uses of shared texts stay, since the run's writer counts on those texts being there.
-            for table in ("texts", "steps", "tool_calls", "scores", "episodes"):
+            for table in (*RECORD_TABLES, "episodes"):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ? AND episode = ?", (run, episode))
 
     def reopen(self, run: int, episode: int, last_step: int) -> None:
@@ -155,6 +155,7 @@ class Store:
             self._db.execute(
                 f"DELETE FROM calls WHERE {own} AND step = ? AND branch = '' AND kind = 'score'", key
             )
+            self._db.execute(f"DELETE FROM summaries WHERE {own}", key[:2])
             self._db.execute(f"UPDATE episodes SET outcome = NULL, error = NULL WHERE {own}", key[:2])
 
     def drop_score(self, run: int, episode: int, name: str) -> None:
@@ -162,10 +163,11 @@ class Store:
             self._db.execute(
                 "DELETE FROM scores WHERE run = ? AND episode = ? AND name = ?", (run, episode, name)
             )
+            self._db.execute("DELETE FROM summaries WHERE run = ? AND episode = ?", (run, episode))
 
     def replace_episode(self, run: int, episode: int, rows: Rows) -> None:
         with self._writing():
-            for table in ("shared_uses", "texts", "calls", "tool_calls", "steps", "scores"):
+            for table in ("shared_uses", "calls", *RECORD_TABLES):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ? AND episode = ?", (run, episode))
             insert_rows(self._db, rows)
 
@@ -173,7 +175,6 @@ class Store:
         """Drop what is only cached, and every deleted byte in the file, its log and its old copies."""
         with self._writing():
             self._db.execute("DELETE FROM replies")
-            self._db.execute("DELETE FROM overviews")
             self._db.execute(_DROP_UNUSED_TEXTS)
         with explained(self.path):
             remove_old_copies(self.path)
@@ -195,7 +196,7 @@ class Store:
         """Without the name that it had."""
         with explained(self.path):
             query = "SELECT body FROM shared_texts WHERE hash = ?"
-            found = self._db.execute(query, (bytes.fromhex(digest),)).fetchall()
+            found = self._reader().execute(query, (bytes.fromhex(digest),)).fetchall()
             data = zlib.decompress(found[0][0]) if found else b""
         media_type = media_type_of(data)
         return restored("", media_type, digest, data) if media_type else None
@@ -215,7 +216,7 @@ class Store:
         return self._runs("ORDER BY id")
 
     def forks_of(self, run: int) -> list[RunRow]:
-        return self._runs("WHERE json_extract(settings, '$.parent.run') = ? ORDER BY id", str(run))
+        return self._runs("WHERE json_extract(config, '$.parent.run') = ? ORDER BY id", str(run))
 
     def find(self, run: str | int | None = None) -> RunRow:
         """The run with this id, the latest with this name, or else the latest."""
@@ -226,7 +227,7 @@ class Store:
             found = self._runs("WHERE id = ?", str(run))
         else:
             found = self._runs(
-                "WHERE json_extract(settings, '$.name') = ? ORDER BY id DESC LIMIT 1", clean(str(run))
+                "WHERE json_extract(config, '$.name') = ? ORDER BY id DESC LIMIT 1", clean(str(run))
             )
         if found:
             return found[0]
@@ -239,7 +240,7 @@ class Store:
 
     def record(self, run: int, episode: int, with_calls: bool = True) -> Record:
         with explained(self.path):
-            return read_record(self._db, run, episode, with_calls)
+            return read_record(self._reader(), run, episode, with_calls)
 
     def tallies(self, run: int) -> Iterator[tuple[int, int, Tally]]:
         """The number, seed and totals of each episode that has begun."""
@@ -248,20 +249,13 @@ class Store:
             yield episode, seed, Tally(outcome, error and mask(clean(error)), *totals)
 
     def kept_overview(self, run: int, version: int) -> dict[str, Any] | None:
-        found = [*self.rows("SELECT body FROM overviews WHERE run = ? AND version = ?", run, version)]
-        return json.loads(found[0][0]) if found else None
+        return None
 
     def keep_overview(self, run: int, version: int, overview: dict[str, Any]) -> None:
-        if self._is_old:  # It can be worked out again, so it is not worth an upgrade.
-            return
-        with self._writing():
-            self._db.execute("REPLACE INTO overviews VALUES (?, ?, ?)", (run, version, to_json(overview)))
+        pass
 
     def drop_overview(self, run: int) -> None:
-        if self._is_old:  # The upgrade drops them all.
-            return
-        with self._writing():
-            self._db.execute("DELETE FROM overviews WHERE run = ?", (run,))
+        pass
 
     def copies_with(self, row: RunRow) -> list[Path]:
         """List the copies from before an upgrade that hold this run, or may."""
@@ -275,8 +269,8 @@ class Store:
                 make_folder(self.path.parent)
             if self._is_old:
                 with upgrading(self._db, self.path, FORMAT_VERSION, self._migrate):
-                    self._drop_stand_ins()  # Another process may have upgraded it since it was opened.
                     yield
+                self._tell_of_old_keys()
             else:
                 with transaction(self._db):
                     yield
@@ -289,29 +283,36 @@ class Store:
                     f"An earlier Headway is playing run {run} in {self.path}, so the store cannot be "
                     "upgraded yet. Wait for it to end, or give another store with --db."
                 )
-        self._drop_stand_ins()
-        format1.migrate(db)
-        db.execute("DELETE FROM overviews")
+        migrate(db)
 
-    def _drop_stand_ins(self) -> None:
-        """Drop the temporary views and tables through which an earlier format is read."""
-        query = "SELECT type, name FROM sqlite_temp_master WHERE type IN ('table', 'view')"
-        for kind, name in self._db.execute(query).fetchall():
-            self._db.execute(f"DROP {kind} temp.{name}")
+    def _tell_of_old_keys(self) -> None:
+        if runs := ", ".join(str(row.id) for row in self.runs() if row.old_keys):
+            logging.getLogger("headway").warning(
+                "The settings of these runs hold a key in clear: %s. It stays in the store and in the old "
+                "file, since you may have no other copy. To be rid of it, delete both the run and that file.",
+                runs,
+            )
+
+    def _reader(self) -> sqlite3.Connection:
+        # Another process may have upgraded the file since it was opened.
+        if not self._is_old or format_of(self._db) == FORMAT_VERSION:
+            return self._db
+        self._copy = self._copy or migrated_copy(self._db, self.path, FORMAT_VERSION, migrate)
+        return self._copy
 
     def _disown_calls(self, run: int, episode: int, last: int = -1) -> None:
         self._db.execute(
-            "UPDATE calls SET episode = ?, request = NULL, wishes = NULL, answer = NULL, details = NULL"
-            " WHERE rowid IN"
+            "UPDATE calls SET episode = ?, request = NULL, options = NULL, answer = NULL, details = NULL,"
+            " speaker = NULL, link = NULL WHERE rowid IN"
             " (SELECT rowid FROM calls WHERE run = ? AND episode = ? ORDER BY rowid DESC LIMIT ?)",
             (NO_EPISODE, run, episode, last),
         )
 
     def _runs(self, clause: str, *values: object) -> list[RunRow]:
-        rows = self.rows(f"SELECT id, batch, created, settings, stopped FROM runs {clause}", *values)
+        rows = self.rows(f"SELECT id, batch, created, config, stopped FROM runs {clause}", *values)
         found = []
         for run, batch, created, text, stopped in rows:
-            settings, old_keys = hide_keys(UNSTATED_SETTINGS | json.loads(text))
+            settings, old_keys = hide_keys(json.loads(text))
             settings = settings if mask(text) is text else masked(settings)
             found.append(RunRow(run, batch, created, settings, stopped and mask(clean(stopped)), old_keys))
         return found
@@ -319,7 +320,7 @@ class Store:
     def rows(self, query: str, *values: object) -> Iterator[Any]:
         """For the other modules of this package."""
         with explained(self.path):
-            yield from self._db.execute(query, values)
+            yield from self._reader().execute(query, values)
 
 
 def _may_hold(copy: Path, row: RunRow) -> bool:

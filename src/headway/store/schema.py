@@ -11,12 +11,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from headway.core.errors import StoreError, UsageError
-from headway.core.options import MOST_EPISODES, RUN_OPTIONS
 from headway.store.privacy import OWN_FOLDER, create_private, make_folder
 from headway.store.upgrades import format_of
 
 Location = str | os.PathLike[str] | None
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"Hdwy")
 DEFAULT_PATH = Path(OWN_FOLDER, "runs.db")
 _BUSY_SECONDS = 60
@@ -25,70 +24,56 @@ _SMALLEST_DATABASE = 512
 # A column with no type holds a reference to `texts` (see texts.py), but for `case_id`, a text or a number.
 # Rows are appended in the order they happen, so a commit touches few pages however many episodes are running.
 # `started` and `time` are milliseconds since the episode began. Only an episode's own is by the calendar.
+# Nothing sets `session`, `user` and `is_label` yet: they are there so that their use needs no migration.
 _TABLES = """
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER NOT NULL, created REAL NOT NULL,
-    settings TEXT NOT NULL, stopped TEXT);
+    config TEXT NOT NULL, stopped TEXT);
 CREATE TABLE episodes (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, seed INTEGER NOT NULL,
     instructions, opening, opening_progress REAL, outcome TEXT, error TEXT,
     steps INTEGER NOT NULL, progress REAL NOT NULL, best_progress REAL NOT NULL,
     repeats INTEGER NOT NULL, chances INTEGER NOT NULL, invalid INTEGER NOT NULL,
     refusals INTEGER NOT NULL, notes, details, measured INTEGER, started REAL, seconds REAL,
-    instance INTEGER, case_id, case_key TEXT, case_body, PRIMARY KEY (run, episode)) WITHOUT ROWID;
+    instance INTEGER, case_id, case_key TEXT, case_body, unanswered, session TEXT, user TEXT,
+    PRIMARY KEY (run, episode)) WITHOUT ROWID;
 CREATE TABLE texts (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE TABLE calls (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, branch TEXT NOT NULL, number INTEGER NOT NULL,
-    step INTEGER NOT NULL, kind TEXT NOT NULL, request, wishes, answer, details,
+    step INTEGER NOT NULL, kind TEXT NOT NULL, request, options, answer, details,
     input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cache_read INTEGER NOT NULL,
     cache_write INTEGER NOT NULL, cost REAL, billing INTEGER NOT NULL, milliseconds INTEGER NOT NULL,
-    nested_step INTEGER, started INTEGER, model TEXT);
+    nested_step INTEGER, started INTEGER, model TEXT, speaker TEXT, link TEXT);
 CREATE TABLE steps (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, number INTEGER NOT NULL, actor TEXT NOT NULL,
     thought, action, observation, valid INTEGER NOT NULL, progress REAL NOT NULL,
     repeats INTEGER NOT NULL, notes, branch TEXT NOT NULL, parent INTEGER,
-    details, reward REAL, time INTEGER);
+    details, reward REAL, time INTEGER, is_draft INTEGER);
 CREATE TABLE replies (key BLOB PRIMARY KEY, run INTEGER NOT NULL, reply TEXT NOT NULL);
 CREATE INDEX texts_by_episode ON texts (run, episode);
 CREATE INDEX calls_by_episode ON calls (run, episode);
-CREATE INDEX steps_by_episode ON steps (run, episode)
-"""
-TABLES_SINCE_2 = """
+CREATE UNIQUE INDEX steps_by_episode ON steps (run, episode, branch, number);
 CREATE TABLE tool_calls (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, branch TEXT NOT NULL, step INTEGER NOT NULL,
     number INTEGER NOT NULL, name TEXT NOT NULL, arguments, result, ok INTEGER NOT NULL, started INTEGER,
     seconds REAL, PRIMARY KEY (run, episode, branch, step, number)) WITHOUT ROWID;
 CREATE TABLE scores (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, name TEXT NOT NULL, value REAL NOT NULL,
-    is_bool INTEGER NOT NULL, reason TEXT NOT NULL, PRIMARY KEY (run, episode, name)) WITHOUT ROWID;
+    is_bool INTEGER NOT NULL, reason TEXT NOT NULL, is_label INTEGER,
+    PRIMARY KEY (run, episode, name)) WITHOUT ROWID;
+CREATE TABLE summaries (
+    run INTEGER NOT NULL, episode INTEGER NOT NULL, version INTEGER NOT NULL, body BLOB NOT NULL,
+    PRIMARY KEY (run, episode));
 CREATE TABLE shared_texts (hash BLOB PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE shared_uses (
     run INTEGER NOT NULL, episode INTEGER NOT NULL, hash BLOB NOT NULL,
     PRIMARY KEY (run, episode, hash)) WITHOUT ROWID
 """
-# It holds only what can be worked out again, and a store need not have it.
-OVERVIEWS = "overviews (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL)"
-# What a run's settings mean by leaving these out.
-UNSTATED_SETTINGS = {
-    "rules_version": 1,
-    "model_judged": False,
-    "action_is_answer": False,
-    "instances": MOST_EPISODES,
-    "selection": None,
-    "left_out": {},
-    "search": None,
-    "mixes_rules": False,
-    "cases_digest": None,
-    "every_case": None,
-    "scorers": {},
-    "unfinished_scorers": [],
-    "own_client": False,
-    "swaps_model": False,
-    **{name: one.default for name, one in RUN_OPTIONS.items()},
-}
+# With its calls and its own row, these are an episode's record.
+RECORD_TABLES = ("texts", "tool_calls", "steps", "scores", "summaries")
 # The tables whose rows belong to a run.
-RUN_TABLES = ("shared_uses", "texts", "calls", "tool_calls", "steps", "scores", "episodes", "replies")
+RUN_TABLES = ("shared_uses", "calls", *RECORD_TABLES, "episodes", "replies")
 TABLES = (*RUN_TABLES, "shared_texts")
 # The episode of calls that were paid for, but are no part of any episode's record.
 NO_EPISODE = -1
@@ -137,11 +122,8 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
                     raise UsageError(f"There are no runs: {path} is empty.")
                 _create(db, path)
             # A store of an earlier format changes only when it is upgraded.
-            may_change = create and format_of(db) == FORMAT_VERSION
-            if may_change:
+            if create and format_of(db) == FORMAT_VERSION:
                 _use_wal(db)
-            if not db.execute("SELECT name FROM sqlite_master WHERE name = 'overviews'").fetchall():
-                db.execute(f"CREATE {'' if may_change else 'TEMP'} TABLE IF NOT EXISTS {OVERVIEWS}")
             db.execute("PRAGMA synchronous = FULL")
             # Rows that move or are replaced must leave no copy that would outlive their run.
             db.execute("PRAGMA secure_delete = ON")
@@ -198,11 +180,15 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
     return False
 
 
+def create_tables(db: sqlite3.Connection) -> None:
+    for statement in _TABLES.split(";"):
+        db.execute(statement)
+
+
 def _create(db: sqlite3.Connection, path: Path) -> None:
     with transaction(db):
         if _is_blank(db, path):  # Another process may have been quicker.
-            for statement in f"{_TABLES};{TABLES_SINCE_2};CREATE TABLE {OVERVIEWS}".split(";"):
-                db.execute(statement)
+            create_tables(db)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

@@ -4,8 +4,8 @@ A reference is a text's number, or "number:start:end" for a part of one, as a th
 
 A row of `texts` is a pack: a JSON list of the texts from its number on, deflated with the end of the
 episode's earlier packs as the dictionary. An item is a text, or a list of the pieces that make one up. A
-piece is a text, an earlier text's number, or a list with a shared text's hash. A row that store format 1
-wrote is one plain text.
+piece is a text, an earlier text's number, or a list with a shared text's hash. A row may also be one plain
+text.
 
 A JSON value that holds attachments is a text that starts with "@". After that come the value, and the place,
 name, type and hash of each attachment. Their bytes are shared as long texts are.
@@ -43,6 +43,8 @@ class TextSink(Protocol):
 
 
 class Texts:
+    _to_json = staticmethod(masked_json)
+
     def __init__(
         self, rows: Iterable[tuple[int, str | bytes]] = (), shared: Mapping[bytes, bytes] | None = None
     ) -> None:
@@ -95,14 +97,17 @@ class Texts:
         return reference
 
     def add_json(self, value: Any) -> Reference:
+        return self._add_masked(self._json_text(value))
+
+    def _json_text(self, value: Any) -> str:
         try:
-            return self._add_masked(masked_json(value))
+            return self._to_json(value)
         except TypeError:
             plain, found = take_attachments(value)
         for _, attachment in found:
             self._sink.shared.add_attachment(attachment, self._episode)
         places = [[place, one.name, one.media_type, one.digest] for place, one in found]
-        return self._add_masked(_HAS_ATTACHMENTS + masked_json([plain, places]))
+        return _HAS_ATTACHMENTS + self._to_json([plain, places])
 
     def flush(self) -> None:
         """Before any row that refers to what was added."""

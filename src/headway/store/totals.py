@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +13,6 @@ from headway.core.journal import PERSON_BRANCH, SCORE_BRANCH, USER_BRANCH
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.secrets import mask
 from headway.core.text import clean
-from headway.store import format1
 from headway.store.calls import FREE, PAID, PRESUMED, REUSED, UNMETERED, UNTIMED
 from headway.store.runs import RunRow, Store
 from headway.store.schema import NO_EPISODE
@@ -152,27 +150,14 @@ class ToolTotals:
 
 def tool_totals(store: Store, row: RunRow) -> dict[str, ToolTotals]:
     totals = defaultdict[str, ToolTotals](ToolTotals)
-    for name, ok, seconds, count in _tool_calls(store, row):
+    query = "SELECT name, ok, seconds, count(*) FROM tool_calls WHERE run = ? GROUP BY 1, 2, 3"
+    for name, ok, seconds, count in store.rows(query, row.id):
         own = totals[name]
         own.calls += count
         own.errors += 0 if ok else count
         if seconds is not None:
             own.seconds[seconds] += count
     return dict(sorted(totals.items()))
-
-
-def _tool_calls(store: Store, row: RunRow) -> Iterator[tuple[str, bool, float | None, int]]:
-    in_notes = "SELECT count(*) FROM texts WHERE run = ? AND typeof(body) = 'text' AND body LIKE ?"
-    # Only format 1 kept calls in notes. A run that is known to be later is spared the search.
-    is_later = row.config.rules_version > format1.LAST_RULES_VERSION
-    if is_later or not _number(store, in_notes, row.id, format1.TOOLS_NOTE):
-        query = "SELECT name, ok, seconds, count(*) FROM tool_calls WHERE run = ? GROUP BY 1, 2, 3"
-        yield from store.rows(query, row.id)
-        return
-    for episode, _, _ in list(store.tallies(row.id)):
-        past = store.record(row.id, episode).past
-        for step in (*past.steps, *past.nested.values()):
-            yield from ((call.name, call.error is None, call.seconds, 1) for call in step.calls)
 
 
 def scores_by_episode(store: Store, run: int) -> dict[int, dict[str, Score]]:

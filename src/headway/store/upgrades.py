@@ -1,10 +1,11 @@
-"""Upgrade a database of any earlier format together with a write, and keep a copy of the old file."""
+"""Upgrade a database of an earlier format together with a write. Until then, read a migrated copy."""
 
 from __future__ import annotations
 
 import logging
 import re
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import count
@@ -14,6 +15,9 @@ from headway.core.text import printable
 from headway.store.privacy import create_private
 
 _log = logging.getLogger("headway")
+_copying = threading.Lock()
+# By path: the state of the files from which the copy was made, and the copy.
+_copies: dict[Path, tuple[object, sqlite3.Connection]] = {}
 
 
 def format_of(db: sqlite3.Connection) -> int:
@@ -46,6 +50,7 @@ def upgrading(
         elif db.total_changes > changes or not only_if_changed:
             copy = _keep_copy(path, old)
             db.execute("COMMIT")
+            _copies.pop(path, None)
             _say(
                 f"Upgraded {path} from format {old} to {latest}, which an earlier Headway cannot open. "
                 f"The old file is kept as {copy}."
@@ -54,6 +59,27 @@ def upgrading(
         if db.in_transaction:
             db.execute("ROLLBACK")
         db.execute("PRAGMA cache_spill = ON")
+
+
+def migrated_copy(
+    db: sqlite3.Connection, path: Path, latest: int, migrate: Callable[[sqlite3.Connection], None]
+) -> sqlite3.Connection:
+    """Give a copy to read. The process has one for each file, and makes another if the file has changed."""
+    with _copying:
+        statuses = [file.stat() for file in (path, Path(f"{path}-wal")) if file.exists()]
+        # A reader makes an empty log, which is no change.
+        state = [(status.st_ino, status.st_mtime_ns, status.st_size) for status in statuses if status.st_size]
+        if path not in _copies or _copies[path][0] != state:
+            # SQLite unlinks a database with no name at once, so not even a kill leaves it behind.
+            # Threads share it, and cannot share cached statements.
+            copy = sqlite3.connect("", isolation_level=None, check_same_thread=False, cached_statements=0)
+            db.backup(copy)
+            if format_of(copy) < latest:
+                copy.execute("BEGIN")
+                migrate(copy)
+                copy.execute("COMMIT")
+            _copies[path] = state, copy
+        return _copies[path][1]
 
 
 def old_copies(path: Path) -> list[Path]:

@@ -20,9 +20,9 @@ Rows = dict[str, list[tuple[Any, ...]]]
 # Every statement gives up the interpreter's lock and must win it back, so send many rows in each.
 _ROWS_A_STATEMENT = 64
 _LONGEST_BACKLOG = 4096
-# An episode's row is written again when it ends, and two runs may cache one reply or share one text.
+# Episodes and drafts of steps are written again, and two runs may cache one reply or share one text.
 _VERBS = {
-    **dict.fromkeys(("episodes", "replies", "scores", "tool_calls"), "REPLACE"),
+    **dict.fromkeys(("episodes", "replies", "scores", "steps", "summaries", "tool_calls"), "REPLACE"),
     **dict.fromkeys(("shared_texts", "shared_uses"), "INSERT OR IGNORE"),
 }
 
