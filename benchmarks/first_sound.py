@@ -1,4 +1,4 @@
-"""The time from the end of speech to the first sound of the reply, by stage, beside an earlier commit's.
+"""The time from the end of speech to the first sound of the reply, by stage.
 
 The real command runs with real models. A synthetic voice speaks to it in real time, a second after
 each reply.
@@ -12,12 +12,10 @@ import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
 from queue import SimpleQueue
 from statistics import median
 
 import numpy as np
-from measuring import source_at
 
 TURNS = (
     "I have just moved to Leeds with my dog.",
@@ -109,16 +107,14 @@ def chat(model: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", default="5244c5d", metavar="COMMIT")
     parser.add_argument("--one", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.one:
         return chat(args.one)
     print(f"Medians of {len(TURNS)} turns, in seconds: {', '.join(STAGES)}, and all")
     with tempfile.TemporaryDirectory() as folder:
-        earlier, first = {"PYTHONPATH": str(source_at(args.against, Path(folder)))}, None
-        for name, model, source in ((args.against, SMALL, earlier), ("now", SMALL, {}), ("now", DEFAULT, {})):
-            env = os.environ | source | {"HEADWAY_HOME": tempfile.mkdtemp(dir=folder)}
+        for model in (SMALL, DEFAULT):
+            env = os.environ | {"HEADWAY_HOME": tempfile.mkdtemp(dir=folder)}
             ran = subprocess.run(
                 [sys.executable, __file__, "--one", model], env=env, capture_output=True, text=True
             )
@@ -126,12 +122,8 @@ def main() -> None:
                 sys.exit(ran.stderr)
             moments = np.array(json.loads(ran.stderr.splitlines()[-1]))
             whole = median(moments[:, -1] - moments[:, 0])
-            first = first or whole
             stages = "".join(f"{one:7.2f}" for one in (*np.median(np.diff(moments), axis=0), whole))
-            print(
-                f"{name:8} {model.rpartition('/')[2]:22}{stages}   {whole / first:.2f} of the first",
-                flush=True,
-            )
+            print(f"{model.rpartition('/')[2]:22}{stages}", flush=True)
 
 
 if __name__ == "__main__":

@@ -95,12 +95,6 @@ def cost_of(command: Sequence[Path | str]) -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size_of(Path(folder)))
 
 
-def source_at(commit: str, folder: Path) -> Path:
-    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder / "src"
-
-
 def installed(folder: Path, wanted: Sequence[str]) -> Path:
     if not folder.exists():
         venv.create(folder, symlinks=True)
