@@ -123,7 +123,9 @@ def run_headway(project, server):
                 return None
             flags = ["--base-url", server.url] if hasattr(asked, "base_url") else []
             # A run with a name is compared with a baseline, whose cases it must all have.
-            if words[0] == "run" and not asked.name and (asked.episodes or math.inf) > MOST_EPISODES:
+            # The refunds have too few cases to cut.
+            is_cut = words[0] == "run" and not asked.name and "examples/refunds" not in line
+            if is_cut and (asked.episodes or math.inf) > MOST_EPISODES:
                 flags.append(f"--episodes={MOST_EPISODES}")
             ran = command(*map(stand_in, with_flags(words, *flags)), stdin=stdin)
             # A person's game stops where the input ends.

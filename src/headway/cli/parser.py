@@ -12,37 +12,56 @@ from headway.core.errors import UsageError, unknown_name
 from headway.core.version import VERSION
 from headway.plugins.apps import installed_apps
 
-_SUMMARIES = {
-    "run": "Run agents on a task, and measure them.",
-    "record": "Run a program of your own, and record, guard and budget its model calls.",
-    "ask": "Put one question to an agent with a persona and tools.",
-    "play": "Play a task yourself.",
-    "resume": "Go on with a run that stopped, paying for nothing twice.",
-    "fork": "Go on from one step with another model, prompt or action.",
-    "replay": "Run again from the record alone, and show the first difference.",
-    "score": "Add or correct scores of a stored run, with no call to its agent's model.",
-    "import": "Read transcripts into a run, to measure and diagnose them.",
-    "report": "Show the figures of stored runs, and why episodes failed.",
-    "compare": "Tell whether run B is better than run A.",
-    "improve": "Search for a better prompt, and test it on cases that were kept apart.",
-    "view": "Look through runs in a browser.",
-    "review": "Set each move of a game beside the solver's.",
-    "export": "Write a run as steps, episodes, conversations, traces or one page.",
-    "runs": "List the stored runs.",
-    "delete": "Remove runs from the store.",
-    "check": "Test whether a task keeps the contract.",
-    "list": "List the tasks, agents, model providers and tools.",
-    "doctor": "Say which extras, keys and devices are found.",
-    "completion": "Print the script that lets a shell complete commands.",
+_SYSTEMS = "Games, personas and apps"
+# Each command's summary, under the heading that it has in the help.
+_GROUPS = {
+    "Record an agent, and see why it fails": {
+        "record": "Run a program of your own, and record, guard and budget its model calls.",
+        "run": "Run agents on your cases or another task, and measure them.",
+        "import": "Read transcripts into a run, to measure and diagnose them.",
+        "report": "Show the figures of stored runs, and why episodes failed.",
+        "view": "Look through runs in a browser.",
+    },
+    "Go on from a stored run": {
+        "resume": "Go on with a run that stopped, paying for nothing twice.",
+        "replay": "Run again from the journal alone, and show the first difference.",
+        "fork": "Go on from one step with another model, prompt or action.",
+        "score": "Add or correct scores of a stored run, with no call to its agent's model.",
+        "compare": "Tell whether run B is better than run A.",
+        "improve": "Search for a better prompt, and test it on cases that were kept apart.",
+        "export": "Write a run as steps, episodes, conversations, traces or one page.",
+    },
+    _SYSTEMS: {
+        "play": "Play a game, the world or any other task yourself.",
+        "review": "Set each move of a game beside the solver's.",
+        "ask": "Put one question to an agent with a persona and tools.",
+    },
+    "The store and your setup": {
+        "runs": "List the stored runs.",
+        "delete": "Remove runs from the store.",
+        "list": "List the tasks, agents, model providers and tools.",
+        "check": "Test whether a task keeps the contract.",
+        "doctor": "Say which extras, keys and devices are found.",
+        "completion": "Print the script that lets a shell complete commands.",
+    },
 }
 
 
 def make_parser(only: Collection[str] | None = None) -> argparse.ArgumentParser:
-    """With the flags of all commands, or of `only` these."""
-    parser = _Parser(prog="headway", description="Run LLM agents, and see whether they make headway.")
+    """Build the parser with the flags of all commands, or of `only` these."""
+    parser = _Parser(
+        prog="headway",
+        usage="headway COMMAND [FLAG]...",
+        description=_description(),
+        epilog="`headway COMMAND --help` lists a command's flags.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"headway {VERSION}")
     parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False, browser=False)
-    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Parser)
+    # argparse cannot group commands, so the description lists them.
+    commands = parser.add_subparsers(
+        prog="headway", metavar="COMMAND", required=True, parser_class=_Parser, help=argparse.SUPPRESS
+    )
     for name, (package, summary) in _commands().items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if only is None or name in only:
@@ -52,9 +71,23 @@ def make_parser(only: Collection[str] | None = None) -> argparse.ArgumentParser:
     return parser
 
 
+def _description() -> str:
+    groups = {heading: dict(summaries) for heading, summaries in _GROUPS.items()}
+    for app in installed_apps().values():
+        groups[_SYSTEMS] |= app.commands
+    lines = ["Headway shows whether an LLM agent makes headway, and why not."]
+    for heading, summaries in groups.items():
+        lines += ["", f"{heading}:", *(f"  {name:12}{summary}" for name, summary in summaries.items())]
+    return "\n".join(lines)
+
+
 def _commands() -> dict[str, tuple[str, str]]:
-    """For each name, the package that has its module, and its summary."""
-    commands = {name: ("headway.cli.commands", summary) for name, summary in _SUMMARIES.items()}
+    """Give each command's package and summary, by its name."""
+    commands = {
+        name: ("headway.cli.commands", summary)
+        for summaries in _GROUPS.values()
+        for name, summary in summaries.items()
+    }
     for package, app in installed_apps().items():
         commands |= {name: (f"{package}.cli", summary) for name, summary in app.commands.items()}
     return commands

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headway.cli import flags
 from headway.cli.display.output import user_output_to_stderr
 from headway.core.options import OPTIONS
+
+if TYPE_CHECKING:
+    from headway.analysis.results import Run
+
+_INTERRUPTED = 130
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -24,6 +31,7 @@ def add_flags(parser: ArgumentParser) -> None:
         help="show one episode at a time as it is played; in the world, take part",
     )
     flag("--browser", action="store_true", help="take part in the world from a page")
+    flag("--why", action="store_true", help="after the figures, say why episodes failed, as report does")
     flags.progress(parser)
     flags.scorers(parser)
     flags.tools(parser)
@@ -55,7 +63,20 @@ def main(args: Namespace) -> int:
             batch = suite_runs(args.db, Path(args.task), given, by_run if args.agent else [], models, options)
         else:
             batch = new_runs(args.db, given, by_run, models, options)
-    return play_batch(args, batch)
+    status = play_batch(args, batch)
+    if args.why and not args.json and status != _INTERRUPTED:
+        _print_causes(batch.results(), args.db)
+    return status
+
+
+def _print_causes(runs: Sequence[Run], db: str | None) -> None:
+    from headway.analysis.overview import overview
+    from headway.cli.display.findings import print_findings
+    from headway.store.runs import Store
+
+    with Store(db) as store:
+        for run in runs:
+            print_findings(overview(store, store.find(run.id), run.summary), db)
 
 
 def _by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
