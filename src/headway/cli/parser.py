@@ -57,7 +57,7 @@ def make_parser(only: Collection[str] | None = None) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"headway {VERSION}")
-    parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False, browser=False)
+    parser.set_defaults(verbose=False, traceback=False, quiet=False, watch=False, browser=False, why=False)
     # argparse cannot group commands, so the description lists them.
     commands = parser.add_subparsers(
         prog="headway", metavar="COMMAND", required=True, parser_class=_Parser, help=argparse.SUPPRESS
