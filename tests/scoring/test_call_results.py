@@ -10,7 +10,9 @@ import pytest
 import headway
 from headway.store.runs import Store
 from headway.viewer.calls import expected_against_made
+from support import command
 from support.calling import call, write_lines
+from support.foreign import looking
 
 EXPECTED = [{"name": "refund", "arguments": {"order": "A1", "to": "card"}}]
 SCHEMA = {"properties": {"order": {"type": "string"}, "to": {"type": "string", "default": "card"}}}
@@ -28,8 +30,16 @@ def ask(messages):
 messages = [{"role": "user", "content": "Refund A1"}]
 reply = ask(messages)
 if result is not None:
-    ask([*messages, reply, {"role": "tool", "tool_call_id": "c", "content": result}])
+    ask([*messages, reply, {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": result}])
 print("Done")
+"""
+SERVER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("shop", log_level="CRITICAL")
+@server.tool()
+def refund(order: str) -> dict[str, object]:
+    return {"paid": {"success": True}, "declined": {"success": False}, "coded": {"note": "code 51"}}[order]
+server.run()
 """
 
 
@@ -109,6 +119,32 @@ def test_a_script_that_prints_a_failure_meets_no_expected_call():
         tools=["refund.py"],
     )
     assert "the call failed" in episode()["finding"]["detail"]
+
+
+@pytest.mark.slow
+def test_the_rule_reads_the_results_of_an_mcp_server():
+    pytest.importorskip("mcp")
+    Path("server.py").write_text(SERVER)
+    orders = ["paid", "declined", "coded"]
+    write_lines("cases.jsonl", [{"question": order, "expected_calls": "refund"} for order in orders])
+    headway.run(
+        "qa",
+        settings={"data": "cases.jsonl"},
+        agent=lambda seen: f"refund {seen.text}" if seen.step == 1 else "Done",
+        tools=[f"mcp:{sys.executable} server.py"],
+        tool_failure=r"code 5\d",
+    )
+    outcomes = [line["outcome"] for line in call("export", "--format=episodes").lines]
+    assert outcomes == ["solved", "failed", "failed"]
+
+
+@pytest.mark.parametrize(("flags", "error"), [([], None), ([r"--tool-failure=code 5\d"], "code 51")])
+def test_record_takes_a_pattern_of_failure(flags, error, server):
+    Path("agent.py").write_text(PROGRAM)
+    Path("script.json").write_text(json.dumps(["code 51", TOOLS]))
+    server.respond = looking(1)
+    command("record", *flags, "--base-url", server.url, "--", sys.executable, "agent.py")
+    assert episode()["calls"][0]["error"] == error
 
 
 def test_a_default_is_not_any_value():

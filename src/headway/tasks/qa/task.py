@@ -221,7 +221,7 @@ class QuestionsAndAnswers(CaseTask):
             if case.pattern:
                 is_there = is_found(case.pattern, without_markdown(said_in(said)))
             else:
-                is_there = not case.choices and is_stated_in(said, case.answers)
+                is_there = not case.choices and is_stated_in(said, case.answers, case.question)
                 is_there = is_there or (await self.mark(said, context)).verdict == "right"
             if is_there:
                 return Mark("right", said, "This message of the agent has the expected answer.")
