@@ -12,7 +12,7 @@ from aiohttp import web
 import headway
 from headway import Message, Request, ToolCall, ToolSpec
 from headway.core.messages import RequestOptions, parse_object
-from headway.net.events import EventSplitter
+from headway.net.client import Response
 from headway.wire.calls import repaired_reply
 from headway.wire.chat import CHAT
 from headway.wire.listening import Listener
@@ -278,12 +278,11 @@ def as_chunks(deltas, finish, chance):
 
 def read_stream(deltas, chance, finish="stop"):
     """The reply and what was heard. A socket may join small chunks, so this goes without one."""
-    heard, splitter = [], EventSplitter()
-    listening = Listener(CHAT.assembly(), Request(ASKED.messages, ASKED.options, on_text=heard.append), "")
+    heard = []
+    listening = Listener("", CHAT.assembly(), Request(ASKED.messages, ASKED.options, on_text=heard.append))
     for chunk in as_chunks(deltas, finish, chance):
-        for data in splitter.feed(chunk):
-            listening.hear(data)
-    reply = repaired_reply(CHAT.read_reply(listening.assembly.whole(), "m"), ASKED)
+        listening.hear(chunk)
+    reply = repaired_reply(CHAT.read_reply(listening.payload(Response(200, {}, None)), "m"), ASKED)
     listening.finish(reply.text)
     return reply, "".join(heard)
 

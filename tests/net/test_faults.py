@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headway
-from headway.net.events import EventSplitter
 from headway.net.faults import asked_delay
+from headway.wire.listening import EventSplitter, data_in
 from support import against_5918, ask_once, column, command, comparable, wires
 from support.parts import Echo
 from support.server import error, guess, stream
@@ -248,7 +248,8 @@ def test_events_are_the_same_wherever_the_chunks_break(cuts):
     events = [
         event for start, end in pairwise([0, *sorted(cuts), None]) for event in splitter.feed(data[start:end])
     ]
-    assert [*events, *splitter.finish()] == [b"one", b"two\nthree", b"four"]
+    events += splitter.feed(b"\n\n")
+    assert list(map(data_in, events)) == [b"", b"one", b"two\nthree", b"four"]
 
 
 @pytest.mark.parametrize("model", WIRES)

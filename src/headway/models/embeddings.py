@@ -36,7 +36,7 @@ class EmbeddingModel:
 
     async def _attempt(self, http: HttpClient, retrier: Retrier, texts: Sequence[str]) -> list[list[float]]:
         await retrier.pace()
-        response = await http.post(EMBEDDINGS, encode(write_embedding_request(self._name, texts)))
+        response = await http.send(EMBEDDINGS, encode(write_embedding_request(self._name, texts)))
         payload = decode(response.body or b"")
         if response.status != 200 or error_in(payload):
             raise failure(http.origin, response, payload, self._key is not None)

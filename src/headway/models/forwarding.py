@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from headway.core.errors import AccessDenied
-from headway.core.messages import Message, RawReply, Reply, Usage
+from headway.core.messages import Message, RawReply, Reply
 from headway.core.text import clean
 from headway.net.client import LARGEST_REPLY, LARGEST_TRANSFER, HttpClient, Response
-from headway.net.faults import Fault, lost
+from headway.net.faults import Fault
 from headway.wire.codec import AbortedReply, Codec, NullReply
-from headway.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
+from headway.wire.decoding import WRONG_SHAPE, encode, nonsense
 from headway.wire.failures import error_in, failure
 from headway.wire.listening import Relay
 from headway.wire.proxied import ProxiedRequest
@@ -21,37 +21,27 @@ _NOTHING = Message("assistant", "")
 
 async def forward(http: HttpClient, proxied: ProxiedRequest, model: str, has_key: bool) -> Reply:
     """A refusal that no retry would change is a reply too."""
-    codec, body, data = proxied.codec if proxied.is_generation else None, proxied.body, proxied.data
-    if counted := codec and body and codec.asking_for_usage(body):
+    codec, body, data = proxied.codec, proxied.body, proxied.data
+    if counted := proxied.is_generation and body and codec.asking_for_usage(body):
         body, data = counted, None
     if body is not None and data is None:
         data = encode(body)
-    events = Relay(http.origin, codec.assembly() if codec else None, proxied.stream, bool(counted))
+    relay = Relay(http.origin, codec.assembly(), proxied.stream, bool(counted))
     limit = LARGEST_TRANSFER if proxied.purpose == "embed" else LARGEST_REPLY
     try:
-        response = await http.forward(proxied.path, proxied.query, data, proxied.headers, events.hear, limit)
-        return _read(http.origin, codec, model, response, events, has_key)
+        response = await http.send(
+            proxied.path, data, relay.hear, query=proxied.query, headers=proxied.headers, limit=limit
+        )
+        return _read(http.origin, codec if proxied.is_generation else None, model, response, relay, has_key)
     except Fault as fault:
-        if events.assembly and fault.usage == Usage():
-            fault.usage = events.assembly.billed()
-        fault.received = events.assembly.size if events.assembly else 0
-        if proxied.stream:
-            proxied.stream.start_over()
+        relay.fail(fault)
         raise
 
 
 def _read(
-    origin: str, codec: Codec | None, model: str, response: Response, events: Relay, has_key: bool
+    origin: str, codec: Codec | None, model: str, response: Response, relay: Relay, has_key: bool
 ) -> Reply:
-    if response.body is None:
-        payload, raw = events.whole(), RawReply(events.text, is_stream=True)
-        if payload is None:
-            raise lost(f"The stream from {origin} was cut before its end.")
-    else:
-        payload, raw = (
-            decode(response.body),
-            RawReply(response.body.decode(errors="replace"), response.status),
-        )
+    payload, raw = relay.payload(response), relay.raw(response)
     if response.status != 200 or error_in(payload):
         error = failure(origin, response, payload, has_key)
         if isinstance(error, Fault | AccessDenied):

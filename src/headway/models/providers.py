@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from headway.core.errors import UsageError
+from headway.core.errors import ModelError, UsageError
+from headway.core.messages import Reply, Request
 from headway.core.options import ModelSettings, checked_url, origin
 from headway.models.adapted import AdaptedModel
 from headway.models.keys import find_key, find_variable, keys_are_elsewhere
 from headway.models.remote import RemoteModel
+from headway.wire.failures import Unsupported
 from headway.wire.quirks import OLLAMA_CLOUD, PROVIDERS, Quirks, quirks_of
-
-if TYPE_CHECKING:
-    from headway.models.remote import RemoteModel
 
 
 def locate(provider: str, name: str, settings: ModelSettings) -> tuple[str, str | None, Quirks]:
@@ -31,12 +29,39 @@ def locate(provider: str, name: str, settings: ModelSettings) -> tuple[str, str 
 
 
 def _connect(provider: str, name: str, settings: ModelSettings) -> RemoteModel:
-    from headway.models.azure import Deployment, split_deployment
-
     if provider == "azure":
-        deployment, model = split_deployment(name)
-        return Deployment(deployment, model, *locate(provider, model, settings), settings)
+        deployment, model = _split_deployment(name)
+        return _Deployment(deployment, model, *locate(provider, model, settings), settings)
     return AdaptedModel(name, *locate(provider, name, settings), settings)
+
+
+def _split_deployment(name: str) -> tuple[str, str]:
+    """The two parts of `DEPLOYMENT:MODEL`. With one part, the deployment is named for its model."""
+    deployment, colon, model = name.partition(":")
+    if colon and not (deployment and model):
+        raise UsageError("Write azure/DEPLOYMENT:MODEL, such as azure/prod:gpt-6-luna.")
+    return deployment, model or deployment
+
+
+class _Deployment(AdaptedModel):
+    """Azure calls a model by the name of its deployment, which need not show what model it is."""
+
+    def __init__(
+        self, deployment: str, model: str, url: str, key: str | None, quirks: Quirks, settings: ModelSettings
+    ) -> None:
+        super().__init__(deployment, url, key, quirks, settings)
+        self.price_name = (quirks.prices, model)
+        self._deployment = deployment
+        self._model = model
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            return await super().complete(request)
+        except Unsupported as error:
+            raise ModelError(
+                f"{error} The request was written for a model named {self._model}. "
+                f"If the deployment is another, name it: azure/{self._deployment}:MODEL."
+            ) from None
 
 
 def _address(provider: str, quirks: Quirks, settings: ModelSettings) -> str:

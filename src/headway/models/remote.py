@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from headway.core.control import current_control
 from headway.core.errors import ModelError
-from headway.core.messages import (
-    NO_USAGE,
-    STARTING_OVER,
-    Message,
-    Reply,
-    Request,
-    ToolSpec,
-    Usage,
-    with_options,
-)
+from headway.core.messages import Message, Reply, Request, ToolSpec, Usage, with_options
 from headway.core.options import ModelSettings, origin
 from headway.core.text import excerpt, to_json
 from headway.models.forwarding import forward
@@ -117,47 +108,39 @@ class RemoteModel:
         writer = self._tool_writer if request.options.tools else self._writer
         streamed = self._settings.stream or request.on_text is not None or writer.must_stream(request)
         body = {**writer.body(sendable_request(request), streamed), **self._settings.extra}
-        stream = Listener(writer.codec.assembly(), request, self._http.origin) if streamed else None
+        listener = Listener(self._http.origin, writer.codec.assembly(), request)
         try:
-            response = await self._post(writer, body, stream)
-            reply = self._read(writer, response, stream, request)
+            response = await self._post(writer, body, listener.hear if streamed else None)
+            reply = self._read(writer, response, listener, request)
         except Refused as refusal:
             reply = Reply(Message("assistant", ""), finish="refusal", error=str(refusal))
         except NotFound as error:
             raise ModelError(f"{error}{await self._nearest_models()}") from None
         except Fault as fault:
-            if stream and fault.usage == NO_USAGE:
-                fault.usage = stream.assembly.billed()
-            fault.received = stream.assembly.size if stream else 0
-            if stream and stream.heard and request.on_text:
-                request.on_text(STARTING_OVER)
+            listener.fail(fault)
             raise
         else:
             if not (reply.usage.input or reply.usage.output):
                 reply = self._with_guessed_usage(request, reply)
-        if stream and not stream.interrupted:
-            stream.finish(reply.text)
+        if not listener.interrupted:
+            listener.finish(reply.text)
         return self._cut_at_stop(reply) if self._settings.stop else reply
 
-    async def _post(self, writer: RequestWriter, body: dict[str, Any], stream: Listener | None) -> Response:
-        hear = stream.hear if stream else None
-        response = await self._http.post(writer.codec.path, encode(body), hear)
+    async def _post(
+        self, writer: RequestWriter, body: dict[str, Any], hear: Callable[[bytes], bool] | None
+    ) -> Response:
+        response = await self._http.send(writer.codec.path, encode(body), hear)
         if response.status in (400, 422) and (
             other := writer.without_refused_fields(body, response.body or b"")
         ):
-            return await self._http.post(writer.codec.path, encode(other), hear)
+            return await self._http.send(writer.codec.path, encode(other), hear)
         return response
 
-    def _read(
-        self, writer: RequestWriter, response: Response, stream: Listener | None, request: Request
-    ) -> Reply:
+    def _read(self, writer: RequestWriter, response: Response, listener: Listener, request: Request) -> Reply:
         server = self._http.origin
-        if stream and stream.interrupted:
-            return Reply(Message("assistant", "".join(stream.heard)), finish="interrupted")
-        if response.body is not None:
-            payload = decode(response.body)
-        elif stream is None or (payload := stream.assembly.whole()) is None:
-            raise lost(f"The stream from {server} was cut before its end.")
+        if listener.interrupted:
+            return Reply(Message("assistant", "".join(listener.heard)), finish="interrupted")
+        payload = listener.payload(response)
         if response.status != 200 or error_in(payload):
             raise failure(server, response, payload, self._has_key)
         try:

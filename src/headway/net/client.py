@@ -13,7 +13,6 @@ from yarl import URL
 
 from headway.core.errors import ModelError
 from headway.core.text import excerpt
-from headway.net.events import EventSplitter
 from headway.net.faults import Fault, lost
 
 LARGEST_REPLY = 8 << 20
@@ -70,27 +69,20 @@ class HttpClient:
                 return await self._read_body(response)
         return b""
 
-    async def post(self, path: str, body: bytes, on_event: Callable[[bytes], bool] | None = None) -> Response:
-        """`on_event` hears each event of a stream, and returns True at the last."""
-        async with self._exchange(self._url_of(path), body) as response:
-            if on_event and _is_stream(response):
-                await self._read_events(response, on_event)
-                return Response(response.status, response.headers, None)
-            return Response(response.status, response.headers, await self._read_body(response))
-
-    async def forward(
+    async def send(
         self,
         path: str,
-        query: str,
         body: bytes | None,
-        headers: Mapping[str, str],
-        on_chunk: Callable[[bytes], object],
+        on_chunk: Callable[[bytes], bool] | None = None,
+        *,
+        query: str = "",
+        headers: Mapping[str, str] | None = None,
         limit: int = LARGEST_REPLY,
     ) -> Response:
-        """A POST, or with no body a GET. `on_chunk` hears the bytes of a stream as they come."""
+        """A POST, or with no body a GET. `on_chunk` hears a stream's bytes, and returns True at the last."""
         url = self._url_of(path).extend_query(URL(f"?{query}").query) if query else self._url_of(path)
         async with self._exchange(url, body, headers) as response:
-            if not _is_stream(response):
+            if not (on_chunk and _is_stream(response)):
                 return Response(response.status, response.headers, await self._read_body(response, limit))
             size = 0
             self._check_size(response.content_length or 0, LARGEST_TRANSFER)
@@ -100,6 +92,7 @@ class HttpClient:
                 if on_chunk(chunk):
                     await self._read_to_end(response)
                     break
+                await asyncio.sleep(0)
             return Response(response.status, response.headers, None)
 
     async def get(self, url: URL, limit: int) -> Response:
@@ -144,23 +137,6 @@ class HttpClient:
             size += len(chunk)
             self._check_size(size, limit)
         return b"".join(chunks)
-
-    async def _read_events(self, response: aiohttp.ClientResponse, on_event: Callable[[bytes], bool]) -> None:
-        splitter, size, since_event = EventSplitter(), 0, 0
-        self._check_size(response.content_length or 0, LARGEST_TRANSFER)
-        while chunk := await response.content.readany():
-            size += len(chunk)
-            since_event += len(chunk)
-            self._check_size(size, LARGEST_TRANSFER)
-            self._check_size(since_event, LARGEST_REPLY)
-            for data in splitter.feed(chunk):
-                since_event = 0
-                if on_event(data):
-                    await self._read_to_end(response)
-                    return
-            await asyncio.sleep(0)
-        for data in splitter.finish():
-            on_event(data)
 
     async def _read_to_end(self, response: aiohttp.ClientResponse) -> None:
         """After a stream's last event. The connection is reused only then, and its end may never come."""

@@ -8,23 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from headway.core.attachments import PDF, Attachment, file_name
-from headway.core.messages import (
-    Finish,
-    Message,
-    Reply,
-    Request,
-    RequestOptions,
-    ToolCall,
-    ToolSpec,
-    Usage,
-)
+from headway.core.messages import Finish, Message, Reply, Request, RequestOptions, ToolCall, ToolSpec, Usage
 from headway.core.text import clean
 from headway.wire.arguments import arguments_text
-from headway.wire.billing import (
-    openai_item,
-    server_tools,
-    usage_of,
-)
+from headway.wire.billing import openai_item, server_tools, usage_of
 from headway.wire.call_fragments import CallFragments
 from headway.wire.codec import EMPTY, AbortedReply, Codec, NullReply, RequestWriter
 from headway.wire.decoding import Json, count, table

@@ -12,15 +12,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from headway.core.errors import UsageError
-from headway.core.messages import (
-    Message,
-    RawReply,
-    Reply,
-    Request,
-    RequestOptions,
-    ToolCall,
-    Usage,
-)
+from headway.core.messages import Message, RawReply, Reply, Request, RequestOptions, ToolCall, Usage
 from headway.core.options import ModelSettings
 from headway.core.text import clean, to_json
 from headway.wire.arguments import arguments_text

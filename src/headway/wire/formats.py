@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from headway.core.messages import (
-    RawReply,
-)
+from headway.core.messages import RawReply
 from headway.core.text import to_json
 from headway.wire.chat import CHAT
 from headway.wire.codec import Codec

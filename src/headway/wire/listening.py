@@ -2,59 +2,141 @@
 
 from __future__ import annotations
 
-import re
+from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from headway.core.messages import (
-    ENOUGH,
-    Request,
-)
+from headway.core.messages import ENOUGH, NO_USAGE, STARTING_OVER, RawReply, Request
 from headway.core.text import clean
 from headway.net.client import LARGEST_REPLY, Response, too_large
+from headway.net.faults import Fault, lost
 from headway.wire.decoding import WRONG_SHAPE, decode, nonsense
 from headway.wire.failures import error_in, failure
 from headway.wire.markup import MarkupReader, for_listener
 from headway.wire.streams import Assembly, ReplyStream
 
-_END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+
+class EventSplitter:
+    """Splits a stream of server-sent events, wherever its chunks happen to break."""
+
+    def __init__(self) -> None:
+        self._partial: list[bytes] = []
+        self._lines: list[bytes] = []
+        self._after_return = False
+
+    def feed(self, chunk: bytes) -> Iterator[list[bytes]]:
+        """Give the lines of each event that this chunk completes."""
+        if not chunk:
+            return
+        # A line ends in CR, LF or both, and a chunk may break between the two.
+        skipped = 1 if self._after_return and chunk.startswith(b"\n") else 0
+        self._after_return = chunk.endswith(b"\r")
+        *lines, rest = chunk[skipped:].replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+        if lines:
+            lines[0] = b"".join([*self._partial, lines[0]])
+            self._partial = []
+        self._partial.append(rest)
+        for line in lines:
+            if line:
+                self._lines.append(line.removeprefix(BOM_UTF8))
+            elif self._lines:
+                event, self._lines = self._lines, []
+                yield event
 
 
-class Listener:
+def data_in(event: list[bytes]) -> bytes:
+    """Comments and other fields are passed over."""
+    return b"\n".join(line[5:].removeprefix(b" ") for line in event if line.startswith(b"data:"))
+
+
+class StreamReader(ABC):
+    """Reads the response to one request, which may come as a stream."""
+
+    def __init__(self, origin: str, assembly: Assembly) -> None:
+        self._origin = origin
+        self._assembly = assembly
+        self._splitter = EventSplitter()
+        self._since_event = 0
+        self._is_done = False
+
+    def hear(self, chunk: bytes) -> bool:
+        """True once no more is wanted."""
+        self._since_event += len(chunk)
+        self._check_size(self._since_event)
+        if events := list(self._splitter.feed(chunk)):
+            self._since_event = 0
+            self._is_done = self._take(events)
+            self._check_size(self._assembly.size)
+        return self._is_done
+
+    def payload(self, response: Response) -> Any:
+        if response.body is not None:
+            return decode(response.body)
+        if not self._is_done:  # Some servers leave out the blank line after their last event.
+            self.hear(b"\n\n")
+        if (payload := self._whole()) is None:
+            raise lost(f"The stream from {self._origin} was cut before its end.")
+        return payload
+
+    def fail(self, fault: Fault) -> None:
+        """Note in the fault what the attempt has used."""
+        if fault.usage == NO_USAGE:
+            fault.usage = self._assembly.billed()
+        fault.received = self._assembly.size
+
+    @abstractmethod
+    def _take(self, events: list[list[bytes]]) -> bool: ...
+
+    def _whole(self) -> Any:
+        return self._assembly.whole()
+
+    def _check_size(self, size: int) -> None:
+        if size > LARGEST_REPLY:
+            raise too_large(self._origin, LARGEST_REPLY)
+
+
+class Listener(StreamReader):
     """It tells the request's `on_text` what the model writes, without its markup."""
 
-    def __init__(self, assembly: Assembly, request: Request, origin: str) -> None:
-        self.assembly = assembly
+    def __init__(self, origin: str, assembly: Assembly, request: Request) -> None:
+        super().__init__(origin, assembly)
         self.heard: list[str] = []
         self.interrupted = False
         self._on_text = request.on_text
-        self._origin = origin
         self._tools = request.options.tools
         self._markup = MarkupReader(self._tools)
         self._has_text = False
         self._half_character = ""
 
-    def hear(self, data: bytes) -> bool:
+    def fail(self, fault: Fault) -> None:
+        super().fail(fault)
+        if self.heard and self._on_text:
+            self._on_text(STARTING_OVER)
+
+    def _take(self, events: list[list[bytes]]) -> bool:
+        return any(map(self._take_data, map(data_in, events)))
+
+    def _take_data(self, data: bytes) -> bool:
         if data.strip() == b"[DONE]":
-            self.assembly.ended = True
-        if self.assembly.ended or not data.strip():
-            return self.assembly.ended
+            self._assembly.ended = True
+        if self._assembly.ended or not data.strip():
+            return self._assembly.ended
         event = decode(data)
         if event is None and b"\n" in data:
             # With no blank line between them, several events arrive as the lines of one.
-            return any(self.hear(line) for line in data.split(b"\n"))
+            return any(map(self._take_data, data.split(b"\n")))
         if error_in(event):
             raise failure(self._origin, Response(200, {}, data), event)
         try:
-            text = self.assembly.add(event)
+            text = self._assembly.add(event)
         except WRONG_SHAPE:
             raise nonsense(self._origin, data) from None
-        if self.assembly.size > LARGEST_REPLY:
-            raise too_large(self._origin, LARGEST_REPLY)
         if text and self._on_text:
             self._has_text = True
             self._tell(self._markup.add(text))
-        return self.assembly.ended or self.interrupted
+        return self._assembly.ended or self.interrupted
 
     def finish(self, whole_text: str) -> None:
         """Give the listener what was held back, or the whole text if none of it came in events."""
@@ -70,72 +152,52 @@ class Listener:
             self.interrupted = self._on_text(clean(text)) is ENOUGH
 
 
-class Relay:
+class Relay(StreamReader):
     """It passes a stream on up to the events that end it, which must wait until the reply is stored."""
 
     def __init__(
-        self, origin: str, assembly: Assembly | None, stream: ReplyStream | None, hides_usage: bool
+        self, origin: str, assembly: Assembly, stream: ReplyStream | None, hides_usage: bool
     ) -> None:
-        self._origin = origin
-        self.assembly = assembly
+        super().__init__(origin, assembly)
         self._stream = stream
         self._hides_usage = hides_usage
         # One piece for each chunk, since a string for each small event would take many times its size.
         self._pieces: list[str] = []
-        self._partial = bytearray()
         self._error: Any = None
-        self._is_closing = False
 
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces)
+    def raw(self, response: Response) -> RawReply:
+        if response.body is None:
+            return RawReply("".join(self._pieces), is_stream=True)
+        return RawReply(response.body.decode(errors="replace"), response.status)
 
-    def hear(self, chunk: bytes) -> bool:
-        """True once the last event has come."""
+    def fail(self, fault: Fault) -> None:
+        super().fail(fault)
+        if self._stream:
+            self._stream.start_over()
+
+    def _take(self, events: list[list[bytes]]) -> bool:
         kept, passed = [], []
-        for event in self._completed_by(chunk):
-            if self._take(event):
-                kept.append(f"{event.decode(errors='replace')}\n\n")
-                if not self._is_closing:
+        for event in events:
+            if self._is_for_program(data_in(event).strip()):
+                kept.append(b"\n".join([*event, b"\n"]).decode(errors="replace"))
+                if not (self._error or self._assembly.is_closing or self._assembly.ended):
                     passed.append(kept[-1])
-        if self.assembly and self.assembly.size > LARGEST_REPLY:
-            raise too_large(self._origin, LARGEST_REPLY)
         self._pieces.append("".join(kept))
         if passed and self._stream:
             self._stream.push("".join(passed))
-        return bool(self._error or (self.assembly and self.assembly.ended))
+        return bool(self._error or self._assembly.ended)
 
-    def whole(self) -> Any:
-        if self._partial.strip():  # Some servers leave out the blank line after their last event.
-            self.hear(b"\n\n")
-        return self._error or (self.assembly and self.assembly.whole())
+    def _whole(self) -> Any:
+        return self._error or super()._whole()
 
-    def _completed_by(self, chunk: bytes) -> list[bytes]:
-        searched = max(len(self._partial) - len(b"\r\n\r"), 0)
-        self._partial += chunk
-        events: list[bytes] = []
-        if _END_OF_EVENT.search(self._partial, searched):
-            *events, rest = _END_OF_EVENT.split(bytes(self._partial))
-            self._partial = bytearray(rest)
-        if max(map(len, [self._partial, *events])) > LARGEST_REPLY:
-            raise too_large(self._origin, LARGEST_REPLY)
-        return list(filter(None, events))
-
-    def _take(self, event: bytes) -> bool:
-        """Whether it is for the program."""
-        data = b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
-        if self.assembly is None or not data:
-            return True
+    def _is_for_program(self, data: bytes) -> bool:
         if data == b"[DONE]":
-            self.assembly.ended = self._is_closing = True
-            return True
-        value = decode(data)
-        if error_in(value):
-            self._error, self._is_closing = value, True
-            return True
-        # An event that Headway cannot read may well be one that the program can.
-        with suppress(*WRONG_SHAPE):
-            self.assembly.add(value)
-            self._is_closing |= self.assembly.is_closing or self.assembly.ended
-            return not (self._hides_usage and self.assembly.is_only_usage(value))
+            self._assembly.ended = True
+        elif error_in(value := decode(data)):
+            self._error = value
+        else:
+            # An event that Headway cannot read may well be one that the program can.
+            with suppress(*WRONG_SHAPE):
+                self._assembly.add(value)
+                return not (self._hides_usage and self._assembly.is_only_usage(value))
         return True

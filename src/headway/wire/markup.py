@@ -11,14 +11,7 @@ from headway.core.messages import ToolCall, ToolSpec
 from headway.wire.arguments import arguments_text
 from headway.wire.quoting import Quoting
 from headway.wire.reasoning import spans_outside_reasoning
-from headway.wire.text_calls import (
-    BARE_HEAD,
-    LONGEST_HEAD,
-    OPENINGS,
-    begins_call,
-    parse_calls,
-    plain_name,
-)
+from headway.wire.text_calls import BARE_HEAD, LONGEST_HEAD, OPENINGS, begins_call, parse_calls, plain_name
 
 _THINK, _END_OF_THINK = "<think>", "</think>"
 # Harmony's marks, and then Gemma's.

@@ -21,12 +21,7 @@ from headway.core.messages import (
     parse_object,
 )
 from headway.core.text import clean, to_json
-from headway.wire.billing import (
-    HOUR_WRITES,
-    server_tools,
-    terms_in,
-    usage_of,
-)
+from headway.wire.billing import HOUR_WRITES, server_tools, terms_in, usage_of
 from headway.wire.codec import EMPTY, Codec, NullReply, RequestWriter, tool_call
 from headway.wire.decoding import Json, count
 from headway.wire.parts import text_parts

@@ -63,20 +63,17 @@ class ProxiedRequest(Envelope):
     def with_settings(self, writer: RequestWriter) -> ProxiedRequest:
         """Apply the run's settings. Without any, the program's own bytes are sent."""
         is_changed = writer.sampling or writer.settings.extra or writer.settings.max_tokens
-        return (
-            self.with_body(writer.with_settings(self.body or {}))
-            if self.is_generation and is_changed
-            else self
-        )
+        if not (self.is_generation and is_changed):
+            return self
+        return self.with_body(writer.with_settings(self.body or {}))
 
     def for_model(self, writer: RequestWriter) -> ProxiedRequest:
         """Address it to another model, which is given only the headers that choose features of the API."""
         headers = {
             name: value for name, value in self.headers.items() if name.lower().startswith("anthropic-")
         }
-        return replace(self.with_body(writer.with_model(self.body or {})), headers=headers).with_settings(
-            writer
-        )
+        addressed = self.with_body(writer.with_model(self.body or {}))
+        return replace(addressed, headers=headers).with_settings(writer)
 
 
 def proxied_in(request: Request) -> ProxiedRequest | None:

@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from headway.core.messages import (
-    RawReply,
-    Usage,
-)
+from headway.core.messages import RawReply, Usage
 from headway.core.text import to_json
 from headway.wire.decoding import WRONG_SHAPE, Json, count, decode
 

@@ -7,22 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from headway.core.attachments import PDF, Attachment, file_name
-from headway.core.messages import (
-    Finish,
-    Message,
-    RawReply,
-    Reply,
-    Request,
-    ToolCall,
-    Usage,
-)
+from headway.core.messages import Finish, Message, RawReply, Reply, Request, ToolCall, Usage
 from headway.core.text import clean
-from headway.wire.billing import (
-    FREE_TOOLS,
-    UNITS_OF_TOOLS,
-    openai_item,
-    usage_of,
-)
+from headway.wire.billing import FREE_TOOLS, UNITS_OF_TOOLS, openai_item, usage_of
 from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
 from headway.wire.codec import EMPTY, Codec, NullReply, RequestWriter, tool_call
 from headway.wire.decoding import Json, count, decode, table

@@ -9,13 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any, Protocol
 
-from headway.core.messages import (
-    NO_USAGE,
-    STARTING_OVER,
-    RawReply,
-    Reply,
-    Usage,
-)
+from headway.core.messages import NO_USAGE, STARTING_OVER, RawReply, Reply, Usage
 from headway.core.text import to_json
 from headway.wire.decoding import Json
 

@@ -8,10 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from headway.core.errors import UsageError
-from headway.core.messages import (
-    Request,
-    ToolSpec,
-)
+from headway.core.messages import Request, ToolSpec
 from headway.wire.decoding import Json, objects_in, table
 
 
