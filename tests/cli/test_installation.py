@@ -32,15 +32,16 @@ def test_doctor_finds_a_key_and_does_not_show_it():
         ("headway run wordle --agent s", "solver"),
         ("headway run wordle --guard=b", "block"),
         ("headway pickem backtest --seas", "--seasons"),
-        ("headway run wordle --db ", ""),
+        ("headway run wordle --db my_", "my_runs.db"),
     ],
 )
 def test_completion_in_bash(line, offers):
+    Path("my_runs.db").touch()
     script = f"""headway() {{ {sys.executable} -m headway "$@"; }}; eval "$(headway completion bash)"
-        COMP_LINE=$1 COMP_POINT=${{#1}}; _headway; echo "${{COMPREPLY[*]}}" """
-    assert (
-        subprocess.check_output([need_program("bash"), "-c", script, "-", line], text=True).strip() == offers
-    )
+        COMP_LINE=$1 COMP_POINT=${{#1}}; export COMP_WORDBREAKS=" ="
+        _python_argcomplete headway; echo "${{COMPREPLY[*]}}" """
+    offered = subprocess.check_output([need_program("bash"), "-c", script, "-", line], text=True)
+    assert sorted(offered.split()) == sorted(offers.split())
 
 
 @pytest.mark.skipif(not os.environ.get("HEADWAY_TEST_INSTALL"), reason="HEADWAY_TEST_INSTALL is not set")

@@ -11,7 +11,7 @@ from headway.agents.nested import NestedAgent
 from headway.agents.persona import PersonaAgent
 from headway.agents.toolkit import as_tool, listed, open_source
 from headway.core.errors import UsageError, check_number, unknown_name
-from headway.core.options import LIMITS, MODEL_OPTIONS, RunOptions, overlay, select
+from headway.core.options import LIMITS, MODEL_OPTIONS, RunOptions, overlay
 from headway.tools.base import Source, Tool
 from headway.tools.toolbox import twice
 
@@ -52,10 +52,6 @@ class Persona:
             check_number(limit, self.options.get(limit), 1, whole=True)
         # As a tool it is no run, and may have more steps than a run can.
         RunOptions.of(overlay({}, self.options | {"max_steps": None}))
-
-    @property
-    def model_options(self) -> dict[str, Any]:
-        return select(self.options, MODEL_OPTIONS)
 
     def as_source(self, terms: Tool) -> Source:
         return NestedAgent(terms, self)

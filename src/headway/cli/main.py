@@ -17,6 +17,10 @@ _SECONDS_TO_EXIT = 2.0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        from headway.cli.commands.completion import answer_shell
+
+        answer_shell()
     protect_streams()
     interrupt_on_stop_signals()
     try:

@@ -2,73 +2,39 @@
 
 from __future__ import annotations
 
-import argparse
-import re
-from argparse import ArgumentParser
+import os
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterable
+from typing import Any
+
+import argcomplete
 
 from headway.cli.parser import make_parser
-
-# With nothing to offer, each shell falls back on file names.
-_SCRIPTS = {
-    "bash": """_headway() {
-    COMPREPLY=($(headway completion bash --of "${COMP_LINE:0:COMP_POINT}" 2>/dev/null))
-}
-complete -o default -F _headway headway""",
-    "zsh": """_headway() {
-    local -a offers=($(headway completion zsh --of "${(j: :)words[1,CURRENT]}" 2>/dev/null))
-    (( $#offers )) && compadd -a offers || _files
-}
-compdef _headway headway""",
-    "fish": """function _headway
-    headway completion fish --of (commandline -cp) 2>/dev/null
-end
-complete -c headway -f -n 'count (_headway) >/dev/null' -a '(_headway)'""",
-}
+from headway.plugins.registry import registered
 
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh", "fish"])
-    parser.add_argument("--of", help=argparse.SUPPRESS)
 
 
-def main(args: argparse.Namespace) -> int:
-    if args.of is None:
-        print(_SCRIPTS[args.shell])
-        return 0
-    *before, begun = re.split(r"\s+", args.of.lstrip())
-    lead = ""
-    if joined := re.fullmatch(r"(--[\w-]+)=(.*)", begun):
-        before, begun = [*before, joined[1]], joined[2]
-        lead = "" if args.shell == "bash" else f"{joined[1]}="  # Only bash begins a new word at the sign.
-    for offer in _offers(before[1:], begun):
-        if offer.startswith(begun) and re.fullmatch(r"[\w./-]+", offer):
-            print(lead + offer)
+def main(args: Namespace) -> int:
+    print(argcomplete.shellcode(["headway"], shell=args.shell))
     return 0
 
 
-def _offers(before: list[str], begun: str) -> Iterable[str]:
-    parser = make_parser(before[:1])
-    while before and before[0] in (commands := _commands(parser)):
-        parser, before = commands[before[0]], before[1:]
-    flags = parser._option_string_actions
-    if before and (flag := flags.get(before[-1])) and flag.nargs != 0:
-        return _values(flag)
-    if begun.startswith("-"):
-        return [name for name, flag in flags.items() if flag.help != argparse.SUPPRESS]
-    values = [value for action in parser._actions if not action.option_strings for value in _values(action)]
-    return () if set(before) & set(values) else values
+def answer_shell() -> None:
+    """Give the shell's script its offers, and end the process."""
+    parser = make_parser(os.environ["COMP_LINE"].split()[1:2])
+    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_Values())
 
 
-def _commands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    return next((one.choices for one in parser._actions if isinstance(one.choices, dict)), {})
+class _Values(argcomplete.FilesCompleter):
+    def __call__(self, prefix: str, **asked: Any) -> list[str]:
+        names = [name for name in _names_for(asked["action"]) if name.startswith(prefix)]
+        return names or list(super().__call__(prefix, **asked))
 
 
-def _values(action: argparse.Action) -> Iterable[str]:
-    from headway.plugins.registry import registered
-
-    if action.choices:
-        return action.choices
+def _names_for(action: Action) -> Iterable[str]:
     if action.dest == "model":
         return [f"{provider}/" for provider in registered("provider")]
     if action.dest in ("task", "agent", "tool"):

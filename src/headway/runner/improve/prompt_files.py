@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from headway.agents.agent_file import AgentFile
 from headway.agents.program import PROMPT_VARIABLE
@@ -39,14 +40,12 @@ def with_prompt_variable(agent: str, prompt_file: Path | None) -> str:
 
 
 def agent_file_with(path: Path, prompt: str, folder: Path) -> str:
-    """Its text for a file in `folder`. Its comments stay, unless paths in it have to change."""
-    text = read_text(path, "agent file").replace("\r\n", "\n")
-    text = with_key(with_key(text, "persona", None), "persona_file", None)
-    document = tomllib.loads(text)
+    """Its text for a file in `folder`, with its comments."""
+    text = read_text(path, "agent file")
+    document = tomlkit.parse(with_key(with_key(text, "persona", None), "persona_file", None))
     if folder != path.parent:
         _anchor(document, AgentFile(path))
-    rest = text if document == tomllib.loads(text) else as_toml(document)
-    return as_toml({"persona": f"{prompt}\n".replace("\r", "")}) + f"\n{rest.lstrip()}"
+    return as_toml({"persona": f"{prompt}\n".replace("\r", "")}) + f"\n{document.as_string().lstrip()}"
 
 
 def _anchor(document: MutableMapping[str, Any], agent: AgentFile) -> None:
