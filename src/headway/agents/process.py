@@ -15,11 +15,10 @@ from headway.core.session import Endpoint
 from headway.core.text import clean, tail
 from headway.models.keys import find_variable
 from headway.models.own_provider import KEY_VARIABLES, URL_VARIABLES
-from headway.tools.scripts import supervised
+from headway.tools.processes import Supervised
 
 LONGEST_ANSWER = 1 << 20
 _KEPT_OF_ERRORS = 4000
-_SECONDS_TO_END = 5
 
 
 def environment_for(endpoint: Endpoint, key_variables: Sequence[str]) -> dict[str, str]:
@@ -82,47 +81,30 @@ class Process(Streams):
         tap: OutputTap | None = None,
     ) -> Process:
         """`given` is its standard input. With None it has this process's streams, and writes to `tap`."""
-        reading, writing = os.pipe()
         is_attached = given is None
         try:
-            process = await asyncio.create_subprocess_exec(
-                *supervised(command, reading, "attached" if is_attached else "agent"),
+            program = await Supervised.start(
+                command,
+                "attached" if is_attached else "agent",
                 cwd=folder,
                 env=environment,
                 stdin=None if is_attached else PIPE,
                 stdout=tap.writing if tap else PIPE,
                 stderr=None if is_attached else PIPE,
-                pass_fds=[reading],
-                # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
-                start_new_session=not is_attached,
             )
-        except BaseException:
-            os.close(writing)
-            raise
         finally:
-            os.close(reading)
             if tap:
                 os.close(tap.writing)
-        return cls(process, writing, given, tap)
+        return cls(program, given, tap)
 
-    def __init__(
-        self, process: asyncio.subprocess.Process, pipe: int, given: str | None, tap: OutputTap | None
-    ) -> None:
+    def __init__(self, program: Supervised, given: str | None, tap: OutputTap | None) -> None:
         super().__init__()
         self._tap = tap
-        self._process = process
-        self._pipe: int | None = pipe
+        self._program, self._process = program, program.process
         self.ended = asyncio.create_task(self._run(given))
 
     async def stop(self, after: float = 0) -> None:
-        try:
-            await asyncio.wait([self.ended], timeout=after)
-        finally:
-            self._close_pipe()
-        if not (await asyncio.wait([self.ended], timeout=_SECONDS_TO_END))[0]:
-            self.ended.cancel()
-            with suppress(ProcessLookupError):
-                self._process.kill()
+        await self._program.stop(self.ended, after)
 
     async def _run(self, given: str | None) -> int:
         try:
@@ -133,7 +115,7 @@ class Process(Streams):
                 await self._tap.drain()
             return status
         finally:
-            self._close_pipe()
+            self._program.kill()
 
     async def _write(self, text: str) -> None:
         assert self._process.stdin is not None
@@ -146,7 +128,7 @@ class Process(Streams):
         assert self._process.stdout is not None
         while chunk := await self._process.stdout.read(1 << 16):
             if len(self.output) > LONGEST_ANSWER:
-                self._close_pipe()
+                self._program.kill()
             else:
                 self.output += chunk
 
@@ -154,8 +136,3 @@ class Process(Streams):
         assert self._process.stderr is not None
         while chunk := await self._process.stderr.read(1 << 16):
             self.keep_errors(chunk)
-
-    def _close_pipe(self) -> None:
-        if self._pipe is not None:
-            os.close(self._pipe)
-            self._pipe = None

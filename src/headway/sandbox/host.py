@@ -11,18 +11,13 @@ from pathlib import Path
 from headway.core.threads import in_thread
 from headway.sandbox.base import ENVIRONMENT, Exit, Launch, Spec, Streams
 from headway.sandbox.owners import PREFIX, is_left_over, new_name
-from headway.tools.scripts import environment_without_keys, supervised
+from headway.tools.processes import Supervised, environment_without_keys
 
 
 class _Command:
-    def __init__(self, process: asyncio.subprocess.Process, pipe: int) -> None:
-        self._pipe: int | None = pipe
-        self.exit = asyncio.create_task(self._wait(process))
-
-    def kill(self) -> None:
-        if self._pipe is not None:
-            os.close(self._pipe)
-            self._pipe = None
+    def __init__(self, command: Supervised) -> None:
+        self.kill = command.kill
+        self.exit = asyncio.create_task(self._wait(command.process))
 
     async def _wait(self, process: asyncio.subprocess.Process) -> Exit:
         try:
@@ -42,24 +37,15 @@ class Host:
 
     async def spawn(self, launch: Launch, streams: Streams) -> _Command:
         os.makedirs(self.folder, 0o700, exist_ok=True)
-        reading, writing = os.pipe()
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *supervised(["bash", "-c", launch.command], reading),
-                cwd=self.folder,
-                env=self._environment | dict(launch.environment),
-                stdin=streams[0],
-                stdout=streams[1],
-                stderr=streams[2],
-                pass_fds=[reading],
-                start_new_session=True,
-            )
-        except BaseException:
-            os.close(writing)
-            raise
-        finally:
-            os.close(reading)
-        command = _Command(process, writing)
+        started = await Supervised.start(
+            ["bash", "-c", launch.command],
+            cwd=self.folder,
+            env=self._environment | dict(launch.environment),
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+        )
+        command = _Command(started)
         self._commands = [*(one for one in self._commands if not one.exit.done()), command]
         return command
 

@@ -8,9 +8,7 @@ import os
 import re
 import shlex
 import sys
-from asyncio.subprocess import PIPE
-from collections.abc import Sequence
-from contextlib import suppress
+from asyncio.subprocess import DEVNULL, PIPE
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,26 +20,11 @@ from headway.core.records import ToolResult
 from headway.core.text import clean, tail
 from headway.files.text import FILES_READ
 from headway.tools.base import ONE_TEXT, BadCall, Source, Tool, sole_text, timed_out, variables_of
+from headway.tools.processes import Supervised, environment_without_keys
 
 LONGEST_INPUT = 100_000
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(?:$|_)", re.IGNORECASE)
 _MOST_ERROR_BYTES = 1 << 20
 _SHOWN_OF_ERRORS = 1000
-_SECONDS_TO_END = 5
-
-
-def supervised(command: Sequence[str], pipe: int, mode: str = "tool") -> list[str]:
-    """The command under supervisor.py, which ends it and all that it started once `pipe` closes."""
-    return [sys.executable, "-I", "-S", str(_SUPERVISOR), str(pipe), mode, *command]
-
-
-def environment_without_keys() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not _SECRET_NAME.search(name) and clean(value) == value
-    }
 
 
 class Script(Source):
@@ -62,36 +45,24 @@ class Script(Source):
         return await self.journaled(name, arguments, context, partial(self._run, clean(text)))
 
     async def _run(self, text: str) -> str:
-        process = await asyncio.create_subprocess_exec(
-            *supervised(self._command, pipe=0),
-            text.encode(),
+        script = await Supervised.start(
+            [*self._command, text.encode()],
             cwd=self.working_folder,
-            stdin=PIPE,
+            stdin=DEVNULL,
             stdout=PIPE,
             stderr=PIPE,
             env=environment_without_keys() | variables_of(self.options),
-            # Out of reach of the terminal's Ctrl-C, which lets calls in flight finish.
-            start_new_session=True,
         )
-        assert process.stdin
+        process, stop = script.process, script.kill
         assert process.stdout
         assert process.stderr
-        stop = process.stdin.close
         # A character takes at most four bytes.
         output, errors = _Capture(self.options.max_output * 4 + 4), _Capture(_MOST_ERROR_BYTES)
         ending = asyncio.gather(
             output.read(process.stdout, stop), errors.read(process.stderr, stop), process.wait()
         )
         ending.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        try:
-            is_late = not (await asyncio.wait([ending], timeout=self.options.timeout))[0]
-        finally:
-            stop()
-            if not (await asyncio.wait([ending], timeout=_SECONDS_TO_END))[0]:
-                ending.cancel()
-                with suppress(ProcessLookupError):
-                    process.kill()
-        if is_late:
+        if not await script.stop(ending, self.options.timeout):
             message = f"{self.name} did not finish within {self.options.timeout:g} s, and was stopped."
             raise timed_out(message, self.options)
         return self._answer(process.returncode, output, errors)

@@ -1,10 +1,9 @@
 """Runs one script and then ends every process that it started, however they hid.
 
 This file is a program: `python supervisor.py PIPE MODE SCRIPT [ARGUMENT]...`. When the pipe of that number
-closes, as it does when Headway gives up on the script or is itself killed, it ends the script too. If the
-pipe is standard input, the script has none. In the mode `attached` the script stays in the terminal's
-process group, so that it can read the keyboard and hears Ctrl-C itself. In any mode but `tool` it gets
-SIGTERM first, and a moment to clean up.
+closes, as it does when Headway gives up on the script or is itself killed, it ends the script too. In the
+mode `attached` the script stays in the terminal's process group, so that it can read the keyboard and hears
+Ctrl-C itself. In any mode but `tool` it gets SIGTERM first, and a moment to clean up.
 """
 
 import os
@@ -73,7 +72,7 @@ def ask_to_end(script: int, is_attached: bool) -> None:
 def main(pipe: int, mode: str, command: list[str]) -> int:
     is_attached = mode == "attached"
     adopt_orphans()
-    os.set_inheritable(pipe, pipe == 0)
+    os.set_inheritable(pipe, False)
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -84,7 +83,6 @@ def main(pipe: int, mode: str, command: list[str]) -> int:
             command[0],
             command,
             os.environ,
-            file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)] if pipe == 0 else [],
             setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
             **({} if is_attached else {"setpgroup": 0}),  # type: ignore[arg-type]
         )

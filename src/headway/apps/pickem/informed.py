@@ -8,20 +8,15 @@ games that have no line yet, and never looks at a game's own.
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import NormalDist
-
-import numpy as np
 
 from headway.apps.pickem.baselines import SPREAD_OF_MARGINS
 from headway.apps.pickem.data.entities import Match, Result, Week
 from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.kalman import Name, RatingFilter, Terms
 
-# A kind of rating, and whose it is.
-Name = tuple[str, str]
 _HOME_EDGE = "league", "home edge"
-_SEASONS_REMEMBERED = 2
 # In 2002 to 2018: how much of a forecast margin the later closing line kept, and its variance around that.
 _KEPT_BY_LINES, _KEPT_A_WEEK, _VARIANCE_OF_LINES, _VARIANCE_A_WEEK = 0.93, 0.986, 5.5, 1.8
 
@@ -55,38 +50,25 @@ class Constants:
 class Informed:
     def __init__(self, constants: Constants | None = None) -> None:
         self._constants = constants or Constants()
-        self._places = {_HOME_EDGE: 0}
-        self._mean, self._covariance = np.array([2.5]), np.array([[0.25]])
+        self._filter = RatingFilter({_HOME_EDGE: (2.5, 0.25)}, self._constants)
         self._week: Week | None = None
-        self._starters: dict[str, Name] = {}
-        self._seasons: dict[Name, tuple[int, int]] = {}
-        self._starts: defaultdict[tuple[int, str], Counter[Name]] = defaultdict(Counter)
 
     def learn(self, result: Result) -> None:
         match, constants = result.match, self._constants
         self._advance(match.week)
         terms, quarterbacks = self._terms(match), [self._quarterback(match, side) for side in (0, 1)]
-        for name in [name for name in terms if name not in self._places]:
-            self._add(name)
-        places, signs = [self._places[name] for name in terms], np.array(list(terms.values()))
-        expected = self._mean[places] @ signs + self._circumstances(match)
+        expected = self._filter.expect(terms) + self._circumstances(match)
         line, is_last = match.spread, match.week.number == match.week.last_regular
         if line is not None:
-            noise, shared = (
-                constants.last_week_noise if is_last else constants.line_noise,
-                signs @ self._covariance[places],
-            )
-            gain = shared / (shared[places] @ signs + noise**2)
-            self._mean += gain * (line - expected)
-            self._covariance -= gain[:, None] * shared
+            noise = constants.last_week_noise if is_last else constants.line_noise
+            self._filter.observe(terms, line - expected, noise)
         surprise = self._deserved(result) - (expected if line is None else line)
         for team, quarterback, sign in zip(match.teams, quarterbacks, (1, -1), strict=True):
-            self._mean[self._places["team", team]] += sign * constants.team_surprise * surprise
-            self._mean[self._places[quarterback]] += sign * constants.quarterback_surprise * surprise
-            self._seasons[quarterback] = self._seasons.get(quarterback, match.week)[0], match.week.season
-            self._starts[match.week.season, team][quarterback] += 1
-            if not is_last or team not in self._starters:
-                self._starters[team] = quarterback
+            self._filter.shift(("team", team), sign * constants.team_surprise * surprise)
+            self._filter.shift(quarterback, sign * constants.quarterback_surprise * surprise)
+            self._filter.count_start(quarterback, match.week.season, team)
+            if not is_last or team not in self._filter.starters:
+                self._filter.starters[team] = quarterback
 
     def margin(self, match: Match) -> float:
         """By how much the home team is expected to win. It changes nothing that was learnt."""
@@ -94,7 +76,7 @@ class Informed:
             match.week.season - self._week.season if self._week else 0
         )
         ratings = (
-            sign * self._rating(name) * (kept if name[0] == "team" else 1)
+            sign * self._filter.rating(name) * (kept if name[0] == "team" else 1)
             for name, sign in self._terms(match).items()
         )
         return float(sum(ratings)) + self._circumstances(match)
@@ -112,10 +94,10 @@ class Informed:
 
     def _quarterback(self, match: Match, side: int) -> Name:
         team, named = match.teams[side], match.quarterbacks[side]
-        return ("quarterback", named) if named else self._starters.get(team, ("quarterback", team))
+        return ("quarterback", named) if named else self._filter.starters.get(team, ("quarterback", team))
 
-    def _terms(self, match: Match) -> dict[Name, float]:
-        terms: dict[Name, float] = {_HOME_EDGE: not match.neutral}
+    def _terms(self, match: Match) -> Terms:
+        terms: Terms = {_HOME_EDGE: not match.neutral}
         for side, team in enumerate(match.teams):
             terms["team", team] = terms[self._quarterback(match, side)] = 1 - 2 * side
         return terms
@@ -124,12 +106,7 @@ class Informed:
         constants, season = self._constants, match.week.season
         points = constants.per_day_of_rest * max(min(match.rest[0] - match.rest[1], 7), -7)
         for side, team in enumerate(match.teams):
-            quarterback, starts = self._quarterback(match, side), self._starts.get((season, team))
-            missed = 1 - starts[quarterback] / starts.total() if starts else 0
-            has_grown = season > self._seasons.get(quarterback, (season,))[0]
-            points += (1 - 2 * side) * (
-                constants.second_year_gain * has_grown - constants.stand_in_cost * missed
-            )
+            points += (1 - 2 * side) * self._filter.form(self._quarterback(match, side), season, team)
         return points
 
     def _deserved(self, result: Result) -> float:
@@ -138,44 +115,18 @@ class Informed:
         weight, (home, away) = self._constants.weight_of_expected_points, result.statistics
         return (1 - weight) * result.margin + weight * (home.expected_points - away.expected_points)
 
-    def _rating(self, name: Name) -> float:
-        if name in self._places:
-            return float(self._mean[self._places[name]])
-        if name[0] == "team" or len(self._starters) < 30:  # In the first week all are new.
-            return 0.0
-        starters = [self._places[one] for one in self._starters.values()]
-        return float(self._mean[starters].mean()) - self._constants.newcomer_deficit
-
-    def _add(self, name: Name) -> None:
-        self._mean = np.append(self._mean, self._rating(name))
-        self._places[name] = len(self._mean) - 1
-        self._covariance = np.pad(self._covariance, (0, 1))
-        self._covariance[-1, -1] = getattr(self._constants, f"{name[0]}_spread") ** 2
-
     def _advance(self, week: Week) -> None:
         before, self._week, constants = self._week, max(week, self._week or week), self._constants
         if before is None or week <= before:
             return
         drifts = {"team": constants.team_weekly_drift, "quarterback": constants.quarterback_weekly_drift}
         if seasons := week.season - before.season:
-            oldest, starters = week.season - _SEASONS_REMEMBERED, set(self._starters.values())
-            kept = [
-                one
-                for one in self._places
-                if self._seasons.get(one, (0, oldest))[1] >= oldest or one in starters
-            ]
-            places, share = (
-                [self._places[name] for name in kept],
-                min(constants.team_carried_over, 1) ** seasons,
-            )
-            scale = np.array([share if kind == "team" else 1 for kind, _ in kept])
-            self._mean = self._mean[places] * scale
-            self._covariance = self._covariance[np.ix_(places, places)] * np.outer(scale, scale)
-            self._places = {name: place for place, name in enumerate(kept)}
+            share = min(constants.team_carried_over, 1) ** seasons
+            self._filter.begin_season(week.season, {"team": share})
             drifts = {
                 "team": constants.team_spread * math.sqrt(1 - share**2),
                 "quarterback": constants.quarterback_yearly_drift,
             }
-        self._covariance += np.diag(
-            [drifts.get(kind, constants.home_edge_weekly_drift) ** 2 for kind, _ in self._places]
+        self._filter.drift(
+            drifts.get(kind, constants.home_edge_weekly_drift) ** 2 for kind, _ in self._filter.places
         )

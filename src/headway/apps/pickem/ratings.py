@@ -8,21 +8,17 @@ rating, and the home field is worth less between rivals, who are teams that met 
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist
 
-import numpy as np
-
 from headway.apps.pickem.data.entities import Match, Result, Week
 from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.kalman import Name, RatingFilter, Terms
 
 # `benchmarks/fit_ratings.py` fitted every constant on the seasons up to this one.
 FITTED_THROUGH = 2018
-# A kind of rating, and whose it is.
-Name = tuple[str, str]
 _LEVEL, _HOME_EDGE = ("league", "level"), ("league", "home edge")
-_SEASONS_REMEMBERED = 2
 # One side's in a usual game.
 _POINTS, _YARDS, _FIRST_DOWNS = 22, 345, 18
 
@@ -59,15 +55,11 @@ class Constants:
 class Ratings:
     def __init__(self, constants: Constants | None = None) -> None:
         self._constants = constants = constants or Constants()
-        self._places = {_LEVEL: 0, _HOME_EDGE: 1}
-        self._mean = np.array([_POINTS, constants.home_edge], float)
-        self._covariance = np.diag([4, 0.25])
+        self._filter = RatingFilter(
+            {_LEVEL: (_POINTS, 4), _HOME_EDGE: (constants.home_edge, 0.25)}, constants
+        )
         self._week: Week | None = None
-        self._starters: dict[str, Name] = {}
-        self._last_seen: dict[Name, int] = {}
         self._last_played: dict[str, Week] = {}
-        self._debuts: dict[Name, int] = {}
-        self._starts: defaultdict[tuple[int, str], Counter[Name]] = defaultdict(Counter)
         self._meetings: Counter[tuple[int, frozenset[str]]] = Counter()
 
     def learn(self, result: Result) -> None:
@@ -76,18 +68,10 @@ class Ratings:
         noise = constants.noise_with_statistics if result.statistics else constants.noise
         for side, team in enumerate(match.teams):
             terms, quarterback = self._terms(match, side), self._quarterback(match, side)
-            for name in [name for name in terms if name not in self._places]:
-                self._add(name)
-            self._starters[team], self._last_seen[quarterback] = quarterback, match.week.season
-            places, signs = [self._places[name] for name in terms], np.array(list(terms.values()))
-            shared = signs @ self._covariance[places]
-            gain = shared / (shared[places] @ signs + noise**2)
-            expected = self._mean[places] @ signs + self._circumstances(match, side)
-            self._mean += gain * (self._deserved(result, side) - expected)
-            self._covariance -= gain[:, None] * shared
-            self._last_played[team] = match.week
-            self._debuts.setdefault(quarterback, match.week.season)
-            self._starts[match.week.season, team][quarterback] += 1
+            expected = self._filter.expect(terms) + self._circumstances(match, side)
+            self._filter.observe(terms, self._deserved(result, side) - expected, noise)
+            self._filter.starters[team], self._last_played[team] = quarterback, match.week
+            self._filter.count_start(quarterback, match.week.season, team)
         self._meetings[match.week.season, frozenset(match.teams)] += not match.playoff
 
     def margin(self, match: Match) -> float:
@@ -96,7 +80,7 @@ class Ratings:
         home, away = (
             self._circumstances(match, side)
             + sum(
-                sign * self._rating(name) * self._kept(name[0], seasons)
+                sign * self._filter.rating(name) * self._kept(name[0], seasons)
                 for name, sign in self._terms(match, side).items()
             )
             for side in (0, 1)
@@ -108,7 +92,7 @@ class Ratings:
         reasons = [f"Ratings favour {match.teams[margin < 0]} by {abs(margin):.1f} points."]
         for side, team in enumerate(match.teams):
             quarterback = self._quarterback(match, side)
-            if team in self._starters and (before := self._likely_starter(team)) != quarterback:
+            if team in self._filter.starters and (before := self._likely_starter(team)) != quarterback:
                 change = self._worth(quarterback, match, team) - self._worth(before, match, team)
                 reasons.append(f"{team} changes its quarterback, worth {change:+.1f}.")
             if (more := match.rest[side] - match.rest[1 - side]) >= 3:
@@ -123,10 +107,10 @@ class Ratings:
         """Its last one. But a regular season's last game is often a rest, so after that, its usual one."""
         week = self._last_played.get(team)
         if week and week.number == week.last_regular:
-            return self._starts[week.season, team].most_common(1)[0][0]
-        return self._starters.get(team, ("quarterback", team))
+            return self._filter.starts[week.season, team].most_common(1)[0][0]
+        return self._filter.starters.get(team, ("quarterback", team))
 
-    def _terms(self, match: Match, side: int) -> dict[Name, float]:
+    def _terms(self, match: Match, side: int) -> Terms:
         return {
             _LEVEL: 1,
             _HOME_EDGE: 0 if match.neutral else 0.5 - side,
@@ -134,14 +118,6 @@ class Ratings:
             self._quarterback(match, side): 1,
             ("defence", match.teams[1 - side]): -1,
         }
-
-    def _rating(self, name: Name) -> float:
-        if name in self._places:
-            return float(self._mean[self._places[name]])
-        if name[0] != "quarterback" or len(self._starters) < 30:  # In the first week all are new.
-            return 0.0
-        starters = [self._places[one] for one in self._starters.values()]
-        return float(self._mean[starters].mean()) - self._constants.newcomer_deficit
 
     def _circumstances(self, match: Match, side: int) -> float:
         """The points that come from no rating."""
@@ -153,18 +129,11 @@ class Ratings:
         return (
             constants.per_day_of_rest * more_rest / 2
             - constants.home_edge_lost_to_rivals * visits_a_rival * (0.5 - side)
-            + self._form(self._quarterback(match, side), match.week.season, match.teams[side])
+            + self._filter.form(self._quarterback(match, side), match.week.season, match.teams[side])
         )
 
-    def _form(self, quarterback: Name, season: int, team: str) -> float:
-        """He gains for good after his first season, and loses by the share of games that others started."""
-        starts = self._starts.get((season, team))
-        missed = 1 - starts[quarterback] / starts.total() if starts else 0
-        has_grown = season > self._debuts.get(quarterback, season)
-        return self._constants.second_year_gain * has_grown - self._constants.stand_in_cost * missed
-
     def _worth(self, quarterback: Name, match: Match, team: str) -> float:
-        return self._rating(quarterback) + self._form(quarterback, match.week.season, team)
+        return self._filter.rating(quarterback) + self._filter.form(quarterback, match.week.season, team)
 
     def _deserved(self, result: Result, side: int) -> float:
         if result.statistics is None:
@@ -195,23 +164,6 @@ class Ratings:
         if before is None or week <= before:
             return
         if seasons := week.season - before.season:
-            self._retire(week.season)
-            scale = np.array([self._kept(kind, seasons) for kind, _ in self._places])
-            self._mean *= scale
-            self._covariance *= np.outer(scale, scale)
-        self._covariance += np.diag([self._drift(name, seasons) for name in self._places])
-
-    def _add(self, name: Name) -> None:
-        self._mean = np.append(self._mean, self._rating(name))
-        self._places[name] = len(self._mean) - 1
-        self._covariance = np.pad(self._covariance, (0, 1))
-        self._covariance[-1, -1] = getattr(self._constants, f"{name[0]}_spread") ** 2
-
-    def _retire(self, season: int) -> None:
-        oldest, starters = season - _SEASONS_REMEMBERED, set(self._starters.values())
-        kept = [
-            name for name in self._places if self._last_seen.get(name, season) >= oldest or name in starters
-        ]
-        places = [self._places[name] for name in kept]
-        self._mean, self._covariance = self._mean[places], self._covariance[np.ix_(places, places)]
-        self._places = {name: place for place, name in enumerate(kept)}
+            kept = {kind: self._kept(kind, seasons) for kind in ("offence", "defence")}
+            self._filter.begin_season(week.season, kept)
+        self._filter.drift(self._drift(name, seasons) for name in self._filter.places)

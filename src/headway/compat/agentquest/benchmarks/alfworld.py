@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.core.errors import UsageError
@@ -45,6 +42,7 @@ class AlfWorldUtils:
 class AlfWorldDriver(TaskDriver):
     action_class = AlfWorldAction
     metrics_class = AlfWorldMetrics
+    _utils = AlfWorldUtils
     _kind = tasks.AlfWorld
 
     def __init__(self, goal: str | Path, *, metrics_class: type[Metrics] | None = None) -> None:
@@ -54,6 +52,3 @@ class AlfWorldDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return self._played_task.rules.last_text
-
-    def _read_reply(self, text: str) -> Action:
-        return AlfWorldUtils.parse_agent_output(text)

@@ -5,23 +5,28 @@ from __future__ import annotations
 import copy
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from random import Random
 from typing import Any, ClassVar
 
+from headway.compat.agentquest import games
 from headway.compat.agentquest.game_files import category_key, read_games
 from headway.compat.agentquest.lib import Action, Driver, Metrics, Observation, State
 from headway.compat.agentquest.recording import begin_game
 from headway.compat.agentquest.tasks import GameOfFile, GivenGame
 from headway.core.errors import unknown_name
 from headway.tasks.qa.base import CaseTask
+from headway.tasks.words.lists import LENGTHS, secrets
 
 DataPath = str | os.PathLike[str] | None
+OWN_GAMES = 100
 
 
 class TaskDriver(Driver):
     _has_own_rules = False
     _kind: ClassVar[type[GivenGame]]
+    _utils: ClassVar[Any]
 
     def __init__(self, goal: Any, game: Any, metrics_class: type[Metrics] | None) -> None:
         """`game` is the goal with whatever else the task needs, checked."""
@@ -59,6 +64,9 @@ class TaskDriver(Driver):
         self._opening = self._reworded(f"{game.instructions}\n{game.observation.text}".strip())
         self.current_state = State(self._state_after(None), progress=0.0)
 
+    def _read_reply(self, text: str) -> Any:
+        return self._utils.parse_agent_output(text)
+
     def _written(self, action: Action) -> str:
         """The action as the task takes it."""
         return str(action.value).strip()
@@ -73,6 +81,24 @@ class TaskDriver(Driver):
 
 
 class QuestionDriver(TaskDriver):
+    def __init__(
+        self,
+        goal: Any,
+        question: str | None = None,
+        *,
+        problem: str | None = None,
+        choices: Sequence[str] = (),
+        metrics_class: type[Metrics] | None = None,
+    ) -> None:
+        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
+        given = {"answer": goal, "question": question or problem, "choices": choices}
+        game = games.question(goal if isinstance(goal, Mapping) else given)
+        self._complete(game)
+        super().__init__(game["answer"], game, metrics_class)
+
+    def _complete(self, game: dict[str, Any]) -> None:
+        """Put the game in the form that the task marks."""
+
     def step_raw(self, text: str, custom_parser: Callable[[str], Any] | None = None) -> Observation:
         """The task is given the whole reply, since it finds the answer itself and notices a hedge."""
         return super().step_raw(text, custom_parser or (lambda reply: reply.strip() or None))
@@ -92,11 +118,17 @@ def own_category(category: object, known: Iterable[str], usual: str) -> str:
     return usual if category is None else names[category_key(category)]
 
 
+def own_words(category: object, usual: str) -> list[str]:
+    lengths = {f"{length} letters": length for length in LENGTHS}
+    length = lengths[own_category(category, lengths, usual)]
+    return Random(length).sample(secrets(length), OWN_GAMES)
+
+
 def questions_of(task: CaseTask) -> list[dict[str, Any]]:
     """`problem` repeats the question, for a script that knows it by that name."""
-    games = []
+    questions = []
     for case in task._cases:
         asked = task.question_of(case)
         choices = {"choices": list(case.choices)} if case.choices else {}
-        games.append({"question": asked, "problem": asked, "answer": case.answers[0], **choices})
-    return games
+        questions.append({"question": asked, "problem": asked, "answer": case.answers[0], **choices})
+    return questions

@@ -6,12 +6,7 @@ from random import Random
 from typing import get_args
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-    own_category,
-)
+from headway.compat.agentquest.benchmarks.base import OWN_GAMES, DataPath, TaskDriver, games_in, own_category
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.core.errors import unknown_name
@@ -20,7 +15,6 @@ from headway.tasks.cipher.game import Kind
 from headway.tasks.cipher.sentences import sentence
 
 __all__ = ["CipherAction", "CipherDriver", "CipherMetrics", "CipherUtils"]
-_OWN_GAMES = 100
 
 
 class CipherAction(Action):
@@ -37,7 +31,7 @@ class CipherUtils:
         if data_path is not None:
             return games_in(data_path, category, games.plain_text)
         own_category(None, (), "")
-        return [sentence(Random(number), 1) for number in range(_OWN_GAMES)]
+        return [sentence(Random(number), 1) for number in range(OWN_GAMES)]
 
     @staticmethod
     def parse_agent_output(text: str) -> CipherAction:
@@ -47,6 +41,7 @@ class CipherUtils:
 class CipherDriver(TaskDriver):
     action_class = CipherAction
     metrics_class = CipherMetrics
+    _utils = CipherUtils
     _kind = tasks.Cipher
 
     def __init__(
@@ -63,6 +58,3 @@ class CipherDriver(TaskDriver):
         if kind and kind not in get_args(Kind):
             raise unknown_name("cipher", str(named), get_args(Kind))
         super().__init__(text, {"goal": text, "cipher": kind} if kind else text, metrics_class)
-
-    def _read_reply(self, text: str) -> Action:
-        return CipherUtils.parse_agent_output(text)

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    QuestionDriver,
-    questions_of,
-)
+from headway.compat.agentquest import tasks
+from headway.compat.agentquest.benchmarks.base import DataPath, QuestionDriver, questions_of
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.core.errors import UsageError
@@ -49,17 +44,3 @@ class GaiaDriver(QuestionDriver):
     action_class = GaiaAction
     metrics_class = GaiaMetrics
     _kind = tasks.Gaia
-
-    def __init__(
-        self,
-        goal: Any,
-        question: str | None = None,
-        *,
-        problem: str | None = None,
-        metrics_class: type[Metrics] | None = None,
-    ) -> None:
-        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
-        game = games.question(
-            goal if isinstance(goal, Mapping) else {"answer": goal, "question": question or problem}
-        )
-        super().__init__(game["answer"], game, metrics_class)

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from random import Random
 from typing import Any
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-    own_category,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in, own_words
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import sole_letter
-from headway.tasks.words.lists import LENGTHS, secrets
 
 __all__ = ["HangmanAction", "HangmanDriver", "HangmanMetrics", "HangmanUtils"]
-_OWN_GAMES = 100
 
 
 class HangmanAction(Action):
@@ -33,9 +25,7 @@ class HangmanUtils:
     def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[str]:
         if data_path is not None:
             return games_in(data_path, category, games.hangman_word)
-        lengths = {f"{length} letters": length for length in LENGTHS}
-        length = lengths[own_category(category, lengths, "6 letters")]
-        return Random(length).sample(secrets(length), _OWN_GAMES)
+        return own_words(category, "6 letters")
 
     @staticmethod
     def parse_agent_output(text: str) -> HangmanAction:
@@ -45,6 +35,7 @@ class HangmanUtils:
 class HangmanDriver(TaskDriver):
     action_class = HangmanAction
     metrics_class = HangmanMetrics
+    _utils = HangmanUtils
     _kind = tasks.Hangman
 
     def __init__(self, goal: str, *, metrics_class: type[Metrics] | None = None) -> None:
@@ -53,6 +44,3 @@ class HangmanDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return self._played_task.rules.shown
-
-    def _read_reply(self, text: str) -> Action:
-        return HangmanUtils.parse_agent_output(text)

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from headway.compat.agentquest import first_version, games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-    own_category,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in, own_category
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import sole_match
 from headway.tasks.mastermind.game import LENGTHS
@@ -40,11 +35,9 @@ class MasterMindUtils:
 class MasterMindDriver(TaskDriver):
     action_class = MasterMindAction
     metrics_class = MasterMindMetrics
+    _utils = MasterMindUtils
     _kind = tasks.Mastermind
 
     def __init__(self, goal: str | int, *, metrics_class: type[Metrics] | None = None) -> None:
         checked = games.secret_number(goal)
         super().__init__(checked, checked, metrics_class)
-
-    def _read_reply(self, text: str) -> Action:
-        return MasterMindUtils.parse_agent_output(text)

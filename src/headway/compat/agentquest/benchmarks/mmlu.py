@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    QuestionDriver,
-    questions_of,
-)
+from headway.compat.agentquest import tasks
+from headway.compat.agentquest.benchmarks.base import DataPath, QuestionDriver, questions_of
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.core.errors import UsageError
@@ -47,21 +42,7 @@ class MmluDriver(QuestionDriver):
     metrics_class = MmluMetrics
     _kind = tasks.Mmlu
 
-    def __init__(
-        self,
-        goal: Any,
-        question: str | None = None,
-        *,
-        problem: str | None = None,
-        choices: Sequence[str] = (),
-        metrics_class: type[Metrics] | None = None,
-    ) -> None:
-        """`goal` is a game from `load_data`, or the right answer. `problem` stands for `question`."""
-        game = games.question(
-            goal
-            if isinstance(goal, Mapping)
-            else {"answer": goal, "question": question or problem, "choices": choices}
-        )
+    def _complete(self, game: dict[str, Any]) -> None:
         game["answer"] = _LETTERS.get(game["answer"], game["answer"].upper())
         if game["answer"] not in _LETTERS.values():
             raise UsageError(
@@ -74,4 +55,3 @@ class MmluDriver(QuestionDriver):
             game["question"] += f"\n{listed}"
         # With no choices, the answer is still marked as a letter.
         game["choices"] = game["choices"] or list(_LETTERS.values())
-        super().__init__(game["answer"], game, metrics_class)

@@ -8,12 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-    own_category,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in, own_category
 from headway.compat.agentquest.lib import Action, Metrics, State
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.tasks.sudoku.game import BLANKS
@@ -65,6 +60,7 @@ class SudokuUtils:
 class SudokuDriver(TaskDriver):
     action_class = SudokuAction
     metrics_class = SudokuMetrics
+    _utils = SudokuUtils
     _kind = tasks.Sudoku
 
     def __init__(
@@ -93,6 +89,3 @@ class SudokuDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return games.write_board(self._played_task.rules.state_key())
-
-    def _read_reply(self, text: str) -> Action:
-        return SudokuUtils.parse_agent_output(text)

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import sole_match
 
@@ -39,6 +35,7 @@ class TTFEUtils:
 class TTFEDriver(TaskDriver):
     action_class = TTFEAction
     metrics_class = TTFEMetrics
+    _utils = TTFEUtils
     _kind = tasks.Slide2048
 
     def __init__(self, goal: str | int = _USUAL_GOAL, *, metrics_class: type[Metrics] | None = None) -> None:
@@ -51,6 +48,3 @@ class TTFEDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return [list(row) for row in self._played_task.rules.state_key]
-
-    def _read_reply(self, text: str) -> Action:
-        return TTFEUtils.parse_agent_output(text)

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-from random import Random
-
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import (
-    DataPath,
-    TaskDriver,
-    games_in,
-    own_category,
-)
+from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in, own_words
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import sole_word
-from headway.tasks.words.lists import LENGTHS, secrets
 
 __all__ = ["WordleAction", "WordleDriver", "WordleMetrics", "WordleUtils"]
-_OWN_GAMES = 100
 
 
 class WordleAction(Action):
@@ -32,9 +23,7 @@ class WordleUtils:
     def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[str]:
         if data_path is not None:
             return games_in(data_path, category, games.wordle_word)
-        lengths = {f"{length} letters": length for length in LENGTHS}
-        length = lengths[own_category(category, lengths, "5 letters")]
-        return Random(length).sample(secrets(length), _OWN_GAMES)
+        return own_words(category, "5 letters")
 
     load_game = load_data
 
@@ -46,6 +35,7 @@ class WordleUtils:
 class WordleDriver(TaskDriver):
     action_class = WordleAction
     metrics_class = WordleMetrics
+    _utils = WordleUtils
     _kind = tasks.Wordle
 
     def __init__(self, goal: str, *, metrics_class: type[Metrics] | None = None) -> None:
@@ -54,6 +44,3 @@ class WordleDriver(TaskDriver):
 
     def _written(self, action: Action) -> str:
         return super()._written(action).lower()
-
-    def _read_reply(self, text: str) -> Action:
-        return WordleUtils.parse_agent_output(text)
