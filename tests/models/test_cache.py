@@ -3,10 +3,14 @@
 import itertools
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import headway
+from headway.core.messages import Envelope, Message, Request, ToolCall
+from headway.core.options import ModelSettings
+from headway.models.cache import _key
 from support import column
 from support.foreign import as_agent
 
@@ -73,3 +77,12 @@ def test_a_reply_that_was_stored_by_position_still_answers_a_case(sampling):
     options = {**sampling.options(), "cache": True, "episodes": 1}
     headway.run(Asks, **options)
     assert headway.run(AsksOneCase, **options).reused_calls == 1
+
+
+def test_a_programs_request_has_the_key_that_the_release_112f4b6_gave_it():
+    call = ToolCall("1", "look", '{"a": 1}')
+    assert call.parsed == {"a": 1}
+    messages = (Message("user", "Hi", unread='{"rest":[{"name":"ann"}]}'), Message("assistant", "", (call,)))
+    request = Request(messages, envelope=Envelope("messages", {"model": "m"}))
+    model = SimpleNamespace(name="anthropic/m", settings=ModelSettings())
+    assert _key(model, request, 0).hex() == "02efeb02a0514da3167fb4ac227ef34e9fa049ee"
