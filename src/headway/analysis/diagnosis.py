@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
-from headway.analysis.messages import answer_of
+from headway.analysis.conversations import answer_of
 from headway.core.config import RunConfig
 from headway.core.episode import SUCCESS
 from headway.core.guard import Guard, attempts_in

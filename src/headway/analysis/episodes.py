@@ -8,8 +8,9 @@ from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
+from headway.analysis.conversations import Conversations, answer_of, caller_of, model_entries
 from headway.analysis.diagnosis import diagnose
-from headway.analysis.messages import answer_of, messages_of
+from headway.analysis.messages import attachments_in, conversations_of, messages_of
 from headway.analysis.scores import measures_progress
 from headway.core.episode import Episode
 from headway.core.journal import MODEL, Entry
@@ -24,13 +25,14 @@ FORMAT_VERSION = 1
 
 def episode_of(number: int, record: Record, get_state: Callable[[], Any]) -> Episode:
     """A copy, so that no scorer sees what another has changed in it."""
-    usage = _usage(agents_calls(record))
+    usage, conversations = _usage(agents_calls(record)), Conversations(record)
     return Episode(
         number=number,
         case=Cells(deepcopy(record.case.row) if record.case else {}),
         outcome=record.tally.outcome,
         answer=answer_of(record),
-        messages=messages_of(record),
+        messages=messages_of(conversations),
+        conversations=conversations_of(conversations),
         calls=deepcopy(record.calls),
         attachments=record.attachments,
         steps=len(record.past.steps),
@@ -69,13 +71,15 @@ def episode_line(row: RunRow, number: int, record: Record, is_measured: bool) ->
         "checked_tools": list(case.checked_tools) if case else [],
         "calls": list(map(_call_line, record.calls)),
         "steps": list(_step_lines(row, record, is_measured)),
-        "messages": messages_of(record, with_data=True),
+        **_conversation_fields(row, record),
     }
 
 
 def agents_calls(record: Record) -> list[Entry]:
-    """The model calls of its agents, nested ones too. The task's branches have no actor's name first."""
-    return [one for one in record.past.entries.values() if one.kind == MODEL and one.branch[:1] not in "/#"]
+    """The model calls of its agents, nested ones too."""
+    return [
+        entry for entry in record.past.entries.values() if entry.kind == MODEL and caller_of(entry) == "agent"
+    ]
 
 
 def rewards(record: Record) -> Iterator[tuple[Step, float]]:
@@ -93,6 +97,34 @@ def known_progress(record: Record, step: Step, is_measured: bool) -> float | Non
     return record.progress_after(step) if has_measure and record.tally.outcome != "unjudged" else None
 
 
+def _conversation_fields(row: RunRow, record: Record) -> dict[str, Any]:
+    conversations = Conversations(record)
+    messages, listed = (write(conversations, with_data=True) for write in (messages_of, conversations_of))
+    # An attachment's data may be large, so the conversations do not repeat it.
+    given = {attachment["digest"] for attachment in attachments_in(messages)}
+    for attachment in attachments_in(
+        message for conversation in listed for message in conversation["messages"]
+    ):
+        if attachment["digest"] in given:
+            del attachment["data"]
+        given.add(attachment["digest"])
+    model_calls = []
+    for entry in model_entries(record):
+        call = conversations.call_of(entry)
+        model_calls.append(
+            {
+                "conversation": call and call.conversation.number,
+                "branch": entry.branch,
+                "step": entry.step,
+                "messages": len(call.lines) if call else 0,
+                "finish": entry.answer and entry.answer.finish,
+                "error": (entry.answer.error if entry.answer else entry.error) or None,
+                **_model_figures(row, [entry]),
+            }
+        )
+    return {"messages": messages, "conversations": listed, "model_calls": model_calls}
+
+
 def _call_line(call: Call) -> dict[str, Any]:
     """Its attachments are with its message. The fields that few calls need are left out of the others."""
     usual = {"attachments": True, "has_result": call.has_result, "defaults": not call.defaults}
@@ -104,21 +136,25 @@ def _step_lines(row: RunRow, record: Record, is_measured: bool) -> Iterator[dict
     for entry in agents_calls(record):
         # Calls that led to no step, as when the guard ended the episode, count with the last.
         made[min(max(entry.step, 1), len(record.past.steps))].append(entry)
-    runs_model = None if row.is_imported else row.config.model
     is_judged = record.tally.outcome != "unjudged"
     for step, reward in rewards(record):
-        calls = made[step.number]
-        seconds = [entry.seconds for entry in calls if entry.seconds is not None]
         yield {
             "progress": known_progress(record, step, is_measured),
             "reward": reward if is_judged else None,
             "valid": step.valid,
             "time": None if step.time is None else round(step.time, 3),
-            "model": calls[0].model or runs_model if calls else None,
-            "model_started": calls[0].started if calls else None,
-            "model_seconds": round(sum(seconds), 3) if seconds else None,
-            **_usage(calls),
+            **_model_figures(row, made[step.number]),
         }
+
+
+def _model_figures(row: RunRow, calls: Sequence[Entry]) -> dict[str, Any]:
+    seconds = [entry.seconds for entry in calls if entry.seconds is not None]
+    return {
+        "model": calls[0].model or row.config.model if calls else None,
+        "model_started": calls[0].started if calls else None,
+        "model_seconds": round(sum(seconds), 3) if seconds else None,
+        **_usage([entry for entry in calls if entry.answer]),
+    }
 
 
 def _usage(calls: Sequence[Entry]) -> dict[str, Any]:

@@ -1,117 +1,88 @@
-"""An episode as a conversation in OpenAI's form, in which each assistant message is a step."""
+"""An episode's messages and conversations as scorers and exports get them, in OpenAI's form."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from headway.analysis.conversations import Conversation, Conversations, Line, ModelCall, caller_of
 from headway.core.attachments import as_base64, described
-from headway.core.journal import MODEL
-from headway.core.messages import Message, ToolCall
-from headway.core.records import Step, attachments_beside_calls
+from headway.core.messages import ToolCall
 from headway.core.task_info import SOLE_ACTOR
-from headway.core.text import to_json
-from headway.store.episodes import Record
+from headway.wire.chat import write_message
 
-# Under this name an imported episode keeps the messages that follow its last step's own.
-CLOSING = "closing_messages"
+Json = dict[str, Any]
 
 
-def messages_of(record: Record, with_data: bool = False) -> list[dict[str, Any]]:
+def messages_of(conversations: Conversations, with_data: bool = False) -> list[Json]:
+    """Where there are several conversations, each message names its own."""
+    lines = conversations.dialogue()
+    has_several = len({line.call.conversation for line in lines if line.call}) > 1
+    messages = _written(lines, with_data)
+    for line, message in zip(lines, messages, strict=True):
+        if line.call and has_several:
+            message["conversation"] = line.call.conversation.number
+        if line.message.role == "assistant" and line.step is None:
+            message["is_step"] = False
+    return messages
+
+
+def conversations_of(conversations: Conversations, with_data: bool = False) -> list[Json]:
+    return [
+        {
+            "number": conversation.number,
+            "caller": caller_of(conversation.calls[0].entry),
+            "in_messages": conversation.is_verbatim,
+            "continues": _place_of(conversation.calls[0].continues),
+            "tool_call": tool_call_of(conversation),
+            "messages": _written(conversation.lines, with_data),
+        }
+        for conversation in conversations.by_number.values()
+    ]
+
+
+def tool_call_of(conversation: Conversation) -> Json | None:
+    """A nested agent may have been called in text. Then the call has no id, and the agent's name."""
+    if conversation.origin is None:
+        return None
+    caller, place = conversation.origin.call, conversation.origin.place
+    asked = caller.node.reply.tool_calls if caller.node.reply else ()
+    agent = conversation.calls[0].entry.branch.rpartition(">")[2].partition("/")[0]
+    call_id, name = (asked[place].id, asked[place].name) if place < len(asked) else (None, agent)
+    return {**(_place_of(caller) or {}), "index": place, "id": call_id, "name": name, "step": caller.step}
+
+
+def attachments_in(messages: Iterable[Any]) -> Iterator[Json]:
+    for message in messages:
+        if isinstance(message, dict) and isinstance(message.get("attachments"), list):
+            yield from (listed for listed in message["attachments"] if isinstance(listed, dict))
+
+
+def _place_of(call: ModelCall | None) -> Json | None:
+    """Name a call by its last message."""
+    return {"conversation": call.conversation.number, "message": call.end - 1} if call else None
+
+
+def _written(lines: Iterable[Line], with_data: bool) -> list[Json]:
     """The content is always text. Attachments are listed beside it, and `with_data` has their base64."""
-    written: list[dict[str, Any]] = []
-    steps, waiting = iter(record.past.steps), list[ToolCall]()
-    for message, reasoning in _as_played(record) if record.tally.instance is None else _as_imported(record):
-        one = as_openai(message)
+    messages: list[Json] = []
+    waiting_in: dict[Conversation | None, list[ToolCall]] = defaultdict(list)
+    for line in lines:
+        message, written = line.message, write_message(line.message)
+        waiting = waiting_in[line.call.conversation if line.call else None]
         if message.attachments:
-            one["attachments"] = [
+            written["attachments"] = [
                 described(attachment) | ({"data": as_base64(attachment)} if with_data else {})
                 for attachment in message.attachments
             ]
         if message.role == "assistant":
-            waiting = list(message.tool_calls)
-            one["content"] = message.text or (None if message.tool_calls else "")
-            if (actor := next(steps).actor) != SOLE_ACTOR:
-                one["name"] = actor
+            waiting[:] = message.tool_calls
+            written["content"] = message.text or (None if message.tool_calls else "")
+            if line.step and line.step.actor != SOLE_ACTOR:
+                written["name"] = line.step.actor
         elif asked := next((call for call in waiting if call.id == message.tool_call_id), None):
-            one["name"] = asked.name
+            written["name"] = asked.name
             waiting.remove(asked)
-        written.append(one | {"reasoning_content": reasoning} if reasoning else one)
-    return written
-
-
-def as_openai(message: Message) -> dict[str, Any]:
-    written: dict[str, Any] = {"role": message.role, "content": message.text}
-    if message.tool_calls:
-        written["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.tool_calls
-        ]
-    return written | ({"tool_call_id": message.tool_call_id} if message.tool_call_id else {})
-
-
-def answer_of(record: Record) -> str | None:
-    """The last action, unless that was a tool call."""
-    steps = record.past.steps
-    return steps[-1].action if steps and not steps[-1].calls else None
-
-
-def _as_played(record: Record) -> Iterator[tuple[Message, str | None]]:
-    """One form for every agent, whatever its prompts. The marking of the last action is left out."""
-    past = record.past
-    if past.opening is None:
-        return
-    actor = past.steps[0].actor if past.steps else SOLE_ACTOR
-    asked = [one for one in past.entries.values() if one.kind == MODEL]
-    first = next((one for one in asked if one.branch == actor), None)
-    # A program's conversation opens with its own prompt, which Headway did not write.
-    openings = {
-        one.branch: one
-        for one in reversed(asked)
-        if one.request.envelope and one.request.envelope.is_generation
-    }
-    prompts = {one.step: one.request.messages for one in openings.values()}
-    prompt = first.request.messages[0].text if first and first.request.messages[0].role == "system" else ""
-    if 1 not in prompts and (
-        system := "\n\n".join(dict.fromkeys(filter(None, [prompt, past.opening.instructions])))
-    ):
-        yield Message("system", system), None
-    heard, attached = past.opening.text, past.opening.attachments
-    for step in past.steps:
-        if step.number in prompts:
-            # Without earlier replies, since each assistant message is a step.
-            yield from (
-                (Message(one.role, one.text, attachments=one.attachments), None)
-                for one in prompts[step.number]
-                if one.role in ("system", "user")
-            )
-        elif (heard := "\n".join(filter(None, [heard, step.details.observed]))) or attached:
-            yield Message("user", heard, attachments=attached), None
-        yield from _step_messages(step)
-        heard = "" if step.calls else step.observation
-        attached = attachments_beside_calls(step)
-    if (heard or attached) and not (past.steps and record.tally.scored and not record.tally.crashed):
-        yield Message("user", heard, attachments=attached), None
-
-
-def _step_messages(step: Step) -> Iterator[tuple[Message, str | None]]:
-    if not step.calls:
-        yield Message("assistant", step.action or ""), step.thought
-        return
-    calls = tuple(
-        ToolCall(f"call_{step.number}_{place}", call.name, to_json(call.arguments))
-        for place, call in enumerate(step.calls, 1)
-    )
-    yield Message("assistant", step.thought or "", calls), None
-    for asked, call in zip(calls, step.calls, strict=True):
-        yield Message("tool", call.result, tool_call_id=asked.id, attachments=call.attachments), None
-
-
-def _as_imported(record: Record) -> Iterator[tuple[Message, str | None]]:
-    known = 0
-    for entry in record.past.entries.values():
-        yield from ((message, None) for message in entry.request.messages[known:])
-        yield entry.answer.message, entry.answer.reasoning
-        known = len(entry.request.messages) + 1
-    for role, text, call_id, *attachments in record.tally.details.extras.get(CLOSING, ()):
-        yield Message(role, text, tool_call_id=call_id, attachments=attachments), None
+        messages.append(written | {"reasoning_content": line.reasoning} if line.reasoning else written)
+    return messages

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from headway.analysis.conversations import is_verbatim
 from headway.analysis.episodes import known_progress, rewards
 from headway.analysis.scores import measures_progress
 from headway.core.attachments import described
@@ -53,7 +54,7 @@ def _episode_rows(run: str, episode: int, record: Record, is_measured: bool) -> 
             entry.answer
             for entry in made
             if (entry.branch, entry.nested_step or entry.step) == (step.actors_branch, step.number)
-            or (entry.request.envelope and entry.request.envelope.is_generation and entry.step == step.number)
+            or (entry.speaker and is_verbatim(record, entry) and entry.step == step.number)
         ]
         done = tally.scored and step is steps[-1]
         notes = shown_notes(step)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from headway.compat.atif_read import Json, is_trajectory, steps_of, table, trajectory_fields
+from headway.compat.atif_read import is_trajectory, steps_of, table, trajectory_fields
+from headway.compat.imported_fields import Json
 from headway.core.errors import UsageError
 from headway.files.json_rows import json_values
 from headway.files.rows import read_data_text

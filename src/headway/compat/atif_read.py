@@ -6,16 +6,51 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from headway.compat.imported_fields import Fields, Json, Table, Text
 from headway.core.errors import UsageError
-from headway.core.text import clean, excerpt, to_json
+from headway.core.text import excerpt, to_json
 
 # Where Harbor's agents say that a tool failed. ATIF itself has no field for it.
 _ERROR_FLAGS = ("is_error", "tool_result_is_error")
 _LONGEST_CELL = 200
+# The fields of an exported message that are kept under `extra.headway`.
+_MESSAGE_MARKS = ("attachments", "conversation", "is_step")
 
-Json = dict[str, Any]
+_Objects = Annotated[list[Json], BeforeValidator(lambda listed: listed or [])]
+_OBJECTS = "a list of JSON objects"
+
+
+class _Trajectory(Fields):
+    steps: _Objects = Field([], description=_OBJECTS)
+
+
+class _Observation(Fields):
+    results: _Objects = Field([], description=_OBJECTS)
+
+
+class _Step(Fields):
+    source: Literal["system", "user", "agent"] = Field(description="system, user or agent")
+    message: Any = None
+    reasoning_content: Any = None
+    model_name: Text = None
+    tool_calls: _Objects = Field([], description=_OBJECTS)
+    observation: Table
+    metrics: Table
+    extra: Table
+
+    @property
+    def own(self) -> Json:
+        return table(self.extra, "headway")
+
+
+class _ToolCall(Fields):
+    id: Any = Field(None, validation_alias=AliasChoices("tool_call_id", "id"))
+    name: Text = Field(None, validation_alias=AliasChoices("function_name", "name"))
+    arguments: Any = None
 
 
 def is_trajectory(value: Any) -> bool:
@@ -30,9 +65,11 @@ def trajectory_fields(trajectory: Json) -> Json:
     agent, extra = table(trajectory, "agent"), table(trajectory, "extra")
     times = [time for step in steps if (time := _time(step)) is not None]
     fields: Json = {"messages": [], "steps": [], "calls": []}
+    started = min(times, default=0)
     for number, step in enumerate(steps, 1):
         try:
-            _add_step(fields, step, agent, min(times, default=0))
+            time = _time(step)
+            _add_step(fields, _Step.read(step), agent, None if time is None else time - started)
         except UsageError as error:
             raise UsageError(f"Step {number}: {error}") from None
     fields["messages"] = fields["messages"] or [{"role": "system", "content": ""}]
@@ -48,7 +85,7 @@ def trajectory_fields(trajectory: Json) -> Json:
 
 
 def steps_of(trajectory: Json) -> list[Json]:
-    steps = _objects(trajectory, "steps")
+    steps = _Trajectory.read(trajectory).steps
     if not steps:
         raise UsageError("An ATIF trajectory needs steps, and this one has none.")
     return steps
@@ -74,82 +111,67 @@ def _columns(trajectory: Json, agent: Json, extra: Json) -> Json:
     }
 
 
-def _add_step(fields: Json, step: Json, agent: Json, started: float) -> None:
-    source, text = step.get("source"), _text(step.get("message"))
-    if source not in ("system", "user", "agent"):
-        raise UsageError(f"Its source must be system, user or agent, not {excerpt(to_json(source), 40)}.")
-    calls = _objects(step, "tool_calls") if source == "agent" else []
-    if source == "agent":
-        fields["messages"].append(_reply(step, text, calls))
-        fields["steps"].append(_figures(step, agent, started))
-        fields["calls"] += map(_call_figures, calls)
-    elif text or not step.get("observation"):
-        fields["messages"].append(
-            {"role": source, "content": text, "attachments": _own(step).get("attachments")}
-        )
+def _add_step(fields: Json, step: _Step, agent: Json, time: float | None) -> None:
+    message = {"role": step.source, "content": _text(step.message), **marks_in(step.own)}
+    calls = list(map(_tool_call, step.tool_calls)) if step.source == "agent" else []
+    if step.source == "agent":
+        reply = {
+            "reasoning_content": step.reasoning_content,
+            "tool_calls": calls,
+            "name": step.own.get("actor"),
+        }
+        fields["messages"].append(message | reply | {"role": "assistant"})
+        if step.own.get("is_step") is not False:
+            fields["steps"].append(_figures(step, agent, time))
+            fields["calls"] += calls
+    elif message["content"] or not step.observation:
+        fields["messages"].append(message)
     fields["messages"] += _results(step, bool(calls))
 
 
-def _reply(step: Json, text: str, calls: list[Json]) -> Json:
-    asked = [
-        {
-            "id": _own(call).get("id", call.get("tool_call_id", call.get("id"))),
-            "name": _name_of(call),
-            "arguments": _own(call).get("arguments", call.get("arguments")),
-        }
-        for call in calls
-    ]
-    return {
-        "role": "assistant",
-        "content": text,
-        "reasoning_content": step.get("reasoning_content"),
-        "tool_calls": asked,
-        "name": _own(step).get("actor"),
-    }
-
-
-def _name_of(call: Json) -> str:
-    name = call.get("function_name", call.get("name"))
-    if not isinstance(name, str) or not name:
+def _tool_call(written: Json) -> Json:
+    call, own = _ToolCall.read(written), _own(written)
+    if not call.name:
         raise UsageError("A tool call has no function_name.")
-    return name
+    return call.model_dump() | own | ({"error": own["failed"]} if "failed" in own else {})
 
 
-def _figures(step: Json, agent: Json, started: float) -> Json:
-    metrics, time = table(step, "metrics"), _time(step)
-    model = step.get("model_name") or agent.get("model_name")
+def _figures(step: _Step, agent: Json, time: float | None) -> Json:
     return {
-        "time": None if time is None else time - started,
-        "model": clean(model) if isinstance(model, str) else None,
-        "input_tokens": metrics.get("prompt_tokens"),
-        "output_tokens": metrics.get("completion_tokens"),
-        "cost": metrics.get("cost_usd"),
-        **_own(step),
+        "time": time,
+        "model": step.model_name or agent.get("model_name"),
+        "input_tokens": step.metrics.get("prompt_tokens"),
+        "output_tokens": step.metrics.get("completion_tokens"),
+        "cost": step.metrics.get("cost_usd"),
+        **step.own,
     }
 
 
-def _call_figures(call: Json) -> Json:
-    own = _own(call)
-    figures = {"name": _name_of(call), "started": own.get("started"), "seconds": own.get("seconds")}
-    return figures | ({"error": own["failed"]} if "failed" in own else {})
-
-
-def _results(step: Json, has_calls: bool) -> Iterator[Json]:
+def _results(step: _Step, has_calls: bool) -> Iterator[Json]:
     """One that names no call answers the first that has no result. With no calls, it is only heard."""
-    observation = table(step, "observation")
-    results = _objects(observation, "results") or ([observation] if "content" in observation else [])
+    observation = step.observation
+    results = _Observation.read(observation).results or ([observation] if "content" in observation else [])
     for result in results:
         own, text = _own(result), _text(result.get("content"))
         if not text and result.get("subagent_trajectory_ref"):
             text = "[sub-agent]"
         if has_calls or "id" in own:
-            holders = [result, table(result, "extra"), table(step, "extra") if len(results) == 1 else {}]
+            holders = [result, table(result, "extra"), step.extra if len(results) == 1 else {}]
             failed = next((one[flag] for one in holders for flag in _ERROR_FLAGS if flag in one), None)
             call_id = own.get("id", result.get("source_call_id"))
-            message = {"role": "tool", "tool_call_id": call_id, "content": text, "is_error": failed}
-            yield message | {"attachments": own.get("attachments")}
+            yield {
+                "role": "tool",
+                "tool_call_id": call_id,
+                "content": text,
+                "is_error": failed,
+                **marks_in(own),
+            }
         elif text:
-            yield {"role": "system" if step["source"] == "system" else "user", "content": text}
+            yield {"role": "system" if step.source == "system" else "user", "content": text}
+
+
+def marks_in(own: Json) -> Json:
+    return {name: own[name] for name in _MESSAGE_MARKS if name in own}
 
 
 def _text(content: Any) -> str:
@@ -171,13 +193,6 @@ def _time(step: Json) -> float | None:
         moment = datetime.fromisoformat(step["timestamp"])
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None
-
-
-def _objects(holder: Json, name: str) -> list[Json]:
-    listed = holder.get(name) or []
-    if not isinstance(listed, list) or not all(isinstance(one, dict) for one in listed):
-        raise UsageError(f"Its {name} must be a list of JSON objects.")
-    return listed
 
 
 def _own(holder: Json) -> Json:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 from headway.analysis.episodes import agents_calls, episode_line
+from headway.compat.atif_read import marks_in
 from headway.compat.otlp_spans import trace_id
+from headway.core.messages import ToolCall
 from headway.core.text import to_json
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
+from headway.wire.chat import write_tool
 
 # The earliest in which a tool call and its result may have an `extra`.
 SCHEMA_VERSION = "ATIF-v1.7"
@@ -47,7 +49,9 @@ def trajectory_of(row: RunRow, number: int, record: Record, is_measured: bool) -
 def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
     figures, calls = enumerate(line["steps"], 1), iter(line["calls"])
     for message, results in _with_results(line["messages"]):
-        if message["role"] == "assistant":
+        if message.get("is_step") is False:
+            yield _copied_step(message, results)
+        elif message["role"] == "assistant":
             number, own = next(figures)
             step = _agent_step(message, own, line["started"], cached[number])
             asked = message.get("tool_calls", [])
@@ -59,7 +63,21 @@ def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
             yield {"source": "system", "message": "", **_observation([message, *results], [], [])}
         else:
             step = {"source": message["role"], "message": message["content"]}
-            yield step | _extra({"attachments": message["attachments"]}) if "attachments" in message else step
+            yield step | _extra(own) if (own := marks_in(message)) else step
+
+
+def _copied_step(message: Json, results: list[Json]) -> Json:
+    """For a reply that is no step, such as one in the history that a program began with."""
+    asked = message.get("tool_calls", [])
+    ids = _call_ids(asked, 0)
+    step = {
+        "source": "agent",
+        "message": message["content"] or "",
+        "reasoning_content": message.get("reasoning_content"),
+        "is_copied_context": True,
+        "tool_calls": list(map(_tool_call, asked, ids, [{}] * len(asked))) or None,
+    }
+    return _known(step) | _extra(marks_in(message)) | _observation(results, asked, ids)
 
 
 def _with_results(messages: list[Json]) -> list[tuple[Json, list[Json]]]:
@@ -83,7 +101,7 @@ def _agent_step(message: Json, figures: Json, started: float | None, cached: int
         "reasoning_content": message.get("reasoning_content"),
         "metrics": _known(metrics | {"cached_tokens": cached or None}) or None,
     }
-    return _known(step) | _extra(own | {"actor": message.get("name")})
+    return _known(step) | _extra(own | {"actor": message.get("name")} | marks_in(message))
 
 
 def _call_ids(asked: list[Json], number: int) -> list[str]:
@@ -95,19 +113,20 @@ def _call_ids(asked: list[Json], number: int) -> list[str]:
 
 
 def _tool_call(asked: Json, call_id: str, call: Json) -> Json:
-    text = asked["function"]["arguments"]
+    name, text = asked["function"]["name"], asked["function"]["arguments"]
+    arguments = call.get("arguments", ToolCall(call_id, name, text).parsed)
     own = {
-        "failed": call["error"] is not None,
-        "started": call["started"],
-        "seconds": call["seconds"],
+        "failed": call["error"] is not None if call else None,
+        "started": call.get("started"),
+        "seconds": call.get("seconds"),
         "id": None if asked["id"] == call_id else asked["id"],
         # As the model wrote them, which need not be JSON.
-        "arguments": None if text == to_json(call["arguments"]) else text,
+        "arguments": None if text == to_json(arguments) else text,
     }
     return {
         "tool_call_id": call_id,
-        "function_name": call["name"],
-        "arguments": call["arguments"],
+        "function_name": name,
+        "arguments": arguments,
         **_extra(own),
     }
 
@@ -120,14 +139,18 @@ def _observation(messages: list[Json], asked: list[Json], ids: list[str]) -> Jso
         place = next((at for at, (wanted, _) in enumerate(waiting) if wanted == given), None)
         source = None if place is None else waiting.pop(place)[1]
         result = _known({"source_call_id": source, "content": message["content"]})
-        own = _known({"id": None if source == given else given, "attachments": message.get("attachments")})
+        own = _known({"id": None if source == given else given, **marks_in(message)})
         results.append(result | _extra(own) if own else result)
     return {"observation": {"results": results}} if results else {}
 
 
 def _totals(steps: list[Json]) -> Json:
     """A sum with an unknown part is unknown."""
-    metrics = [step.get("metrics", {}) for step in steps if step["source"] == "agent"]
+    metrics = [
+        step.get("metrics", {})
+        for step in steps
+        if step["source"] == "agent" and "is_copied_context" not in step
+    ]
     totals = {
         f"total_{name}": sum(one[name] for one in metrics)
         for name in _METRICS.values()
@@ -148,7 +171,7 @@ def _cached_tokens(record: Record) -> Counter[int]:
 def _tool_definitions(record: Record) -> list[Json]:
     own = [entry for entry in agents_calls(record) if entry.nested_step is None]
     tools = {tool.name: tool for entry in own for tool in entry.request.options.tools}
-    return [{"type": "function", "function": asdict(tool)} for tool in tools.values()]
+    return list(map(write_tool, tools.values()))
 
 
 def _timestamp(started: float | None, time: float | None) -> str | None:

@@ -6,31 +6,28 @@ Each good reply is learnt once, after just the messages that it answered. Any ot
 from __future__ import annotations
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from headway.analysis.messages import as_openai
+from headway.analysis.conversations import Conversations, ModelCall, heard_after, played_lines
 from headway.core.errors import UsageError
-from headway.core.journal import MODEL, Entry
-from headway.core.messages import Message, ToolCall
-from headway.core.records import Step, attachments_beside_calls, briefing
-from headway.core.text import to_json
+from headway.core.messages import Message
+from headway.core.records import Step, briefing
 from headway.files.rows import read_data_text
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
-from headway.wire.chat import with_attachments
+from headway.wire.chat import with_attachments, write_message, write_tool
 from headway.wire.incoming import as_action
 
 Json = dict[str, Any]
 
 
 @dataclass(slots=True, eq=False)
-class _Conversation:
+class _Lesson:
     # Its request holds all the earlier messages.
-    latest: Entry
+    latest: ModelCall
     # The places of the replies that are to be learnt.
     learnt: list[int]
 
@@ -40,19 +37,17 @@ def conversations_of(
 ) -> Iterator[Json]:
     """`tools` are for conversations that call some, and have no definitions on record."""
     steps = record.past.steps
-    branches = _calls_by_branch(record)
+    actors = {step.actor for step in steps}
+    calls = [call for call in Conversations(record).calls.values() if _is_actors(call, actors)]
+    chosen = [call for call in calls if actor in (None, _actor_of(call))]
     # A built-in agent tidies a reply before it goes into the history, and the tidy one is the better lesson.
-    is_tidied = not row.config.own_client
-    for branch, calls in branches.items():
-        if actor not in (None, branch.partition("/")[0]):
-            continue
-        for one in _conversations(calls, _good_calls(calls, steps), is_tidied):
-            request = one.latest.request
-            own = [{"type": "function", "function": asdict(tool)} for tool in request.options.tools]
-            if one.learnt:
-                yield _line([*request.messages, one.latest.answer.message], one.learnt, own, tools)
+    for lesson in _lessons(chosen, steps, is_tidied=not row.config.own_client):
+        entry = lesson.latest.entry
+        own = list(map(write_tool, entry.request.options.tools))
+        if lesson.learnt:
+            yield _line([*entry.request.messages, entry.answer.message], lesson.learnt, own, tools)
     # Only the first actor's instructions are on record.
-    if not branches and len({step.actor for step in steps}) == 1:
+    if not calls and len(actors) == 1:
         messages, learnt = _as_played(record)
         if learnt:
             yield _line(messages, learnt, [], tools)
@@ -77,88 +72,83 @@ def _is_tool(tool: object) -> bool:
     return False
 
 
-def _calls_by_branch(record: Record) -> dict[str, list[Entry]]:
-    """The actors' own. Those of judges, simulated users and nested agents are left out."""
-    actors = {step.actor for step in record.past.steps}
-    calls: dict[str, list[Entry]] = defaultdict(list)
-    for entry in record.past.entries.values():
-        if entry.kind != MODEL or entry.answer.finish in ("overflow", "rejected"):
-            continue
-        if entry.branch in actors or (entry.request.envelope and entry.request.envelope.is_generation):
-            calls[entry.branch].append(entry)
-    return calls
+def _is_actors(call: ModelCall, actors: set[str]) -> bool:
+    """Those of judges, simulated users and nested agents are left out, and those that failed."""
+    is_own = call.conversation.is_verbatim or call.entry.branch in actors
+    return is_own and call.node.reply is not None
+
+
+def _actor_of(call: ModelCall) -> str:
+    return call.entry.branch.partition("/")[0]
 
 
 def _is_good(step: Step) -> bool:
     return step.valid and not step.details.warning
 
 
-def _good_calls(calls: list[Entry], steps: list[Step]) -> set[int]:
-    """The numbers of those whose replies were whole, and led to a step that nothing objected to."""
+def _good_calls(calls: list[ModelCall], steps: list[Step]) -> set[ModelCall]:
+    """Find those whose replies were whole, and led to a step that nothing objected to."""
     good_steps = {step.number: step for step in steps if _is_good(step)}
-    last = {call.step: call.number for call in calls}
+    last = {call.entry.step: call for call in calls}
     return {
-        call.number
+        call
         for call in calls
-        if call.step in good_steps
-        and (call.number == last[call.step] or not good_steps[call.step].details.refused)
-        and call.answer.finish not in ("length", "interrupted")
-        and (call.answer.text or call.answer.tool_calls)
+        if (step := good_steps.get(call.entry.step))
+        and (call is last[step.number] or not step.details.refused)
+        and call.entry.answer.finish not in ("length", "interrupted")
+        and (call.entry.answer.text or call.entry.answer.tool_calls)
     }
 
 
-def _conversations(calls: list[Entry], good: set[int], is_tidied: bool) -> list[_Conversation]:
-    """A request that goes on from an earlier one takes its place. Any other begins a conversation."""
-    found: list[_Conversation] = []
-    by_length: dict[int, list[_Conversation]] = defaultdict(list)
+def _lessons(calls: list[ModelCall], steps: list[Step], is_tidied: bool) -> list[_Lesson]:
+    """A request that holds all of the call that it continues takes its place. Any other begins a line."""
+    good = _good_calls(calls, steps)
+    lessons: list[_Lesson] = []
+    ending_with: dict[ModelCall, _Lesson] = {}
     for call in calls:
-        asked = call.request.messages
-        place = next((at for at in reversed(range(len(asked))) if asked[at].role == "assistant"), -1)
-        earlier = by_length[place]
-        conversation = next((one for one in reversed(earlier) if _goes_on(one.latest, call, is_tidied)), None)
-        if conversation:
-            earlier.remove(conversation)
-            conversation.latest = call
+        earlier = call.last_answered
+        if earlier and earlier in ending_with and _holds_all_of(call, earlier, is_tidied):
+            lesson = ending_with.pop(earlier)
         else:
-            found.append(conversation := _Conversation(call, []))
-        by_length[len(asked)].append(conversation)
-        if call.number in good:
-            conversation.learnt.append(len(asked))
-    return found
+            lessons.append(lesson := _Lesson(call, []))
+        lesson.latest, ending_with[call] = call, lesson
+        if call in good:
+            lesson.learnt.append(len(call.entry.request.messages))
+    return lessons
 
 
-def _goes_on(before: Entry, call: Entry, is_tidied: bool) -> bool:
-    earlier, asked = before.request.messages, call.request.messages
-    if asked[: len(earlier)] != earlier or call.request.options.tools != before.request.options.tools:
+def _holds_all_of(call: ModelCall, earlier: ModelCall, is_tidied: bool) -> bool:
+    before, request = earlier.entry.request, call.entry.request
+    known, reply = len(before.messages), earlier.entry.answer.message
+    if request.messages[:known] != before.messages or request.options.tools != before.options.tools:
         return False
-    if is_tidied and not call.request.envelope:
-        return True
-    kept, reply = asked[len(earlier)], before.answer.message
-    return bool(kept.text.strip() == reply.text.strip() and as_action(kept) == as_action(reply))
+    if _actor_of(call) != _actor_of(earlier) or len(request.messages) == known:
+        return False
+    kept = request.messages[known]
+    is_same = kept.text.strip() == reply.text.strip() and as_action(kept) == as_action(reply)
+    return kept.role == "assistant" and (is_same or (is_tidied and not call.conversation.is_verbatim))
 
 
 def _as_played(record: Record) -> tuple[list[Message], list[int]]:
-    """For an agent with no model call on record: what it saw, and its actions."""
+    """For an agent with no model call on record: what it saw, and its actions without its thoughts."""
     opening = record.past.opening
-    heard = briefing(opening.instructions, opening.text) if opening else ""
-    messages, learnt, attached = list[Message](), [], opening.attachments if opening else ()
+    assert opening is not None
+    text = briefing(opening.instructions, opening.text)
+    heard = Message("user", text, attachments=opening.attachments) if text or opening.attachments else None
+    messages, learnt = list[Message](), []
     for step in record.past.steps:
-        if (heard := "\n".join(filter(None, [heard, step.details.observed]))) or attached:
-            messages.append(Message("user", heard, attachments=attached))
-        if _is_good(step) and step.action:
-            learnt.append(len(messages))
-        calls = tuple(ToolCall("", call.name, to_json(call.arguments)) for call in step.calls)
-        messages.append(Message("assistant", "" if calls else step.action or "", calls))
-        messages += [Message("tool", call.result, attachments=call.attachments) for call in step.calls]
-        heard = "" if calls else step.observation
-        attached = attachments_beside_calls(step)
+        for line in played_lines(heard, replace(step, thought=None)):
+            if line.step and _is_good(step) and step.action:
+                learnt.append(len(messages))
+            messages.append(line.message)
+        heard = heard_after(step)
     return messages, learnt
 
 
 def _line(messages: list[Message], learnt: list[int], tools: list[Json], given: Sequence[Json]) -> Json:
     """It ends with the last reply that is learnt, since nothing after that would teach anything."""
     kept = list(_with_call_ids(messages[: learnt[-1] + 1]))
-    written = list(map(as_openai, kept))
+    written = list(map(write_message, kept))
     for place in set(range(len(written))).difference(learnt):
         if written[place]["role"] == "assistant":
             written[place]["weight"] = 0

@@ -44,7 +44,7 @@ def model_attributes(row: RunRow, entry: Entry | None) -> Json:
         for key in ("temperature", "top_p"):
             facts[f"gen_ai.request.{key}"] = None if settings.get(key) is None else float(settings[key])
         facts["gen_ai.request.max_tokens"] = options.max_tokens or settings.get("max_tokens")
-        facts["gen_ai.response.finish_reasons"] = [_finish_reason(entry.answer)]
+        facts["gen_ai.response.finish_reasons"] = entry.answer and [_finish_reason(entry.answer)]
     return facts
 
 

@@ -8,9 +8,16 @@ from dataclasses import asdict
 from hashlib import blake2b
 from typing import Any
 
+from headway.analysis.conversations import (
+    Conversations,
+    answer_of,
+    caller_of,
+    model_entries,
+    nested_agents,
+    opening_of,
+)
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.episodes import agents_calls
-from headway.analysis.messages import answer_of
 from headway.compat.otlp_attributes import (
     Json,
     attributes,
@@ -20,7 +27,7 @@ from headway.compat.otlp_attributes import (
     usage_attributes,
 )
 from headway.core.episode import Score
-from headway.core.journal import MODEL, SCORE_BRANCH, USER_BRANCH, Entry
+from headway.core.journal import MODEL, Entry
 from headway.core.messages import Message, Reply
 from headway.core.records import Step
 from headway.core.text import excerpt, to_json
@@ -53,16 +60,16 @@ class _Trace:
         self._now = 0.0
         self._steps: dict[str, dict[int, Step]] = defaultdict(dict)
         self._entries: dict[str, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-        # The nested agents that each step called, in the order of its calls.
-        self._nested: dict[tuple[str, int | None], list[Step]] = defaultdict(list)
+        self._conversations = Conversations(record)
+        # By the branch and number of a step, and the place of its tool call: the nested agent's branch.
+        self._nested = {
+            (step.branch, step.number, place): branch
+            for branch, (step, place) in nested_agents(record).items()
+        }
         for step in (*record.past.steps, *record.past.nested.values()):
             self._steps[step.branch][step.number] = step
-            if step.branch and step.number == 1:
-                self._nested[step.branch.rpartition(">")[0], step.parent].append(step)
-        for firsts in self._nested.values():
-            firsts.sort(key=lambda step: (len(step.branch), step.branch))
-        for entry in record.past.entries.values():
-            if entry.kind == MODEL:
+        for entry in model_entries(record):
+            if entry.answer or entry.error:
                 self._entries[entry.branch.rpartition(">")[0]][entry.nested_step or entry.step].append(entry)
 
     def spans(self) -> Iterator[Json]:
@@ -81,7 +88,7 @@ class _Trace:
         steps, entries = self._steps.pop(branch, {}), self._entries.pop(branch, {})
         for number in sorted({*steps, *entries}):
             step, made = steps.get(number), entries.get(number, [])
-            own = [entry for entry in made if _caller(entry) == "agent"]
+            own = [entry for entry in made if caller_of(entry) == "agent"]
             if step and step.time is not None and all(entry.started is None for entry in made):
                 taken = [entry.seconds or 0 for entry in made] + [call.seconds or 0 for call in step.calls]
                 self._now = max(self._now, step.time - sum(taken))
@@ -89,11 +96,11 @@ class _Trace:
             if step:
                 for place, call_id in enumerate(_call_ids(step, own)):
                     yield from self._tool(step, place, call_id, parent)
-            yield from (self._chat(one, parent, one.started) for one in made if _caller(one) != "agent")
+            yield from (self._chat(one, parent, one.started) for one in made if caller_of(one) != "agent")
 
     def _root(self, span_id: str) -> Json:
         record, config, tally = self._record, self._row.config, self._record.tally
-        finding, opening, answer = diagnose(record, config), record.past.opening, answer_of(record)
+        finding, opening, answer = diagnose(record, config), opening_of(record), answer_of(record)
         facts = {
             **_agent_attributes(str(config.agent)),
             **(model_attributes(self._row, None) if config.model else {}),
@@ -138,28 +145,32 @@ class _Trace:
         }
 
     def _chat(self, entry: Entry, parent: str, started: float | None) -> Json:
-        reply, tools, caller = entry.answer, entry.request.options.tools, _caller(entry)
+        reply, tools, caller = entry.answer, entry.request.options.tools, caller_of(entry)
+        call = self._conversations.call_of(entry)
+        error = reply.error if reply else entry.error
+        is_overflow = reply and reply.finish == "overflow"
         facts = {
             "gen_ai.operation.name": "chat",
             **model_attributes(self._row, entry),
-            **usage_attributes([entry]),
+            **usage_attributes([entry] if reply else []),
             "headway.caller": caller,
             "headway.scorer": entry.branch.split("/")[2] if caller == "scorer" else None,
             "headway.step": None if caller == "scorer" else entry.nested_step or entry.step,
-            "headway.reused": reply.reused or None,
+            "headway.conversation": call and call.conversation.number,
+            "headway.reused": (reply and reply.reused) or None,
             "headway.timing": self._timing(started, entry.seconds),
-            "error.type": "context_overflow" if reply.finish == "overflow" else None,
+            "error.type": "context_overflow" if is_overflow else "model_error" if error else None,
         }
         if self._content:
             facts["gen_ai.input.messages"] = input_messages(entry.request.messages)
-            facts["gen_ai.output.messages"] = output_messages(reply)
+            facts["gen_ai.output.messages"] = reply and output_messages(reply)
             if tools:
                 facts["gen_ai.tool.definitions"] = to_json([{"type": "function"} | asdict(t) for t in tools])
         start = self._start(started)
         times = start, self._end(start, entry.seconds or 0)
         name = f"chat {facts['gen_ai.request.model'] or ''}".rstrip()
         span_id = self._span_id("chat", entry.branch, entry.number)
-        return self._span(name, span_id, parent, times, facts, reply.error) | {"kind": _CLIENT}
+        return self._span(name, span_id, parent, times, facts, error) | {"kind": _CLIENT}
 
     def _tool(self, step: Step, place: int, call_id: str | None, parent: str) -> Iterator[Json]:
         call = step.calls[place]
@@ -169,19 +180,15 @@ class _Trace:
             "headway.timing": self._timing(call.started, call.seconds),
             "error.type": None if call.error is None else "tool_error",
         }
-        called = self._nested[step.branch, step.number]
-        # A call that was refused has no start, and reached no agent.
-        was_refused = call.error is not None and call.started is None and step.time is not None
-        first = None if was_refused else next((one for one in called if one.actor == call.name), None)
-        if first:
-            called.remove(first)
-            agent_id = self._span_id("agent", first.branch)
-            yield from self._work_of(first.branch, agent_id)
-        unmeasured = self._now - start if first else 0
+        nested = self._nested.get((step.branch, step.number, place))
+        if nested:
+            agent_id = self._span_id("agent", nested)
+            yield from self._work_of(nested, agent_id)
+        unmeasured = self._now - start if nested else 0
         times = start, self._end(start, unmeasured if call.seconds is None else call.seconds)
-        if first:
-            facts = _agent_attributes(first.actor) | shared
-            yield self._span(f"invoke_agent {first.actor}", agent_id, span_id, times, facts, call.error)
+        if nested:
+            facts = _agent_attributes(call.name) | shared
+            yield self._span(f"invoke_agent {call.name}", agent_id, span_id, times, facts, call.error)
         facts = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.name,
@@ -243,19 +250,11 @@ def _agent_attributes(name: str) -> Json:
     return {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
 
 
-def _caller(entry: Entry) -> str:
-    if entry.branch == USER_BRANCH:
-        return "user"
-    if entry.branch.startswith(SCORE_BRANCH):
-        return "scorer"
-    return "task" if entry.branch[:1] in ("", "/", "#") else "agent"
-
-
 def _call_ids(step: Step, entries: list[Entry]) -> list[str | None]:
     """Those that the model gave. A call that was written as text has none."""
     names = [call.name.upper() for call in step.calls]
     for entry in reversed(entries):
-        if [asked.name.upper() for asked in entry.answer.tool_calls] == names:
+        if entry.answer and [asked.name.upper() for asked in entry.answer.tool_calls] == names:
             return [asked.id or None for asked in entry.answer.tool_calls]
     return [None] * len(names)
 

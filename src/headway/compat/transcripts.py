@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, OnErrorOmit
 
 from headway.analysis.diagnosis import LABELS
 from headway.analysis.episodes import FORMAT_VERSION
 from headway.compat.atif_jobs import from_atif, is_harbors, trajectory_files
+from headway.compat.imported_fields import LARGEST_NUMBER, Amount, Fields, Flag, Table, Text, lenient
+from headway.compat.logged_calls import (
+    CallFigures,
+    ExportedCall,
+    ExportedConversation,
+    conversation_of,
+    entries_of_export,
+    entries_of_messages,
+    is_step,
+)
 from headway.core.cases import expected_calls_in, read_id, read_tool_names
 from headway.core.episode import SUCCESS, Score
 from headway.core.errors import UsageError
 from headway.core.records import OUTCOMES, Outcome
-from headway.core.text import clean, excerpt, to_json
+from headway.core.text import clean, excerpt
 from headway.core.tool_results import patterns_in
 from headway.files.json_rows import json_values
 from headway.files.row import column_key, numbered, row_error
@@ -21,49 +34,84 @@ from headway.files.rows import read_data_text
 from headway.models.keys import guard_known_keys
 from headway.runner.importing import Transcript
 from headway.wire.formats import read_log
+from headway.wire.incoming import Turn
 from headway.wire.tool_definitions import schemas_of
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".gz")
-# Any other field of a line is a column of its case.
-_OWN_FIELDS = frozenset(
-    [
-        "format",
+# With those of `_Line`, these are the fields of a line that are no columns of its case.
+_OTHER_FIELDS = frozenset(
+    {
         "episode",
         "case",
-        "outcome",
-        "success",
-        "cause",
-        "finding",
-        "error",
         "answer",
-        "scores",
-        "reasons",
-        "started",
-        "seconds",
-        "row",
         "expected_calls",
         "checked_tools",
-        "calls",
-        "steps",
         "messages",
         "system",
         "instructions",
         "tools",
-    ]
+    }
 )
 # In another program's log these may mean anything.
-_ALSO_COLUMNS = frozenset({"format", "episode", "outcome", "cause", "error", "answer"})
-_STEP_NUMBERS = (
-    "progress",
-    "reward",
-    "time",
-    "model_started",
-    "model_seconds",
-    "input_tokens",
-    "output_tokens",
-    "cost",
+_ALSO_COLUMNS = frozenset(
+    {"format", "episode", "outcome", "cause", "error", "answer", "conversations", "model_calls"}
 )
-_LARGEST_NUMBER = 2**53
+_TRUTHS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+
+
+class _StepFigures(CallFigures):
+    progress: Amount = None
+    reward: Annotated[
+        Annotated[int | float, Field(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)] | None, lenient
+    ] = None
+    time: Amount = None
+    valid: Flag = None
+
+
+class _ToolCall(Fields):
+    name: Any = None
+    seconds: Amount = None
+    started: Amount = None
+    has_result: Flag = None
+    defaults: Table
+    error: Any = None
+
+    def figures(self) -> dict[str, Any]:
+        figures = self.model_dump(exclude={"error"}) | {"has_result": self.has_result is not False}
+        return figures | (
+            {"failed": self.error not in (None, False)} if "error" in self.model_fields_set else {}
+        )
+
+
+class _Finding(Fields):
+    step: Annotated[int | None, lenient] = None
+    tool: Text = None
+    detail: Text = None
+
+
+class _Line(Fields):
+    """Only a line that Headway wrote has a `format`."""
+
+    format: Annotated[int | None, lenient] = None
+    success: Annotated[bool | None, BeforeValidator(lambda given: _TRUTHS.get(str(given).lower(), given))] = (
+        Field(None, description="true or false")
+    )
+    outcome: Any = ""
+    error: Text = None
+    cause: Text = None
+    finding: Annotated[_Finding | None, lenient] = None
+    scores: Table
+    reasons: Table
+    started: Amount = None
+    seconds: Amount = None
+    row: Table
+    calls: Annotated[list[OnErrorOmit[_ToolCall]] | None, lenient] = None
+    steps: Annotated[list[_StepFigures] | None, lenient] = None
+
+
+class _Export(Fields):
+    conversations: list[ExportedConversation]
+    model_calls: list[ExportedCall]
 
 
 def read_transcripts(paths: Sequence[Path], checked_tools: tuple[str, ...] = ()) -> list[Transcript]:
@@ -125,14 +173,16 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
     fields = {column_key(name): value for name, value in written.items()}
     if "messages" not in fields:
         raise UsageError(f"It has no messages, and is not ATIF. Its fields are: {excerpt(', '.join(fields))}")
-    if type(fields.get("format")) is int and fields["format"] > FORMAT_VERSION:
+    line = _Line.read(fields)
+    if line.format is not None and line.format > FORMAT_VERSION:
         raise UsageError(
-            f"It has format {fields['format']}, and this Headway reads up to {FORMAT_VERSION}. Upgrade it."
+            f"It has format {line.format}, and this Headway reads up to {FORMAT_VERSION}. Upgrade it."
         )
     case = fields.get("case")
-    row = case if isinstance(case, dict) else _of_type(fields, "row", dict) or {}
-    row = {column_key(name): cell for name, cell in row.items()}
-    own = _OWN_FIELDS if type(fields.get("format")) is int else _OWN_FIELDS - _ALSO_COLUMNS
+    row = {column_key(name): cell for name, cell in (case if isinstance(case, dict) else line.row).items()}
+    own = {*_OTHER_FIELDS, *_Line.model_fields, *_Export.model_fields}
+    if line.format is None:
+        own -= _ALSO_COLUMNS
     row |= {name: cell for name, cell in fields.items() if name not in own}
     patterns_in(row)  # A bad one is named here, with its line.
     # Headway exports an episode that failed before its first message too.
@@ -140,95 +190,83 @@ def _transcript(written: Any, checked_tools: tuple[str, ...]) -> Transcript:
     turns = (
         [] if is_empty else read_log(fields["messages"], fields.get("system") or fields.get("instructions"))
     )
-    replies = [turn for turn in turns if turn.message.role == "assistant"]
-    for turn in replies:
-        turn.figures = _figures(
-            turn.figures | {"model": turn.figures["model"] or row.get("model")} if turn.figures else {}
-        )
-    steps = _of_type(fields, "steps", list) or []
-    if len(steps) == len(replies) and all(isinstance(step, dict) for step in steps):
-        for turn, step in zip(replies, steps, strict=True):
-            turn.figures = _figures(step)
+    replies = list(filter(is_step, turns))
+    given = line.steps if line.steps and len(line.steps) == len(replies) else None
+    for place, turn in enumerate(replies):
+        logged = turn.figures | {"model": turn.figures.get("model") or row.get("model")}
+        turn.figures = (given[place] if given else _StepFigures.read(logged)).model_dump()
+        turn.actor = turn.actor and re.sub("[/#>]", "_", clean(turn.actor))
+    readings = [entries_of_messages(turns)]
+    if line.format is not None and _Export.model_fields.keys() <= fields.keys():
+        export = _Export.read(fields)
+        readings.insert(0, entries_of_export(export.model_calls, export.conversations, fields["messages"]))
+    scores, (opening, steps) = _scores(line), _opening_and_steps(turns)
+    outcome = _outcome(line, scores.get(SUCCESS))
+    answer = fields.get("answer") if line.format is not None else None
     return Transcript(
-        turns,
-        read_id(row.get("id") if case is None or isinstance(case, dict) else case),
-        row,
-        expected_calls_in(row | fields),
-        read_tool_names(fields.get("checked_tools", row.get("checked_tools"))) or checked_tools,
-        *_ending(fields),
-        scores=_scores(fields),
-        calls=[
-            _call_figures(call) for call in _of_type(fields, "calls", list) or () if isinstance(call, dict)
-        ],
-        finding=_finding(fields, len(replies)),
-        started=_number(fields.get("started")),
-        seconds=_number(fields.get("seconds")),
+        turns=turns,
+        opening=opening,
+        steps=steps,
+        readings=readings,
+        answer=clean(answer) if isinstance(answer, str) else None,
+        case_id=read_id(row.get("id") if case is None or isinstance(case, dict) else case),
+        row=row,
+        expected_calls=expected_calls_in(row | fields),
+        checked_tools=read_tool_names(fields.get("checked_tools", row.get("checked_tools"))) or checked_tools,
+        outcome=outcome,
+        finished=outcome is not None or line.format is None or line.outcome is not None,
+        # Another program's `error` need not mean that the agent raised an exception.
+        error=line.error or None if line.format is not None or outcome == "error" else None,
+        scores=scores,
+        calls=[call.figures() for call in line.calls or ()],
+        finding=_finding(line, len(replies)),
+        started=line.started,
+        seconds=line.seconds,
         schemas=schemas_of(fields.get("tools")),
     )
 
 
-def _ending(fields: dict[str, Any]) -> tuple[Outcome | None, bool, str | None]:
-    """The outcome if one is given, whether it had finished, and its error."""
-    success, error = fields.get("success"), _of_type(fields, "error", str)
-    success = (
-        {"true": True, "false": False}.get(success.lower(), success) if isinstance(success, str) else success
-    )
-    if success is None and fields.get("outcome") not in OUTCOMES and (score := _scores(fields).get(SUCCESS)):
+def _opening_and_steps(turns: list[Turn]) -> tuple[list[Turn], list[tuple[Turn, list[Turn]]]]:
+    """A step has what follows its reply in the same conversation, up to the next assistant message."""
+    opening: list[Turn] = []
+    steps: list[tuple[Turn, list[Turn]]] = []
+    following = {conversation_of(turn): opening for turn in turns[:1]}
+    for turn in turns:
+        if turn.message.role != "assistant":
+            following.get(conversation_of(turn), []).append(turn)
+            continue
+        following[conversation_of(turn)] = heard = list[Turn]()
+        if is_step(turn):
+            steps.append((turn, heard))
+    return opening, steps
+
+
+def _outcome(line: _Line, score: Score | None) -> Outcome | None:
+    success, outcome = line.success, next((known for known in OUTCOMES if known == line.outcome), None)
+    if success is None and outcome is None and score:
         success = score.value >= 1
-    if success not in (None, True, False):
-        raise UsageError(f"Its success must be true or false, not {excerpt(to_json(success), 40)}.")
-    outcome = next((known for known in OUTCOMES if known == fields.get("outcome")), None)
-    if success is not None and (bool(success) != (outcome == "solved") or outcome in (None, "error")):
-        outcome = "solved" if success else "failed"
-    is_ours = type(fields.get("format")) is int
-    finished = outcome is not None or not is_ours or fields.get("outcome", "") is not None
-    # Another program's `error` need not mean that the agent raised an exception.
-    return outcome, finished, clean(error) if error and (is_ours or outcome == "error") else None
+    if success is not None and (success != (outcome == "solved") or outcome in (None, "error")):
+        return "solved" if success else "failed"
+    return outcome
 
 
-def _scores(fields: dict[str, Any]) -> dict[str, Score]:
-    scores, reasons = {}, _of_type(fields, "reasons", dict) or {}
-    for name, given in (_of_type(fields, "scores", dict) or {}).items():
+def _scores(line: _Line) -> dict[str, Score]:
+    scores = {}
+    for name, given in line.scores.items():
         value, reason = (
             (given.get("value"), given.get("reason")) if isinstance(given, dict) else (given, None)
         )
-        if isinstance(value, bool) or (isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER):
-            scores[clean(name)] = Score(value, clean(str(reason or reasons.get(name) or "")))
+        if isinstance(value, bool) or (isinstance(value, int | float) and abs(value) < 2**53):
+            scores[clean(name)] = Score(value, clean(str(reason or line.reasons.get(name) or "")))
         elif value is not None:
             raise UsageError(f"Its score {name!r:.60} must be a number, true or false.")
     return scores
 
 
-def _finding(fields: dict[str, Any], steps: int) -> dict[str, Any] | None:
+def _finding(line: _Line, steps: int) -> dict[str, Any] | None:
     """Only a cause that the messages alone might not show again. Expected calls are always checked anew."""
-    cause, found = fields.get("cause"), _of_type(fields, "finding", dict) or {}
-    if not isinstance(cause, str) or cause not in LABELS or cause.endswith(("_call", "_arguments")):
+    if line.cause is None or line.cause not in LABELS or line.cause.endswith(("_call", "_arguments")):
         return None
-    step = found.get("step")
-    texts = {name: _of_type(found, name, str) for name in ("tool", "detail")}
-    return {"cause": cause, "step": step if type(step) is int and 0 <= step <= steps else steps, **texts}
-
-
-def _figures(step: dict[str, Any]) -> dict[str, Any]:
-    figures = {name: _number(step.get(name)) for name in _STEP_NUMBERS}
-    figures["reward"] = _number(step.get("reward"), -_LARGEST_NUMBER)
-    return figures | {
-        "valid": _of_type(step, "valid", bool),
-        "model": clean(_of_type(step, "model", str) or "") or None,
-    }
-
-
-def _call_figures(call: dict[str, Any]) -> dict[str, Any]:
-    figures = {"name": call.get("name"), **{name: _number(call.get(name)) for name in ("seconds", "started")}}
-    figures["has_result"] = call.get("has_result") is not False
-    figures["defaults"] = _of_type(call, "defaults", dict) or {}
-    return figures | ({"failed": call["error"] not in (None, False)} if "error" in call else {})
-
-
-def _number(value: Any, lowest: float = 0) -> float | None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return value if is_number and lowest <= value < _LARGEST_NUMBER / 1000 else None
-
-
-def _of_type(fields: dict[str, Any], name: str, kind: type) -> Any:
-    return fields[name] if isinstance(fields.get(name), kind) else None
+    found = line.finding or _Finding()
+    step = found.step if found.step is not None and 0 <= found.step <= steps else steps
+    return {"cause": line.cause, **found.model_dump(), "step": step}

@@ -45,6 +45,8 @@ class Episode:
     answer: str | None = None
     # The conversation, in OpenAI's form.
     messages: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    # What each model was sent and what it replied, sub-agents and side calls too. Each has its `messages`.
+    conversations: list[dict[str, Any]] = field(default_factory=list, repr=False)
     calls: list[Call] = field(default_factory=list)
     # All that the agent was given, each once.
     attachments: list[Attachment] = field(default_factory=list)

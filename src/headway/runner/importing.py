@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
+from headway.analysis.conversations import Conversations, opened_by
 from headway.analysis.episodes import rewards
-from headway.analysis.messages import CLOSING
-from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
 from headway.core.config import IMPORTED, RunConfig
 from headway.core.episode import Score
 from headway.core.errors import UsageError
 from headway.core.guard import Guard, attempts_in
-from headway.core.journal import MODEL, Entry
-from headway.core.messages import Finish, Message, Reply, Request, Usage
+from headway.core.journal import Entry
 from headway.core.options import overlay
 from headway.core.records import Call, Opening, Outcome, Step, responses
 from headway.core.task_info import SOLE_ACTOR
-from headway.core.text import clean
 from headway.core.tool_defaults import defaults_for
 from headway.core.tool_results import ResultRule
 from headway.core.version import VERSION
@@ -39,6 +34,13 @@ from headway.wire.incoming import Turn, as_action, heard_attachments, made_call,
 @dataclass(frozen=True, slots=True)
 class Transcript:
     turns: list[Turn]
+    # The same turns: those before the first reply, and then each step's reply with what followed it.
+    opening: list[Turn]
+    steps: list[tuple[Turn, list[Turn]]]
+    # Its model calls: as an export lists them, if it does, and as the turns alone give them.
+    readings: list[list[Entry]]
+    # An export's, which a program may have worded otherwise than its model.
+    answer: str | None
     # Transcripts of one case are its repeats.
     case_id: CaseId | None
     row: dict[str, Any]
@@ -62,7 +64,7 @@ def import_run(
     db: Location, transcripts: Sequence[Transcript], files: Sequence[Path], options: Mapping[str, Any]
 ) -> int:
     """One transaction, so that an import is stored whole or not at all."""
-    replies = [[turn for turn in one.turns if turn.message.role == "assistant"] for one in transcripts]
+    replies = [[turn for turn, _ in transcript.steps] for transcript in transcripts]
     if not any(replies) and not any(one.error or not one.finished for one in transcripts):
         raise UsageError("These transcripts have no assistant message, so there is nothing to measure.")
     cases, places = _cases(transcripts), dict[str, int]()
@@ -83,8 +85,7 @@ def import_run(
         for number, (transcript, case, instance) in enumerate(
             zip(transcripts, cases, instances, strict=True)
         ):
-            record = _record(transcript, case, config)
-            record.tally.instance = instance
+            record = _record(transcript, case, instance, config)
             EpisodeRecorder(sink, run, number, 0, Record()).save_whole(record)
         return sink.rows
 
@@ -95,7 +96,7 @@ def import_run(
 def _cases(transcripts: Sequence[Transcript]) -> list[CaseInfo]:
     # With an id, the first message is left out, since a simulated user words it anew each time.
     keys = numbered_keys(
-        content_key([_asked(one.turns) if one.case_id is None else str(one.case_id), one.expected_calls])
+        content_key([_asked(one) if one.case_id is None else str(one.case_id), one.expected_calls])
         for one in transcripts
     )
     return [
@@ -104,40 +105,31 @@ def _cases(transcripts: Sequence[Transcript]) -> list[CaseInfo]:
     ]
 
 
-def _asked(turns: Sequence[Turn]) -> list[str]:
-    return [*_opening_texts(turns), *(one.digest for one in _opening_attachments(turns))]
+def _asked(transcript: Transcript) -> list[str]:
+    opening = _opening(transcript, None)
+    return [opening.instructions, opening.text, *(attachment.digest for attachment in opening.attachments)]
 
 
-def _opening_attachments(turns: Sequence[Turn]) -> tuple[Attachment, ...]:
-    return heard_attachments((), list(takewhile(lambda turn: turn.message.role != "assistant", turns)))
+def _opening(transcript: Transcript, case: CaseInfo | None) -> Opening:
+    return opened_by(Opening("", "", 0.0, case), [turn.message for turn in transcript.opening])
 
 
-def _opening_texts(turns: Sequence[Turn]) -> tuple[str, str]:
-    """What the system and what the user said before the first step."""
-    first = list(takewhile(lambda message: message.role != "assistant", (turn.message for turn in turns)))
-    system, user = ("\n\n".join(one.text for one in first if one.role == role) for role in ("system", "user"))
-    return system, user
-
-
-def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record:
-    turns, record = transcript.turns, Record(scores=transcript.scores)
-    rule = config.result_rule.for_case(case)
-    past, tally, messages = record.past, record.tally, tuple(turn.message for turn in turns)
-    past.opening = Opening(*_opening_texts(turns), 0.0, case, _opening_attachments(turns))
-    places = [place for place, message in enumerate(messages) if message.role == "assistant"]
-    names = [call.name for place in places for call in messages[place].tool_calls]
+def _record(transcript: Transcript, case: CaseInfo, instance: int, config: RunConfig) -> Record:
+    record, rule = Record(scores=transcript.scores), config.result_rule.for_case(case)
+    past, tally = record.past, record.tally
+    past.opening, tally.instance = _opening(transcript, case), instance
+    names = [call.name for turn, _ in transcript.steps for call in turn.message.tool_calls]
     given = iter(transcript.calls if [call["name"] for call in transcript.calls] == names else ())
     guards: dict[str, Guard] = {}
     repeats: Counter[str] = Counter()
     calls: list[Call] = []
-    for number, (place, end) in enumerate(pairwise([*places, len(turns)]), 1):
-        turn = turns[place]
-        step = _step(number, turn, turns[place + 1 : end], given, rule)
+    for number, (turn, following) in enumerate(transcript.steps, 1):
+        step = _step(number, turn, following, given, rule)
         step.calls = tuple(_with_defaults(call, case, transcript.schemas) for call in step.calls)
         tally.chances += step.actor in guards
         guard = guards.setdefault(step.actor, Guard(config.may_repeat, config.theta))
         # A reply that nothing follows has no result to compare.
-        if step.action is not None and end > place + 1:
+        if step.action is not None and following:
             attempts = attempts_in(step.action, step.calls, step.observation, step.attachments)
             repeats[step.actor] += guard.record(attempts, number)
         step.repeats, tally.repeats = repeats[step.actor], repeats.total()
@@ -148,13 +140,24 @@ def _record(transcript: Transcript, case: CaseInfo, config: RunConfig) -> Record
         if _is_share(turn.figures.get("progress")):
             step.progress = turn.figures["progress"]
         past.steps.append(step)
-        past.entries[step.actor, number] = _entry(step, turn, messages[:place])
-    if closing := messages[places[-1] + 1 :] if places else messages:
-        tally.details.extras[CLOSING] = [
-            [one.role, one.text, one.tool_call_id, *one.attachments] for one in closing
-        ]
+    if transcript.answer and past.steps and not past.steps[-1].calls:
+        past.steps[-1].action = transcript.answer
     _end(record, transcript, case)
+    _add_model_calls(record, transcript)
     return record
+
+
+def _add_model_calls(record: Record, transcript: Transcript) -> None:
+    """The messages decide. An export's list of calls is left out if they have been edited since."""
+    for entries in transcript.readings:
+        record.past.entries = {entry.key: entry for entry in entries if entry.answer}
+        record.past.unanswered = {entry.key: entry for entry in entries if not entry.answer}
+        if entries is transcript.readings[-1]:
+            return
+        if [line.message for line in Conversations(record).dialogue()] == [
+            turn.message for turn in transcript.turns
+        ]:
+            return
 
 
 def _with_defaults(call: Call, case: CaseInfo, schemas: Mapping[str, Any]) -> Call:
@@ -190,7 +193,11 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
     tally.best_progress = max([tally.progress, *(step.progress for step in steps)])
     tally.steps, tally.invalid = len(steps), sum(not step.valid for step in steps)
     tally.error, tally.started, tally.seconds = transcript.error, transcript.started, transcript.seconds
-    tally.measured = bool(case.expected_calls)
+    # An export that lists its model calls is recent enough to give progress only where it was measured.
+    is_stated = len(transcript.readings) > 1 and any(
+        turn.figures.get("progress") is not None for turn, _ in transcript.steps
+    )
+    tally.measured = is_stated or bool(case.expected_calls)
     if transcript.finding and transcript.finding["cause"] != "unknown":
         tally.details.finding = transcript.finding
     # A reward that is only the change in progress is not kept, so that it follows a corrected score.
@@ -221,27 +228,10 @@ def _step(
     valid = figures.get("valid")
     if valid is None:
         valid = bool(action) and all(call.error is None for call in calls)
-    actor = re.sub("[/#>]", "_", clean(turn.actor or SOLE_ACTOR))
+    actor = turn.actor or SOLE_ACTOR
     step = Step(
         number, actor, thought or None, action or None, observation, valid, 0.0, 0, calls=tuple(calls)
     )
     step.reward, step.time = figures.get("reward"), figures.get("time")
     step.attachments = heard_attachments(calls, following)
     return step
-
-
-def _entry(step: Step, turn: Turn, before: tuple[Message, ...]) -> Entry:
-    figures = turn.figures
-    tokens = [figures.get("input_tokens"), figures.get("output_tokens")]
-    usage = Usage(*(int(count or 0) for count in tokens))
-    finish: Finish = "tool_calls" if step.calls else "stop"
-    reply = Reply(turn.message, usage, finish, turn.reasoning, figures.get("cost"))
-    entry = Entry(
-        step.actor, step.number, step.number, MODEL, Request(before), reply, figures.get("model_seconds")
-    )
-    entry.started, entry.model, entry.metered = (
-        figures.get("model_started"),
-        figures.get("model"),
-        None not in tokens,
-    )
-    return entry

@@ -129,7 +129,11 @@ def rubric(text: str) -> Function:
     call = TypedCall[bool](bool)
 
     async def score(episode: Episode, context: Context) -> Score:
-        prompt = template.format(conversation=to_json(episode.messages), rubric=_filled(text, episode.case))
+        messages = episode.messages
+        # A program's answer need not be its model's words.
+        if episode.answer and not any(episode.answer in (message["content"] or "") for message in messages):
+            messages = [*messages, {"role": "assistant", "content": episode.answer}]
+        prompt = template.format(conversation=to_json(messages), rubric=_filled(text, episode.case))
         verdict = await call.judge(context, prompt, None)
         return Score(bool(verdict.conclusion), verdict.analysis)
 

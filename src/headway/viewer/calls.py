@@ -5,51 +5,47 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any
 
+from headway.analysis.conversations import Conversations, ModelCall, model_entries
 from headway.core.attachments import described
 from headway.core.cases import ExpectedCall
-from headway.core.journal import MODEL, SCORE_BRANCH, Entry
-from headway.core.messages import Message
-from headway.core.records import Call, Opening
+from headway.core.journal import MODEL, Entry
+from headway.core.messages import Message, Reply
+from headway.core.records import Call
 from headway.core.text import to_json
-from headway.core.unanswered import shown_message, tools_in
 from headway.scoring.expected import Mismatch, faults_of, met_calls
 from headway.store.episodes import Record
 from headway.store.totals import party_of
-
-
-def opening_of(record: Record) -> Opening | None:
-    """A recorded command is told nothing by its task, so its first request stands in."""
-    opening = record.past.opening
-    asked = [one.request for one in record.past.entries.values() if one.kind == MODEL]
-    first = next((one for one in asked if one.envelope and one.envelope.is_generation), None)
-    if opening is None or opening.text or opening.instructions or first is None:
-        return opening
-    system, user = (
-        "\n\n".join(one.text for one in first.messages if one.role == role) for role in ("system", "user")
-    )
-    attachments = tuple(one for message in first.messages for one in message.attachments)
-    return replace(opening, instructions=system, text=user, attachments=attachments)
+from headway.viewer.conversations import heading_of, shown_message
+from headway.wire.tool_definitions import tools_in
 
 
 def model_calls(record: Record) -> dict[str, Any]:
     """Each message once. A call names the earlier call that it goes on from, and what it adds."""
     numbers: dict[Message, int] = {}
     toolsets: dict[str, tuple[int, list[dict[str, Any]]]] = {}
-    latest: dict[str, tuple[int, tuple[Message, ...]]] = {}
+    conversations, places = Conversations(record), dict[ModelCall | None, int]()
     calls: list[dict[str, Any]] = []
-    for entry in (*record.past.entries.values(), *record.scoring.values()):
-        if entry.kind == MODEL:
-            asked, (place, before) = entry.request.messages, latest.get(entry.branch, (None, ()))
-            kept = len(before) if asked[: len(before)] == before else 0
-            added = [numbers.setdefault(message, len(numbers)) for message in asked[kept:]]
-            latest[entry.branch] = len(calls), asked
-            tools = tools_in(entry.request)
-            toolset, _ = toolsets.setdefault(to_json(tools), (len(toolsets), tools))
-            if entry.branch.startswith(SCORE_BRANCH):
-                entry = replace(entry, step=len(record.past.steps) + bool(record.tally.error))
-            calls.append(
-                _model_call(entry) | {"after": place if kept else None, "adds": added, "tools": toolset}
-            )
+    last_turn = len(record.past.steps) + bool(record.tally.error)
+    judged = [replace(entry, step=last_turn) for entry in record.scoring.values() if entry.kind == MODEL]
+    for entry in (*model_entries(record), *judged):
+        if not (entry.answer or entry.error):  # The end of a log was sent to no model.
+            continue
+        asked, call = entry.request.messages, conversations.call_of(entry)
+        earlier = call.continues if call else None
+        before = earlier.entry.request.messages if earlier and earlier in places else ()
+        kept = len(before) if asked[: len(before)] == before else 0
+        tools = tools_in(entry.request)
+        toolset, _ = toolsets.setdefault(to_json(tools), (len(toolsets), tools))
+        places[call] = len(calls)
+        calls.append(
+            {
+                **_model_call(entry),
+                "heading": call and heading_of(conversations, call.conversation),
+                "after": places[earlier] if kept else None,
+                "adds": [numbers.setdefault(message, len(numbers)) for message in asked[kept:]],
+                "tools": toolset,
+            }
+        )
     return {
         "messages": list(map(shown_message, numbers)),
         "toolsets": [tools for _, tools in toolsets.values()],
@@ -58,13 +54,13 @@ def model_calls(record: Record) -> dict[str, Any]:
 
 
 def _model_call(entry: Entry) -> dict[str, Any]:
-    reply, envelope = entry.answer, entry.request.envelope
+    reply = entry.answer or Reply(Message("assistant", ""), finish="rejected", error=entry.error or "")
+    envelope = entry.request.envelope
     return {
         **{name: getattr(entry, name) for name in ("step", "branch", "model", "started", "seconds")},
         "reply": shown_message(reply.message),
-        **{name: getattr(reply, name) for name in ("finish", "cost", "reused")},
-        "reasoning": reply.reasoning or reply.error,
-        "tokens": [reply.usage.input, reply.usage.output] if entry.metered else None,
+        **{name: getattr(reply, name) for name in ("reasoning", "finish", "error", "cost", "reused")},
+        "tokens": [reply.usage.input, reply.usage.output] if entry.answer and entry.metered else None,
         "party": party_of(entry.branch),
         "path": envelope.kind if envelope and not envelope.is_generation else None,
     }

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from headway.analysis.conversations import answer_of, opening_of
 from headway.analysis.diagnosis import Finding, diagnose
-from headway.analysis.messages import answer_of
 from headway.core.text import to_json
 from headway.files.row import column_key
 from headway.store import totals
@@ -14,7 +14,6 @@ from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.qa.dataset import USUAL_COLUMNS
-from headway.viewer.calls import opening_of
 
 LONGEST_CELL = 2_000
 # A page ends at whichever comes first. The first is short, since it is waited for.

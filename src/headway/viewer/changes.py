@@ -13,10 +13,10 @@ from headway.analysis.episodes import agents_calls
 from headway.analysis.labels import short_name
 from headway.analysis.pairing import Instance, Pairing, marking_version
 from headway.core.text import to_json
-from headway.core.unanswered import tools_in
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
 from headway.store.totals import episodes_from, models_asked
+from headway.wire.tool_definitions import tools_in
 
 # What changes no result, what names this machine, and what is shown in another place.
 _LEFT_OUT = (

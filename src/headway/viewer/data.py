@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from headway.analysis import comparison, figures, reviews, searches
+from headway.analysis.conversations import Conversations, heard_after, opening_of
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.labels import is_nested, left_out_label, model_label, names_of, short_name
 from headway.analysis.overview import VERSION, overview
@@ -26,6 +27,7 @@ from headway.store.runs import RunRow, Store
 from headway.store.schema import DEFAULT_PATH
 from headway.tasks.command import NAME as COMMAND
 from headway.viewer import calls, cases, changes
+from headway.viewer.conversations import Beside, heading_of
 
 STEPS_A_PAGE = 500
 # With more steps than this and no kept overview, a run's page is drawn before its steps are read.
@@ -108,8 +110,10 @@ class Data:
 
     def episode(self, run: int, episode: int, page: int) -> dict[str, Any]:
         row = self._store.find(run)
-        record = self._store.record(row.id, episode, with_calls=row.config.task == COMMAND)
-        past, tally, opening = record.past, record.tally, calls.opening_of(record)
+        record = self._store.record(row.id, episode)
+        past, tally, opening = record.past, record.tally, opening_of(record)
+        conversations = Conversations(record)
+        beside = Beside(record, conversations, opening)
         first = row.config.parent["episode"] if row.config.parent else 0
         last = first + row.config.episodes - 1
         # A Driver may choose its instances, and then its episodes' numbers have gaps.
@@ -124,8 +128,12 @@ class Data:
             if step.branch:
                 nested.append(shown)
             else:
+                reply = conversations.replies.get(step.number)
+                shown["heading"] = reply and heading_of(conversations, reply.conversation)
+                shown["before"], shown["edits"] = beside.before[step.number], beside.edits[step.number]
                 steps.append(shown | {"nested": nested})
                 nested = []
+        last_calls = beside.before[len(past.steps) + 1]
         finding, app = diagnose(record, row.config), app_of(row.config.task)
         return {
             **_names(row),
@@ -141,11 +149,12 @@ class Data:
             "case": record.case and record.case.id,
             "scores": {name: asdict(score) for name, score in record.scores.items()},
             "length": len(past.steps),
-            "has_last_turn": bool(tally.error or tally.details.refused)
+            "last_calls": last_calls,
+            "has_last_turn": bool(tally.error or tally.details.refused or last_calls)
             or totals.has_call_after(self._store, row.id, episode, len(past.steps)),
             "live": tally.outcome is None and is_live(self._store.path, row.id),
             "expected_calls": calls.expected_against_made(record),
-            "partner": _partner(row, record),
+            "partner": _partner(row, record, conversations),
             "parent": row.config.parent,
             "forks": [one for one in self._forks(row) if one["episode"] == episode],
             "finding": finding and {"label": finding.label, **finding.summary()},
@@ -205,7 +214,10 @@ def _described(row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
 
 def _step(step: Step, repeat: bool) -> dict[str, Any]:
     names = ("number", "actor", "thought", "action", "observation", "valid", "progress", "branch")
+    heard = heard_after(step) if step.calls else None
     return {name: getattr(step, name) for name in names} | {
+        # What came with its tools' results.
+        "heard": heard and heard.text,
         "repeat": repeat,
         "notes": shown_notes(step),
         "calls": list(map(calls.tool_call, step.calls)),
@@ -213,7 +225,7 @@ def _step(step: Step, repeat: bool) -> dict[str, Any]:
     }
 
 
-def _partner(row: RunRow, record: Record) -> str | None:
+def _partner(row: RunRow, record: Record, conversations: Conversations) -> str | None:
     """Who answers the agent, in an episode that reads as a conversation."""
     cells = record.case.row if record.case else {}
     if row.is_imported or row.config.task == COMMAND:
@@ -222,8 +234,7 @@ def _partner(row: RunRow, record: Record) -> str | None:
         return "simulated user"
     if cells.get("user_script"):
         return "scripted user"
-    is_recorded = any(step.details.conversation is not None for step in record.past.steps[:1])
-    return "task" if record.case or record.calls or is_recorded else None
+    return "task" if record.case or record.calls or conversations.main else None
 
 
 def _scene_before(steps: list[Step]) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from headway.agents.keywords import STOP
+from headway.analysis.conversations import Conversations
 from headway.analysis.diagnosis import diagnose
 from headway.core.config import RunConfig
 from headway.core.records import Step
@@ -27,7 +28,7 @@ def final_answer(record: Record) -> str:
 def worked_example(record: Record, style: Style, is_brief: bool) -> str:
     """Without its invalid steps. A brief one has no thoughts, and the bare answer."""
     assert record.past.opening is not None
-    steps = [step for step in record.past.steps if step.valid and step.action]
+    steps = [step for step in Conversations(record).main_steps if step.valid and step.action]
     lines = [record.past.opening.text]
     for step in steps:
         is_last = step is steps[-1] and not step.calls
@@ -39,7 +40,7 @@ def worked_example(record: Record, style: Style, is_brief: bool) -> str:
 
 
 def account(record: Record, config: RunConfig) -> dict[str, str]:
-    opening, steps = record.past.opening, record.past.steps
+    opening, steps = record.past.opening, Conversations(record).main_steps
     shown = steps if len(steps) <= _STEPS_TOLD else [*steps[: _STEPS_TOLD // 2], *steps[-_STEPS_TOLD // 2 :]]
     told = [
         f"Step {step.number}: {_cut(step.action or step.thought or '')}\nResult: {_cut(step.observation)}"

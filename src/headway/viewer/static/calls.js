@@ -1,26 +1,24 @@
 // The exact prompts and raw replies of a step.
 
-// `unanswered` is a request of this step that got no reply.
-function callsOfStep({ messages, toolsets, calls }, step, unanswered) {
+function callsOfStep({ messages, toolsets, calls }, step) {
   const prompt = (call) => {
     const chain = [];
     for (let one = call; one; one = calls[one.after]) chain.unshift(one.adds);
     return chain.flat().map((number) => messages[number]);
   };
   const own = calls.filter((call) => Math.max(call.step, 1) === step);
-  if (!own.length && !unanswered) return h("p.empty", {}, "No model's reply is on record for this step.");
-  const answered = own.map((call) => {
+  if (!own.length) return h("p.empty", {}, "No model's reply is on record for this step.");
+  return own.map((call) => {
     const facts = [call.model, call.path, call.tokens && `${whole(call.tokens[0])} in · ${whole(call.tokens[1])} out`, call.seconds != null && duration(call.seconds), call.cost > 0 && dollars(call.cost), !["stop", "tool_calls"].includes(call.finish) && spaced(call.finish)];
     return h(
       "div.call",
       {},
-      h("p.dim", {}, [call.party !== "agent" ? `the ${PARTIES[call.party]}` : own.length > 1 && (call.branch || "the task"), ...facts].filter(Boolean).join(" · ")),
+      h("p.dim", {}, [call.party !== "agent" ? `the ${PARTIES[call.party]}` : call.heading ?? (own.length > 1 && (call.branch || "the task")), ...facts].filter(Boolean).join(" · ")),
       request(prompt(call), toolsets[call.tools]),
       call.reasoning && message({ role: "reasoning", text: call.reasoning, calls: [] }),
-      message(call.reply, "raw reply"),
+      call.error ? h("p", {}, badge("no reply", "error"), " This request failed: ", said(call.error)) : message(call.reply, "raw reply"),
     );
   });
-  return [answered, unanswered && h("div.call", {}, h("p", {}, badge("no reply", "error"), " This request failed."), request(listOf(unanswered.messages), listOf(unanswered.tools)))];
 }
 
 function request(asked, tools) {

@@ -111,10 +111,9 @@ async function episodeView(view, run, number) {
 
   function drawDetails() {
     // A live episode's updates must not fold up a prompt that is being read.
-    const unanswered = current > episode.length && episode.ending.unanswered;
-    const wanted = JSON.stringify([current, episode.turns > 0, Boolean(unanswered), calls?.calls.filter((call) => call.step === current).length]);
+    const wanted = JSON.stringify([current, episode.turns > 0, calls?.calls.filter((call) => call.step === current).length]);
     if (drawn === (drawn = wanted)) return;
-    const asked = calls ? callsOfStep(calls, current, unanswered) : h("p.empty", {}, "Loading…");
+    const asked = calls ? callsOfStep(calls, current) : h("p.empty", {}, "Loading…");
     fill(details, episode.turns > 0 && [card("Prompt and reply", `step ${current}`, asked), episode.fork && current <= episode.length && forkCommand(episode, current)]);
   }
 

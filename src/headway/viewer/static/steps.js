@@ -40,8 +40,10 @@ function move(step, episode, remark) {
     isSpeech && speech("agent", step.action),
     nestedSteps(listOf(step.nested), episode),
     calls.map((call, place) => toolCall(call, wrongArguments(episode, step, call, place))),
+    listOf(step.edits).length > 0 && h("div.nested", {}, h("span.label", {}, "put into the history"), sentLines({ messages: step.edits })),
     typeof notes.user?.said === "string" && episode.partner && speech(episode.partner, `${notes.user.said} (${spaced(notes.user.ending)})`.trim()),
     step.observation && !calls.length && (isSpeech ? speech(isVerdict ? "task" : episode.partner, step.observation) : h("p.observation", {}, step.observation)),
+    step.heard && speech(episode.partner ?? "task", step.heard),
     attachments(step.attachments),
     notes.warning && h("p.warning", {}, asText(notes.warning)),
     marked && markLines(notes.mark),
@@ -62,17 +64,31 @@ function nestedSteps(steps, episode) {
   return drawn.length > 0 && h("div.nested", {}, drawn);
 }
 
-// A program's other conversations, such as those of its sub-agents, are set in from its first.
-function inConversation(step, episode, body) {
-  const number = step.notes.conversation;
-  return Number.isInteger(number) && number > episode.firstConversation ? h("div.nested", {}, h("span.label", {}, `conversation ${number}`), h("div.body", {}, body)) : body;
+// A program's other conversations, such as those of its sub-agents, are set in from its main one.
+const inConversation = (heading, body) => (heading ? h("div.nested", {}, h("span.label", {}, heading), h("div.body", {}, body)) : body);
+
+// What a call sent that no step shows, such as a conversation's first messages or a summary, and why it failed.
+function sentLines({ messages, error }) {
+  const line = ({ role, text, calls, attachments: attached }) => [
+    role === "user" ? text && speech("user", text) : h("div.note", {}, h("b", {}, role === "assistant" ? "earlier reply" : role), " ", folded([text, ...calls].filter(Boolean).join("\n"), "span")),
+    attachments(attached),
+  ];
+  return [messages.map(line), error && h("p.warning", {}, "This request failed: ", said(error))];
+}
+
+const sentCalls = (calls) => calls.map((call) => inConversation(call.heading, sentLines(call)));
+
+// What was sent in the step's own conversation goes under the same heading.
+function withSent(step, body) {
+  const [own, others] = [true, false].map((wanted) => listOf(step.before).filter((call) => (call.heading === step.heading) === wanted));
+  return [sentCalls(others), inConversation(step.heading, [own.map(sentLines), body])];
 }
 
 // The turn in which an episode got stuck or met an error, and which never became a step.
 function lastTurnItem(episode, pick, side = 0) {
   const number = episode.length + 1;
   const { ending } = episode;
-  const body = [refusals(ending), errorLine(episode) || h("p.dim", {}, `It ended in this turn: ${spaced(episode.outcome ?? "unfinished")}.`), noteLines(ending, (name) => !["stderr", "warning"].includes(name))];
+  const body = [sentCalls(episode.last_calls), refusals(ending), errorLine(episode) || h("p.dim", {}, `It ended in this turn: ${spaced(episode.outcome ?? "unfinished")}.`), noteLines(ending, (name) => !["stderr", "warning"].includes(name))];
   return h("li.step.last", { "data-step": number, onclick: () => pick(number) }, stepNumber(number, side), h("div.body", {}, body));
 }
 
@@ -107,7 +123,7 @@ function reviewLine(remark) {
 // In a conversation, progress may be measured only at the end.
 function stepItem(step, episode, remark, pick, side = 0) {
   const bar = episode.kind === "task" && episode.has_progress && (!episode.partner || step.progress > 0) && h("span.gain", { title: "Progress" }, percent(step.progress), h("i", { style: { "--share": percent(step.progress) } }));
-  return h("li.step", { "data-step": step.number, onclick: () => pick(step.number) }, stepNumber(step.number, side), h("div.body", {}, inConversation(step, episode, stepBody(step, episode, remark))), bar);
+  return h("li.step", { "data-step": step.number, onclick: () => pick(step.number) }, stepNumber(step.number, side), h("div.body", {}, withSent(step, stepBody(step, episode, remark))), bar);
 }
 
 function sceneAfter(episode, number) {
@@ -132,14 +148,12 @@ async function loadEpisode(run, number, step) {
   if (page > 0) page = Math.min(page, pageOf((await api(`${at}/pages/0`)).length));
   const episode = await api(`${at}/pages/${page}`);
   const actors = Object.keys((episode.earlier[0] ?? episode.steps[0])?.notes.level?.start ?? {});
-  const conversations = episode.steps.map((one) => one.notes.conversation).filter((one) => one > 0);
   const turns = episode.length + Number(episode.has_last_turn);
   return {
     ...episode,
     at,
     turns,
     actors: actors.length ? actors : [...new Set(episode.steps.map((one) => one.actor))],
-    firstConversation: Math.min(...conversations),
     holds: (wanted) => pageOf(Math.min(wanted, episode.length)) === page,
   };
 }

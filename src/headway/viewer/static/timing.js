@@ -2,12 +2,11 @@
 
 const PARTIES = { agent: "model", user: "simulated user", scorers: "judge" };
 
-function timedCalls({ steps, holds: isShown, firstConversation }, modelCalls) {
-  const isOther = (conversation) => Number(conversation) > firstConversation;
-  const tools = steps.flatMap((step) => [...listOf(step.nested), step].flatMap((one) => one.calls.map((call) => ({ ...call, step: step.number, kind: "tool", label: call.name, isNested: Boolean(one.branch) || isOther(one.notes.conversation) }))));
+function timedCalls({ steps, holds: isShown }, modelCalls) {
+  const tools = steps.flatMap((step) => [...listOf(step.nested), step].flatMap((one) => one.calls.map((call) => ({ ...call, step: step.number, kind: "tool", label: call.name, isNested: Boolean(one.branch || one.heading) }))));
   const models = modelCalls.filter((call) => isShown(Math.max(call.step, 1)))
     // A judge has a clock of its own.
-    .map((call) => ({ ...call, started: call.party === "scorers" ? null : call.started, step: Math.max(call.step, 1), kind: call.party, label: call.path ?? PARTIES[call.party], isNested: call.branch.includes(">") || isOther(/\/conversation(\d+)$/.exec(call.branch)?.[1]) }));
+    .map((call) => ({ ...call, started: call.party === "scorers" ? null : call.started, step: Math.max(call.step, 1), kind: call.party, label: call.path ?? PARTIES[call.party], isNested: call.branch.includes(">") || Boolean(call.heading), failed: Boolean(call.error) }));
   const all = [...models, ...tools];
   const isTimed = all.every((one) => one.started != null || one.kind === "scorers");
   const isJudge = (call) => call.kind === "scorers";

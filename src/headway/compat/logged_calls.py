@@ -1,0 +1,167 @@
+"""The model calls behind a transcript, as entries of a journal."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from headway.analysis.messages import attachments_in
+from headway.compat.imported_fields import Amount, Fields, Text
+from headway.core.errors import UsageError
+from headway.core.journal import MODEL, Entry
+from headway.core.messages import Finish, Message, Reply, Request, Usage
+from headway.core.task_info import SOLE_ACTOR
+from headway.core.tree import Link
+from headway.wire.incoming import Turn, read_turns
+
+_FAILED = ("rejected", "overflow")
+_MOST = 2**31
+Count = Annotated[int, Field(ge=0, lt=_MOST)]
+
+
+class CallFigures(Fields):
+    model: Text = None
+    model_started: Amount = None
+    model_seconds: Amount = None
+    input_tokens: Amount = None
+    output_tokens: Amount = None
+    cost: Amount = None
+
+
+class ExportedCall(CallFigures):
+    conversation: Count | None = None
+    branch: str
+    step: Count
+    # How many messages it adds to its conversation, with any reply.
+    messages: Count = 0
+    finish: Finish | None = None
+    error: Text = None
+
+
+class _Place(Fields):
+    conversation: Count
+    message: int
+    index: Count = 0
+
+
+class ExportedConversation(Fields):
+    number: Count
+    in_messages: bool
+    continues: _Place | None = None
+    tool_call: _Place | None = None
+    messages: list[dict[str, Any]]
+
+
+def conversation_of(turn: Turn) -> int:
+    """Headway's export names a message's conversation if there are several."""
+    number = turn.items[-1].get("conversation") if turn.items else None
+    return number if type(number) is int and 0 < number < _MOST else 1
+
+
+def is_step(turn: Turn) -> bool:
+    return turn.message.role == "assistant" and turn.items[0].get("is_step") is not False
+
+
+def entries_of_messages(turns: Sequence[Turn]) -> list[Entry]:
+    """Each step was asked for with all before it. What follows the last is a request with no answer."""
+    entries: list[Entry] = []
+    latest: dict[int, Entry] = {}
+    waiting: dict[int, list[Message]] = defaultdict(list)
+
+    def add(number: int, reply: Turn | None, step: int) -> None:
+        figures = CallFigures.model_validate(reply.figures if reply else {}).model_dump()
+        finish: Finish = "tool_calls" if reply and reply.message.tool_calls else "stop"
+        branch = (reply and reply.actor) or SOLE_ACTOR
+        call = ExportedCall(
+            conversation=number, branch=branch, step=step, finish=finish if reply else None, **figures
+        )
+        latest[number] = _entry(call, len(entries) + 1, latest.get(number), waiting.pop(number, []), reply)
+        entries.append(latest[number])
+
+    for turn in turns:
+        if is_step(turn):
+            add(conversation_of(turn), turn, len(entries) + 1)
+        else:
+            waiting[conversation_of(turn)].append(turn.message)
+    steps = len(entries)
+    for number in list(waiting):
+        add(number, None, steps + 1)
+    return entries
+
+
+def entries_of_export(
+    calls: Sequence[ExportedCall], conversations: Sequence[ExportedConversation], messages: list[Any]
+) -> list[Entry]:
+    """`messages` are the episode's own, which have the data of most attachments."""
+    _restore_data([*messages, *(message for own in conversations for message in own.messages)])
+    by_number = {conversation.number: conversation for conversation in conversations}
+    entries: list[Entry] = []
+    taken: dict[int, int] = defaultdict(int)
+    latest: dict[int, Entry] = {}
+    # By a conversation and the place of a message in it: the call that ends there.
+    ending_at: dict[tuple[int, int], Entry] = {}
+
+    def named(place: _Place | None) -> Entry | None:
+        return ending_at.get((place.conversation, place.message)) if place else None
+
+    for call in calls:
+        if call.conversation is None:  # Such as one for embeddings, which counts only in the figures.
+            entries.append(_entry(call, len(entries), None, [], None))
+            continue
+        conversation, start = by_number.get(call.conversation), taken[call.conversation]
+        if conversation is None or start + call.messages > len(conversation.messages):
+            raise UsageError(f"Its model_calls need more of conversation {call.conversation} than it has.")
+        turns = read_turns(conversation.messages[start : start + call.messages]) if call.messages else []
+        reply = turns.pop() if turns and call.finish not in (None, *_FAILED) else None
+        earlier = latest.get(conversation.number) or named(conversation.continues)
+        entry = _entry(call, len(entries), earlier, [turn.message for turn in turns], reply)
+        if not conversation.in_messages:
+            entry.speaker = f"{call.branch}/prompts"
+        if not start and conversation.tool_call and (caller := named(conversation.tool_call)) and entry.link:
+            entry.link = entry.link._replace(during=(caller.key, conversation.tool_call.index))
+        taken[conversation.number], latest[conversation.number] = start + call.messages, entry
+        ending_at.setdefault((conversation.number, start + call.messages - 1), entry)
+        entries.append(entry)
+    return entries
+
+
+def _restore_data(messages: list[Any]) -> None:
+    attachments = list(attachments_in(messages))
+    data = {
+        str(attachment.get("digest")): attachment["data"]
+        for attachment in attachments
+        if "data" in attachment
+    }
+    for attachment in attachments:
+        if str(attachment.get("digest")) in data:
+            attachment["data"] = data[str(attachment.get("digest"))]
+
+
+def _entry(
+    call: ExportedCall, number: int, earlier: Entry | None, added: list[Message], reply: Turn | None
+) -> Entry:
+    """A log does not say what was cut from a request, so that has all that went before."""
+    before: tuple[Message, ...] = earlier.request.messages if earlier else ()
+    if earlier and earlier.answer and earlier.answer.finish not in _FAILED:
+        before += (earlier.answer.message,)
+    entry = Entry(call.branch, number, call.step, MODEL, Request((*before, *added)), None, call.model_seconds)
+    entry.started, entry.model = call.model_started, call.model
+    entry.metered = call.input_tokens is not None and call.output_tokens is not None
+    if call.finish is None:
+        entry.error = call.error
+    else:
+        usage = Usage(int(call.input_tokens or 0), int(call.output_tokens or 0))
+        turn = reply or Turn(Message("assistant", ""))
+        entry.answer = Reply(
+            turn.message, usage, call.finish, turn.reasoning, call.cost, error=call.error or ""
+        )
+    if call.conversation is not None:
+        places = range(len(before), len(before) + len(added))
+        entry.speaker, entry.link = (
+            SOLE_ACTOR,
+            Link(call.conversation, earlier.key if earlier else None, places),
+        )
+    return entry

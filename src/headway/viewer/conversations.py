@@ -1,0 +1,74 @@
+"""The messages of a program or a log that the opening and the steps do not show by themselves."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from headway.analysis.conversations import Conversation, Conversations, Line, ModelCall
+from headway.analysis.messages import tool_call_of
+from headway.core.attachments import described
+from headway.core.messages import Message
+from headway.core.records import Opening, Step, briefing
+from headway.store.episodes import Record
+
+
+def shown_message(message: Message) -> dict[str, Any]:
+    calls = [f"{call.name}({call.arguments})" for call in message.tool_calls]
+    attached = {"attachments": list(map(described, message.attachments))} if message.attachments else {}
+    return {"role": message.role, "text": message.text, "calls": calls, **attached}
+
+
+def heading_of(conversations: Conversations, conversation: Conversation) -> str | None:
+    """The main conversation needs none, and nor do Headway's own prompts."""
+    if conversation is conversations.main or not conversation.is_verbatim:
+        return None
+    heading, earlier = f"conversation {conversation.number}", conversation.calls[0].continues
+    if tool_call := tool_call_of(conversation):
+        return f"{heading}, during {tool_call['name']} of step {tool_call['step']}"
+    return f"{heading}, going on from step {earlier.step}" if earlier else heading
+
+
+class Beside:
+    """By the number of a step. Calls after the last step make a turn of their own."""
+
+    def __init__(self, record: Record, conversations: Conversations, opening: Opening | None) -> None:
+        # The calls that sent more than the step before shows, or that failed.
+        self.before: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        # What the next request had put into the history, such as a summary.
+        self.edits: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        told = briefing(opening.instructions, opening.text) if opening else ""
+        in_opening = {line for line in conversations.first_lines if line.message.text.strip() in told}
+        for call in conversations.verbatim_calls:
+            asked, step = call.lines[: len(call.node.added)], _answered_by(call)
+            heard = [line for line in asked if step and _is_in(step, line.message)]
+            if step and heard:
+                ahead, asked = asked[: asked.index(heard[-1])], asked[asked.index(heard[-1]) + 1 :]
+                self.edits[step.number] += [
+                    shown_message(line.message) for line in ahead if line not in heard
+                ]
+            lines = [line for line in asked if line not in in_opening] + _other_reply(record, call)
+            if lines or call.error:
+                self.before[min(call.step, len(record.past.steps) + 1)].append(
+                    {
+                        "heading": heading_of(conversations, call.conversation),
+                        "messages": [shown_message(line.message) for line in lines],
+                        "error": call.error,
+                    }
+                )
+
+
+def _answered_by(call: ModelCall) -> Step | None:
+    earlier = call.last_answered
+    return earlier.lines[-1].step if earlier and earlier.conversation is call.conversation else None
+
+
+def _is_in(step: Step, message: Message) -> bool:
+    return message.role != "assistant" and message.text in step.observation
+
+
+def _other_reply(record: Record, call: ModelCall) -> list[Line]:
+    """Give its reply, unless that is shown as a step or among the guard's refusals."""
+    steps = record.past.steps
+    details = steps[call.step - 1].details if call.step <= len(steps) else record.tally.details
+    return [] if details.refused else [line for line in call.lines[len(call.node.added) :] if not line.step]
