@@ -10,7 +10,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from headway.core.attachments import Attachment
-from headway.core.records import Call
+from headway.core.details import Details, Refusal
+from headway.core.options import GuardMode
+from headway.core.records import Call, Decision
 from headway.core.sandbox import TIMES
 from headway.core.text import excerpt
 
@@ -42,6 +44,15 @@ class Attempt(NamedTuple):
     result: str
 
 
+class Ruling(NamedTuple):
+    """What the guard does about a step that is stuck. The agent is told the `notice`."""
+
+    notice: str
+    is_refused: bool = False
+    # It has been refused so often that the episode ends.
+    is_stuck: bool = False
+
+
 def actions_in(action: str, calls: int) -> list[str]:
     """Split a step's action into its calls, which have a line each."""
     lines = action.split("\n")
@@ -66,18 +77,6 @@ def without_noise(text: str) -> str:
     return _NOISE.sub("", text).strip() or text
 
 
-def warning(objection: str) -> str:
-    return f"You are going in circles. {objection}"
-
-
-def advice(objection: str) -> str:
-    return f"{warning(objection)}\nTry something different."
-
-
-def refusal(objection: str) -> str:
-    return f"Refused. {objection}\nChoose a different action."
-
-
 class Guard:
     """Follows one actor, or one conversation of a program.
 
@@ -86,8 +85,13 @@ class Guard:
     """
 
     def __init__(
-        self, may_repeat: Iterable[str] = (), theta: float = 1.0, changes: Callable[[], int] | None = None
+        self,
+        may_repeat: Iterable[str] = (),
+        theta: float = 1.0,
+        changes: Callable[[], int] | None = None,
+        mode: GuardMode = "off",
     ) -> None:
+        self._mode = mode
         self._may_repeat = {tool.casefold() for tool in may_repeat}
         self._changes, self._changes_seen = changes, 0
         self._exact = _Memory()
@@ -143,6 +147,25 @@ class Guard:
             return None
         step, result = known[stuck[0]]
         return f'You already tried "{excerpt(stuck[0], 80)}" at step {step}, and got: {excerpt(result, 300)}'
+
+    def rule_on(
+        self, actions: Sequence[str], decision: Decision, details: Details, state: Hashable = None
+    ) -> Ruling | None:
+        """Warn of a stuck step or refuse it, and note that in the step's details. None lets it pass."""
+        objection = None if self._mode == "off" else self.objection(actions, state)
+        if objection is None:
+            return None
+        if self._mode == "warn":
+            details.warning = f"You are going in circles. {objection}"
+            return Ruling(f"{details.warning}\nTry something different.")
+        refusal = Refusal(action=decision.action, thought=decision.thought, reason=objection)
+        details.refused = [*details.refused, refusal]
+        notice = f"Refused. {objection}\nChoose a different action."
+        return Ruling(notice, is_refused=True, is_stuck=len(details.refused) > GUARD_RETRIES)
+
+    @property
+    def may_refuse(self) -> bool:
+        return self._mode == "block" and bool(self.stuck_actions())
 
     def stuck_actions(self, state: Hashable = None) -> list[str]:
         self._look_for_changes()

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from headway.core.control import Control
 from headway.core.differences import call_difference, contrast, record_difference
-from headway.core.errors import Diverged, Interruption, ModelError, OutcomeUnknown, Paused, UsageError
+from headway.core.errors import (
+    Diverged,
+    HeadwayError,
+    Interruption,
+    ModelError,
+    OutcomeUnknown,
+    Paused,
+    UsageError,
+)
+from headway.core.messages import Message
 from headway.core.records import Opening, Step, Tally
 from headway.core.secrets import lost_secrets, restored, same_but_for_secrets
+from headway.core.text import clean
 from headway.core.tree import CallKey, Link, Tree
 
 T = TypeVar("T")
@@ -65,7 +75,7 @@ class Entry:
             return
         reply, error = self.answer, self.error
         if reply and reply.finish in ("rejected", "overflow"):
-            reply, error = None, reply.reasoning
+            reply, error = None, reply.error
         message = reply.message if reply else None
         self.link = tree.add(self.key, self.speaker, self.request.messages, message, error, self.link).link
 
@@ -87,6 +97,10 @@ class Past:
     seconds: float = 0.0
     # Whether placeholders stand for secrets anywhere in it.
     has_placeholders: bool = False
+
+    @property
+    def final_steps(self) -> list[Step]:
+        return [step for step in self.steps if not step.is_draft]
 
 
 def tree_of(past: Past) -> Tree:
@@ -119,9 +133,69 @@ class Recorder(Protocol):
     def save_call(self, entry: Entry) -> Awaitable[None]:
         """Done once the entry would outlive a crash."""
 
-    def save_step(self, step: Step) -> None: ...
+    def save_step(self, step: Step) -> None:
+        """It takes the place of a draft that has the same number."""
+
+    def save_unanswered(self, entries: Sequence[Entry]) -> None:
+        """They take the place of those that were saved before."""
 
     def save_end(self, tally: Tally) -> None: ...
+
+
+class Lookup(Protocol):
+    """A way to find a call among those on record, and to give a new one its place there."""
+
+    def find(self, call: Entry) -> Entry | None:
+        """Give a copy of the entry that answers this call. No entry is given twice."""
+
+    def note_failure(self, call: Entry, failure: BaseException) -> None: ...
+
+    def to_store(self, answered: Entry) -> Iterable[Entry]:
+        """Give what is to be stored for a call that was just answered."""
+
+    def unanswered(self) -> Iterable[tuple[Entry, BaseException]]:
+        """Give the calls that no later attempt has made up for."""
+
+
+class _ByPosition:
+    """Finds a call by its branch and by how many came before it there."""
+
+    def __init__(self, waiting: dict[CallKey, Entry], inherited: int) -> None:
+        self._waiting = waiting
+        self._inherited = inherited
+        self.counts: dict[str, int] = {}
+        self.background: set[str] = set()
+        self.failed: dict[CallKey, tuple[Entry, BaseException]] = {}
+        # The calls that go on although their callers were cancelled.
+        self.abandoned: dict[CallKey, asyncio.Task[Entry]] = {}
+
+    def find(self, call: Entry) -> Entry | None:
+        if (entry := self._waiting.pop(call.key, None)) is None:
+            return None
+        if 0 < entry.step <= self._inherited and call.kind == entry.kind == MODEL:
+            return replace(entry)
+        if call.kind != entry.kind or not same_but_for_secrets(entry.request, call.request):
+            raise Diverged(call.step, call_difference(entry.kind, entry.request, call.kind, call.request))
+        return replace(entry, request=call.request)
+
+    def note_failure(self, call: Entry, failure: BaseException) -> None:
+        if call.branch not in self.background:
+            self.failed.setdefault(call.key, (call, failure))
+        # Unless its start was stored, a failure leaves no entry. So a retry must take the same number.
+        if call.finished:
+            self.free_number(call)
+
+    def free_number(self, call: Entry) -> None:
+        if self.counts[call.branch] == call.number + 1:
+            self.counts[call.branch] = call.number
+
+    def to_store(self, answered: Entry) -> Iterable[Entry]:
+        if self.failed and answered.key not in self.abandoned:
+            self.failed.pop(answered.key, None)
+        return (answered,)
+
+    def unanswered(self) -> Iterable[tuple[Entry, BaseException]]:
+        return self.failed.values()
 
 
 class Journal:
@@ -131,31 +205,26 @@ class Journal:
         self.control = control
         self.step = 0
         self._recorder = recorder
-        self._past = past or Past()
-        self._counts: dict[str, int] = {}
-        # Recorded calls that came through the endpoint. They are matched by their content, not their place.
-        self.foreign = [
-            one for one in self._past.entries.values() if one.kind == MODEL and one.request.envelope
-        ]
-        for entry in self.foreign:
-            del self._past.entries[entry.branch, entry.number]
-        # The latest request that came through the endpoint and failed, while any is unanswered.
-        self.failed_foreign: Any = None
-        # Once the endpoint is in use, steps are stored some time after their calls.
-        self.steps_lag = False
+        self._past = past = past or Past()
+        self._steps = past.final_steps
+        # The entries that have yet to be asked for again.
+        self._waiting = dict(past.entries)
+        self._by_position = _ByPosition(self._waiting, past.inherited)
+        self._other_lookups: list[Lookup] = []
+        self._left_to_others: set[CallKey] = set()
+        numbers = (entry.link.conversation for entry in past.entries.values() if entry.link)
+        self._tree = Tree(max(numbers, default=0))
         # Set by a replay. It takes out of a result whatever is allowed to vary.
         self.replay_mask: Callable[[str], str] | None = None
-        self._origin = monotonic() - self._past.seconds
+        self._origin = monotonic() - past.seconds
         # By branch: when its latest call of a tool started, and how long it took.
         self.timings: dict[str, tuple[float, float]] = {}
         # The branches whose calls no step depends on. They may fail, or be cancelled, and leave no trace.
-        self.background: set[str] = set()
+        self.background = self._by_position.background
         self._owner = asyncio.current_task()
         self._in_flight: set[asyncio.Task[Any]] = set()
         # An agent may catch these, but what it does about them is not on record and would not replay.
         self.interruption: Interruption | None = None
-        self._failed: dict[tuple[str, int], tuple[Entry, BaseException]] = {}
-        self._abandoned: dict[tuple[str, int], asyncio.Task[Any]] = {}
 
     async def call(
         self,
@@ -166,24 +235,74 @@ class Journal:
         side_effects: bool = False,
         nested_step: int | None = None,
     ) -> T:
-        number = self._counts.get(branch, 0)
-        self._counts[branch] = number + 1
+        """Answer a call that is known by its position."""
+        lookup = self._by_position
+        number = lookup.counts.get(branch, 0)
+        lookup.counts[branch] = number + 1
+        call = Entry(branch, number, self.step, kind, request, finished=not side_effects)
+        call.nested_step, call.speaker = nested_step, branch if kind == MODEL else None
         try:
-            if self._past.entries and (entry := self._past.entries.pop((branch, number), None)):
-                return self._recall(entry, kind, request)  # type: ignore[no-any-return]
-            recorder = self._go_live(kind)
-            start = Entry(branch, number, self.step, kind, request, None, 0, False, nested_step)
-            failed = self._failed.get((branch, number))
-            if failed and failed[0] != start:  # Not a retry but a fallback, which must not take its place.
-                self._counts[branch] = number
-                self._check_answered()
-            is_own = asyncio.current_task() is self._owner and (branch, number) not in self._abandoned
-            if is_own or branch in self.background:
-                return await self._perform(recorder, start, perform, side_effects)
-            return await self._shielded(start, partial(self._perform, recorder, start, perform, side_effects))
+            entry = self.recall(call, lookup) if self._waiting else None
+            if entry is None:
+                self._check_may_be_new(call)
+                is_own = asyncio.current_task() is self._owner and call.key not in lookup.abandoned
+                if is_own or branch in self.background:
+                    entry = await self.make(call, perform, lookup)
+                else:
+                    entry = await self._shielded(call, partial(self.make, call, perform, lookup))
         except Interruption as interruption:
             self.interruption = self.interruption or interruption
             raise
+        return entry.answer  # type: ignore[no-any-return]
+
+    def add_lookup(self, lookup: Lookup, entries: Iterable[Entry]) -> None:
+        """Leave these entries to another way of finding calls, whose steps may be stored long after them."""
+        self._other_lookups.append(lookup)
+        self._left_to_others.update(entry.key for entry in entries)
+
+    def remove_lookup(self, lookup: Lookup) -> None:
+        self._other_lookups.remove(lookup)
+
+    def recall(self, call: Entry, lookup: Lookup) -> Entry | None:
+        """Give the call's entry, if it is on record."""
+        if (entry := lookup.find(call)) is None:
+            return None
+        self._waiting.pop(entry.key, None)
+        if not entry.finished:
+            raise OutcomeUnknown(
+                f"{call.kind} was started earlier and left no result, so it is not run again."
+            )
+        entry.answer = self.with_secrets(entry.answer)
+        self._keep_timing(entry)
+        entry.add_to(self._tree)
+        return entry
+
+    async def make(self, call: Entry, perform: Callable[[Any], Awaitable[Any]], lookup: Lookup) -> Entry:
+        """Make a call that is not on record. One that is not marked `finished` has its start stored first."""
+        recorder = self._live_recorder()
+        if not call.finished:
+            await recorder.save_call(call)
+        began = self.clock()
+        try:
+            answer = await perform(call.request)
+        except BaseException as failure:
+            call.started, call.seconds = began, self.clock() - began
+            lookup.note_failure(call, failure)
+            raise
+        entry = call if call.finished else replace(call, finished=True)
+        entry.answer, entry.started, entry.seconds = answer, began, self.clock() - began
+        self._keep_timing(entry)
+        saves = []
+        for stored in lookup.to_store(entry):
+            stored.add_to(self._tree)
+            saves.append(recorder.save_call(stored))
+        for saved in saves:
+            await saved
+        return entry
+
+    def link_for(self, speaker: str, asked: tuple[Message, ...]) -> Link:
+        """Say where a request would stand among the calls that have been made so far."""
+        return self._tree.link_for(speaker, asked)
 
     def check_rerun(self, call: str, recorded: str, now: str) -> None:
         """In a replay, a tool that runs again must give its recorded result. A resume goes on regardless."""
@@ -198,11 +317,15 @@ class Journal:
 
     @property
     def recorded_steps(self) -> Sequence[Step]:
-        return self._past.steps
+        """Drafts are left out, since they are made again."""
+        return self._steps
 
-    def recorded_calls(self, branch: str) -> list[Entry]:
-        """Those of a branch that have yet to be made again, in order."""
-        return [entry for key, entry in self._past.entries.items() if key[0] == branch]
+    def recorded_step(self, number: int) -> Step | None:
+        return self._steps[number - 1] if number <= len(self._steps) else None
+
+    def recorded_calls(self, branch: str | None = None) -> list[Entry]:
+        """Give those that have yet to be made again, in order."""
+        return [entry for entry in self._waiting.values() if branch in (None, entry.branch)]
 
     def with_secrets(self, recorded: T) -> T:
         """Put the secrets back into a part of the record that the episode is given again."""
@@ -214,21 +337,12 @@ class Journal:
             self.control.notice_once(lost_secrets(missing))
         return recorded
 
-    def live_recorder(self) -> Recorder:
-        """For a call that is not on record."""
-        if self.interruption:
-            raise self.interruption
-        if self._recorder is None:
-            raise Paused("the record ends here")
-        self.control.check()
-        return self._recorder
-
     def forget_if_unfinished(self, branch: str) -> None:
         """Let the next call be made again, if it was cut off and nothing has been built on that."""
         key = branch, self.next_number(branch)
-        entry = self._past.entries.get(key)
-        if entry and not entry.finished and self._recorder and self.step > len(self._past.steps):
-            del self._past.entries[key]
+        entry = self._waiting.get(key)
+        if entry and not entry.finished and self._recorder and self.step > len(self._steps):
+            del self._waiting[key]
 
     async def settle(self, wait: bool = True) -> None:
         """Before an episode is left: let its parallel calls finish and be stored, or else cancel them."""
@@ -248,12 +362,10 @@ class Journal:
 
     def add_step(self, step: Step) -> bool:
         """Record the step, or check it against the record. True if it is new."""
-        if self.interruption or (self._failed and not step.branch):
+        if self.interruption or (self._by_position.failed and not step.branch):
             self._check_answered()
-        if not step.branch and step.number <= len(self._past.steps):
-            self._compare(self._past.steps[step.number - 1], step)
-            return False
-        if step.branch and (recorded := self._past.nested.get((step.branch, step.number))):
+        key = step.branch, step.number
+        if recorded := self._past.nested.get(key) if step.branch else self.recorded_step(step.number):
             self._compare(recorded, step)
             return False
         if self._recorder is None:
@@ -261,135 +373,126 @@ class Journal:
         self._recorder.save_step(step)
         return True
 
+    def add_draft(self, step: Step) -> None:
+        """Record a step as far as it has got, so that it is there however the episode stops."""
+        if self._recorder and step.number > len(self._steps):
+            self._recorder.save_step(replace(step, is_draft=True))
+
     @property
     def has_failed_call(self) -> bool:
         """Whether a call to the outside was left without an answer."""
-        return bool(self._failed)
+        return bool(self._by_position.failed)
 
-    @property
-    def unanswered(self) -> Any:
-        """A request that no model answered, or None."""
-        own = (start.request for start, _ in self._failed.values() if start.kind == MODEL)
-        return next(own, self.failed_foreign)
+    def keep_unanswered(self) -> None:
+        """When the episode stops: record the requests that no model has answered, each with its error."""
+        entries = [
+            replace(call, error=_as_error(failure))
+            for lookup in (self._by_position, *self._other_lookups)
+            for call, failure in lookup.unanswered()
+            if call.speaker is not None and call.answer is None
+        ]
+        for entry in entries:
+            entry.add_to(self._tree)
+        # Stopped while it catches up with its record, an episode keeps those that it had.
+        if self._recorder and (entries or (self._past.unanswered and not self._waiting)):
+            self._recorder.save_unanswered(entries)
 
     def next_number(self, branch: str) -> int:
-        return self._counts.get(branch, 0)
+        return self._by_position.counts.get(branch, 0)
 
     def has_next_call(self, branch: str) -> bool:
-        return (branch, self.next_number(branch)) in self._past.entries
+        return (branch, self.next_number(branch)) in self._waiting
 
     def drop_turn(self) -> None:
         """The episode ends in mid-turn, so what that turn left unanswered or unasked is no fault."""
-        self._failed.clear()
-        self.foreign.clear()
-        self._past.entries = {
-            key: entry for key, entry in self._past.entries.items() if entry.step != self.step
-        }
+        self._by_position.failed.clear()
+        for key, entry in list(self._waiting.items()):
+            if entry.step == self.step or key in self._left_to_others:
+                del self._waiting[key]
 
     def skip_branch(self, branch: str) -> list[Entry]:
         """Pass over the calls that were made inside one whose answer is already known."""
-        inside = (f"{branch}/", f"{branch}#")
-        keys = [
-            key
-            for key in (*self._past.entries, *self._failed)
-            if key[0] == branch or key[0].startswith(inside)
-        ]
+        inside, failed = (f"{branch}/", f"{branch}#"), self._by_position.failed
+        keys = [key for key in (*self._waiting, *failed) if key[0] == branch or key[0].startswith(inside)]
         for key in keys:
-            self._failed.pop(key, None)
-        return [self._past.entries.pop(key) for key in keys if key in self._past.entries]
+            failed.pop(key, None)
+        return [self._waiting.pop(key) for key in keys if key in self._waiting]
 
     def check_used_up(self, steps: int) -> None:
-        """At the end of an episode: nothing on record may be left over."""
+        """At the end of an episode: nothing on record may be left over, but for a query such as a listing."""
         self._check_answered()
-        if steps < len(self._past.steps):
-            raise Diverged(self.step, f"the episode ends, but {len(self._past.steps)} steps are on record")
-        if left := [
-            *self._past.entries.values(),
-            *(one for one in self.foreign if one.request.envelope.is_generation),
-        ]:
+        if steps < len(self._steps):
+            raise Diverged(self.step, f"the episode ends, but {len(self._steps)} steps are on record")
+        if left := [entry for entry in self._waiting.values() if entry.kind or entry.request.is_generation]:
             first = min(left, key=lambda entry: entry.step)
             raise Diverged(first.step, f"the recorded call to {first.kind or 'a model'} is no longer made")
 
-    def _recall(self, entry: Entry, kind: str, request: Any) -> Any:
-        trusted = 0 < entry.step <= self._past.inherited and kind == entry.kind == MODEL
-        if not trusted and (kind != entry.kind or not same_but_for_secrets(entry.request, request)):
-            raise Diverged(self.step, call_difference(entry.kind, entry.request, kind, request))
-        if not entry.finished:
-            raise OutcomeUnknown(f"{kind} was started earlier and left no result, so it is not run again.")
-        self._keep_timing(entry)
-        return self.with_secrets(entry.answer)
+    def _check_may_be_new(self, call: Entry) -> None:
+        is_behind = self.step <= len(self._steps) and self._past.opening is not None
+        if is_behind and not (self.interruption or self._other_lookups):
+            raise Diverged(self.step, f"{call.kind or 'a model'} is called, which is not on record")
+        self._live_recorder()
+        if failed := self._by_position.failed.get(call.key):
+            earlier = failed[0]
+            # A fallback must not take the place of the call that failed, as a retry does.
+            if (earlier.step, earlier.kind, earlier.request) != (call.step, call.kind, call.request):
+                self._by_position.free_number(call)
+                self._check_answered()
 
-    async def _perform(
-        self, recorder: Recorder, start: Entry, perform: Callable[[Any], Awaitable[T]], side_effects: bool
-    ) -> T:
-        key = start.branch, start.number
-        if side_effects:
-            await recorder.save_call(start)
-        began = self.clock()
-        try:
-            answer = await perform(start.request)
-        except BaseException as failure:
-            self._note_failure(start, failure, frees_number=not side_effects)
-            raise
-        if key not in self._abandoned:
-            self._failed.pop(key, None)
-        head = start.branch, start.number, start.step, start.kind, start.request
-        entry = Entry(*head, answer, self.clock() - began, True, start.nested_step, began)
-        self._keep_timing(entry)
-        await recorder.save_call(entry)
-        return answer
+    def _live_recorder(self) -> Recorder:
+        if self.interruption:
+            raise self.interruption
+        if self._recorder is None:
+            raise Paused("the record ends here")
+        self.control.check()
+        return self._recorder
 
     def _keep_timing(self, entry: Entry) -> None:
         if entry.kind and entry.started is not None and entry.seconds is not None:
             self.timings[entry.branch] = entry.started, entry.seconds
 
-    async def _shielded(self, start: Entry, perform: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def _shielded(self, call: Entry, make: Callable[[], Coroutine[Any, Any, Entry]]) -> Entry:
         """A strand may be cancelled, but its call is being paid for. A retry waits for that same call."""
-        key = start.branch, start.number
-        task: asyncio.Task[T] | None = self._abandoned.pop(key, None)
+        lookup = self._by_position
+        task = lookup.abandoned.pop(call.key, None)
         if task is None:
-            task = asyncio.create_task(perform())
+            task = asyncio.create_task(make())
             self._in_flight.add(task)
             task.add_done_callback(self._landed)
         try:
-            answer = await asyncio.shield(task)
+            entry = await asyncio.shield(task)
         except asyncio.CancelledError as cancelled:
-            self._abandoned[key] = task
-            self._note_failure(start, cancelled, frees_number=True)
+            lookup.abandoned[call.key] = task
+            lookup.note_failure(call, cancelled)
+            if not call.finished:
+                lookup.free_number(call)
             raise
-        self._failed.pop(key, None)
-        return answer
-
-    def _note_failure(self, start: Entry, failure: BaseException, frees_number: bool) -> None:
-        if start.branch not in self.background:
-            self._failed.setdefault((start.branch, start.number), (start, failure))
-        # A failure leaves no entry, so a caller's own retry must take the same number.
-        if frees_number and self._counts[start.branch] == start.number + 1:
-            self._counts[start.branch] = start.number
+        lookup.failed.pop(call.key, None)
+        return entry
 
     def _landed(self, task: asyncio.Task[Any]) -> None:
         self._in_flight.discard(task)
         if not task.cancelled():
-            task.exception()  # Its caller may be gone. `_failed` has it all the same.
+            task.exception()  # Its caller may be gone. The lookup has it all the same.
 
     def _check_answered(self) -> None:
         if self.interruption:
             raise self.interruption
-        for start, failure in self._failed.values():
+        for call, failure in self._by_position.unanswered():
             if isinstance(failure, ModelError | Interruption):
                 raise failure
             raise UsageError(
-                f"The call to {start.kind or 'a model'} raised {type(failure).__name__}, and the code "
+                f"The call to {call.kind or 'a model'} raised {type(failure).__name__}, and the code "
                 "went on without it, which could not be resumed. Retry that call at once on the same "
                 "context, or return its failure as a value."
             )
 
-    def _go_live(self, kind: str) -> Recorder:
-        is_behind = self.step <= len(self._past.steps) and self._past.opening is not None
-        if is_behind and not (self.interruption or self.steps_lag):
-            raise Diverged(self.step, f"{kind or 'a model'} is called, which is not on record")
-        return self.live_recorder()
-
     def _compare(self, recorded: Opening | Step, now: Opening | Step) -> None:
         if difference := record_difference(recorded, now):
             raise Diverged(self.step, difference)
+
+
+def _as_error(failure: BaseException) -> str:
+    if isinstance(failure, Exception) and not isinstance(failure, HeadwayError):
+        return clean(f"{type(failure).__name__}: {failure}")
+    return clean(str(failure)) or "It was stopped before the reply came."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -12,19 +12,10 @@ from headway.core.adapters import Adapter, AgentAdapter, Factory, TaskAdapter, T
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseInfo
 from headway.core.context import Context, Scope
-from headway.core.details import Details, Refusal
+from headway.core.details import Details
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
-from headway.core.guard import (
-    GUARD_RETRIES,
-    Guard,
-    RepeatCounter,
-    actions_in,
-    advice,
-    attempts_in,
-    refusal,
-    warning,
-)
+from headway.core.guard import Guard, RepeatCounter, Ruling, actions_in, attempts_in
 from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
@@ -40,11 +31,10 @@ from headway.core.records import (
     attachments_of,
     responses,
 )
-from headway.core.session import Ended, ModelStep, ProgramFailed, Session
+from headway.core.session import Ended, ProgramFailed, Session
 from headway.core.signatures import is_built_in
 from headway.core.text import clean
 from headway.core.tool_results import ResultRule
-from headway.core.unanswered import UNANSWERED, shown_request
 
 # An agent that never waits would otherwise keep the event loop to itself.
 _STEPS_BETWEEN_YIELDS = 32
@@ -113,7 +103,7 @@ class EpisodeLoop:
         self._offered: TaskTools | None = None
         self._adapters: list[Adapter] = []
         self._state: Hashable = None
-        self._refused: list[Refusal] = []
+        self._has_ended = False
         self._calls: tuple[Call, ...] = ()
         self._sandbox = scope.sandbox if scope.sandbox and scope.sandbox.is_for_agent else None
         self._changes = 0
@@ -191,7 +181,7 @@ class EpisodeLoop:
 
     def new_guard(self) -> Guard:
         changes = (lambda: self._changes) if self._sandbox else None
-        return Guard(self._rules.may_repeat, self._rules.theta, changes)
+        return Guard(self._rules.may_repeat, self._rules.theta, changes, self._rules.guard)
 
     async def look_at_files(self) -> None:
         """For the guard."""
@@ -210,17 +200,33 @@ class EpisodeLoop:
         uses = self._tool_uses(current, action) if decision.uses is None else decision.uses
         if not uses and await self._task.may_repeat(action, self.actor):
             return await self._finish_turn(current, decision, await self._task.step(action, self.actor))
-        objection = None
-        if self._rules.guard != "off":
-            objection = current.guard.objection(actions_in(action, len(uses)), self._state_for(uses))
-        if objection and self._rules.guard == "block":
-            self._refuse(current, decision, objection)
+        actions = actions_in(action, len(uses))
+        ruling = self.rule_on(current.guard, actions, decision, self._scope.details, self._state_for(uses))
+        if ruling and ruling.is_refused:
+            self._refuse(current, decision, ruling)
             return None
         feedback = await self._take(current, action, uses)
-        if objection is None:
-            return await self._finish_turn(current, decision, feedback)
-        self._scope.details.warning = warning(objection)
-        return await self._finish_turn(current, decision, feedback, after=f"\n{advice(objection)}")
+        return await self._finish_turn(
+            current, decision, feedback, after=f"\n{ruling.notice}" if ruling else ""
+        )
+
+    def rule_on(
+        self,
+        guard: Guard,
+        actions: Sequence[str],
+        decision: Decision,
+        details: Details,
+        state: Hashable = None,
+    ) -> Ruling | None:
+        ruling = guard.rule_on(actions, decision, details, state)
+        self.tally.refusals += bool(ruling and ruling.is_refused)
+        return ruling
+
+    def limit_after(self, steps: int) -> Outcome | None:
+        """Give the limit that keeps the episode from going on after so many steps."""
+        if steps >= self._rules.max_steps + self._task.info.max_steps_added:
+            return "out_of_steps"
+        return "out_of_budget" if self._scope.is_over_budget else None
 
     async def use_tools(self, uses: tuple[ToolUse, ...]) -> list[Call]:
         """For the current actor."""
@@ -236,23 +242,14 @@ class EpisodeLoop:
             if (progress := await self._task.progress_from_tool(call, self.actor)) is not None:
                 self._set_progress(progress)
 
-    def add_model_step(self, made: ModelStep) -> None:
-        """A step within the current actor's turn. One that is on record stands, since timing shaped it."""
-        current, recorded = self.actors[self.actor], self._scope.journal.recorded_steps
-        known = recorded[made.number - 1] if made.number <= len(recorded) else None
-        action = self._scope.journal.with_secrets(known.action) if known else made.action
-        valid = (
-            known.valid if known else action is not None and all(call.error is None for call in made.calls)
-        )
-        self._count_repeat(current, known.repeats > current.repeats if known else made.is_repeat)
-        self._count_step(current, valid)
-        if known is None:
-            said = made.thought, action, made.observation, valid, self.tally.progress, current.repeats
-            time = self._scope.journal.clock()
-            step = Step(made.number, self.actor, *said, details=made.details, calls=made.calls, time=time)
-            step.attachments = made.attachments
+    def add_model_step(self, step: Step, is_repeat: bool) -> None:
+        """Add a step within an actor's turn. One that is on record stays, since timing shaped it."""
+        if self._count_model_step(step, is_repeat):
             self._store(step)
         self._scope.step = self._scope.journal.step = self.tally.steps + 1
+
+    def add_draft(self, step: Step) -> None:
+        self._scope.journal.add_draft(self._stamped(step))
 
     async def mark_unanswered(self, ending: str) -> bool:
         """Let the task mark the work of an agent that has ended with no answer. True if that solves it."""
@@ -263,17 +260,33 @@ class EpisodeLoop:
         if feedback is None:
             return False
         self._set_progress(feedback.progress or 0)
-        notes, details = self._take_notes()
-        self.tally.notes |= notes
-        details.extras |= {"agent_ended": ending, "tests": clean(feedback.text)}
-        self.tally.details.update(details)
+        self._scope.details.extras |= {"agent_ended": ending, "tests": clean(feedback.text)}
+        self._keep_notes()
         if feedback.solved:
-            self.tally.outcome = "solved"
+            self.end("solved")
         return feedback.solved
 
     def give_up(self) -> None:
         self._scope.details.gave_up = True
-        self._end("failed")
+        self._end_as_played("failed")
+
+    def end(self, outcome: Outcome | None, error: str | None = None) -> None:
+        """Every episode ends here, and keeps what its last turn had gathered. None leaves it unfinished.
+
+        A later call changes the outcome, as when scoring fails.
+        """
+        tally, journal = self.tally, self._scope.journal
+        tally.outcome, tally.error = outcome, error
+        self._keep_notes()
+        if self._has_ended:
+            return
+        self._has_ended, tally.seconds = True, journal.clock()
+        for current in self.actors.values() if outcome in (None, "error") else ():
+            for step, is_repeat in current.session.take_open_steps() if current.session else ():
+                self._count_model_step(step, is_repeat)
+                journal.add_draft(step)
+        if not self._scope.branch:
+            journal.keep_unanswered()
 
     async def close(self) -> None:
         try:
@@ -310,7 +323,7 @@ class EpisodeLoop:
             return await current.session.end_turn(decision) if current.session else decision
         except BaseException as error:
             if isinstance(cause := first_cause(error), OutOfTokens):
-                return Ended("out_of_budget", Details(out_of_tokens=True))
+                return Ended.out_of_tokens()
             if isinstance(cause, Ended):
                 return cause
             raise
@@ -321,7 +334,7 @@ class EpisodeLoop:
             if ending.outcome != "unjudged":
                 self._scope.journal.drop_turn()
         self._scope.details.update(ending.details)
-        self._end(ending.outcome)
+        self._end_as_played(ending.outcome)
 
     def _is_out_of_time(self) -> bool:
         if self._sandbox is None or self.tally.steps < len(self._scope.journal.recorded_steps):
@@ -419,26 +432,26 @@ class EpisodeLoop:
         self._count_step(current, valid)
         (notes, details), calls, self._calls = self._take_notes(), self._calls, ()
         step = Step(
-            tally.steps,
-            self.actor,
-            decision.thought,
-            decision.action,
-            answer,
-            valid,
-            tally.progress,
-            current.repeats,
-            notes or None,
-            self._scope.branch,
-            self._scope.parent,
-            details,
-            calls,
-            None if feedback.reward is None else float(feedback.reward),
-            self._scope.journal.clock(),
-            tuple(feedback.attachments),
+            number=tally.steps,
+            actor=self.actor,
+            thought=decision.thought,
+            action=decision.action,
+            observation=answer,
+            valid=valid,
+            progress=tally.progress,
+            repeats=current.repeats,
+            notes=notes or None,
+            branch=self._scope.branch,
+            parent=self._scope.parent,
+            details=details,
+            calls=calls,
+            reward=None if feedback.reward is None else float(feedback.reward),
+            time=self._scope.journal.clock(),
+            attachments=tuple(feedback.attachments),
         )
         self._store(step)
         if outcome := self._outcome(feedback):
-            self._end(outcome)
+            self._end_as_played(outcome)
         else:
             await self._begin_turn()
         return step
@@ -454,52 +467,55 @@ class EpisodeLoop:
         self.tally.chances += current.steps > 0
         current.steps += 1
 
+    def _count_model_step(self, step: Step, is_repeat: bool) -> bool:
+        """Return whether it is new."""
+        current, known = self.actors[step.actor], self._scope.journal.recorded_step(step.number)
+        self._count_repeat(current, known.repeats > current.repeats if known else is_repeat)
+        self._count_step(current, (known or step).valid)
+        self._stamped(step)
+        return known is None
+
+    def _stamped(self, step: Step) -> Step:
+        step.progress, step.repeats = self.tally.progress, self.actors[step.actor].repeats
+        step.time = self._scope.journal.clock()
+        return step
+
     def _store(self, step: Step) -> None:
         if self._scope.journal.add_step(step) and self._scope.on_step:
             self._scope.on_step(step)
 
-    def _refuse(self, current: ActorState, decision: Decision, objection: str) -> None:
-        self.tally.refusals += 1
-        self._refused.append({"action": decision.action, "thought": decision.thought, "reason": objection})
+    def _refuse(self, current: ActorState, decision: Decision, ruling: Ruling) -> None:
         form = self.observation.form
         stuck = tuple(sorted({*current.guard.stuck_actions(self._state), *current.guard.stuck_actions()}))
         form = form and excluding(form, stuck)
-        text = refusal(objection)
+        text = ruling.notice
         self.observation = Observation(text, self.observation.step, decision.action, False, form, (), stuck)
-        if len(self._refused) > GUARD_RETRIES or (form and allowed(form) is None):
-            self._end("stuck")
+        if ruling.is_stuck or (form and allowed(form) is None):
+            self._end_as_played("stuck")
         elif self._scope.is_over_budget:
-            self._end("out_of_budget")
+            self._end_as_played("out_of_budget")
 
     def _outcome(self, feedback: Feedback) -> Outcome | None:
         if feedback.solved:
             return "solved"
         if feedback.done:
             return "failed"
-        if self.tally.steps >= self._rules.max_steps + self._task.info.max_steps_added:
-            return "out_of_steps"
-        return "out_of_budget" if self._scope.is_over_budget else None
+        return self.limit_after(self.tally.steps)
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end_as_played(self, outcome: Outcome) -> None:
         if not self._scope.branch:
             self._scope.journal.check_used_up(self.tally.steps)
         if reason := self._task.info.why_unjudged:
             outcome, self._scope.details.unjudged = "unjudged", reason
-        self.tally.outcome, self.tally.seconds = outcome, self._scope.journal.clock()
-        self.tally.notes, self.tally.details = self._take_notes()
+        self.end(outcome)
 
-    def keep_broken_turn(self) -> None:
-        """After an error, the ending gets what the turn had gathered, and the request that failed."""
+    def _keep_notes(self) -> None:
         notes, details = self._take_notes()
-        if request := self._scope.journal.unanswered:
-            details.extras[UNANSWERED] = shown_request(request)
-        details.update(self.tally.details)
-        self.tally.notes, self.tally.details = notes | self.tally.notes, details
+        self.tally.notes |= notes
+        self.tally.details.update(details)
 
     def _take_notes(self) -> tuple[dict[str, Any], Details]:
         """The user's notes and Headway's details, since they were last taken."""
         scope = self._scope
-        if self._refused:
-            scope.details.refused, self._refused = self._refused, []
         taken, scope.notes, scope.details = (scope.notes, scope.details), {}, Details()
         return taken

@@ -5,10 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from headway.core.attachments import Attachment
 from headway.core.details import Details
 from headway.core.errors import HeadwayError
-from headway.core.records import Call, Decision, Outcome
+from headway.core.records import Decision, Outcome, Step
+
+_REASONS = {
+    "stuck": "The agent kept repeating itself, so the guard has ended this episode.",
+    "out_of_steps": "This episode has reached its limit of steps (--max-steps).",
+    "out_of_budget": "This episode has reached its limit of tokens (--max-tokens-episode).",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,26 +25,17 @@ class Endpoint:
     mcp_url: str = field(repr=False)
 
 
-@dataclass(slots=True)
-class ModelStep:
-    """A model call within an agent's turn."""
-
-    number: int
-    thought: str | None = None
-    action: str | None = None
-    observation: str = ""
-    calls: tuple[Call, ...] = ()
-    details: Details = field(default_factory=Details)
-    attachments: tuple[Attachment, ...] = ()
-    is_repeat: bool = False
-
-
 class Ended(BaseException):
     """Ends the episode in mid-turn. Not an `Exception`, so that an agent's own handlers let it pass."""
 
     def __init__(self, outcome: Outcome, details: Details | None = None) -> None:
+        super().__init__(_REASONS.get(outcome, "This episode is over."))
         self.outcome = outcome
         self.details = details or Details()
+
+    @classmethod
+    def out_of_tokens(cls) -> Ended:
+        return cls("out_of_budget", Details(out_of_tokens=True))
 
 
 class ProgramFailed(HeadwayError):
@@ -67,6 +63,9 @@ class Session(Protocol):
 
     async def abort_turn(self, error: BaseException) -> None:
         """The agent raised. This raises in its place if the endpoint had refused it or failed it."""
+
+    def take_open_steps(self) -> list[tuple[Step, bool]]:
+        """Give each step that has yet to be stored, as far as it has got, and whether it is a repeat."""
 
     async def wait_until_stopped(self) -> None:
         """Until no further request will be answered, and those in flight are stored."""

@@ -1,17 +1,18 @@
-"""Answer a program's request from the journal, or else from its model, and store the answer first."""
+"""Find a program's requests in the journal by their content, since they come in no fixed order."""
 
 from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from headway.core.errors import Diverged, ModelError, Paused
 from headway.core.journal import MODEL, Entry, Journal
-from headway.core.messages import Request
+from headway.core.messages import Reply, Request
 from headway.endpoint.matching import Masks, RecordedCalls
 from headway.endpoint.upstream import Upstream
 from headway.models.forwarding import rejection
@@ -23,8 +24,8 @@ from headway.wire.split_secrets import with_secrets_joined
 _PATIENCE_SECONDS = 3.0
 
 
-class JournaledCalls:
-    """`upstream` is None in a replay."""
+class ByContent:
+    """The journal's `Lookup` for one actor's program. `upstream` is None in a replay."""
 
     def __init__(
         self,
@@ -42,42 +43,104 @@ class JournaledCalls:
         self._upstream = upstream
         self._seed = seed
         self._is_finished = is_finished
-        self.recorded = [entry for entry in journal.foreign if entry.branch.startswith(f"{actor}/")]
-        self._waiting = RecordedCalls(self.recorded, masks)
-        self._made = max((entry.number + 1 for entry in self.recorded), default=0)
+        recorded = [
+            entry
+            for entry in journal.recorded_calls()
+            if entry.kind == MODEL and entry.request.envelope and entry.branch.startswith(f"{actor}/")
+        ]
+        journal.add_lookup(self, recorded)
+        self._waiting = RecordedCalls(recorded, masks)
+        self._made = max((entry.number + 1 for entry in recorded), default=0)
+        # The highest number that a step has been given.
+        self.last_step = max((entry.step for entry in recorded if _is_step(entry)), default=0)
         self._occurrences: Counter[Hashable] = Counter()
         self._matched = asyncio.Event()
         pauses = [
             (after.started or 0) - (before.started or 0) - (before.seconds or 0)
-            for before, after in pairwise(self.recorded)
+            for before, after in pairwise(recorded)
         ]
         self._patience = _PATIENCE_SECONDS + 2 * max([0, *pauses])
-        # By request: the outages that no later attempt has made up for.
-        self.failures: dict[Hashable, ModelError] = {}
-        self._outages: list[Entry] = []
+        self._in_flight: dict[int, Entry] = {}
+        # By request: the failures that no later attempt has made up for.
+        self._failures: dict[Hashable, tuple[Entry, BaseException]] = {}
+        self._outages: list[tuple[Entry, ModelError]] = []
 
-    @property
-    def has_more(self) -> bool:
-        """Whether some recorded call has yet to be made again."""
-        return bool(self._waiting.left)
-
-    def take(self, request: Request) -> Entry | None:
-        if entry := self._waiting.take(request):
-            self._journal.foreign[:] = [one for one in self._journal.foreign if one is not entry]
-            entry.answer = self._journal.with_secrets(entry.answer)
-            self._matched.set()
+    async def answer(
+        self, request: Request, step: Callable[[], int], check_limits: Callable[[], None]
+    ) -> Entry:
+        """`step` gives the step that a reply would belong to now. The limits hold only beyond the record."""
+        speaker = self._actor if request.is_generation else None
+        call = Entry(f"{self._actor}/requests", self._made, step(), MODEL, request, speaker=speaker)
+        if entry := self._journal.recall(call, self):
             self._next_seed(request)
             if self._upstream:
                 self._upstream.remember(entry.answer)
-        return entry
+            return entry
+        self._made += 1
+        self._in_flight[call.number] = call
+        try:
+            if not self._waiting.left:
+                check_limits()
+            await self._wait_to_go_live(request)
+            return await self._journal.make(call, partial(self._send, call, step), self)
+        except BaseException as failure:
+            self.note_failure(call, failure)
+            if isinstance(failure, ModelError):
+                self._outages.append((call, failure))
+            raise
+        finally:
+            del self._in_flight[call.number]
 
-    async def wait_to_go_live(self, request: Request) -> None:
+    def find(self, call: Entry) -> Entry | None:
+        if (entry := self._waiting.take(call.request)) is None:
+            return None
+        self._matched.set()
+        return replace(entry, request=call.request)
+
+    def to_store(self, answered: Entry) -> Iterator[Entry]:
+        self.clear_failure(answered.request)
+        yield from self._outages_made_up_for(answered)
+        if answered.speaker is not None:
+            answered.link = self._journal.link_for(answered.speaker, answered.request.messages)
+            # The store keeps a request as what it adds to the one before it on its branch.
+            answered.branch = f"{self._actor}/conversation{answered.link.conversation}"
+        if _is_step(answered):
+            self.last_step = max(self.last_step, answered.step)
+        yield replace(answered, answer=with_secrets_joined(answered.answer, answered.request))
+
+    def note_failure(self, call: Entry, failure: BaseException) -> None:
+        self._failures[self._masks.identity(call.request)] = call, failure
+
+    def note_cut(self, request: Request) -> None:
+        """Its reply is on record, but the program has got only a part of it."""
+        failure = ModelError("A reply's stream was cut after the agent had begun to read it.")
+        self.note_failure(Entry("", 0, 0, MODEL, request), failure)
+
+    def clear_failure(self, request: Request) -> None:
+        if self._failures:
+            self._failures.pop(self._masks.identity(request), None)
+
+    def unanswered(self) -> Iterator[tuple[Entry, BaseException]]:
+        yield from self._failures.values()
+        for call in self._in_flight.values():
+            yield call, Paused()
+
+    async def _send(self, call: Entry, step: Callable[[], int], request: Request) -> Reply:
+        if self._upstream is None:
+            raise Paused("the record ends here")
+        call.model = self._upstream.model_of(as_proxied(request))
+        reply = await self._upstream.complete(
+            replace(request, index=call.number, seed=self._next_seed(request))
+        )
+        call.step = step()
+        return reply
+
+    async def _wait_to_go_live(self, request: Request) -> None:
         """For a request that is not on record. It raises if the request should have been."""
-        assert request.envelope is not None
-        if self._is_turn_on_record() and (self._upstream is None or request.envelope.is_generation):
+        if self._is_turn_on_record() and (self._upstream is None or request.is_generation):
             raise self._diverged(request)
         # Of parallel calls, this may be one that was in flight when the others were stored.
-        while self._waiting.left and request.envelope.is_generation:
+        while self._waiting.left and request.is_generation:
             left = len(self._waiting.left)
             self._matched.clear()
             with suppress(TimeoutError):
@@ -87,59 +150,24 @@ class JournaledCalls:
             if len(self._waiting.left) == left:
                 raise self._diverged(request, f"no recorded request came for {self._patience:.0f} s, and ")
 
-    async def make(self, request: Request, place: Callable[[Entry], None]) -> Entry:
-        """`place` gives the entry its branch and its step, once there is a reply."""
-        recorder, began = self._journal.live_recorder(), self._journal.clock()
-        if self._upstream is None:
-            raise Paused("the record ends here")
-        number, self._made = self._made, self._made + 1
-        entry = Entry("", number, 0, MODEL, request, started=began)
-        entry.model = self._upstream.model_of(as_proxied(request))
-        try:
-            sent = replace(request, index=number, seed=self._next_seed(request))
-            entry.answer = await self._upstream.complete(sent)
-        except ModelError as failure:
-            self.note_failure(request, failure)
-            entry.answer = rejection(
-                str(failure), error_reply(as_proxied(request).provider, 502, str(failure))
-            )
-            self._outages.append(entry)
-            raise
-        finally:
-            entry.seconds = self._journal.clock() - began
-        self.clear_failure(request)
-        place(entry)
-        joined = with_secrets_joined(entry.answer, request)
-        stored = [*self._outages_made_up_for(entry), replace(entry, answer=joined)]
-        for saved in [recorder.save_call(one) for one in stored]:
-            await saved
-        return entry
-
     def _outages_made_up_for(self, answered: Entry) -> list[Entry]:
         """Those after which the agent asked another model the same. They must fail again in a replay."""
-        if not self._outages or answered.answer.finish == "rejected":
+        if answered.answer.finish == "rejected":
             return []
-        question, found = answered.request.messages[-1].text, []
-        for outage in [one for one in self._outages if one.request.messages[-1].text == question]:
-            if self._masks.identity(outage.request) not in self.failures:
-                self._outages.remove(outage)  # It was a plain retry.
-            elif as_proxied(outage.request).model != as_proxied(answered.request).model:
-                self._outages.remove(outage)
-                outage.branch, outage.step = f"{self._actor}/requests", answered.step
-                found.append(outage)
+        outages, self._outages, found = self._outages, [], []
+        for call, failure in outages:
+            proxied = as_proxied(call.request)
+            if self._masks.identity(call.request) not in self._failures:
+                continue  # A plain retry has been answered.
+            is_same_question = call.request.messages[-1].text == answered.request.messages[-1].text
+            if is_same_question and proxied.model != as_proxied(answered.request).model:
+                refusal = rejection(str(failure), error_reply(proxied.provider, 502, str(failure)))
+                found.append(replace(call, step=answered.step, answer=refusal))
+            else:
+                self._outages.append((call, failure))
         for outage in found:
             self.clear_failure(outage.request)
         return found
-
-    def note_failure(self, request: Request, failure: ModelError) -> None:
-        self.failures[self._masks.identity(request)] = failure
-        self._journal.failed_foreign = request
-
-    def clear_failure(self, request: Request) -> None:
-        if self.failures:
-            self.failures.pop(self._masks.identity(request), None)
-        if not self.failures:
-            self._journal.failed_foreign = None
 
     def _next_seed(self, request: Request) -> int:
         if self._seed is None:
@@ -150,9 +178,15 @@ class JournaledCalls:
 
     def _is_turn_on_record(self) -> bool:
         """Then every call of it is too."""
-        details = [step.details for step in self._journal.recorded_steps[self._journal.step - 1 :]]
-        return self._is_finished or any(one.is_answer or one.conversation is None for one in details)
+        steps = self._journal.recorded_steps[self._journal.step - 1 :]
+        return self._is_finished or any(
+            step.details.is_answer or step.details.conversation is None for step in steps
+        )
 
     def _diverged(self, request: Request, lead: str = "") -> Diverged:
         step, difference = self._waiting.difference(request)
         return Diverged(step or self._journal.step, lead + difference)
+
+
+def _is_step(entry: Entry) -> bool:
+    return bool(entry.request.is_generation and entry.answer.finish != "rejected")

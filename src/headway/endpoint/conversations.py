@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headway.core.cases import content_key
+from headway.core.details import Details
 from headway.core.guard import Attempt, Guard, actions_in, attempts_in
+from headway.core.journal import Entry, Journal
 from headway.core.loop import EpisodeLoop
-from headway.core.messages import Message, Reply, ToolCall
-from headway.core.records import Call, responses
-from headway.core.session import ModelStep
+from headway.core.messages import Message, ToolCall
+from headway.core.records import Call, Decision, Step
+from headway.core.session import Ended
 from headway.core.text import to_json
-from headway.core.tool_defaults import defaults_for
 from headway.endpoint.scratchpads import Scratchpads, prompt_of, shared_start
-from headway.wire.incoming import (
-    Turn,
-    as_action,
-    heard_attachments,
-    made_call,
-    results_for,
-)
+from headway.endpoint.steps import StepBuilder
+from headway.wire.incoming import Turn, as_action
 from headway.wire.proxied import as_proxied
 from headway.wire.requests import Incoming, has_link
 
@@ -36,45 +31,52 @@ _CODE_BLOCK = re.compile(r"^```.*\n((?s:.*?))\n```", re.MULTILINE)
 
 @dataclass(slots=True, eq=False)
 class PendingStep:
-    step: ModelStep
-    # None until the model's reply is accepted, and for a tool call that no model asked for.
-    reply: Message | None = None
+    number: int
+    details: Details = field(default_factory=Details)
+    # None until the model's reply is accepted.
+    reply: Turn | None = None
     replied_at: float = 0.0
-    is_whole: bool = False
     # By their place in the reply: the calls that Headway ran itself, over MCP.
     served: dict[int, Call] = field(default_factory=dict)
+    # The step, once nothing more will be added to it.
+    whole: Step | None = None
+    is_repeat: bool = False
+    # Whether a draft shows it as it now stands.
+    is_drafted: bool = False
 
     @property
     def is_text(self) -> bool:
-        return self.reply is not None and not self.reply.tool_calls
+        return self.reply is not None and not self.reply.message.tool_calls
 
 
 @dataclass(slots=True, eq=False)
 class Conversation:
-    # None until its first call is answered.
-    number: int | None = None
-    guard: Guard = field(default_factory=Guard)
-    asked: tuple[Message, ...] = ()
+    guard: Guard
+    # The text of its first request, until a later request has answered the reply to that.
+    prompt: str | None
+    # Its number in the tree, once a call of it has been answered.
+    number: int = 0
     latest: PendingStep | None = None
     is_continued: bool = False
     is_busy: bool = False
-    # What the guard had against its latest reply.
-    objection: str | None = None
-    # The text of its first request, until a later request has answered the reply to that.
-    prompt: str | None = None
+    # The guard's advice on its latest reply, which goes with its next request.
+    advice: str | None = None
 
 
 class Conversations:
     """Steps are numbered as their replies come, and stored in that order."""
 
-    def __init__(self, loop: EpisodeLoop, clock: Callable[[], float], masked: Callable[[str], str]) -> None:
+    def __init__(self, loop: EpisodeLoop, journal: Journal, actor: str, masked: Callable[[str], str]) -> None:
         self._loop = loop
-        self._clock = clock
+        self._journal = journal
+        self._actor = actor
         self._masked = masked
-        self._open: deque[Conversation] = deque(maxlen=_CONVERSATIONS_KEPT)
+        # By their numbers in the tree, with the latest to be answered last.
+        self._open: dict[int, Conversation] = {}
         self._scratchpads = Scratchpads()
         self._own_calls = loop.new_guard()
         self._storing = asyncio.Lock()
+        self._has_stopped = False
         self.pending: dict[int, PendingStep] = {}
         # The parameters of each tool that the program has offered to its model.
         self._schemas: dict[str, Any] = {}
@@ -83,65 +85,79 @@ class Conversations:
         """The conversation that this request goes on with, or a new one. It is busy until it is released."""
         self._schemas |= as_proxied(incoming.request).schemas
         self._loop.see_tools(self._schemas)
-        conversation = self._continued_by(incoming) if incoming.place >= 0 else None
-        if conversation is None:
-            self._open.append(conversation := self._begin(incoming))
+        link = self._journal.link_for(self._actor, incoming.request.messages)
+        conversation = self._open.get(link.conversation) if incoming.place >= 0 else None
+        if conversation is None or conversation.is_busy:
+            conversation = self._begin(incoming)
         elif not conversation.is_continued:  # A request that failed may come again.
             conversation.is_continued, conversation.prompt = True, None
-            self._open.remove(conversation)
-            self._open.append(conversation)
             assert conversation.latest is not None
-            step = self._complete(conversation.latest, incoming.following)
-            if step.action is not None and conversation.latest.reply:
-                attempts = _attempts(conversation.latest.reply, step, incoming)
-                step.is_repeat = self._record(conversation.guard, attempts, step)
+            step = self.complete(pending := conversation.latest, incoming.following)
+            if step.action is not None and pending.reply:
+                attempts = _attempts(pending.reply.message, step, incoming)
+                pending.is_repeat = self._record(conversation.guard, attempts, step.number)
         conversation.is_busy = True
         return conversation
 
-    def objection(self, conversation: Conversation, reply: Reply) -> str | None:
-        return conversation.guard.objection(list(map(self._masked, _actions(reply.message))))
-
     def begin_step(self, number: int) -> PendingStep:
-        return self.pending.setdefault(number, PendingStep(ModelStep(number)))
+        return self.pending.setdefault(number, PendingStep(number))
 
-    def accept(
-        self, conversation: Conversation, pending: PendingStep, asked: tuple[Message, ...], reply: Reply
-    ) -> None:
-        message, step = reply.message, pending.step
-        step.action = as_action(message) or None
-        step.thought = (
-            "\n\n".join(filter(None, [reply.reasoning, message.text if message.tool_calls else ""])) or None
+    def offer(self, conversation: Conversation, pending: PendingStep, entry: Entry) -> str | None:
+        """Put a reply to the guard. Give its refusal, or else make the reply the step's own."""
+        message, reasoning = entry.answer.message, entry.answer.reasoning
+        actions = [self._masked(action) for action in _actions(message)]
+        decision = Decision(as_action(message), reasoning or None)
+        ruling = self._loop.rule_on(conversation.guard, actions, decision, pending.details)
+        if ruling and ruling.is_stuck:
+            del self.pending[pending.number]
+            raise Ended("stuck", pending.details)
+        if ruling and ruling.is_refused:
+            return ruling.notice
+        assert entry.link is not None
+        number = pending.details.conversation = entry.link.conversation
+        pending.reply, pending.replied_at = Turn(message, reasoning), self._journal.clock()
+        conversation.latest, conversation.is_continued = pending, False
+        conversation.advice = ruling.notice if ruling else None
+        if self._open.get(conversation.number) is conversation:
+            del self._open[conversation.number]
+        conversation.number, self._open[number] = number, conversation
+        if len(self._open) > _CONVERSATIONS_KEPT:
+            del self._open[next(iter(self._open))]
+        return None
+
+    def complete(self, pending: PendingStep, following: Sequence[Turn] = ()) -> Step:
+        step = pending.whole = self._build(pending, following)
+        # The program ran its calls some time between the reply and this request.
+        started, seconds = pending.replied_at, self._journal.clock() - pending.replied_at
+        step.calls = tuple(
+            replace(call, started=started, seconds=seconds)
+            if call.has_result and place not in pending.served
+            else call
+            for place, call in enumerate(step.calls)
         )
-        step.details.conversation = conversation.number
-        pending.reply, pending.replied_at = message, self._clock()
-        conversation.asked, conversation.latest, conversation.is_continued = asked, pending, False
+        pending.is_drafted = False
+        return step
 
     def add_own_call(self, number: int, call: Call) -> None:
         """One that the program made over MCP with no model asking for it."""
-        pending = self.begin_step(number)
-        pending.served[0], pending.is_whole = call, True
-        pending.step.action = as_action(
-            Message("assistant", "", (ToolCall("", call.name, to_json(call.arguments)),))
-        )
-        pending.step.calls, pending.step.observation = (replace(call, step=number),), responses([call.result])
-        pending.step.attachments = call.attachments
-        pending.step.details.conversation = 0
-        attempts = attempts_in(pending.step.action, [call], "", call.attachments)
-        pending.step.is_repeat = self._record(self._own_calls, attempts, pending.step)
+        pending, asked = self.begin_step(number), ToolCall("", call.name, to_json(call.arguments))
+        pending.reply, pending.served[0] = Turn(Message("assistant", "", (asked,))), call
+        pending.details.conversation = 0
+        attempts = attempts_in(self.complete(pending).action or "", [call], "", call.attachments)
+        pending.is_repeat = self._record(self._own_calls, attempts, number)
 
     def forget_answers(self) -> None:
         """At a new turn. The loop's own guard has seen the answers, and what the task said to them."""
         self._own_calls.note_news()
-        for conversation in self._open:
+        for conversation in self._open.values():
             conversation.is_continued, conversation.prompt = True, None
             conversation.guard.note_news()
 
     def asking_for(self, name: str, arguments: dict[str, Any]) -> tuple[PendingStep, int] | None:
         """The reply that has this call, and where. A client may put its server's name before a tool's."""
         for pending in self.pending.values():
-            for place, call in enumerate(
-                pending.reply.tool_calls if pending.reply and not pending.is_whole else ()
-            ):
+            calls = pending.reply.message.tool_calls if pending.reply and not pending.whole else ()
+            for place, call in enumerate(calls):
                 if (
                     place not in pending.served
                     and call.name.endswith(name)
@@ -150,85 +166,73 @@ class Conversations:
                     return pending, place
         return None
 
-    async def store(self, before: int | None = None) -> None:
+    async def store(self, before: int = 0) -> None:
         """The steps that are whole, in order. Those numbered `before` this are stored as they are."""
+        if self._has_stopped:
+            return
         async with self._storing:
-            while pending := self.pending.get(self._loop.tally.steps + 1):
-                number = pending.step.number
-                is_due = (before is not None and number < before) or len(self.pending) > _MOST_WAITING
+            while pending := self.pending.get(number := self._loop.tally.steps + 1):
+                is_due = number < before or len(self.pending) > _MOST_WAITING
                 # A reply without tool calls waits only while it may yet be the agent's answer.
-                if not (pending.is_whole or is_due or (pending.is_text and number + 1 in self.pending)):
+                if not (pending.whole or is_due or (pending.is_text and number + 1 in self.pending)):
                     break
-                step = pending.step if pending.is_whole else self._complete(pending, ())
+                step = pending.whole or self.complete(pending)
                 await self._loop.tell_task(
                     call for place, call in enumerate(step.calls) if place not in pending.served
                 )
-                del self.pending[number]
-                self._loop.add_model_step(step)
+                if self.pending.pop(number, None):
+                    self._loop.add_model_step(step, pending.is_repeat)
+        # A sub-agent's steps wait for the one that called it. Drafts of them outlive a kill.
+        for pending in self._in_order():
+            if not pending.is_drafted and (pending.whole or pending.number + 1 in self.pending):
+                pending.is_drafted = True
+                self._loop.add_draft(pending.whole or self._build(pending))
 
-    def _record(self, guard: Guard, attempts: Sequence[Attempt], step: ModelStep) -> bool:
+    def take_open_steps(self) -> list[tuple[Step, bool]]:
+        steps = [(pending.whole or self._build(pending), pending.is_repeat) for pending in self._in_order()]
+        # A reply that still comes must not make a final step after these drafts.
+        self._has_stopped = True
+        self.pending.clear()
+        return steps
+
+    def _in_order(self) -> Iterator[PendingStep]:
+        number = self._loop.tally.steps + 1
+        while (pending := self.pending.get(number)) and (pending.reply or pending.whole):
+            yield pending
+            number += 1
+
+    def _build(self, pending: PendingStep, following: Sequence[Turn] = ()) -> Step:
+        builder = StepBuilder(self._loop.result_rule, self._loop.case, self._schemas)
+        reply = pending.reply or Turn(Message("assistant", ""))
+        step = builder.build(pending.number, self._actor, reply, following, served=pending.served)
+        step.details = pending.details
+        return step
+
+    def _record(self, guard: Guard, attempts: Sequence[Attempt], step: int) -> bool:
         masked = [Attempt(self._masked(action), self._masked(result)) for action, result in attempts]
-        return guard.record(masked, step.number)
+        return guard.record(masked, step)
 
     def _begin(self, incoming: Incoming) -> Conversation:
         """Start a conversation. If its prompt answers an earlier reply, it takes over that one's guard."""
         prompt = self._masked(prompt_of(incoming.request.messages))
-        conversation = Conversation(guard=self._loop.new_guard(), prompt=prompt)
-        waiting = (other for other in reversed(self._open) if other.prompt is not None and not other.is_busy)
+        conversation = Conversation(self._loop.new_guard(), prompt)
+        others = reversed(self._open.values())
+        waiting = (other for other in others if other.prompt is not None and not other.is_busy)
         earlier = max(waiting, key=lambda other: shared_start(other.prompt or "", prompt), default=None)
-        if earlier and earlier.latest and (reply := earlier.latest.reply):
+        if earlier and (pending := earlier.latest) and pending.reply:
+            reply = pending.reply.message
             answer = self._scratchpads.answer_in(prompt, earlier.prompt or "", reply)
             if answer is not None:
-                conversation.guard, conversation.objection = earlier.guard, earlier.objection
+                conversation.guard, conversation.advice = earlier.guard, earlier.advice
                 # The earlier conversation may yet go on by itself.
-                earlier.guard, step = self._loop.new_guard(), earlier.latest.step
-                if self._record(
-                    conversation.guard, [Attempt(action, answer) for action in _actions(reply)], step
-                ):
-                    step.is_repeat = step.details.repeat_in_prompt = True
+                earlier.guard = self._loop.new_guard()
+                attempts = [Attempt(action, answer) for action in _actions(reply)]
+                if self._record(conversation.guard, attempts, pending.number):
+                    pending.is_repeat = pending.details.repeat_in_prompt = True
         if earlier:
             earlier.prompt = None
         self._scratchpads.note_prompt(prompt)
         return conversation
-
-    def _continued_by(self, incoming: Incoming) -> Conversation | None:
-        """By its prefix, or else by the reply that it sends back, as after a handoff or a summary."""
-        messages, best, most = incoming.request.messages, None, (False, False, False, 0)
-        before, echo = messages[: incoming.place], messages[incoming.place]
-        for one in reversed(self._open):
-            if one.is_busy or one.latest is None or one.latest.reply is None:
-                continue
-            is_echo, is_prefix = _is_echo(echo, one.latest.reply), one.asked == before
-            # Some servers give every call the same id.
-            is_exact = is_echo and as_action(echo) == as_action(one.latest.reply)
-            if is_exact and is_prefix:
-                return one
-            if is_echo or is_prefix:
-                shared = len({message.text for message in one.asked} & {message.text for message in before})
-                if (rank := (is_echo, is_prefix, is_exact, shared)) > most:
-                    best, most = one, rank
-        return best
-
-    def _made_call(self, asked: ToolCall, result: Turn | None, step: int) -> Call:
-        call = made_call(asked, result, step, self._loop.result_rule)
-        defaults = defaults_for(self._loop.case, call.arguments, self._schemas.get(call.name))
-        return replace(call, defaults=defaults)
-
-    def _complete(self, pending: PendingStep, following: Sequence[Turn]) -> ModelStep:
-        step, asked = pending.step, pending.reply.tool_calls if pending.reply else ()
-        results, calls = results_for(asked, following), []
-        for place, (call, result) in enumerate(zip(asked, results, strict=True)):
-            made = pending.served.get(place) or self._made_call(call, result, step.number)
-            if result and place not in pending.served:
-                # The program ran it some time between the reply and this request.
-                made = replace(made, started=pending.replied_at, seconds=self._clock() - pending.replied_at)
-            calls.append(replace(made, step=step.number))
-        heard = [turn.message.text for turn in following if not any(turn is result for result in results)]
-        shown = [call.result for place, call in enumerate(calls) if results[place] or place in pending.served]
-        step.calls, step.observation = tuple(calls), "\n".join(filter(None, [responses(shown), *heard]))
-        step.attachments = heard_attachments(calls, following)
-        pending.is_whole = True
-        return step
 
 
 def _for_guard(reply: Message) -> str:
@@ -241,7 +245,7 @@ def _actions(reply: Message) -> list[str]:
     return actions_in(_for_guard(reply), len(reply.tool_calls))
 
 
-def _attempts(reply: Message, step: ModelStep, incoming: Incoming) -> list[Attempt]:
+def _attempts(reply: Message, step: Step, incoming: Incoming) -> list[Attempt]:
     """A picture or a file that is given by its address shows only in a message's fingerprint."""
     linked = [
         message.unread for message in incoming.request.messages[incoming.place + 1 :] if has_link(message)
@@ -249,11 +253,3 @@ def _attempts(reply: Message, step: ModelStep, incoming: Incoming) -> list[Attem
     mark = f" (attachment {content_key(linked)})" if linked else ""
     attempts = attempts_in(_for_guard(reply), step.calls, step.observation, step.attachments)
     return [Attempt(action, result + mark) for action, result in attempts]
-
-
-def _is_echo(echo: Message, reply: Message) -> bool:
-    if reply.tool_calls:
-        return [(call.id, call.name) for call in echo.tool_calls] == [
-            (call.id, call.name) for call in reply.tool_calls
-        ]
-    return bool(reply.text) and echo.text.strip() == reply.text.strip()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,19 +10,17 @@ from functools import partial
 from typing import Any
 
 from headway.core.context import Context, Scope, case_shift, on_branch
-from headway.core.details import Details, Refusal
 from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens, Paused
-from headway.core.guard import GUARD_RETRIES, advice, refusal, warning
 from headway.core.journal import Entry
 from headway.core.loop import EpisodeLoop
 from headway.core.messages import RawReply, Request
 from headway.core.options import RunOptions
-from headway.core.records import Call, Decision, ToolUse
+from headway.core.records import Call, Decision, Step, ToolUse
 from headway.core.sandbox import TIMES
 from headway.core.secrets import same_but_for_secrets
 from headway.core.session import Ended, Endpoint
 from headway.core.text import to_json
-from headway.endpoint.calls import JournaledCalls
+from headway.endpoint.calls import ByContent
 from headway.endpoint.client import Client
 from headway.endpoint.conversations import Conversation, Conversations, PendingStep
 from headway.endpoint.matching import Masks
@@ -31,15 +28,9 @@ from headway.endpoint.upstream import Upstream
 from headway.models.budget import SPENT
 from headway.plugins.failures import describe
 from headway.wire.formats import error_reply
-from headway.wire.incoming import as_action
 from headway.wire.proxied import ProxiedRequest, as_proxied
 from headway.wire.requests import Incoming, RequestReader, with_notice
 
-_ENDINGS = {
-    "stuck": "The agent kept repeating itself, so the guard has ended this episode.",
-    "out_of_steps": "This episode has reached its limit of steps (--max-steps).",
-    "out_of_budget": "This episode has reached its limit of tokens (--max-tokens-episode).",
-}
 # How long a tool call waits for those that were recorded before it.
 _SECONDS_FOR_ORDER = 5.0
 
@@ -68,20 +59,16 @@ class EndpointSession:
         """`is_finished` says that the whole episode is on record."""
         self.endpoint = endpoint
         self.context = context
-        self._loop, self._scope, self._options = loop, scope, options
+        self._loop, self._scope = loop, scope
         self._journal = journal = scope.journal
-        journal.steps_lag = True
         self._masks = Masks((*options.ignore, TIMES) if options.sandbox else options.ignore)
         seed = context._seed if options.model_settings.cache else None
-        self._calls = JournaledCalls(journal, context.actor, self._masks, upstream, seed, is_finished)
-        self._conversations = Conversations(loop, journal.clock, self._masks.masked)
+        self._calls = ByContent(journal, context.actor, self._masks, upstream, seed, is_finished)
+        self._conversations = Conversations(loop, journal, context.actor, self._masks.masked)
         self._reader = RequestReader()
         self._tools = on_branch(context, f"{context.actor}/mcp")
-        steps = [entry.step for entry in self._calls.recorded if _is_step(entry)]
-        self._last_step = max(
-            [0, *steps, *(entry.answer for entry in journal.recorded_calls(self._tools._branch))]
-        )
-        self._last_conversation = max([0, *(_conversation_of(entry) for entry in self._calls.recorded)])
+        for entry in journal.recorded_calls(self._tools._branch):
+            self._calls.last_step = max(self._calls.last_step, entry.answer)
         self._exchanges: set[_Exchange] = set()
         self.has_calls = False
         self._in_flight = 0
@@ -108,16 +95,17 @@ class EndpointSession:
 
     async def end_turn(self, decision: Decision) -> Decision:
         await self._close_turn()
-        pending, recorded = self._conversations.pending, self._journal.recorded_steps
+        pending = self._conversations.pending
         last = pending[max(pending)] if pending else None
-        known = recorded[last.step.number - 1] if last and last.step.number <= len(recorded) else None
-        if last is None or not last.is_text or last.is_whole or (known and not known.details.is_answer):
+        known = self._journal.recorded_step(last.number) if last else None
+        if last is None or not last.is_text or last.whole or (known and not known.details.is_answer):
             await self._store_all()
         else:
             await self._store_all(but=last)
-            self._scope.details.update(replace(last.step.details, is_answer=True))
-            decision = replace(decision, thought=decision.thought or last.step.thought)
-        known = recorded[self._loop.tally.steps] if self._loop.tally.steps < len(recorded) else None
+            assert last.reply is not None
+            self._scope.details.update(replace(last.details, is_answer=True))
+            decision = replace(decision, thought=decision.thought or last.reply.reasoning or None)
+        known = self._journal.recorded_step(self._loop.tally.steps + 1)
         if (
             known
             and known.action
@@ -138,6 +126,9 @@ class EndpointSession:
         if not isinstance(error, Interruption):
             await self._store_all()
 
+    def take_open_steps(self) -> list[tuple[Step, bool]]:
+        return self._conversations.take_open_steps()
+
     async def wait_until_stopped(self) -> None:
         with suppress(Paused):
             await self._journal.control.unless_stopped(self._stopped.wait())
@@ -153,6 +144,7 @@ class EndpointSession:
         self._end(Paused("This episode is over."))
         self.send_observation(None)
         self._is_turn.set()
+        self._journal.remove_lookup(self._calls)
         self._on_close()
 
     async def answer(self, proxied: ProxiedRequest, client: Client) -> RawReply:
@@ -196,96 +188,53 @@ class EndpointSession:
 
     async def _answer(self, incoming: Incoming, client: Client) -> RawReply:
         request = incoming.request
-        assert request.envelope is not None
-        if not request.envelope.is_generation:
-            return _raw(await self._call(request, None, None))
+        if not request.is_generation:
+            return _raw(await self._call(request, None))
         conversation = self._conversations.place(incoming)
         try:
+            await self._conversations.store()
             await self._loop.look_at_files()
             return await self._answer_in(conversation, request, client)
         finally:
             conversation.is_busy = False
             await self._conversations.store()
 
-    async def _answer_in(self, conversation: Conversation, request: Request, client: Client) -> RawReply:
-        guard, asked = self._options.guard, request.messages
-        proxied = as_proxied(request)
+    async def _answer_in(self, conversation: Conversation, asked: Request, client: Client) -> RawReply:
+        request, proxied = asked, as_proxied(asked)
         # Only where the guard may refuse it must a reply be seen whole before any of it is passed on.
-        if proxied.wants_stream and not (guard == "block" and conversation.guard.stuck_actions()):
+        if proxied.wants_stream and not conversation.guard.may_refuse:
             request = replace(request, envelope=replace(proxied, stream=client))
-        if guard == "warn" and conversation.objection:
-            request = with_notice(request, advice(conversation.objection))
-        pending: PendingStep | None = None
+        notice, pending = conversation.advice, None
         while True:
-            entry = await self._call(request, conversation, pending)
-            reply = entry.answer
-            self._rejection = reply.error if reply.finish == "rejected" else None
-            if reply.finish == "rejected":
+            request = with_notice(request, notice) if notice else request
+            entry = await self._call(request, pending)
+            self._rejection = entry.answer.error if entry.answer.finish == "rejected" else None
+            if self._rejection is not None:
                 if pending:
-                    pending.is_whole = True
+                    self._conversations.complete(pending)
                 return _raw(entry)
-            conversation.number = conversation.number or _conversation_of(entry)
             pending = self._conversations.begin_step(entry.step)
-            objection = None if guard == "off" else self._conversations.objection(conversation, reply)
-            if objection is None or guard == "warn":
-                break
-            request = self._refuse(pending, request, entry, objection)
-        conversation.objection = objection
-        if objection:
-            pending.step.details.warning = warning(objection)
-        self._conversations.accept(conversation, pending, asked, reply)
-        self._reader.remember(replace(request, messages=asked), reply)
-        return _raw(entry)
+            if (notice := self._conversations.offer(conversation, pending, entry)) is None:
+                self._reader.remember(asked, entry.answer)
+                return _raw(entry)
 
-    def _refuse(self, pending: PendingStep, request: Request, entry: Entry, objection: str) -> Request:
-        self._loop.tally.refusals += 1
-        attempt: Refusal = {
-            "action": as_action(entry.answer.message),
-            "thought": entry.answer.reasoning or None,
-            "reason": objection,
-        }
-        refused = pending.step.details.refused = [*pending.step.details.refused, attempt]
-        if len(refused) > GUARD_RETRIES:
-            del self._conversations.pending[pending.step.number]
-            raise Ended("stuck", Details(refused=refused))
-        return with_notice(request, refusal(objection))
-
-    async def _call(
-        self, request: Request, conversation: Conversation | None, pending: PendingStep | None
-    ) -> Entry:
-        assert request.envelope is not None
+    async def _call(self, request: Request, pending: PendingStep | None) -> Entry:
+        """`pending` is the step whose earlier replies the guard has refused."""
         if self._ending:
             raise self._ending
-        entry = self._calls.take(request)
-        if entry is None:
-            if (
-                conversation
-                and not pending
-                and not self._calls.has_more
-                and self._next_step() > self._options.max_steps
-            ):
-                raise Ended("out_of_steps")
-            if self._scope.is_over_budget and not self._calls.has_more:
-                raise OutOfTokens
-            await self._calls.wait_to_go_live(request)
-            entry = await self._calls.make(request, partial(self._place, conversation, pending))
+        check_limits = partial(self._check_limits, begins_step=request.is_generation and not pending)
+        entry = await self._calls.answer(
+            request, lambda: pending.number if pending else self._next_step(), check_limits
+        )
         self._scope.tokens += entry.answer.usage.input + entry.answer.usage.output
         return entry
 
-    def _place(self, conversation: Conversation | None, pending: PendingStep | None, entry: Entry) -> None:
-        entry.branch, entry.step = (
-            f"{self.context.actor}/requests",
-            pending.step.number if pending else self._next_step(),
-        )
-        if conversation:
-            if conversation.number is None:
-                conversation.number = self._last_conversation = self._last_conversation + 1
-            entry.branch = f"{self.context.actor}/conversation{conversation.number}"
-        if _is_step(entry):
-            self._last_step = max(self._last_step, entry.step)
+    def _check_limits(self, begins_step: bool) -> None:
+        if outcome := self._loop.limit_after(self._next_step() - 1 if begins_step else 0):
+            raise Ended.out_of_tokens() if outcome == "out_of_budget" else Ended(outcome)
 
     def _next_step(self) -> int:
-        return max(self._last_step, self._loop.tally.steps) + 1
+        return max(self._calls.last_step, self._loop.tally.steps) + 1
 
     async def _call_in_order(self, name: str, arguments: dict[str, Any]) -> Call:
         def is_next() -> bool:
@@ -296,21 +245,16 @@ class EndpointSession:
             """The number of a step of its own, or 0 if a reply has asked for it."""
             if self._conversations.asking_for(name, arguments):
                 return 0
-            self._last_step = self._next_step()
-            return self._last_step
+            self._calls.last_step = self._next_step()
+            return self._calls.last_step
 
         async with self._tool_order:
             with suppress(TimeoutError):  # The journal then says how it differs.
                 await asyncio.wait_for(self._tool_order.wait_for(is_next), _SECONDS_FOR_ORDER)
             try:
-                if (
-                    not (
-                        self._journal.has_next_call(self._tools._branch)
-                        or self._conversations.asking_for(name, arguments)
-                    )
-                    and self._next_step() > self._options.max_steps
-                ):
-                    raise Ended("out_of_steps")
+                is_recorded = self._journal.has_next_call(self._tools._branch)
+                if not (is_recorded or self._conversations.asking_for(name, arguments)):
+                    self._check_limits(begins_step=True)
                 number = await self._tools.record_async("mcp", own_step, name, arguments)
                 asking = None if number else self._conversations.asking_for(name, arguments)
                 (call,) = await self._loop.use_tools((ToolUse(name, to_json(arguments), native=True),))
@@ -343,9 +287,7 @@ class EndpointSession:
         if not (client.will_ask_again and is_answer) and exchange.client is client:
             self._exchanges.discard(exchange)
         if is_answer and exchange.client.is_cut:
-            self._calls.note_failure(
-                exchange.request, ModelError("A reply's stream was cut after the agent had begun to read it.")
-            )
+            self._calls.note_cut(exchange.request)
         elif is_answer:
             self._calls.clear_failure(exchange.request)
 
@@ -361,6 +303,8 @@ class EndpointSession:
                 self._idle.set()
 
     def _end(self, ending: BaseException) -> BaseException:
+        if isinstance(ending, OutOfTokens):  # A tool of the task's has asked a model.
+            ending = Ended.out_of_tokens()
         self._ending = self._ending or ending
         self._stopped.set()
         return self._ending
@@ -369,28 +313,19 @@ class EndpointSession:
         """Calls in flight are being paid for. Then raise what, unknown to the agent, has ended its turn."""
         self._is_turn.clear()
         await self._idle.wait()
-        if isinstance(self._ending, Ended | OutOfTokens):
+        if isinstance(self._ending, Ended):
             self._is_turn.set()
             await self._conversations.store(before=self._next_step())
         if self._ending:
             raise self._ending
-        for failure in self._calls.failures.values():
+        for _, failure in self._calls.unanswered():
             raise failure
 
     async def _store_all(self, but: PendingStep | None = None) -> None:
-        await self._conversations.store(before=but.step.number if but else self._next_step())
+        await self._conversations.store(before=but.number if but else self._next_step())
         missing = self._loop.tally.steps + 1
         if any(number > missing for number in self._conversations.pending):
             raise Diverged(missing, "the recorded call to a model is no longer made")
-
-
-def _is_step(entry: Entry) -> bool:
-    return bool(entry.request.envelope.is_generation and entry.answer.finish != "rejected")
-
-
-def _conversation_of(entry: Entry) -> int:
-    found = re.search(r"/conversation(\d+)$", entry.branch)
-    return int(found[1]) if found else 0
 
 
 def _raw(entry: Entry) -> RawReply:
@@ -399,17 +334,11 @@ def _raw(entry: Entry) -> RawReply:
 
 
 def _reason(ending: BaseException | None) -> str:
-    if isinstance(ending, Ended | OutOfTokens):
-        return _ENDINGS.get(
-            ending.outcome if isinstance(ending, Ended) else "out_of_budget", "This episode is over."
-        )
     if isinstance(ending, Diverged):
         return f"This request does not match the record at {ending}"
     return describe(ending) if isinstance(ending, Exception) else str(ending)
 
 
 def _refusal(provider: str, ending: BaseException) -> RawReply:
-    is_spent = isinstance(ending, OutOfTokens) or (
-        isinstance(ending, Paused) and str(ending).startswith(SPENT)
-    )
+    is_spent = ending.details.out_of_tokens if isinstance(ending, Ended) else str(ending).startswith(SPENT)
     return error_reply(provider, 402 if is_spent else 400, _reason(ending))

@@ -203,7 +203,7 @@ class Driver:
                 return await work
             except Exception as error:
                 if self._episode and not self.done:
-                    self._episode.tally.outcome, self._episode.tally.error = "error", describe(error)
+                    self._episode.end("error", describe(error))
                 raise
             finally:
                 if self._writer:

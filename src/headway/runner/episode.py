@@ -12,8 +12,8 @@ from headway.core.config import RunConfig
 from headway.core.context import Scope, derive_seed
 from headway.core.control import Control
 from headway.core.episode import SUCCESS, Score, Unknown
-from headway.core.errors import first_cause
-from headway.core.journal import TOOL, Journal
+from headway.core.errors import Interruption, Paused, first_cause
+from headway.core.journal import MODEL, TOOL, Journal
 from headway.core.loop import EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
@@ -84,7 +84,9 @@ class RecordedEpisode:
             )
         self.tally = self.episode.tally
         self.tally.started = started
-        if sink and self.journal.foreign:
+        if sink and any(
+            entry.kind == MODEL and entry.request.envelope for entry in record.past.entries.values()
+        ):
             control.notice_once(
                 "The agent starts again, and its model calls are answered from the journal. "
                 "Its own tools run again."
@@ -118,8 +120,14 @@ class RecordedEpisode:
         """A task that marks the agent's work does so even if the agent has failed or met a limit."""
         try:
             await self._play_turns()
-        except Exception as error:
-            if self.outcome_of(error) == "error" or not await self.episode.mark_unanswered(describe(error)):
+        except (Paused, KeyboardInterrupt, asyncio.CancelledError):
+            self.episode.end(None)
+            raise
+        except BaseException as error:
+            outcome = self._outcome_of(error)
+            is_marked = outcome == "failed" and isinstance(error, Exception)
+            if not (is_marked and await self.episode.mark_unanswered(describe(error))):
+                self.episode.end(outcome, describe(error))
                 raise
         else:
             ending = "out_of_time" if self.tally.details.out_of_time else self.tally.outcome
@@ -161,7 +169,6 @@ class RecordedEpisode:
     async def score(self, stored: Record) -> None:
         """Once it has ended. `stored` is its record as the store has it now."""
         assert self._recorder is not None
-        self.tally.seconds = self.tally.seconds or self.journal.clock()
         stored.tally, left = self.tally, Remains(self.episode.state(), self._scope.sandbox)
         if self._scope.sandbox:
             await self._scope.sandbox.before_scorers()
@@ -179,19 +186,19 @@ class RecordedEpisode:
             if score and scorer.name == SUCCESS:
                 decide_success(stored, score)
 
-    def outcome_of(self, error: BaseException) -> Outcome:
+    def _outcome_of(self, error: BaseException) -> Outcome:
         """An exception in the user's agent is its failure, unless something outside it failed first."""
-        its_own = self.episode.agent_raised and not self.journal.has_failed_call and not is_outage(error)
-        return "failed" if its_own and not self.is_behind_record else "error"
+        is_outside = isinstance(error, Interruption) or self.journal.has_failed_call or is_outage(error)
+        return (
+            "failed" if self.episode.agent_raised and not (is_outside or self.is_behind_record) else "error"
+        )
 
     def save(self) -> None:
         """Stopped while catching up with its record, an episode keeps the totals that it had."""
         assert self._recorder is not None
         tally = self.tally
-        if tally.seconds is None or not tally.outcome:
+        if not tally.outcome:
             tally.seconds = self.journal.clock()
-        if tally.error:
-            self.episode.keep_broken_turn()
         if tally.why_unjudged:
             self.journal.control.notice_once(f"Some episodes are unjudged. {tally.why_unjudged}")
         if self._skipped and tally.scored:

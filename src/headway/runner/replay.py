@@ -213,7 +213,6 @@ async def _replay_episode(
     if _has_other_case(record, replayed.episode):
         coverage.missed("the edits to cases that changed no step, but may change their scores")
     if config.task == COMMAND and record.tally.scored:
-        replayed.episode.keep_broken_turn()
         _check_output(output, _output_in(replayed.tally), masks, record.tally.steps, coverage)
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from headway.core.config import RunConfig
 from headway.core.control import Control, Listener, active_control
-from headway.core.errors import Diverged, Interruption, ModelError, NoVerdict, Paused, StoreError
+from headway.core.errors import Diverged, ModelError, NoVerdict, Paused, StoreError
 from headway.core.records import Step, Tally
 from headway.core.text import printable
 from headway.models.budget import SharedBudget
@@ -159,15 +159,15 @@ class Scheduler:
             await self._close(recorded)
             raise
         except KeyboardInterrupt as interrupt:
-            tally.outcome = tally.error = None
+            recorded.episode.end(None)
             self._control.stop(f"Episode {number} raised {describe(interrupt)}.")
         except (Paused, asyncio.CancelledError):
-            tally.outcome = tally.error = None  # Even if it had ended, its scores are missing.
+            recorded.episode.end(None)  # Even if it had ended, its scores are missing.
             recorded.save()
             await self._close(recorded)
             raise
         except BaseException as error:
-            tally.outcome, tally.error = "error", describe(error)
+            recorded.episode.end("error", describe(error))
             if isinstance(error, NoVerdict):
                 tally.details.unusable_calls = error.calls
             self._report(number, error)
@@ -180,12 +180,9 @@ class Scheduler:
     async def _play_and_score(self, number: int, recorded: RecordedEpisode) -> None:
         try:
             await recorded.play()
-        except (Interruption, KeyboardInterrupt, asyncio.CancelledError):
-            raise
         except BaseException as error:
-            if recorded.outcome_of(error) == "error":
+            if not recorded.tally.crashed:
                 raise
-            recorded.tally.outcome, recorded.tally.error = "failed", describe(error)
             self._report(number, error)
         config = self._job.config
         # A recording says so in its last line.

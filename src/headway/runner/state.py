@@ -121,7 +121,7 @@ class StoredState:
         """Where nothing fitted or a judge gave no verdict, the journal would give the same ending again."""
         record = self._store.record(self.run, number)
         past = record.past
-        done = len(past.steps) if past.opening else -1
+        done = len(past.final_steps) if past.opening else -1
         entries = list(takewhile(lambda entry: entry.step > done, reversed(past.entries.values())))
         overflows = takewhile(
             lambda entry: entry.kind == MODEL and entry.answer.finish in ("overflow", "rejected"), entries

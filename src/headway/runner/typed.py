@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from string import Formatter
 from typing import Any, Generic, TypeVar, overload
@@ -129,6 +129,8 @@ class _Unrecorded:
         return self._nothing()
 
     def save_step(self, step: Step) -> None: ...
+
+    def save_unanswered(self, entries: Sequence[Entry]) -> None: ...
 
     def save_end(self, tally: Tally) -> None: ...
 
