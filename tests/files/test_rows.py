@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from headway.core.errors import UsageError
-from headway.files.limits import LARGEST_FILE
-from headway.files.rows import read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import LARGEST_FILE, row_error
 
 WANTED = ("question", "input", "problem", "prompt", "answer", "target", "ideal", "expected")
 MMLU = ("question", "a", "b", "c", "d", "answer")

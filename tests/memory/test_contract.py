@@ -8,9 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from headway import HeadwayError
-from headway.memory.index import Memory
+from headway.memory.index import Memory, store_at
 from headway.memory.stores.base import INFO, TABLE
-from headway.memory.stores.urls import store_at
 from support import need
 
 FACTS = {

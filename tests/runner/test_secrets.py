@@ -12,7 +12,7 @@ import pytest
 import headway
 from headway.core import text
 from headway.core.keys import guard_keys, hide_keys, put_back
-from headway.memory.stores.urls import store_at
+from headway.memory.index import store_at
 from headway.runner.cluster.files import pack
 from headway.runner.config import RunInputs
 from headway.runner.suite import suite_runs

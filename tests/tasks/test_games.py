@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import headway
 from headway.tasks.cipher import ciphers
 from headway.tasks.cipher.game import Kind
-from headway.tasks.slide2048.rules import slid
+from headway.tasks.slide2048.game import slid
 from headway.tasks.sudoku.game import BLANKS
 from headway.tasks.sudoku.grids import new_puzzle, read_grid, solution_of, solutions, write_move
 from headway.tasks.wordle.rules import marks

@@ -14,8 +14,7 @@ from headway.runner.config import RunInputs
 from headway.runner.create import new_runs
 from headway.runner.scheduler import RunListener
 from headway.tasks.world import choosing_goals
-from headway.tasks.world.goal_reply import conditions_in
-from headway.tasks.world.goals import as_conditions
+from headway.tasks.world.goals import as_conditions, conditions_in
 from headway.tasks.world.level_file import read_level
 from headway.tasks.world.steering import Steering, active_steering
 from support import COMMAND, column, wait_until

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from headway.agents.fences import end_of_action, has_second_fence, inside_fence, unfenced
+from headway.agents.tidying import end_of_action, has_second_fence, inside_fence, unfenced
 from headway.core.forms import Form, excluding
 from headway.core.messages import ToolSpec
 from headway.core.records import Observation

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from headway.agents.fences import end_of_action, has_second_fence, inside_fence, unfenced
 from headway.agents.keywords import called_tool, is_an_answer
-from headway.agents.tidying import first_action, tidy
+from headway.agents.tidying import end_of_action, first_action, has_second_fence, inside_fence, tidy, unfenced
 from headway.core.forms import Form
 from headway.core.messages import ToolSpec
 from headway.wire.reasoning import split_reasoning

@@ -15,7 +15,7 @@ from headway.analysis.scores import measures_progress
 from headway.core.episode import Episode
 from headway.core.journal import MODEL, Entry
 from headway.core.records import Call, Step
-from headway.files.row import Cells
+from headway.files.table import Cells
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
 

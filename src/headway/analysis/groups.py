@@ -13,7 +13,7 @@ from headway.core.cases import CaseInfo
 from headway.core.errors import unknown_name
 from headway.core.records import Tally
 from headway.core.text import excerpt, to_json
-from headway.files.row import column_key
+from headway.files.table import column_key
 from headway.store.runs import RunRow, Store
 from headway.store.totals import scores_by_episode
 

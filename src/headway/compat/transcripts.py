@@ -29,8 +29,8 @@ from headway.core.records import OUTCOMES, Outcome
 from headway.core.text import clean, excerpt
 from headway.core.tool_results import patterns_in
 from headway.files.json_rows import json_values
-from headway.files.row import column_key, numbered, row_error
 from headway.files.rows import read_data_text
+from headway.files.table import column_key, numbered, row_error
 from headway.models.keys import guard_known_keys
 from headway.runner.importing import Transcript
 from headway.wire.formats import read_log

@@ -10,8 +10,15 @@ from itertools import islice
 from pathlib import Path
 
 from headway.core.errors import UsageError
-from headway.files.headers import HEADER_WITHIN, check_header, no_header, repeats_header
-from headway.files.row import Row, column_key, row_error
+from headway.files.table import (
+    HEADER_WITHIN,
+    Row,
+    check_header,
+    column_key,
+    no_header,
+    repeats_header,
+    row_error,
+)
 
 _DELIMITERS = ",;\t|"
 _ROWS_SAMPLED = 200

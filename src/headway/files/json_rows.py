@@ -1,4 +1,4 @@
-"""Read the rows of JSON: a line each, spread over lines, in a list, or in a list inside one object."""
+"""Read JSON: one object, or rows that stand a line each, over several lines, or in a list."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import Any
 
 from headway.core.errors import UsageError
 from headway.core.text import excerpt
-from headway.files.row import Number, Row, column_key, numbered, row_error, typed
+from headway.files.table import Number, Row, column_key, numbered, row_error, typed
+from headway.files.text import read_text
 
 DEEPEST_JSON = 32
 _BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|([\[\]{}])')
@@ -112,3 +113,25 @@ def check_depth(path: Path, text: str) -> None:
         if depth > DEEPEST_JSON:
             line = text.count("\n", 0, found.start()) + 1
             raise row_error(path, line, f"It is nested deeper than the limit of {DEEPEST_JSON}.")
+
+
+def read_object(path: Path, what: str) -> dict[str, Any]:
+    text = read_text(path, what)
+    check_depth(path, text)
+
+    def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if seen.setdefault(key, value) != value:
+                line = text.count("\n", 0, max(text.rfind(json.dumps(key, ensure_ascii=False)), 0)) + 1
+                raise row_error(path, line, f"The key {key!r} is there twice. Keep one, or make a list.")
+        return seen
+
+    try:
+        value = json.loads(text, object_pairs_hook=without_twins, parse_constant=str, strict=False)
+    except ValueError as error:
+        cause = f"This is not valid JSON ({getattr(error, 'msg', error)}). The {what} was left as it is."
+        raise row_error(path, getattr(error, "lineno", 1), cause) from None
+    if not isinstance(value, dict):
+        raise UsageError(f'{path} must hold one JSON object, such as {{"name": "Ann"}}.')
+    return value

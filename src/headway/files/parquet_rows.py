@@ -8,9 +8,7 @@ from typing import Any
 
 from headway.core.errors import UsageError, missing_extra
 from headway.core.text import excerpt
-from headway.files.cells import cell_value
-from headway.files.limits import check_cell_count, check_unpacked_size
-from headway.files.row import Row, column_key, numbered
+from headway.files.table import Row, cell_value, check_cell_count, check_unpacked_size, column_key, numbered
 
 _ROWS_AT_ONCE = 64
 

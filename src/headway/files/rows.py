@@ -10,15 +10,11 @@ from pathlib import Path
 
 from headway.core.errors import UsageError
 from headway.files.csv_rows import csv_rows
-from headway.files.json_rows import check_depth, json_rows
-from headway.files.limits import LARGEST_FILE, check_unpacked_size
+from headway.files.json_rows import json_rows
 from headway.files.parquet_rows import parquet_rows
-from headway.files.row import Row, column_key, row_error
+from headway.files.table import LARGEST_FILE, Row, check_unpacked_size, column_key
 from headway.files.text import as_text, read_bytes
-from headway.files.workbook_rows import workbook_rows
-from headway.files.workbooks import XLS_SIGNATURE, ZIP_SIGNATURE
-
-__all__ = ["Row", "check_depth", "column_key", "read_data_text", "read_rows", "row_error"]
+from headway.files.workbooks import XLS_SIGNATURE, ZIP_SIGNATURE, workbook_rows
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 # With the byte that opens the first page or the footer, since a text may start with PAR1 too.

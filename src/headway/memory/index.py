@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from headway.core.errors import UsageError, check_number
+from headway.core.errors import UsageError, check_number, unknown_name
+from headway.core.keys import guard_keys
 from headway.core.options import ModelSettings
 from headway.core.secrets import mask
 from headway.core.text import clean
 from headway.core.threads import Worker
 from headway.memory.stores.base import Item, Key, MemoryStore
-from headway.memory.stores.urls import store_at
+from headway.memory.stores.postgres import PostgresStore
+from headway.memory.stores.singlestore import SingleStore
+from headway.memory.stores.sqlite import SqliteStore
 from headway.memory.words import bm25, terms_of
 
 if TYPE_CHECKING:
@@ -26,6 +30,12 @@ LONGEST_NAME = 200
 LONGEST_TEXT = 100_000
 _MOST_QUERY_TERMS = 200
 _FEWEST_NEIGHBOURS = 50
+_SERVERS: dict[str, Callable[[str, str], MemoryStore]] = {
+    "postgresql": PostgresStore,
+    "postgres": PostgresStore,
+    "singlestoredb": SingleStore,
+    "singlestore": SingleStore,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,3 +184,19 @@ def _check_names(*names: str) -> None:
                 f"A scope or an id is 1 to {LONGEST_NAME} printable characters with no space at either "
                 f"end, not {name!r:.60}."
             )
+
+
+def store_at(url: str) -> Callable[[], MemoryStore]:
+    """What connects to that store. A plain path is an SQLite file."""
+    guard_keys(url)
+    scheme, separator, rest = url.partition("://")
+    scheme = scheme.lower()
+    if not separator and scheme in ("sqlite", *_SERVERS):
+        raise UsageError(f"Give the memory's whole URL, which begins with {scheme}://")
+    if not separator or scheme == "sqlite":
+        path = rest.removeprefix("/") if separator else url
+        return partial(SqliteStore, None if path in ("", ":memory:") else Path(path).expanduser().resolve())
+    if scheme not in _SERVERS:
+        raise unknown_name("kind of memory", scheme, ["sqlite", *_SERVERS])
+    address = rest.rpartition("@")[2]
+    return partial(_SERVERS[scheme], f"{scheme}://{rest}", f"{scheme}://{address.partition('?')[0]}")

@@ -13,16 +13,19 @@ Any other Python code is trusted to put its side effects in `context.record`.
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from headway.core.config import RunConfig
 from headway.core.errors import UsageError
-from headway.core.journal import TOOL, TOOLS_BRANCH, Entry
+from headway.core.journal import MODEL, TOOL, TOOLS_BRANCH, Entry
+from headway.core.messages import Reply, ToolCall
 from headway.core.text import count, excerpt, printable, to_json
 from headway.runner.config import Consent
-from headway.runner.own_calls import own_replies
 from headway.runner.resolve import Job
 from headway.runner.resuming import resumptions
 from headway.store.episodes import Record
@@ -35,6 +38,7 @@ _COMMAND = "The program would start again, and Headway cannot see all that it do
 _PYTHON = "The agent runs tools of its own, which Headway cannot answer from the journal."
 _SANDBOX = "The sandbox can change things outside it, and its commands would run again."
 _NO_JOURNAL = "The journal cannot be used, so the episode would start again and call its tools anew."
+_CODE = re.compile(r"```[^\n]*\n(.*?)\n\s*```|<code>(.*?)</code>", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,3 +162,61 @@ def _call_lines(reruns: list[Rerun], names_runs: bool) -> Iterator[str]:
         for step, call in rerun.calls:
             is_anew = rerun.anew_from is not None and step >= rerun.anew_from
             yield f"  {where}, step {step}{' (if it is chosen again)' if is_anew else ''}: {call}"
+
+
+@dataclass(frozen=True, slots=True)
+class OwnReply:
+    """A model's reply that a program acted on by itself. It may have done so with no call that shows."""
+
+    step: int
+    calls: tuple[ToolCall, ...]
+
+
+def own_replies(record: Record) -> Iterator[OwnReply]:
+    """The replies are read rather than the steps, because a call may have run before its step was stored.
+
+    Leave out a turn's answer, and a reply whose calls Headway itself ran over MCP.
+    """
+    answers = {step.number for step in record.past.steps if step.details.is_answer}
+    served = _served_over_mcp(record)
+    for step, entry in sorted(_delivered(record).items()):
+        reply: Reply = entry.answer
+        asked = reply.message.tool_calls
+        if calls := tuple(call for call in asked if not _take_served(call, served)):
+            yield OwnReply(step, calls)
+        elif not asked and step not in answers:
+            blocks = _CODE.findall(reply.message.text)
+            yield OwnReply(step, tuple(ToolCall("", "code", "".join(block)) for block in blocks))
+
+
+def _delivered(record: Record) -> dict[int, Entry]:
+    """Give the last reply of each step. The guard kept any earlier ones from the program."""
+    return {
+        entry.step: entry
+        for entry in record.past.entries.values()
+        if entry.kind == MODEL
+        and entry.request.envelope
+        and entry.request.envelope.is_generation
+        and entry.answer.finish != "rejected"
+    }
+
+
+def _served_over_mcp(record: Record) -> dict[str, list[dict[str, Any]]]:
+    """Give the arguments of the calls that a reply had asked for, by the tool's name."""
+    served = defaultdict(list)
+    for entry in record.past.entries.values():
+        if entry.kind == "mcp" and entry.branch.endswith("/mcp") and not entry.answer:
+            name, arguments = entry.request
+            served[name].append(arguments)
+    return served
+
+
+def _take_served(call: ToolCall, served: dict[str, list[dict[str, Any]]]) -> bool:
+    """A client may put its server's name before a tool's, and may add default arguments."""
+    asked = call.parsed.items()
+    for calls in (calls for name, calls in served.items() if call.name.endswith(name)):
+        for arguments in calls:
+            if asked <= arguments.items():
+                calls.remove(arguments)
+                return True
+    return False

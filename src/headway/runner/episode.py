@@ -18,8 +18,7 @@ from headway.core.loop import EpisodeLoop, Rules
 from headway.core.messages import Model
 from headway.core.records import Outcome, Step
 from headway.models.gateway import Gateway
-from headway.plugins.failures import describe
-from headway.plugins.outages import is_outage
+from headway.plugins.failures import describe, is_outage
 from headway.runner.endpoints import Endpoints
 from headway.runner.resolve import Job
 from headway.runner.sandboxes import new_sandbox

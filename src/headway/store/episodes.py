@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from headway.core.adapters import SOLE_ACTOR
 from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall
 from headway.core.details import Details
@@ -16,6 +15,7 @@ from headway.core.episode import Score
 from headway.core.journal import MODEL, SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
 from headway.core.secrets import mask
+from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import clean
 from headway.store.calls import CallCodec, CallRow, read_unanswered, to_seconds
 from headway.store.texts import ATTACHED, Reference, Texts

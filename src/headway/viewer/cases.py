@@ -8,7 +8,7 @@ from typing import Any
 from headway.analysis.conversations import answer_of, opening_of
 from headway.analysis.diagnosis import Finding, diagnose
 from headway.core.text import to_json
-from headway.files.row import column_key
+from headway.files.table import column_key
 from headway.store import totals
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store

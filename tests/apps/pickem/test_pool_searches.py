@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from headway.apps.pickem.pools import survivor
+from headway.apps.pickem.pools.choosing import cover_chances
 from headway.apps.pickem.pools.contest import Contest, Slate, favourites, modelled_shares
-from headway.apps.pickem.pools.spreads import cover_chances
 from support.calling import call
 from support.league import SEASON, write_history
 

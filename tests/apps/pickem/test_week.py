@@ -10,7 +10,7 @@ from aiohttp import web
 
 from headway.apps.pickem.data.entities import Injury, Week
 from headway.apps.pickem.data.espn import scoreboard_query
-from headway.apps.pickem.injuries import by_importance
+from headway.apps.pickem.gathering import by_importance
 from support import SMALL_MODEL, command
 from support.calling import call
 from support.league import SEASON, article, event, stamp, write_history

@@ -14,7 +14,7 @@ from headway.apps.chat.settings import FORMAT_VERSION
 from headway.core.errors import UsageError
 from headway.core.text import count
 from headway.files.atomic import write_atomically
-from headway.files.objects import read_object
+from headway.files.json_rows import read_object
 from headway.files.text import read_text
 from headway.files.toml import TomlFile
 from headway.files.toml_writing import as_toml

@@ -17,7 +17,7 @@ from headway.apps.chat.history import Change, History, Turn, log_changes, read_c
 from headway.core.errors import UsageError
 from headway.core.text import as_stored, to_json
 from headway.files.atomic import write_atomically
-from headway.files.objects import read_object
+from headway.files.json_rows import read_object
 
 BY_HAND = "(edited by hand)"
 _NOTHING_TO_UNDO = "There is nothing to undo. A forget is final, and a change before it needs its number."

@@ -14,7 +14,7 @@ def _show_runs(runs: Sequence[Any], args: Namespace) -> None:
 
 
 def _viewer_data(store: Any, row: Any) -> Any:
-    from headway.apps.pickem.viewing import entry_view
+    from headway.apps.pickem.outputs import entry_view
 
     return entry_view(store, row)
 

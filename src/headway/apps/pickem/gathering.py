@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from headway.apps.pickem.data.entities import Article, LaterGame, Match, Result, Schedule, Week
+from headway.apps.pickem.data.entities import Article, Injury, LaterGame, Match, Result, Schedule, Week
 from headway.apps.pickem.data.history import History
 from headway.apps.pickem.data.sources import Sources
 from headway.apps.pickem.game_info import Forecaster, GameInfo
-from headway.apps.pickem.injuries import by_importance
 from headway.core.errors import HeadwayError
 from headway.net.downloads import Unavailable
 
 _NEED_HISTORY = ("record", "elo", "ratings", "informed")
 _INJURIES_A_TEAM, _RECENT_STARTS = 6, 8
+# Rough chances that the player misses the game. Any other status, such as injured reserve, keeps him out.
+_MAY_PLAY = {"doubtful": 0.8, "questionable": 0.3, "day-to-day": 0.2, "probable": 0.05}
+# ESPN's list does not say who starts. That is known only of quarterbacks, from past games.
+_STARTING_QUARTERBACK, _OTHER_QUARTERBACK, _SOME_QUARTERBACK = 10.0, 0.3, 3.0
+_POSITIONS = dict.fromkeys(("WR", "OT", "T", "DE", "EDGE", "CB"), 1.5) | dict.fromkeys(
+    ("K", "PK", "P", "LS"), 0.5
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,3 +149,22 @@ async def _with_news(
         articles += [one for one in newest[:most] if one not in articles]
         spare.append(tuple(newest[most:]))
     return replace(game_info, injuries=tuple(injuries), articles=tuple(articles), spare_articles=tuple(spare))
+
+
+def by_importance(injuries: Iterable[Injury], quarterbacks: Collection[str]) -> list[Injury]:
+    """`quarterbacks` are those who start, or lately did. Of two alike, the newer report comes first."""
+    starters = {_plain(name) for name in quarterbacks if name}
+
+    def importance(injury: Injury) -> float:
+        weight = _POSITIONS.get(injury.position, 1)
+        if injury.position == "QB":
+            known = _STARTING_QUARTERBACK if _plain(injury.player) in starters else _OTHER_QUARTERBACK
+            weight = known if starters else _SOME_QUARTERBACK
+        return weight * _MAY_PLAY.get(injury.status.lower(), 1)
+
+    return sorted(injuries, key=lambda one: (-importance(one), -(one.reported or float("inf"))))
+
+
+def _plain(name: str) -> str:
+    """Without the dots and the Jr. or II on which sources differ."""
+    return " ".join(name.lower().replace(".", "").split()[:2])

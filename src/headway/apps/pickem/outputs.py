@@ -13,12 +13,13 @@ from typing import Any
 
 from headway.analysis.plotting import new_figure
 from headway.apps.pickem.data.teams import name_of
-from headway.apps.pickem.picks import Pick, Sheet
+from headway.apps.pickem.picks import Pick, Sheet, kind_of, read_sheet
 from headway.apps.pickem.pools import wording
 from headway.apps.pickem.pools.entries import Choice, Entry
 from headway.apps.pickem.scoring import Score
 from headway.core.text import percent, printable
 from headway.files.spreadsheets import write_csv
+from headway.store.runs import RunRow, Store
 
 BACKTEST_COLUMNS = ("predictor", "game_id", "pick", "home_win_probability")
 _WEEK_COLUMNS = (
@@ -231,3 +232,32 @@ def _csv(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> str:
 
 def _iso(moment: float) -> str:
     return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+
+def entry_view(store: Store, row: RunRow) -> dict[str, Any] | None:
+    """A week's entry for the viewer, in the words and figures that the terminal has for it.
+
+    None where there are only forecasts: in a backtest, or until every game of a week has one.
+    """
+    if kind_of(row.config) != "week":
+        return None
+    sheet = read_sheet(store, row)
+    if not (sheet.entry or sheet.is_whole):
+        return None
+    return {
+        "title": title(sheet),
+        "has_points": has_points(sheet),
+        "choices": [
+            {
+                "game_id": choice.game_id,
+                "taken": wording.taken(choice),
+                "chance": percent(choice.chance),
+                "points": choice.points,
+                "reasons": reasons(choice, pick),
+            }
+            for choice, pick in chosen(sheet)
+        ],
+        "option_headings": wording.OPTION_HEADINGS,
+        "options": [wording.option_cells(option) for option in sheet.as_entry().options],
+        "remarks": remarks(sheet),
+    }

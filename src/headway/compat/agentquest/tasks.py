@@ -10,7 +10,6 @@ from random import Random
 from typing import Any, ClassVar
 
 from headway.compat.agentquest import games
-from headway.compat.agentquest.game_files import read_games
 from headway.core.cases import content_key
 from headway.core.context import Context
 from headway.core.errors import UsageError
@@ -70,7 +69,7 @@ class GameOfFile(GivenGame):
     def __init__(self, data: Path | None = None, category: str | None = None, driver: bool = False) -> None:
         if data is None and not driver:
             raise UsageError("This task plays a file of games. Add: --set data=FILE")
-        self._games = read_games(Path(data), category, type(self).checked) if data else ()
+        self._games = games.read_games(Path(data), category, type(self).checked) if data else ()
         if self._games:
             self.episodes = self.most_episodes = len(self._games)
             self.cases_digest = content_key(self._games)

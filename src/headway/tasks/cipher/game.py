@@ -1,24 +1,26 @@
-"""A text to decipher."""
+"""The ciphers as a task, with their reference player."""
 
 from __future__ import annotations
 
+import math
+import re
 from random import Random
 from string import ascii_lowercase, digits
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from rapidfuzz.distance import Levenshtein
 
 from headway.core.errors import check_setting, unknown_name
-from headway.core.records import Feedback
+from headway.core.records import Feedback, Observation
 from headway.tasks.cipher import ciphers
 from headway.tasks.cipher.sentences import sentence
-from headway.tasks.words.lists import secrets
-
-if TYPE_CHECKING:
-    from headway.tasks.cipher.solver import CipherSolver
+from headway.tasks.words.lists import frequencies, secrets
 
 Kind = Literal["caesar", "atbash", "affine", "rail_fence", "vigenere", "adfgvx"]
 _LONGEST_CLAUSE = 90
+_LONGEST_WORD = 10
+# As logarithms: the words that were counted, and the cost of a letter that is in no word.
+_ALL_WORDS, _STRAY_LETTER = 21.0, 15.0
 
 
 class Cipher:
@@ -60,8 +62,6 @@ class Cipher:
 
     @staticmethod
     def solver() -> CipherSolver:
-        from headway.tasks.cipher.solver import CipherSolver
-
         return CipherSolver()
 
     def _likeness(self, text: str) -> float:
@@ -88,3 +88,44 @@ def _enciphered(kind: str, plain: str, random: Random) -> tuple[str, str]:
     rows = " ".join(square[at : at + 6] for at in range(0, 36, 6))
     told = f"ADFGVX, with the key {key} and no spaces or padding. The rows of its square: {rows}."
     return told, ciphers.adfgvx(plain, square, key)
+
+
+class CipherSolver:
+    """Without a key it tries them all, the most English result first."""
+
+    blocking = False
+
+    def __init__(self) -> None:
+        self._readings: list[str] = []
+
+    def act(self, observation: Observation) -> str:
+        if not self._readings:
+            ((told, text),) = re.findall(r"Cipher: (.*)\nText: (.*)", observation.text)
+            self._readings = sorted(_readings(told, text), key=_strangeness)
+        return self._readings.pop(0)
+
+
+def _readings(told: str, text: str) -> list[str]:
+    key = "".join(re.findall(r"with the key (\w+)", told))
+    if told.startswith("Vigenère"):
+        return [ciphers.vigenere(text, key, undo=True)]
+    if told.startswith("ADFGVX"):
+        return [ciphers.adfgvx(text, ciphers.letters_of(told.partition("square:")[2]), key, undo=True)]
+    if told.startswith("Rail"):
+        return [ciphers.rail_fence(text, rails, undo=True) for rails in ciphers.RAILS]
+    return [
+        ciphers.affine(text, factor, shift, undo=True) for factor in ciphers.FACTORS for shift in range(26)
+    ]
+
+
+def _strangeness(text: str) -> float:
+    """The cost of the likeliest way to cut it into words."""
+    known = frequencies()
+    if " " in text:
+        return sum(len(word) for word in text.split() if word not in known)
+    costs = [0.0]
+    for end in range(1, len(text) + 1):
+        starts = (start for start in range(max(end - _LONGEST_WORD, 0), end) if text[start:end] in known)
+        words = (costs[start] + _ALL_WORDS - math.log(known[text[start:end]]) for start in starts)
+        costs.append(min([costs[-1] + _STRAY_LETTER, *words]))
+    return costs[-1]

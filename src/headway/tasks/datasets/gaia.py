@@ -12,7 +12,8 @@ from headway.core.errors import UsageError, check_setting
 from headway.core.records import Feedback
 from headway.files.caching import cached_reader, once_a_run
 from headway.files.documents import text_of
-from headway.files.rows import Row, read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import Row, row_error
 from headway.scoring.gaia import mark_as_gaia
 from headway.scoring.marks import Mark
 from headway.tasks.qa.attachments import checked_file, with_cases

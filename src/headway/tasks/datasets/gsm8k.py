@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from headway.files.caching import cached_reader
-from headway.files.rows import read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import row_error
 from headway.tasks.datasets.download import fetched
 from headway.tasks.qa.base import CaseTask
 from headway.tasks.qa.cases import Case, Cases, cases_of

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from headway.core.errors import UsageError, unknown_name
 from headway.files.caching import cached_reader, once_a_run
-from headway.files.rows import column_key, read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import column_key, row_error
 from headway.tasks.datasets.download import fetched
 from headway.tasks.qa.base import CaseTask
 from headway.tasks.qa.cases import Case, Cases, cases_of

@@ -1,18 +1,21 @@
-"""Hangman as a task."""
+"""Hangman as a task, with its reference player."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
+from functools import lru_cache
 from random import Random
-from typing import TYPE_CHECKING, Any
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
 from headway.core.errors import check_setting
-from headway.core.records import Feedback
+from headway.core.records import Feedback, Observation
 from headway.core.text import excerpt
-from headway.tasks.hangman.rules import LETTERS, masked
-from headway.tasks.words.lists import checked_length, secrets
+from headway.tasks.words.lists import accepted, checked_length, secrets
 
-if TYPE_CHECKING:
-    from headway.tasks.hangman.solver import HangmanSolver
+LETTERS = tuple(ascii_lowercase)
+_STANDING = re.compile(r"Word: ([a-z_ ]+)\. Wrong letters: ([a-z ]+)\.")
 
 
 class Hangman:
@@ -72,8 +75,6 @@ class Hangman:
 
     @staticmethod
     def solver() -> HangmanSolver:
-        from headway.tasks.hangman.solver import HangmanSolver
-
         return HangmanSolver()
 
     def _wrong(self) -> list[str]:
@@ -84,3 +85,41 @@ class Hangman:
         return (
             f"Word: {shown}. Wrong letters: {' '.join(wrong) or 'none'}. Lives: {self._lives - len(wrong)}."
         )
+
+
+def masked(word: str, tried: Collection[str]) -> str:
+    return "".join(letter if letter in tried else "_" for letter in word)
+
+
+class Standing(NamedTuple):
+    shown: str
+    tried: frozenset[str]
+
+
+class HangmanSolver:
+    """It knows which words may be secrets, and tries the likeliest letter."""
+
+    blocking = False
+
+    def act(self, observation: Observation) -> str:
+        self._standing: Standing = standing_in(observation.text) or self._standing
+        return best_letter(self._standing)
+
+
+def standing_in(text: str) -> Standing | None:
+    for shown, wrong in _STANDING.findall(text)[-1:]:
+        return Standing(shown.replace(" ", ""), frozenset([*shown.split(), *wrong.split()]) & set(LETTERS))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def candidates(standing: Standing) -> list[str]:
+    """A secret that was set by hand may be any word, so those come in once the usual ones are ruled out."""
+    length = len(standing.shown)
+    usual = [word for word in secrets(length) if masked(word, standing.tried) == standing.shown]
+    return usual or [word for word in accepted(length) if masked(word, standing.tried) == standing.shown]
+
+
+def best_letter(standing: Standing) -> str:
+    untried = (letter for letter in LETTERS if letter not in standing.tried)
+    return max(untried, key=lambda letter: sum(letter in word for word in candidates(standing)))

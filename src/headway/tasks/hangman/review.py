@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from headway.core.records import Opening, Step
-from headway.tasks.hangman.rules import LETTERS, masked
-from headway.tasks.hangman.solver import best_letter, candidates, standing_in
+from headway.tasks.hangman.game import LETTERS, best_letter, candidates, masked, standing_in
 from headway.tasks.reviews import Remark, information
 
 

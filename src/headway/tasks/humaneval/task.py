@@ -16,7 +16,8 @@ from headway.core.errors import check_number
 from headway.core.records import Decision, Feedback, Observation
 from headway.core.text import excerpt, to_json
 from headway.files.caching import cached_reader
-from headway.files.rows import read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import row_error
 from headway.sandbox.base import SandboxError
 from headway.tasks.datasets.download import fetched
 from headway.tasks.qa.cases import Case, Cases, cases_of

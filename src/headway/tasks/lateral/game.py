@@ -14,7 +14,8 @@ from headway.core.records import Feedback
 from headway.core.text import excerpt, to_json
 from headway.files.caching import cached_reader
 from headway.files.prompts import Prompts
-from headway.files.rows import Row, read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import Row, row_error
 
 _LONGEST_QUESTION, _MOST_FACTS = 600, 20
 

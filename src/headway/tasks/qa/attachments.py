@@ -12,7 +12,7 @@ from headway.core.attachments import SUFFIXES, Attachment
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import excerpt
 from headway.files.caching import once_a_run
-from headway.files.rows import column_key, row_error
+from headway.files.table import column_key, row_error
 from headway.files.text import FILES_READ
 from headway.tasks.qa.cases import AttachedFile, Case, Cases, cases_of
 from headway.tasks.qa.dataset import Layout, read_cases

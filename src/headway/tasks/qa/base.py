@@ -11,7 +11,7 @@ from headway.core.details import Marking
 from headway.core.errors import UsageError
 from headway.core.records import Feedback
 from headway.core.text import excerpt, to_json
-from headway.files.rows import row_error
+from headway.files.table import row_error
 from headway.scoring import maths
 from headway.scoring.marks import Mark, mark_reply, shown
 from headway.scoring.patterns import literal_pattern, mark_by_pattern

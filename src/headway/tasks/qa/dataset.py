@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from headway.core.cases import CALL_COLUMNS, expected_calls_in, read_tool_names
 from headway.core.errors import UsageError, unknown_name
+from headway.core.text import clean
 from headway.files.caching import cached_reader
-from headway.files.row import typed
-from headway.files.rows import Row, column_key, read_rows, row_error
+from headway.files.rows import read_rows
+from headway.files.table import Row, column_key, row_error, typed
 from headway.scoring.maths import needs_library
 from headway.scoring.statements import last_statement
-from headway.tasks.qa.cases import Case, Cases, cases_of, compiled_pattern, milestones_in, text_in, texts_in
+from headway.tasks.qa.cases import (
+    NEARLY_THE_SAME,
+    Case,
+    Cases,
+    cases_of,
+    compiled_pattern,
+    milestones_in,
+    text_in,
+    texts_in,
+    unchecked_cases,
+    unread_columns,
+)
 from headway.tasks.qa.choices import AnswerIs, best_readings, choices_of, letter_of, with_choices
 from headway.tasks.qa.dates import with_dates
-from headway.tasks.qa.expectations import unchecked_cases, unread_columns
-from headway.tasks.qa.messages import as_question, messages_in
 from headway.tasks.qa.user import user_part_in
 
 Scorer = Literal["value", "math", "pattern", "function", "judge"]
@@ -31,7 +42,6 @@ USUAL_COLUMNS = {
     "answer": ("answer", "target", "ideal", "expected", "answers", "expected_answer", "expected_output"),
 }
 _OTHER_COLUMNS = ("expected_calls", "user_goal", "user_script")
-_NEARLY_THE_SAME = 0.85
 _READINGS = {
     "letter": "letters",
     "text": "the choices' own texts",
@@ -107,7 +117,7 @@ def _work_notices(path: Path, cases: list[Case], columns: set[str], layout: Layo
     if layout.has_state or any(case.checked_tools or case.expected_calls or case.user for case in cases):
         for name in sorted({*_OTHER_COLUMNS, "checked_tools", "user_facts"} - columns):
             others = columns - {*_OTHER_COLUMNS, *CALL_COLUMNS, "checked_tools", "user_facts"}
-            for near in difflib.get_close_matches(name, others, 1, _NEARLY_THE_SAME):
+            for near in difflib.get_close_matches(name, others, 1, NEARLY_THE_SAME):
                 raise UsageError(f"{path} has the column {near}. Did you mean {name}? If not, rename it.")
     if all(case.checked_tools and not (case.expected_calls or case.marks_answer) for case in cases):
         yield "No case has expected_calls or an answer, so an agent that does nothing passes."
@@ -255,3 +265,46 @@ def _scorer_notices(cases: list[Case], layout: Layout) -> Iterator[str]:
     unused = sum(bool(case.row.get("pattern")) and case.scorer != "pattern" for case in cases)
     if layout.scorer and unused:
         yield f"The patterns of {unused:,} {of_all} are not used, since another scorer is named."
+
+
+def messages_in(cell: Any) -> list[dict[str, Any]] | None:
+    """In a table, they are JSON in one cell."""
+    if isinstance(cell, str) and cell.startswith("[") and '"role"' in cell:
+        with suppress(ValueError, RecursionError):
+            cell = json.loads(cell)
+    is_chat = isinstance(cell, list) and all(isinstance(one, dict) and "role" in one for one in cell)
+    return cell if is_chat and cell else None
+
+
+def as_question(messages: list[dict[str, Any]]) -> str:
+    """Instructions come first. The turns are named only if there are several."""
+    instructions, turns = [], []
+    for message in messages:
+        role, text = str(message["role"]).lower(), _text(message.get("content"))
+        # OpenAI's evals give their examples as system messages with such a name.
+        role = (
+            str(message.get("name")).removeprefix("example_")
+            if str(message.get("name")).startswith("example_")
+            else role
+        )
+        if role in ("system", "developer"):
+            instructions.append(text)
+        else:
+            turns.append((role, text))
+    if turns and turns[-1][0] == "assistant":
+        raise UsageError(
+            "Its messages end with the assistant's, which would give the answer away. Remove it."
+        )
+    said = [text if len(turns) == 1 else f"{role.capitalize()}: {text}" for role, text in turns]
+    return clean("\n\n".join(filter(None, [*instructions, *said])))
+
+
+def _text(content: Any) -> str:
+    parts = content if isinstance(content, list) else [content or ""]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise UsageError(
+            "A message has a part that is not text, and only text can be asked there. "
+            "Name the files of pictures and PDFs in the column attachments."
+        )
+    return "\n".join(map(str, texts)).strip()

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from headway.files.rows import row_error
+from headway.files.table import row_error
 from headway.scoring.dates import read_dates
 from headway.tasks.qa.cases import Case
 

@@ -20,8 +20,7 @@ from headway.core.records import Call, Feedback, briefing
 from headway.core.signatures import can_call
 from headway.core.tool_results import patterns_in
 from headway.files.caching import once_a_run
-from headway.files.row import Cells
-from headway.files.rows import row_error
+from headway.files.table import Cells, row_error
 from headway.files.text import read_text
 from headway.plugins import registry
 from headway.scoring.expected import faults_of, met_calls

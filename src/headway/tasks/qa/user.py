@@ -14,7 +14,7 @@ from headway.core.errors import NoVerdict, UsageError
 from headway.core.journal import USER_BRANCH
 from headway.core.messages import Message
 from headway.core.text import clean, to_json
-from headway.files.row import typed
+from headway.files.table import typed
 from headway.wire.reasoning import split_reasoning
 
 Ending = Literal["satisfied", "gave_up", "end_of_script"]

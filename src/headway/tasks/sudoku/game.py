@@ -1,17 +1,48 @@
-"""The rules of Sudoku."""
+"""Sudoku as a task, with its reference player."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from headway.core.errors import unknown_name
-from headway.core.records import Feedback
+from headway.core.records import Feedback, Observation
 from headway.core.text import excerpt
-from headway.tasks.sudoku.grids import Grid, clash, new_puzzle, read_move, solution_of, write_grid
-from headway.tasks.sudoku.solver import SudokuSolver
+from headway.tasks.sudoku.grids import (
+    Grid,
+    clash,
+    new_puzzle,
+    options,
+    read_grid,
+    read_move,
+    solution_of,
+    write_grid,
+    write_move,
+)
 
 BLANKS = {"easy": 35, "medium": 45, "hard": 53}
 _STEPS_FOR_EACH_BLANK = 3
+
+
+class SudokuSolver:
+    def __init__(self) -> None:
+        self._puzzle: Grid = ()
+
+    def act(self, observation: Observation) -> str:
+        # After a fork's imposed first action, the text starts with the grid as it was given.
+        self._puzzle = self._puzzle or read_grid(observation.text.partition("This action was taken")[0])
+        return best_move(self._puzzle, read_grid(observation.view))
+
+
+def best_move(puzzle: Grid, grid: Sequence[int]) -> str:
+    """Erase a wrong digit, or else fill the blank with the fewest options."""
+    solution = solution_of(puzzle)
+    for cell in range(81):
+        if grid[cell] not in (0, solution[cell]):
+            return write_move(cell, 0)
+    counts = options(grid)
+    cell = min(counts, key=counts.__getitem__)
+    return write_move(cell, solution[cell])
 
 
 class Sudoku:

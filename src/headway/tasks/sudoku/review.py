@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from headway.core.records import Opening, Step
 from headway.tasks.reviews import Remark
+from headway.tasks.sudoku.game import best_move
 from headway.tasks.sudoku.grids import Grid, clash, options, read_grid, read_move
-from headway.tasks.sudoku.solver import best_move
 
 
 def contradictions(opening: Opening, steps: Sequence[Step]) -> Iterator[str | None]:

@@ -27,11 +27,11 @@ from headway.tasks.world.large_search import find_win
 from headway.tasks.world.level import HAND, Level
 from headway.tasks.world.level_file import read_level
 from headway.tasks.world.options import possible_plans
-from headway.tasks.world.person import Person
 from headway.tasks.world.reach import Reach
 from headway.tasks.world.recall import Recall
 from headway.tasks.world.rules import apply, has_effect_already
 from headway.tasks.world.solver import WorldSolver
+from headway.tasks.world.steering import Person
 
 _RULES_VERSION = 1
 _STEPS_IF_UNKNOWN = 100

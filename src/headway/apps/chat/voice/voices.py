@@ -23,7 +23,7 @@ from headway.apps.chat.voice.audio import RATE, Samples
 from headway.apps.chat.voice.devices import NoDevice, read_sound
 from headway.core.errors import UsageError
 from headway.core.text import excerpt
-from headway.files.objects import read_object
+from headway.files.json_rows import read_object
 from headway.models.local.hub import hub_file, onnx_session
 
 _VOICES = "rhasspy/piper-voices"

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from headway.analysis.results import Run
 from headway.apps.pickem import outputs
-from headway.apps.pickem.cli import pool_tables, tables
+from headway.apps.pickem.cli import tables
 from headway.apps.pickem.picks import Sheet, kind_of
 from headway.apps.pickem.scoring import score
 from headway.apps.pickem.service import picks_of, play_pool
@@ -64,7 +64,7 @@ def _present_backtest(runs: Sequence[Run], sheets: Sequence[Sheet], args: Namesp
     if not args.json:
         tables.print_backtest(sheets, scores, [run.unscored for run in runs])
         for predictor, (pool, played) in pools.items():
-            pool_tables.print_played(predictor, pool, played)
+            tables.print_played(predictor, pool, played)
     for sheet in sheets:
         if sheet.predictor == "market" and (unlined := sum(pick.market is None for pick in sheet.picks)):
             say(f"{unlined:,} games had no betting line, so market has the picks of ratings for them.")

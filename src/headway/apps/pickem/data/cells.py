@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 from headway.core.errors import UsageError
-from headway.files.rows import Row, row_error
+from headway.files.table import Row, row_error
 
 _EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T].*)?")

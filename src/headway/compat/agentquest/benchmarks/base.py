@@ -11,7 +11,6 @@ from random import Random
 from typing import Any, ClassVar
 
 from headway.compat.agentquest import games
-from headway.compat.agentquest.game_files import category_key, read_games
 from headway.compat.agentquest.lib import Action, Driver, Metrics, Observation, State
 from headway.compat.agentquest.recording import begin_game
 from headway.compat.agentquest.tasks import GameOfFile, GivenGame
@@ -106,16 +105,16 @@ class QuestionDriver(TaskDriver):
 
 def games_in(path: str | os.PathLike[str], category: object, checked: Callable[[Any], Any]) -> list[Any]:
     name = None if category is None else str(category)
-    return copy.deepcopy(list(read_games(Path(path).expanduser().resolve(), name, checked)))
+    return copy.deepcopy(list(games.read_games(Path(path).expanduser().resolve(), name, checked)))
 
 
 def own_category(category: object, known: Iterable[str], usual: str) -> str:
     """For a `load_data` with no path, which gives Headway's own games and says so."""
-    names = {category_key(name): name for name in known}
-    if category is not None and category_key(category) not in names:
+    names = {games.category_key(name): name for name in known}
+    if category is not None and games.category_key(category) not in names:
         raise unknown_name("category", str(category), names.values())
     print("No data_path was given, so these games are Headway's own and not AgentQuest's.", file=sys.stderr)
-    return usual if category is None else names[category_key(category)]
+    return usual if category is None else names[games.category_key(category)]
 
 
 def own_words(category: object, usual: str) -> list[str]:

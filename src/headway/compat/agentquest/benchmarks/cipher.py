@@ -10,7 +10,7 @@ from headway.compat.agentquest.benchmarks.base import OWN_GAMES, DataPath, TaskD
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.core.errors import unknown_name
-from headway.files.row import column_key
+from headway.files.table import column_key
 from headway.tasks.cipher.game import Kind
 from headway.tasks.cipher.sentences import sentence
 
