@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import headway
-from headway.core.contracts import OPTIONAL_TASK_MEMBERS
+from headway.core.task_info import OPTIONAL_TASK_MEMBERS
 from headway.plugins import registry
 from headway.runner.check import _near_misses
 from support import ROOT
