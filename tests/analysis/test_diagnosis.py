@@ -1,8 +1,6 @@
 import pytest
 
 import headway
-from headway.analysis import overview
-from headway.store.runs import Store
 from support import column
 from support.calling import call
 
@@ -85,19 +83,6 @@ def test_four_moves_in_turn_are_no_loop_in_2048():
     assert len(set(column(run, "progress")[-6:])) == 1, "It must end on repeated moves with no gain."
     (found,) = call("report", "--json").json["diagnosis"]
     assert found["cause"] in ("stalled", "climbing")
-
-
-def test_a_large_runs_overview_is_kept_and_never_outlives_a_change(monkeypatch):
-    def kept():
-        with Store() as store:
-            return store.kept_overview(1, overview.VERSION)
-
-    monkeypatch.setattr("headway.runner.batch._STEPS_WORTH_AN_OVERVIEW", 100)
-    headway.run("mastermind", agent="random", episodes=700, max_steps=2)
-    assert (len(kept()["map"]), sum(row["episodes"] for row in kept()["map"])) == (234, 700)
-    monkeypatch.setattr("headway.runner.batch._STEPS_WORTH_AN_OVERVIEW", 10**6)
-    headway.resume(restart=[0])
-    assert kept() is None
 
 
 def test_a_short_answer_with_a_count_is_the_same_answer():

@@ -18,3 +18,13 @@ def lasting(summary):
         for name, value in summary.items()
         if name not in ("scored", "steps", "progress", "scores")
     }
+
+
+def as_shown_today(kept_steps, steps, summary):
+    """Give the kept steps without a progress that is not measured, which was only the success again."""
+    if summary["progress"]["mean"] is not None:
+        return kept_steps
+    return [
+        kept | {"progress": None} if step["progress"] is None and kept["progress"] in (0, 1) else kept
+        for kept, step in zip(kept_steps, steps, strict=True)
+    ]

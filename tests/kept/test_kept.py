@@ -16,7 +16,7 @@ from kept.changed import (
     assert_a_resume_keeps_what_had_ended,
     assert_says_that_the_rules_changed,
 )
-from kept.figures import assert_figures_are_as_kept, lasting
+from kept.figures import as_shown_today, assert_figures_are_as_kept, lasting
 from support import chats
 from support.calling import call
 from support.league import Site, event
@@ -59,8 +59,10 @@ def assert_is_as_kept(run, expected):
     summary, steps = call("report", run, "--json").json, call("export", run).lines
     assert lasting({name: summary[name] for name in expected["summary"]}) == lasting(expected["summary"])
     assert_figures_are_as_kept(expected["summary"], summary)
-    pairs = zip(expected["steps"], steps, strict=True)
-    assert [{name: new[name] for name in old} for old, new in pairs] == expected["steps"]
+    kept_steps = as_shown_today(expected["steps"], steps, summary)
+    assert [
+        {name: new[name] for name in old} for old, new in zip(kept_steps, steps, strict=True)
+    ] == kept_steps
 
 
 @pytest.mark.parametrize(("kept", "name", "one"), PROJECT_RUNS, indirect=["kept"])

@@ -19,7 +19,7 @@ from kept.changed import (
     assert_a_resume_keeps_what_had_ended,
     assert_says_that_the_rules_changed,
 )
-from kept.figures import assert_figures_are_as_kept, lasting
+from kept.figures import as_shown_today, assert_figures_are_as_kept, lasting
 from support import chats, command
 from support.calling import call
 from support.league import Site, event
@@ -81,8 +81,12 @@ def assert_is_as_kept(run):
     summary = call("report", *where, "--json").json
     assert lasting(cut_to(run["summary"], summary)) == lasting(run["summary"])
     assert_figures_are_as_kept(run["summary"], summary)
-    assert cut_to(run["steps"], call("export", *where).lines) == run["steps"]
-    assert cut_to(run["episodes"], call("export", *where, "--format=episodes").lines) == run["episodes"]
+    steps, episodes = call("export", *where).lines, call("export", *where, "--format=episodes").lines
+    assert cut_to(run["steps"], steps) == as_shown_today(run["steps"], steps, summary)
+    assert cut_to(run["episodes"], episodes) == [
+        kept | {"steps": as_shown_today(kept["steps"], episode["steps"], summary)}
+        for kept, episode in zip(run["episodes"], episodes, strict=True)
+    ]
 
 
 def assert_replays(run):

@@ -13,13 +13,14 @@ from headway.analysis.diagnosis import Cause, diagnose
 from headway.analysis.intervals import Estimate, paired_change, paired_flips
 from headway.analysis.pairing import Instance, Pairing, pair
 from headway.analysis.scores import measures_progress, step_limit
+from headway.analysis.summaries import summaries
 from headway.core.cases import CaseId
 from headway.core.episode import SUCCESS
 from headway.core.errors import UsageError
 from headway.core.guard import repetition_rate
 from headway.core.records import Tally
 from headway.store.runs import RunRow, Store
-from headway.store.totals import scores_by_episode, usage_by_episode
+from headway.store.totals import scores_by_episode
 
 Verdict = Literal["better", "worse", "same", "unclear", "unknown"]
 Kind = Literal["yes_or_no", "share", "number"]
@@ -100,7 +101,12 @@ class _Values:
         self._without_calls: tuple[int | None, float | None] = (
             (None, None) if row.config.own_client else (0, 0.0)
         )
-        self._usage, self._scores = usage_by_episode(store, row.id), scores_by_episode(store, row.id)
+        self._usage = {
+            number: (summary.tokens, summary.cost)
+            for number, _, summary in summaries(store, row)
+            if summary.calls
+        }
+        self._scores = scores_by_episode(store, row.id)
         self._has_progress = measures_progress(store, row)
         self.named: dict[str, list[bool | float]] = defaultdict(list)
         for scores in self._scores.values():

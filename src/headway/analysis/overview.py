@@ -1,12 +1,10 @@
-"""What one pass over a run's steps shows: its curves, its diagnosis and a map of its episodes.
-
-Its size does not grow with the run. That of a large run is kept in the store when the run stops.
-"""
+"""What the summaries of a run's episodes show together: its curves, its diagnosis and a map of them."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -15,85 +13,75 @@ from numpy.typing import NDArray
 
 from headway.analysis.diagnosis import LABELS, Cause, Finding, diagnose
 from headway.analysis.intervals import between
-from headway.analysis.reviews import contradicting, reviewer_of
-from headway.analysis.status import resting_status
+from headway.analysis.reviews import reviewer_of
+from headway.analysis.summaries import Curve, Summary, summaries
+from headway.core.records import Tally
 from headway.core.text import excerpt
-from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
-from headway.store.totals import longest_unfinished, tokens_after
 
-# Raise it when the content changes. A kept overview of another version is worked out again.
-VERSION = 5
 _COLUMNS, _ROWS = 120, 300
 Values = NDArray[np.float64]
 
 
-def overview(store: Store, row: RunRow, summary: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """`summary` may read every episode, so it is called only if no overview was kept."""
-    return store.kept_overview(row.id, VERSION) or _worked_out(store, row, summary())
-
-
-def keep_overview(store: Store, row: RunRow, summary: dict[str, Any]) -> None:
-    # The process that keeps it still holds the run.
-    summary = summary | {"status": resting_status(row.config, summary["outcomes"])}
-    store.keep_overview(row.id, VERSION, _worked_out(store, row, summary))
-
-
-def _worked_out(store: Store, row: RunRow, summary: dict[str, Any]) -> dict[str, Any]:
-    has_progress = summary["progress"]["mean"] is not None
-    instances, longest, is_judged = {}, 0, has_progress
-    for number, _, tally in store.tallies(row.id):
-        instances[number] = row.instance_of(number, tally)
-        is_judged &= tally.outcome != "unjudged"
-        longest = max(longest, tally.steps)
-    # An episode's own count is stored only when it stops.
-    longest = max(longest, longest_unfinished(store, row.id))
+def overview(store: Store, row: RunRow, figures: dict[str, Any]) -> dict[str, Any]:
+    """`figures` is what `Run.summary` gives. The result's size does not grow with the run."""
+    episodes = list(summaries(store, row))
+    has_progress = figures["progress"]["mean"] is not None
+    is_judged = has_progress and all(tally.outcome != "unjudged" for _, tally, _ in episodes)
+    longest = max((summary.steps for _, _, summary in episodes), default=0)
     width = -(-longest // _COLUMNS) or 1
     columns = np.minimum(np.arange(width, longest + width, width), longest)
-    curves, causes, reviewer = _Curves(len(columns)), _Causes(), reviewer_of(row.config)
-    chart, contradictions = _Map(instances, columns, width), np.zeros(2, int)
-    for _, samples in groupby(sorted(instances, key=instances.__getitem__), instances.__getitem__):
+    curves, causes = _Curves(len(columns)), _Causes()
+    chart = _Map([number for number, _, _ in episodes], columns, width)
+
+    def instance_of(episode: tuple[int, Tally, Summary]) -> int:
+        return row.instance_of(*episode[:2])
+
+    for _, samples in groupby(sorted(episodes, key=instance_of), instance_of):
         lines = []
-        for number in samples:
-            record = store.record(row.id, number, with_calls=False)
-            past, tally = record.past, record.tally
-            if past.opening is None:
-                chart.add(number, np.zeros((2, 0)), tally.outcome, None)
-                continue
-            series = _series(record)
+        for number, tally, summary in samples:
+            series = np.array([_expanded(summary.progress), _expanded(summary.repetition)])
             series[0] *= has_progress and tally.outcome != "unjudged"
-            if finding := diagnose(record, row.config):
-                causes.add(number, record, finding, tokens_after(store, row.id, number, finding.last_gain))
-            if tally.scored and past.steps:
-                lines.append(series[:, np.minimum(columns, len(past.steps)) - 1])
-                contradictions += contradicting(reviewer, past.opening, past.steps) if reviewer else 0
-            elif tally.scored:  # Its agent raised before the first step.
-                lines.append(np.array([[past.opening.progress], [0.0]]).repeat(len(columns), axis=1))
-            chart.add(number, series, tally.outcome, finding)
+            cause = summary.findings[0] if summary.findings else None
+            if cause:
+                causes.add(number, cause, summary)
+            if tally.scored and series.size:
+                lines.append(series[:, np.minimum(columns, series.shape[1]) - 1])
+            elif tally.scored and summary.opening_progress is not None:  # Its agent raised at once.
+                lines.append(np.array([[summary.opening_progress], [0.0]]).repeat(len(columns), axis=1))
+            chart.add(number, series, tally.outcome, cause)
         if lines:
             curves.add(np.mean(lines, axis=0))
+    moves = [summary.contradictions for _, tally, summary in episodes if tally.scored]
+    contradictions = {"moves": sum(wrong for wrong, _ in moves), "of": sum(made for _, made in moves)}
     return {
-        "summary": summary,
+        "summary": figures,
         "steps": columns.tolist(),
         **curves.bands() | ({} if is_judged else {"progress": None}),
-        "diagnosis": causes.listed(summary["tokens"]["input"] is not None, has_progress),
-        "contradictions": dict(zip(("moves", "of"), contradictions.tolist(), strict=True))
-        if reviewer
-        else None,
+        "diagnosis": causes.listed(
+            partial(_example, store, row), figures["tokens"]["input"] is not None, has_progress
+        ),
+        "contradictions": contradictions if reviewer_of(row.config) else None,
         "map": chart.rows(),
     }
 
 
-def _series(record: Record) -> Values:
-    """Progress and repetition after each step."""
-    steps = record.past.steps
-    latest: dict[str, int] = {}
-    repeats = []
-    for step in steps:
-        latest[step.actor] = step.repeats
-        repeats.append(sum(latest.values()))
-    chances = max(len(steps) - len(latest), 1)
-    return np.array([list(map(record.progress_after, steps)), np.divide(repeats, chances)])
+def _expanded(curve: Curve) -> list[float]:
+    return [float(value) for value, length in curve for _ in range(length)]
+
+
+def _example(store: Store, row: RunRow, episode: int, cause: Finding) -> dict[str, Any]:
+    """Read the one episode that a report quotes for a cause."""
+    record = store.record(row.id, episode, with_calls=False)
+    finding = diagnose(record, row.config) or cause  # A resume may have started it again meanwhile.
+    step = next((step for step in record.past.steps if step.number == finding.step), None)
+    return {
+        "episode": episode,
+        "case": record.case and record.case.id,
+        **finding.summary(),
+        "action": step and step.action and excerpt(step.action),
+        "observation": excerpt(step.observation if step else record.tally.error or ""),
+    }
 
 
 class _Curves:
@@ -130,27 +118,19 @@ class _Causes:
 
     def __init__(self) -> None:
         self._totals: dict[tuple[Cause, str | None], Counter[str]] = defaultdict(Counter)
-        self._examples: dict[tuple[Cause, str | None], tuple[tuple[int, int], dict[str, Any]]] = {}
+        self._examples: dict[tuple[Cause, str | None], tuple[tuple[int, int], int, Finding]] = {}
 
-    def add(self, episode: int, record: Record, finding: Finding, tokens: int) -> None:
+    def add(self, episode: int, cause: Finding, summary: Summary) -> None:
         """The example is the episode that wasted most."""
-        steps, group = record.past.steps, (finding.cause, finding.tool)
-        wasted = tokens, len(steps) - finding.last_gain
-        self._totals[group].update(episodes=1, tokens_after_last_gain=tokens, steps_after_last_gain=wasted[1])
+        group = cause.cause, cause.tool
+        tokens, steps = wasted = summary.tokens_after_last_gain, summary.steps - summary.last_gain
+        self._totals[group].update(episodes=1, tokens_after_last_gain=tokens, steps_after_last_gain=steps)
         if group not in self._examples or wasted > self._examples[group][0]:
-            step = steps[finding.step - 1] if finding.step else None
-            self._examples[group] = (
-                wasted,
-                {
-                    "episode": episode,
-                    "case": record.case and record.case.id,
-                    **finding.summary(),
-                    "action": step and step.action and excerpt(step.action),
-                    "observation": excerpt(step.observation if step else record.tally.error or ""),
-                },
-            )
+            self._examples[group] = wasted, episode, cause
 
-    def listed(self, has_tokens: bool, has_progress: bool) -> list[dict[str, Any]]:
+    def listed(
+        self, example: Callable[[int, Finding], dict[str, Any]], has_tokens: bool, has_progress: bool
+    ) -> list[dict[str, Any]]:
         """The largest group first."""
         order, totals = list(LABELS), self._totals
         groups = sorted(totals, key=lambda one: (-totals[one]["episodes"], order.index(one[0]), one[1] or ""))
@@ -162,7 +142,7 @@ class _Causes:
                 **totals[cause, tool],
                 **({} if has_tokens and has_progress else {"tokens_after_last_gain": None}),
                 **({} if has_progress else {"steps_after_last_gain": None}),
-                "example": self._examples[cause, tool][1],
+                "example": example(*self._examples[cause, tool][1:]),
             }
             for cause, tool in groups
         ]

@@ -145,7 +145,7 @@ class Run:
         from headway.analysis.pictures import notebook_html
 
         with Store(self.db) as store:
-            return notebook_html(overview(store, store.find(self.id), self.summary))
+            return notebook_html(overview(store, store.find(self.id), self.summary()))
 
     def progress_curve(self) -> list[float]:
         """The mean progress after each step. An episode that has ended keeps its last value.

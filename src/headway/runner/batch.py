@@ -8,12 +8,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from headway.analysis.results import Run, load, measure
+from headway.analysis.results import Run, load
 from headway.core.config import RunConfig
 from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
 from headway.core.text import to_json
-from headway.core.threads import in_thread
 from headway.runner.background import wait_for
 from headway.runner.resolve import Job
 from headway.runner.rules import rules_change
@@ -21,12 +20,10 @@ from headway.runner.scheduler import RunListener, Scheduler
 from headway.runner.state import StoredState
 from headway.store.locks import claimed
 from headway.store.runs import Store
-from headway.store.totals import steps_played
 from headway.store.writer import Rows
 
 STOPPING = "Stopping once the calls in flight have finished. Ctrl-C again stops now."
 INTERRUPTED = "It was interrupted."
-_STEPS_WORTH_AN_OVERVIEW = 20_000
 
 
 class Batch:
@@ -131,11 +128,6 @@ class Batch:
         if changes and job.rules_change:
             changes.append(f"{job.rules_change} That may be the cause, rather than your code.")
         store.set_stopped(run, "\n".join(filter(None, [control.reason, *changes])) or None)
-        if control.reason is None and steps_played(store, run) > _STEPS_WORTH_AN_OVERVIEW:
-            from headway.analysis.overview import keep_overview
-
-            row = store.find(run)
-            await in_thread(lambda: keep_overview(store, row, measure(store, row).summary()))
 
     def interrupt(self) -> None:
         """The first time, let calls in flight finish. The second time, or with none to wait for, stop now."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from headway.analysis.summaries import stored_summary
 from headway.core.config import RunConfig
 from headway.core.context import Scope, derive_seed
 from headway.core.control import Control
@@ -51,7 +52,10 @@ class RecordedEpisode:
         config, seed = job.config, seed_of(job.config, number)
         self._job, self._record, self._sink = job, record, sink
         self._number, started = number, record.tally.started or time.time()
-        self._recorder = None if sink is None else EpisodeRecorder(sink, run, number, seed, record, started)
+        summarize = partial(stored_summary, config)
+        self._recorder = (
+            None if sink is None else EpisodeRecorder(sink, run, number, seed, record, started, summarize)
+        )
         record.past.inherited = config.inherited_steps
         self.journal = Journal(self._recorder, control, record.past)
         sample, instance = number // config.instances, config.task_instance(number)

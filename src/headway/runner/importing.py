@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from headway.analysis.conversations import Conversations, opened_by
 from headway.analysis.episodes import rewards
+from headway.analysis.summaries import stored_summary
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall, content_key, numbered_keys
 from headway.core.config import IMPORTED, RunConfig
 from headway.core.episode import Score
@@ -81,12 +83,12 @@ def import_run(
     }
 
     def rows(run: int) -> Rows:
-        sink = Collected()
+        sink, summarize = Collected(), partial(stored_summary, config)
         for number, (transcript, case, instance) in enumerate(
             zip(transcripts, cases, instances, strict=True)
         ):
             record = _record(transcript, case, instance, config)
-            EpisodeRecorder(sink, run, number, 0, Record()).save_whole(record)
+            EpisodeRecorder(sink, run, number, 0, Record(), summarize=summarize).save_whole(record)
         return sink.rows
 
     with Store(db, create=True) as store:

@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from headway.analysis.summaries import stored_summary
 from headway.core.context import Scope
 from headway.core.control import Control, active_control
 from headway.core.episode import SUCCESS, Score
@@ -117,7 +119,6 @@ class Rescoring:
             if not episodes:
                 raise UsageError(f"Run {self.run} has no finished episode to score.")
             store.begin_writing()
-            store.drop_overview(self.run)
             names = [scorer.name for scorer in self._scorers]
             unfinished_before = set(self._stored.unfinished_scorers)
             self._mark_unfinished(store, names)
@@ -186,7 +187,9 @@ class Rescoring:
     async def _score_one(self, store: Store, writer: Writer, number: int, scope: Scope) -> None:
         record = store.record(self.run, number)
         scope.case = lambda: record.case
-        recorder = EpisodeRecorder(writer, self.run, number, scope.seed, record)
+        recorder = EpisodeRecorder(
+            writer, self.run, number, scope.seed, record, summarize=partial(stored_summary, self._stored)
+        )
         judge = self._judge.name if self._judge.by_name else None
         rebuilt = self._rebuilder.state_of(record, scope) if self._rebuilder else nullcontext(Remains())
         async with rebuilt as remains:

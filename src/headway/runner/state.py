@@ -102,7 +102,6 @@ class StoredState:
         """The episodes that are scored, and those that go on from their journal."""
         store, run = self._store, self.run
         store.set_stopped(run, None)
-        store.drop_overview(run)
         scored, begun = set(), set()
         for number, tally, resumption in resumptions(store, run, self._job, self._restart):
             if resumption == "reopen":

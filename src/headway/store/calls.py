@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from headway.core.forms import Form
-from headway.core.journal import MODEL, TOOL, Entry
+from headway.core.journal import MODEL, SCORE_BRANCH, TOOL, USER_BRANCH, Entry
 from headway.core.messages import (
     NO_OPTIONS,
     Envelope,
@@ -63,6 +63,22 @@ class CallRow(NamedTuple):
     # Both are None for a call that is part of no conversation.
     speaker: str | None = None
     link: str | None = None
+
+
+class Spent(NamedTuple):
+    """What one of the agent's model calls took. None is for what is unknown."""
+
+    step: int
+    tokens: int | None
+    cost: float | None
+
+
+def spent_in(rows: Iterable[CallRow]) -> list[Spent]:
+    return [
+        Spent(row.step, None if row.billing == UNMETERED else row.input_tokens + row.output_tokens, row.cost)
+        for row in rows
+        if row.kind == MODEL and row.branch != USER_BRANCH and not row.branch.startswith(SCORE_BRANCH)
+    ]
 
 
 @dataclass(slots=True)

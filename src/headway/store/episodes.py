@@ -17,7 +17,7 @@ from headway.core.records import Call, Opening, Step, Tally
 from headway.core.secrets import mask
 from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import clean
-from headway.store.calls import CallCodec, CallRow, read_unanswered, to_seconds
+from headway.store.calls import CallCodec, CallRow, Spent, read_unanswered, spent_in, to_seconds
 from headway.store.texts import ATTACHED, Reference, Texts
 
 # The fields of `Tally` up to its notes, in their order.
@@ -47,6 +47,7 @@ class Record:
     scores: dict[str, Score] = field(default_factory=dict)
     # Scorers' own calls, which are no part of playing the episode.
     scoring: dict[tuple[str, int], Entry] = field(default_factory=dict)
+    spent: list[Spent] = field(default_factory=list)
     codec: CallCodec = field(init=False)
 
     def __post_init__(self) -> None:
@@ -66,6 +67,15 @@ class Record:
         """Those of its opening and its own steps, each once."""
         first = self.past.opening.attachments if self.past.opening else ()
         return list(dict.fromkeys([*first, *(one for step in self.past.steps for one in step.attachments)]))
+
+    @property
+    def usage(self) -> tuple[int | None, float | None]:
+        """The agent's tokens and dollars, of reused replies too. Each is None if any call's is unknown."""
+        tokens, costs = [call.tokens for call in self.spent], [call.cost for call in self.spent]
+        return (
+            None if None in tokens else sum(filter(None, tokens)),
+            None if None in costs else sum(filter(None, costs), 0.0),
+        )
 
     def progress_after(self, step: Step) -> float:
         """A scorer that decides success changes the progress at the end, and leaves the steps as played."""
@@ -94,21 +104,21 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
     try:
         summary = rows(f"{_OPENING_COLUMNS}, {TALLY_COLUMNS}", "episodes")
         texts = Texts(*stored_texts(db, run, episode))
-        calls = rows(", ".join(CallRow._fields), "calls", "ORDER BY rowid") if with_calls else []
+        calls = [CallRow(*row) for row in rows(", ".join(CallRow._fields), "calls", "ORDER BY rowid")]
         steps = rows(_STEP_COLUMNS, "steps", "ORDER BY branch, number")
         tool_calls = rows("branch, step, name, arguments, result, ok, started, seconds", "tool_calls")
         scores = rows("name, value, is_bool, reason", "scores")
     finally:
         db.execute("RELEASE reading")
-    record = Record(texts=texts)
+    record = Record(texts=texts, spent=spent_in(calls))
     record.scores = {
         name: Score(bool(value) if is_bool else value, mask(clean(reason)))
         for name, value, is_bool, reason in scores
     }
     for row in summary:
         _read_summary(record, row)
-    for row in calls:
-        entry = record.codec.read(CallRow(*row))
+    for row in calls if with_calls else ():
+        entry = record.codec.read(row)
         entry.speaker = entry.speaker or _speaker_of(entry, record.tally)
         entries = record.scoring if entry.branch.startswith(SCORE_BRANCH) else record.past.entries
         entries[entry.branch, entry.number] = entry

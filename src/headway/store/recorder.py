@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any, Protocol
 
 from headway.core.cases import CaseInfo
 from headway.core.episode import Score
-from headway.core.journal import Entry, steps_in_order
+from headway.core.journal import Entry, Past, steps_in_order
 from headway.core.records import Opening, Step, Tally, briefing
 from headway.core.secrets import mask, masked
 from headway.core.text import masked_json
-from headway.store.calls import to_milliseconds, write_unanswered
+from headway.store.calls import spent_in, to_milliseconds, write_unanswered
 from headway.store.episodes import CALL_FACTS, IN_SIGHT, TALLY_FIELDS, Record
 from headway.store.shared import SHORTEST_SHARED
 from headway.store.texts import ATTACHED, Reference, TextSink
@@ -20,6 +21,8 @@ from headway.store.texts import ATTACHED, Reference, TextSink
 _totals_of = attrgetter(*TALLY_FIELDS[2:9])
 _measures_of = attrgetter(*TALLY_FIELDS[9:])
 _NO_SESSION = None, None
+# A summary of no version, which takes the place of an earlier one.
+_STALE = 0, b""
 
 
 class RowSink(TextSink, Protocol):
@@ -30,7 +33,14 @@ class EpisodeRecorder:
     """The journal's `Recorder`. It goes on from `record`, which is empty for a new episode."""
 
     def __init__(
-        self, sink: RowSink, run: int, episode: int, seed: int, record: Record, started: float | None = None
+        self,
+        sink: RowSink,
+        run: int,
+        episode: int,
+        seed: int,
+        record: Record,
+        started: float | None = None,
+        summarize: Callable[[Record], tuple[int, bytes]] | None = None,
     ) -> None:
         self._sink = sink
         self._key = run, episode
@@ -39,6 +49,10 @@ class EpisodeRecorder:
         self._opening = record.past.opening
         self._opening_columns: tuple[tuple[Any, ...], tuple[Any, ...]] | None = None
         self._unanswered = list(record.past.unanswered.values())
+        # What has been stored is kept for the summary, which then costs no reading.
+        self._summarize = summarize
+        self._steps = {step.number: step for step in record.past.steps}
+        self._scores, self._spent = dict(record.scores), list(record.spent)
         self._texts = record.texts
         self._codec = record.codec
         self._texts.write_to(sink, run, episode)
@@ -50,7 +64,7 @@ class EpisodeRecorder:
     def save_call(self, entry: Entry) -> Awaitable[None]:
         if self._opening is None:  # A call made in `reset` is found again only if the episode has its row.
             self.save_end(Tally(started=self._started))
-        self._add("calls", self._codec.write(entry))
+        self._add_call(entry)
         return self._sink.committed()
 
     def save_step(self, step: Step) -> None:
@@ -91,8 +105,11 @@ class EpisodeRecorder:
         for call_row in calls:
             self._add("tool_calls", call_row)
         self._add("steps", row)
+        if not step.branch:
+            self._steps[step.number] = step
 
     def save_score(self, name: str, score: Score) -> None:
+        self._scores[name] = score
         self._add(
             "scores", (name, float(score.value), isinstance(score.value, bool), mask(score.reason), False)
         )
@@ -123,19 +140,33 @@ class EpisodeRecorder:
             *_NO_SESSION,
         )
         self._add("episodes", row)
+        if tally.scored:
+            self._add("summaries", self._summary(tally))
 
     def save_whole(self, record: Record) -> None:
         """For a record that was not played here. The sink must be one that needs no waiting."""
         self._opening = record.past.opening
         self._columns_of_opening()
         for entry in [*record.past.entries.values(), *record.scoring.values()]:
-            self._add("calls", self._codec.write(entry))
+            self._add_call(entry)
         for step in steps_in_order(record.past):
             self.save_step(step)
         for name, score in record.scores.items():
             self.save_score(name, score)
         self.save_unanswered(record.past.unanswered.values())
         self.save_end(record.tally)
+
+    def _summary(self, tally: Tally) -> tuple[int, bytes]:
+        # A fault here must not stop a run. A report builds the summary again, and shows the fault.
+        with suppress(Exception):
+            if self._summarize:
+                past = Past(self._opening, steps=[step for _, step in sorted(self._steps.items())])
+                return self._summarize(Record(past, tally, scores=self._scores, spent=self._spent))
+        return _STALE
+
+    def _add_call(self, entry: Entry) -> None:
+        self._add("calls", row := self._codec.write(entry))
+        self._spent += spent_in([row])
 
     def _add(self, table: str, row: tuple[Any, ...]) -> None:
         self._texts.flush()

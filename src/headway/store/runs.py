@@ -10,7 +10,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from headway.core.secrets import mask, masked, watch_variables
 from headway.core.secrets import restored as with_secrets
 from headway.core.text import clean, masked_json
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
-from headway.store.locks import is_live_elsewhere
+from headway.store.locks import is_live, is_live_elsewhere
 from headway.store.migration import migrate
 from headway.store.privacy import make_folder
 from headway.store.schema import (
@@ -248,14 +248,24 @@ class Store:
         for episode, seed, outcome, error, *totals in self.rows(query, run):
             yield episode, seed, Tally(outcome, error and mask(clean(error)), *totals)
 
-    def kept_overview(self, run: int, version: int) -> dict[str, Any] | None:
-        return None
+    def summaries(self, run: int, version: int) -> dict[int, bytes]:
+        return dict(
+            self.rows("SELECT episode, body FROM summaries WHERE run = ? AND version = ?", run, version)
+        )
 
-    def keep_overview(self, run: int, version: int, overview: dict[str, Any]) -> None:
-        pass
-
-    def drop_overview(self, run: int) -> None:
-        pass
+    @contextmanager
+    def keeping_summaries(self, run: int, version: int) -> Iterator[dict[int, bytes]]:
+        """Store those that the block rebuilds. They are worth neither an upgrade nor an error."""
+        rebuilt: dict[int, bytes] = {}
+        before = [*self.rows("PRAGMA data_version")]
+        yield rebuilt
+        if rebuilt and not self._is_old and not is_live(self.path, run):
+            with suppress(StoreError), self._writing():
+                # After another connection's write, they may be stale already.
+                if [*self.rows("PRAGMA data_version")] == before:
+                    insert_rows(
+                        self._db, {"summaries": [(run, key, version, rebuilt[key]) for key in rebuilt]}
+                    )
 
     def copies_with(self, row: RunRow) -> list[Path]:
         """List the copies from before an upgrade that hold this run, or may."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
@@ -101,27 +100,6 @@ def largest_call(store: Store, run: int) -> Usage | None:
     return Usage(sent, made) if made else None
 
 
-def usage_by_episode(
-    store: Store, run: int, only: int | None = None
-) -> dict[int, tuple[int | None, float | None]]:
-    """The agent's tokens and dollars, of reused replies too. Each is None if any call's is unknown."""
-    query = (
-        f"SELECT episode, iif(max(billing) = {UNMETERED}, NULL, sum(input_tokens + output_tokens)),"
-        f" iif(count(cost) = count(*), total(cost), NULL) FROM calls WHERE run = ? AND {_AGENTS}"
-        " AND episode BETWEEN ? AND ? GROUP BY episode"
-    )
-    span = (NO_EPISODE, sys.maxsize) if only is None else (only, only)
-    return {episode: (tokens, cost) for episode, tokens, cost in store.rows(query, run, *span)}
-
-
-def tokens_after(store: Store, run: int, episode: int, step: int) -> int:
-    query = (
-        "SELECT total(input_tokens + output_tokens) FROM calls"
-        f" WHERE run = ? AND episode = ? AND step > ? AND {_AGENTS}"
-    )
-    return _number(store, query, run, episode, step)
-
-
 def models_asked(store: Store, run: int) -> list[str]:
     """Those that the agent named in its own requests, the most asked first."""
     query = (
@@ -174,12 +152,13 @@ def cases_by_episode(store: Store, run: int) -> dict[int, tuple[CaseId | None, s
     return {episode: (case_id, key) for episode, case_id, key in store.rows(query, run)}
 
 
-def steps_played(store: Store, run: int) -> int:
-    return _number(store, "SELECT total(steps) FROM episodes WHERE run = ?", run)
-
-
-def has_more_steps(store: Store, run: int, than: int) -> bool:
-    return any(store.rows("SELECT 1 FROM steps WHERE run = ? LIMIT 1 OFFSET ?", run, than))
+def steps_without_summary(store: Store, run: int, version: int) -> int:
+    """How many steps a report has to read. Those of episodes that are being played are not known yet."""
+    query = (
+        "SELECT total(steps) FROM episodes LEFT JOIN summaries USING (run, episode)"
+        " WHERE run = ? AND version IS NOT ?"
+    )
+    return _number(store, query, run, version)
 
 
 def has_call_after(store: Store, run: int, episode: int, step: int) -> bool:
@@ -202,14 +181,6 @@ def unreadable_answers(store: Store, run: int) -> int:
         "SELECT count(*) FROM episodes CROSS JOIN steps USING (run, episode)"
         " WHERE run = ? AND outcome NOT IN ('error', 'solved') AND error IS NULL AND parent IS NULL"
         " AND steps.number = episodes.steps AND (action IS NULL OR outcome = 'failed' AND NOT valid)"
-    )
-    return _number(store, query, run)
-
-
-def longest_unfinished(store: Store, run: int) -> int:
-    query = (
-        "SELECT max(steps.number) FROM episodes CROSS JOIN steps USING (run, episode)"
-        " WHERE run = ? AND outcome IS NULL AND parent IS NULL"
     )
     return _number(store, query, run)
 

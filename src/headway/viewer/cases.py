@@ -39,7 +39,7 @@ def case_row(store: Store, row: RunRow, number: int) -> dict[str, Any]:
     finding, instance = diagnose(record, row.config), row.instance_of(number, tally)
     cells = dict(case.row) if case else {}
     _, answer = (_take_column(cells, row, role) for role in ("question", "answer"))
-    tokens, cost = totals.usage_by_episode(store, row.id, number).get(number, (None, None))
+    tokens, cost = record.usage if record.spent else (None, None)
     return {
         "episode": number,
         "instance": instance,

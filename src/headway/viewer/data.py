@@ -10,10 +10,11 @@ from headway.analysis import comparison, figures, reviews, searches
 from headway.analysis.conversations import Conversations, heard_after, opening_of
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.labels import is_nested, left_out_label, model_label, names_of, short_name
-from headway.analysis.overview import VERSION, overview
+from headway.analysis.overview import overview
 from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
 from headway.analysis.scores import measures_progress
+from headway.analysis.summaries import VERSION
 from headway.core.attachments import described, take_attachments
 from headway.core.config import EXTERNAL
 from headway.core.errors import UsageError
@@ -30,7 +31,7 @@ from headway.viewer import calls, cases, changes
 from headway.viewer.conversations import Beside, heading_of
 
 STEPS_A_PAGE = 500
-# With more steps than this and no kept overview, a run's page is drawn before its steps are read.
+# With more steps than this that have no summary, a run's page is drawn before its steps are read.
 _STEPS_READ_AT_ONCE = 10_000
 _SHOWN_SETTINGS = ("seed", "max_steps", "guard", "repeats", "parent")
 
@@ -42,22 +43,17 @@ class Data:
         self._progress_by_run: dict[int, bool] = {}
 
     def runs(self) -> list[dict[str, Any]]:
-        def summary(row: RunRow) -> dict[str, Any]:
-            kept = self._store.kept_overview(row.id, VERSION)
-            return _described(row, kept["summary"] if kept else measure(self._store, row).summary())
-
-        return [summary(row) for row in self._store.runs()]
+        return [_described(row, measure(self._store, row).summary()) for row in self._store.runs()]
 
     def run(self, run: int) -> dict[str, Any]:
         row = self._store.find(run)
-        whole = overview(self._store, row, lambda: measure(self._store, row).summary())
+        whole = overview(self._store, row, measure(self._store, row).summary())
         return whole | {"summary": _described(row, whole["summary"]), "forks": self._forks(row)}
 
     def first_screen(self, run: int) -> dict[str, Any]:
         """All of `run` if that is quick. Otherwise, what the episodes' own totals give."""
         row = self._store.find(run)
-        is_small = not totals.has_more_steps(self._store, row.id, _STEPS_READ_AT_ONCE)
-        if is_small or self._store.kept_overview(row.id, VERSION):
+        if totals.steps_without_summary(self._store, row.id, VERSION) <= _STEPS_READ_AT_ONCE:
             return self.run(run)
         summary = measure(self._store, row, with_calls=False).summary()
         described = _described(row, summary) | {"model": short_name(summary["model"]), "calls": None}

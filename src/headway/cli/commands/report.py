@@ -72,7 +72,7 @@ def _read_and_write_files(args: Namespace) -> list[Report]:
         for row in rows:
             run = measure(store, row)
             groups = [] if args.by is None else groups_of(store, row, args.by)
-            seen = overview(store, row, run.summary)
+            seen = overview(store, row, run.summary())
             gates = [fail_under(store, row, run, limit, seen["diagnosis"]) for limit in limits]
             reports.append(Report(run, seen, gates, groups))
 

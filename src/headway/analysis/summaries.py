@@ -1,0 +1,107 @@
+"""What reports need of an episode, so that they do not read its steps.
+
+A scored episode's summary is stored with it. It quotes no text, as a quote could cut a secret in two.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import orjson
+
+from headway.analysis.diagnosis import Finding, diagnose
+from headway.analysis.reviews import contradicting, reviewer_of
+from headway.core.config import RunConfig
+from headway.core.records import Tally
+from headway.core.text import masked_json
+from headway.store.episodes import Record
+from headway.store.runs import RunRow, Store
+
+# Raise it when the fields change, or the rules that give them. Summaries of another version are rebuilt.
+VERSION = 1
+# The values after each step in turn, each with the number of steps for which it lasts.
+Curve = list[tuple[float, int]]
+
+
+class Summary(NamedTuple):
+    # The cause is the first. Each has only its kind, step and tool.
+    findings: list[Finding]
+    # The last step that set a new best in progress, and the agent's tokens after it.
+    last_gain: int
+    tokens_after_last_gain: int
+    # The agent's model calls, and their `Record.usage`.
+    calls: int
+    tokens: int | None
+    cost: float | None
+    # None if it never began.
+    opening_progress: float | None
+    progress: Curve
+    repetition: Curve
+    # How many moves of a game contradicted what had been told, and how many moves there were.
+    contradictions: tuple[int, int]
+
+    @property
+    def steps(self) -> int:
+        return sum(length for _, length in self.progress)
+
+
+def summarize(config: RunConfig, record: Record) -> Summary:
+    opening, steps, reviewer = record.past.opening, record.past.steps, reviewer_of(config)
+    finding = diagnose(record, config)
+    last_gain = finding.last_gain if finding else len(steps)
+    latest: dict[str, int] = {}
+    repeats = []
+    for step in steps:
+        latest[step.actor] = step.repeats
+        repeats.append(sum(latest.values()))
+    chances = max(len(steps) - len(latest), 1)
+    tokens, cost = record.usage
+    return Summary(
+        findings=[Finding(finding.cause, finding.step, finding.tool)] if finding else [],
+        last_gain=last_gain,
+        tokens_after_last_gain=sum(call.tokens or 0 for call in record.spent if call.step > last_gain),
+        calls=len(record.spent),
+        tokens=tokens,
+        cost=cost,
+        opening_progress=opening.progress if opening else None,
+        progress=_curve(map(record.progress_after, steps)),
+        repetition=_curve(count / chances for count in repeats),
+        contradictions=contradicting(reviewer, opening, steps) if reviewer and opening else (0, 0),
+    )
+
+
+def stored_summary(config: RunConfig, record: Record) -> tuple[int, bytes]:
+    """The version and the body of an episode's summary, for its recorder."""
+    return VERSION, _pack(summarize(config, record))
+
+
+def summaries(store: Store, row: RunRow) -> Iterator[tuple[int, Tally, Summary]]:
+    """For each episode that has begun. What is missing or stale is rebuilt, and kept where that can be."""
+    with store.keeping_summaries(row.id, VERSION) as rebuilt:
+        stored = store.summaries(row.id, VERSION)
+        for number, _, tally in list(store.tallies(row.id)):
+            if tally.scored and number in stored:
+                yield number, tally, _unpack(stored[number])
+                continue
+            record = store.record(row.id, number, with_calls=False)
+            summary = summarize(row.config, record)
+            if record.tally.scored:
+                rebuilt[number] = _pack(summary)
+            yield number, record.tally, summary
+
+
+def _curve(values: Iterable[float]) -> Curve:
+    return [(value, len(list(same))) for value, same in groupby(values)]
+
+
+def _pack(summary: Summary) -> bytes:
+    findings = [[finding.cause, finding.step, finding.tool] for finding in summary.findings]
+    return zlib.compress(masked_json([findings, *summary[1:]]).encode(), 1)
+
+
+def _unpack(body: bytes) -> Summary:
+    fields: list[Any] = orjson.loads(zlib.decompress(body))
+    return Summary([Finding(*finding) for finding in fields[0]], *fields[1:])
