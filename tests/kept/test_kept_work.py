@@ -119,10 +119,13 @@ def test_a_store_is_whole_after_a_write_has_upgraded_it(answers):
         assert_is_as_kept(run)
 
 
+@pytest.mark.parametrize("is_upgraded", [False, pytest.param(True, marks=pytest.mark.slow)])
 @for_each_run(lambda name, run: not name.startswith(("import", "chat")))
-def test_a_run_replays(answers, name, run):
+def test_a_run_replays(answers, name, run, is_upgraded):
     if name.startswith("sandbox"):
         need_program("bwrap")
+    if is_upgraded:
+        assert call("run", "mastermind", "--agent=solver", "--episodes=1", "--db", run["db"]).status == 0
     assert_replays(run)
 
 
