@@ -81,8 +81,9 @@ def test_a_scorer_that_decides_success_writes_the_summary_again():
 
 def test_an_episode_that_starts_again_gets_a_new_summary():
     headway.run("mastermind", model=saying(*["1234"] * 60), episodes=1, max_steps=5)
-    headway.resume(restart=[0], model=saying(*["no guess"] * 60))
-    assert call("report", "--json").json["diagnosis"][0]["cause"] == "unreadable"
+    assert call("report", "--json").json["diagnosis"][0]["cause"] == "looped"
+    headway.resume(restart=[0], model=saying("1111", "2222", "3333", "4444", "6666"))
+    assert call("report", "--json").json["diagnosis"][0]["cause"] != "looped"
 
 
 def test_summaries_of_another_version_are_rebuilt(monkeypatch):

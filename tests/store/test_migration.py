@@ -63,7 +63,9 @@ def test_its_tool_calls_are_found_with_their_arguments():
     assert (episode["seconds"], run["seconds"]["episodes"]["median"]) == (None, None)
 
 
-def test_a_killed_upgrade_leaves_one_format_or_the_other(monkeypatch):
+def test_a_killed_upgrade_leaves_one_format_or_the_other():
+    with closing(sqlite3.connect(STORE)) as db, db:  # More runs would only repeat the same statements.
+        db.execute("DELETE FROM episodes WHERE run > 3 OR episode > 0")
     before, deleted = call("export", 1).out, call("export", 2).out
     copies = killed_at_each_write("delete", 2, 3)
     versions = [shape(copy / STORE)[0] for copy in copies]
@@ -134,9 +136,10 @@ def test_the_copy_is_no_file_that_could_be_left(tmp_path):
     assert set(STORE.parent.iterdir()) == before
 
 
-def test_it_is_read_in_a_folder_that_cannot_be_written():
+def test_it_is_read_in_a_folder_that_cannot_be_written(monkeypatch):
     before = call("export", 1).out
     shutil.copytree(".headway", "locked")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # The superuser may write anywhere.
     Path("locked/runs.db").chmod(0o400)
     Path("locked").chmod(0o500)
     try:

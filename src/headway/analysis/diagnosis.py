@@ -140,15 +140,16 @@ def _from_replies(record: Record, last_gain: int) -> Finding | None:
     steps = record.past.steps
     since = steps[last_gain:]
     unread = [step.number for step in since if step.action is None]
-    again = [number for number in _repeats_in_vain(steps) if number > last_gain]
     if _mark_of(record).get("verdict") == "unreadable":
         return Finding("unreadable", len(steps))
     if record.tally.outcome == "stuck":
-        return _stopped_by_guard(record, again)
+        return _stopped_by_guard(record, _repeats_in_vain(steps, last_gain))
     # One slip at the very end explains nothing, unless it is all that happened.
     if len(unread) * 2 >= len(since) and len(unread) >= min(2, len(steps)) and unread:
         return Finding("unreadable", unread[0])
-    return _looped(steps, again[0]) if len(again) * 2 >= len(since) and len(again) >= 2 else None
+    fewest = max(len(since) / 2, 2)
+    again = _repeats_in_vain(steps, last_gain, fewest)
+    return _looped(steps, again[0]) if len(again) >= fewest else None
 
 
 def _stopped_by_guard(record: Record, repeats: Sequence[int]) -> Finding:
@@ -205,20 +206,25 @@ def _mark_of(record: Record) -> Mapping[str, Any]:
     return (steps[-1].details.mark if steps else None) or {}
 
 
-def _repeats_in_vain(steps: Sequence[Step]) -> list[int]:
+def _repeats_in_vain(steps: Sequence[Step], last_gain: int, fewest: float = 1) -> list[int]:
     """Apply the guard's rule. It is stricter than a game's repetition, and than that of earlier releases."""
-    guards: dict[tuple[str, str], Guard] = defaultdict(Guard)
-    counts: dict[str, int] = {}
-    found = []
+    counts, counted = Counter[str](), set()
     for step in steps:
         # The count leaves out what may repeat.
-        was_counted, counts[step.actor] = step.repeats > counts.get(step.actor, 0), step.repeats
+        if step.repeats > counts[step.actor] and step.number > last_gain:
+            counted.add(step.number)
+        counts[step.actor] = step.repeats
+    if len(counted) < fewest:  # Every episode is diagnosed as it ends, and the rule is slow.
+        return []
+    guards: dict[tuple[str, str], Guard] = defaultdict(Guard)
+    found = []
+    for step in steps:
         details = step.details
         # The task hears a program's answers, from whichever conversation they come.
         guard = guards[step.actor, str(None if details.is_answer else details.conversation)]
         guard.see(details.observed)
         if step.action is not None:
             attempts = attempts_in(step.action, step.calls, step.observation, step.attachments)
-            if (guard.record(attempts, step.number) or details.repeat_in_prompt) and was_counted:
+            if (guard.record(attempts, step.number) or details.repeat_in_prompt) and step.number in counted:
                 found.append(step.number)
     return found

@@ -22,6 +22,8 @@ from headway.store.runs import RunRow, Store
 
 # Raise it when the fields change, or the rules that give them. Summaries of another version are rebuilt.
 VERSION = 1
+# A shorter summary is not worth the time that compressing takes.
+_LONGEST_PLAIN = 200
 # The values after each step in turn, each with the number of steps for which it lasts.
 Curve = list[tuple[float, int]]
 
@@ -99,7 +101,8 @@ def _curve(values: Iterable[float]) -> Curve:
 
 def _pack(summary: Summary) -> bytes:
     findings = [[finding.cause, finding.step, finding.tool] for finding in summary.findings]
-    return zlib.compress(masked_json([findings, *summary[1:]]).encode(), 1)
+    text = masked_json([findings, *summary[1:]]).encode()
+    return zlib.compress(text, 1 if len(text) > _LONGEST_PLAIN else 0)
 
 
 def _unpack(body: bytes) -> Summary:

@@ -12,7 +12,7 @@ from headway.core.attachments import Attachment
 from headway.core.cases import CaseId, CaseInfo, ExpectedCall
 from headway.core.details import Details
 from headway.core.episode import Score
-from headway.core.journal import MODEL, SCORE_BRANCH, Entry, Past
+from headway.core.journal import SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
 from headway.core.secrets import mask
 from headway.core.task_info import SOLE_ACTOR
@@ -119,7 +119,6 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
         _read_summary(record, row)
     for row in calls if with_calls else ():
         entry = record.codec.read(row)
-        entry.speaker = entry.speaker or _speaker_of(entry, record.tally)
         entries = record.scoring if entry.branch.startswith(SCORE_BRANCH) else record.past.entries
         entries[entry.branch, entry.number] = entry
     for step in _read_steps(texts, steps, tool_calls):
@@ -131,14 +130,6 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
     ends = [(one.started or 0) + (one.seconds or 0) for one in record.past.entries.values()]
     record.past.seconds = max([*ends, *(step.time or 0 for step in record.past.steps[-1:])], default=0)
     return record
-
-
-def _speaker_of(entry: Entry, tally: Tally) -> str | None:
-    if entry.kind != MODEL or not entry.request.is_generation:
-        return None
-    if tally.instance is not None:  # The actors of an imported log share one conversation.
-        return SOLE_ACTOR
-    return entry.branch.partition("/")[0] if entry.request.envelope else entry.branch
 
 
 def _read_summary(record: Record, row: tuple[Any, ...]) -> None:

@@ -11,7 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from headway.core.details import DEFAULTS
@@ -19,7 +19,6 @@ from headway.core.journal import MODEL, SCORE_BRANCH, TOOL, Entry, Past, tree_of
 from headway.core.messages import Message, Request, ToolCall
 from headway.core.options import MOST_EPISODES, RUN_OPTIONS
 from headway.core.task_info import SOLE_ACTOR
-from headway.core.text import to_json
 from headway.core.tree import Link
 from headway.store.calls import CallCodec, CallRow, write_link, write_unanswered
 from headway.store.episodes import rows_of, stored_texts
@@ -46,7 +45,7 @@ def migrate(db: sqlite3.Connection) -> None:
     for run, text in db.execute("SELECT id, config FROM runs").fetchall():
         settings = _UNSTATED_SETTINGS | json.loads(text)
         settings.pop("task_tools", None)
-        db.execute("UPDATE runs SET config = ? WHERE id = ?", (to_json(settings), run))
+        db.execute("UPDATE runs SET config = ? WHERE id = ?", (_unmasked_json(settings), run))
     for run, episode in db.execute("SELECT run, episode FROM episodes").fetchall():
         # An episode whose texts are damaged stays as it is, and does not keep the others from being read.
         with suppress(zlib.error):
@@ -77,8 +76,12 @@ def _reshape(db: sqlite3.Connection) -> None:
                     db.execute(f"ALTER TABLE {name} ADD COLUMN {column} {kind}")
 
 
+def _unmasked_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=asdict)
+
+
 class _Unmasked(Texts):
-    _to_json = staticmethod(to_json)
+    _to_json, _clean = staticmethod(_unmasked_json), staticmethod(lambda text: text)
 
     def add(self, text: str, within: str = "", holding: Sequence[str] = ()) -> Reference:
         return self._add_masked(text, within, holding)
@@ -153,7 +156,7 @@ class _Episode:
             if len(item) == 3 and "echo" in (extras := self._texts.read_json(item[2])):
                 extras["unread"] = extras.pop("echo")
                 item[2] = self._add(extras)
-        return row._replace(request=to_json(items), options=self._add(options))
+        return row._replace(request=_unmasked_json(items), options=self._add(options))
 
     def _steps_of_format_1(self, entries: Sequence[Entry]) -> list[tuple[Any, ...]]:
         """Format 1 kept a step's details and its tool calls among its notes."""

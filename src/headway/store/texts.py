@@ -43,7 +43,8 @@ class TextSink(Protocol):
 
 
 class Texts:
-    _to_json = staticmethod(masked_json)
+    # The migration copies texts with their keys, so it replaces these.
+    _to_json, _clean = staticmethod(masked_json), staticmethod(clean)
 
     def __init__(
         self, rows: Iterable[tuple[int, str | bytes]] = (), shared: Mapping[bytes, bytes] | None = None
@@ -142,9 +143,9 @@ class Texts:
 
     def _as_stored(self, reference: Reference) -> str:
         if isinstance(reference, int):
-            return clean(self._whole(reference))
+            return self._clean(self._whole(reference))
         number, start, end = map(int, reference.split(":"))
-        return clean(self._whole(number)[start:end])
+        return self._clean(self._whole(number)[start:end])
 
     def _attachment(self, name: str, media_type: str, digest: str) -> Attachment:
         if digest not in self._attached:

@@ -152,13 +152,8 @@ def cases_by_episode(store: Store, run: int) -> dict[int, tuple[CaseId | None, s
     return {episode: (case_id, key) for episode, case_id, key in store.rows(query, run)}
 
 
-def steps_without_summary(store: Store, run: int, version: int) -> int:
-    """How many steps a report has to read. Those of episodes that are being played are not known yet."""
-    query = (
-        "SELECT total(steps) FROM episodes LEFT JOIN summaries USING (run, episode)"
-        " WHERE run = ? AND version IS NOT ?"
-    )
-    return _number(store, query, run, version)
+def has_more_steps(store: Store, run: int, than: int) -> bool:
+    return any(store.rows("SELECT 1 FROM steps WHERE run = ? LIMIT 1 OFFSET ?", run, than))
 
 
 def has_call_after(store: Store, run: int, episode: int, step: int) -> bool:

@@ -14,7 +14,6 @@ from headway.analysis.overview import overview
 from headway.analysis.pairing import Pairing, pair
 from headway.analysis.results import measure
 from headway.analysis.scores import measures_progress
-from headway.analysis.summaries import VERSION
 from headway.core.attachments import described, take_attachments
 from headway.core.config import EXTERNAL
 from headway.core.errors import UsageError
@@ -31,7 +30,7 @@ from headway.viewer import calls, cases, changes
 from headway.viewer.conversations import Beside, heading_of
 
 STEPS_A_PAGE = 500
-# With more steps than this that have no summary, a run's page is drawn before its steps are read.
+# With more steps than this, a run's page is drawn before its calls and summaries are read.
 _STEPS_READ_AT_ONCE = 10_000
 _SHOWN_SETTINGS = ("seed", "max_steps", "guard", "repeats", "parent")
 
@@ -53,7 +52,7 @@ class Data:
     def first_screen(self, run: int) -> dict[str, Any]:
         """All of `run` if that is quick. Otherwise, what the episodes' own totals give."""
         row = self._store.find(run)
-        if totals.steps_without_summary(self._store, row.id, VERSION) <= _STEPS_READ_AT_ONCE:
+        if not totals.has_more_steps(self._store, row.id, _STEPS_READ_AT_ONCE):
             return self.run(run)
         summary = measure(self._store, row, with_calls=False).summary()
         described = _described(row, summary) | {"model": short_name(summary["model"]), "calls": None}
