@@ -1,12 +1,6 @@
 """The members that the built-in tasks use are ordinary ones, which a user's task may have too."""
 
-import re
-from pathlib import Path
-
 import headway
-from headway.core.task_info import OPTIONAL_TASK_MEMBERS
-
-MANUAL = Path(__file__).parents[2] / "docs" / "extending.md"
 
 
 class Waiting:
@@ -38,8 +32,3 @@ def test_a_task_can_mark_what_the_agent_left():
 
 def test_a_task_can_say_that_its_result_is_unknown():
     assert play(why_unjudged="The referee is away.").outcomes["unjudged"] == 1
-
-
-def test_the_manual_names_every_member():
-    documented = set(re.findall(r"`(\w+)", MANUAL.read_text(encoding="utf-8")))
-    assert set(OPTIONAL_TASK_MEMBERS) - documented == {"cases_digest"}

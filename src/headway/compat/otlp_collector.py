@@ -78,7 +78,7 @@ class Collector:
 
     async def _post(self, client: HttpClient, body: bytes) -> tuple[int, str]:
         """How many spans were rejected, and what the collector said."""
-        response = await client.post(self._url.path.lstrip("/"), body)
+        response = await client.send(self._url.path.lstrip("/"), body)
         status, headers = response.status, response.headers
         is_page = "html" in headers.get("content-type", "") and bool(response.body)
         if 200 <= status < 300:

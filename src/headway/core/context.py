@@ -148,7 +148,7 @@ class Context:
         """Random numbers that come out the same when the episode is run again."""
         return Random(self._seed)
 
-    @property
+    @cached_property
     def endpoint(self) -> Endpoint:
         """For an agent with a client of its own. The calls that it makes there are this episode's steps."""
         return session_of(self).endpoint
