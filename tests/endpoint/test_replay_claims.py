@@ -122,7 +122,7 @@ def test_a_run_that_was_limited_on_purpose_stands_for_its_own_cases():
 def test_an_edit_to_a_case_that_changes_no_step_is_named():
     run_cases(2)
     write_cases(2, topic="sums")
-    assert "edits to cases" in headway.replay().not_compared[0]
+    assert "edits to cases" in headway.replay().not_compared[-1]
 
 
 def change_settings(**changes):
