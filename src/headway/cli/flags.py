@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -11,7 +10,9 @@ from typing import Any, get_origin
 
 from headway.core.errors import UsageError
 from headway.core.options import OPTIONS, Option
+from headway.core.text import json_or_text
 from headway.files.text import read_text
+from headway.runner.config import RunInputs
 
 Parser = argparse.ArgumentParser
 _TITLES = {
@@ -148,10 +149,17 @@ def keys_again(parser: Parser, *names: str) -> None:
             flag(f"--{name}", action="append", type=pair, metavar="KEY=VALUE", help=summary)
 
 
-def keys_of(args: argparse.Namespace) -> dict[str, Any]:
-    """What `keys_again` took. --extra is among the options."""
+def stored_inputs(args: Namespace, **parts: Any) -> RunInputs:
+    """What `code` and `keys_again` took. --extra is among the options."""
     keys = {"set": dict(args.set or ()), "tool": getattr(args, "tool", None)}
-    return {name: given for name, given in keys.items() if given}
+    return RunInputs(args.task, keys={name: given for name, given in keys.items() if given}, **parts)
+
+
+def new_inputs(args: Namespace, **parts: Any) -> RunInputs:
+    """What `tools` and `scorers` took."""
+    return RunInputs(
+        tools=args.tool, tool_overrides=tool_overrides_of(args), scorers=scorers_of(args), **parts
+    )
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -187,7 +195,7 @@ def options_of(args: Namespace) -> dict[str, Any]:
     options = {name: value for name, value in vars(args).items() if name in OPTIONS}
     for name, pairs in options.items():
         if pairs and get_origin(OPTIONS[name].type) is Mapping:
-            options[name] = {key: value if name == "tags" else _json_or_text(value) for key, value in pairs}
+            options[name] = {key: value if name == "tags" else json_or_text(value) for key, value in pairs}
     if prices := dict(options.get("price") or ()):
         options["price"], options["prices"] = prices.pop("", None), prices or None
     if getattr(args, "prompt_file", None) is not None:
@@ -196,10 +204,3 @@ def options_of(args: Namespace) -> dict[str, Any]:
         if not options["system_prompt"]:
             raise UsageError(f"The {what} {args.prompt_file} is empty.")
     return options
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

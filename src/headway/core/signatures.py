@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 
-def has_member(target: object, name: str, arguments: int = 0) -> bool:
-    return fits(getattr(target, name, None), arguments)
+def has_member(target: object, name: str) -> bool:
+    return fits(getattr(target, name, None), 0)
 
 
 def fits(member: object, arguments: int) -> bool:

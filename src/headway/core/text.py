@@ -91,6 +91,13 @@ def as_stored(value: Any) -> Any:
         return json.loads(to_json(value))
 
 
+def json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def percent(share: float, digits: int = 0, *, signed: bool = False) -> str:
     """Only all is 100% and only none is 0%. A share near either gets more decimals: 99.6%, 0.04%.
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from headway.core.messages import Model
+if TYPE_CHECKING:
+    from headway.core.messages import Model
 
 # Whether a program's own tools may run again, or a function that shows their list to a person and asks.
 Consent = bool | Callable[[str], bool]

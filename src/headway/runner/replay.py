@@ -272,7 +272,7 @@ async def _play(job: Job, number: int, record: Record, control: Control, masks: 
         if recorded.scored and episode.tally.outcome != played:
             raise Diverged(journal.step, f"the outcome was {played} and is now {episode.tally.outcome}")
     finally:
-        await episode.close()
+        await replayed.close()
         await endpoints.close()
     return replayed
 

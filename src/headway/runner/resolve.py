@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headway.agents.toolkit import as_tool, listed, stored_tool
+from headway.core.attachments import PICTURE_TYPES
 from headway.core.config import RunConfig
 from headway.core.errors import UsageError, unknown_name
 from headway.core.keys import guard_keys, put_back, references_in
@@ -21,7 +22,6 @@ from headway.models.keys import guard_known_keys, keys_are_elsewhere
 from headway.models.prices import unknown_price
 from headway.models.resolve import ResolvedModel, no_model, resolve_model, resolve_other_model
 from headway.models.stand_in import StandIn
-from headway.runner.attachments import check_attachments
 from headway.runner.config import RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
@@ -354,3 +354,21 @@ class Moved:
             return stored
         beside = Path(os.path.normpath(self.now / os.path.relpath(found[2], self.before)))
         return f"{found[1] or ''}{beside}{found[3] or ''}" if beside.exists() else stored
+
+
+def check_attachments(
+    task: LoadedTask, agents: LoadedAgents, options: RunOptions, own: ResolvedModel
+) -> None:
+    """Refuse a model that is known not to take the attachments that its agent would send.
+
+    Only for an agent that is sure to ask a model. Another may well read them by its own means.
+    """
+    for actor in agents.sure_askers:
+        spec = options.actor_models.get(actor)
+        model = resolve_other_model(own, {"model": spec}, needs_price=False) if spec else own
+        if refusal := model.refusal_of(task.info.attachment_types):
+            without = "" if task.is_own else " To run without them, add --set attachments=none"
+            raise UsageError(f"The task has attachments, and {refusal}{without}")
+        for source in agents.sources_of(actor):
+            if source.gives_attachments and (refusal := model.refusal_of(PICTURE_TYPES)):
+                raise UsageError(f"The tool {source.name} returns attachments, and {refusal}")

@@ -15,7 +15,6 @@ from headway.core.episode import Score
 from headway.core.journal import SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
 from headway.core.secrets import mask
-from headway.core.task_info import SOLE_ACTOR
 from headway.core.text import clean
 from headway.store.calls import CallCodec, CallRow, Spent, read_unanswered, spent_in, to_seconds
 from headway.store.texts import ATTACHED, Reference, Texts

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from urllib.parse import unquote
 
 from headway.core.attachments import Attachment, label
 from headway.core.errors import UsageError
-from headway.core.text import to_json
+from headway.core.text import json_or_text, to_json
 from headway.tools.base import LONGEST_NAME, RESERVED, with_digest
 from headway.wire.parts import decoded
 
@@ -98,16 +97,9 @@ def _part_text(part: Any) -> str:
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
     """Servers should send structured content as text too, and the SDK wraps a plain value in `result`."""
-    values = [_parsed(text) for text in texts]
+    values = [json_or_text(text) for text in texts]
     if structured in values:
         return True
     if not texts or not isinstance(structured, dict) or structured.keys() != {"result"}:
         return False
     return structured["result"] in [*texts, *values, texts, values]
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

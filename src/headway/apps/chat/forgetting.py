@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.apps.chat.facts import Fact, changed, gist, locate, plain_key, shown, spelt_out, values_of
-from headway.apps.chat.history import COMPANION, History, Turn
+from headway.apps.chat.history import COMPANION, History, Turn, write_transcript
 from headway.apps.chat.profile import Profile, end_undo_here
 from headway.apps.chat.prompting import quoted, tail
-from headway.apps.chat.transcripts import write_transcript
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import to_json
 from headway.memory.stores.sqlite import SqliteStore

@@ -13,7 +13,8 @@ from headway.apps.chat.facts import Fact, facts_of
 from headway.apps.chat.home import Home
 from headway.core.errors import StoreError, UsageError
 from headway.core.secrets import mask
-from headway.core.text import clean, masked_json, to_json
+from headway.core.text import clean, masked_json, printable, to_json
+from headway.files.atomic import write_atomically
 from headway.store.privacy import create_private
 from headway.store.schema import is_too_short, transaction
 from headway.store.upgrades import remove_old_copies, upgrading
@@ -187,3 +188,13 @@ def log_changes(
             added = db.execute(f"INSERT INTO changes VALUES (NULL{', ?' * len(row)})", row)
             logged.append(change._replace(id=added.lastrowid or 0))
     return logged
+
+
+def write_transcript(history: History, chat: int) -> None:
+    """A chat as a plain text file. It is made from the history, so it can always be made again."""
+    lines = [
+        f"[{time.strftime('%H:%M:%S', time.localtime(turn.time))}] "
+        f"{'You' if turn.speaker == USER else 'Companion'}: {printable(turn.text)}".replace("\n", "\n    ")
+        for turn in history.turns("chat = ?", chat)
+    ]
+    write_atomically(history.home.transcripts / history.transcripts()[chat], "\n".join([*lines, ""]))

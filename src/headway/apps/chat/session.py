@@ -14,7 +14,7 @@ from headway.apps.chat.conversation import LEFT
 from headway.apps.chat.facts import shown
 from headway.apps.chat.farewell import farewell_to, is_goodbye, is_only_goodbye
 from headway.apps.chat.forgetting import Target
-from headway.apps.chat.history import COMPANION, USER, Change, History, Turn
+from headway.apps.chat.history import COMPANION, USER, Change, History, Turn, write_transcript
 from headway.apps.chat.phrases import Request, is_yes, request_in
 from headway.apps.chat.profile import Profile
 from headway.apps.chat.prompting import LONGEST_TURN, RECALLED, dated, last_time, recent, reply_prompt
@@ -22,7 +22,6 @@ from headway.apps.chat.recall import Recall
 from headway.apps.chat.reply_filter import ReplyFilter, asks_for_json
 from headway.apps.chat.settings import Settings
 from headway.apps.chat.timeline import describe_change, timeline
-from headway.apps.chat.transcripts import write_transcript
 from headway.apps.chat.upkeep import Upkeep
 from headway.core.context import Context, current_context, warm_up
 from headway.core.control import current_control

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any
 
 from headway.apps.pickem.analyst import Finding, analyse
-from headway.apps.pickem.data.entities import Article
-from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.data.entities import Article, Forecast
 from headway.apps.pickem.predictor import News, predict
 from headway.core.adapters import Factory
 from headway.core.context import Context, add_detail, in_parallel

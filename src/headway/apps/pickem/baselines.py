@@ -6,8 +6,7 @@ import math
 from collections import Counter, defaultdict
 from statistics import NormalDist
 
-from headway.apps.pickem.data.entities import Match, Result
-from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.data.entities import Forecast, Match, Result
 
 # How far margins fall from the line, in points.
 SPREAD_OF_MARGINS = 13.5

@@ -6,9 +6,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from headway.apps.pickem.baselines import Elo, Home, Record, market
-from headway.apps.pickem.data.entities import Article, Injury, LaterGame, Match, Result, Statistics, Week
+from headway.apps.pickem.data.entities import (
+    Article,
+    Forecast,
+    Injury,
+    LaterGame,
+    Learner,
+    Match,
+    Result,
+    Statistics,
+    Week,
+)
 from headway.apps.pickem.data.history import team_statistics
-from headway.apps.pickem.forecasts import Forecast, Learner
 from headway.apps.pickem.informed import Informed
 from headway.apps.pickem.ratings import Ratings
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from headway.apps.pickem.baselines import SPREAD_OF_MARGINS
-from headway.apps.pickem.data.entities import Match, Result, Week
-from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.data.entities import Forecast, Match, Result, Week
 from headway.apps.pickem.kalman import Name, RatingFilter, Terms
 
 _HOME_EDGE = "league", "home edge"

@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, create_model
 
 from headway.apps.pickem.analyst import PROMPTS, Finding
-from headway.apps.pickem.data.entities import Article, Injury, Statistics
+from headway.apps.pickem.data.entities import Article, Forecast, Injury, Statistics
 from headway.apps.pickem.data.teams import name_of
-from headway.apps.pickem.forecasts import Forecast
 from headway.apps.pickem.game_info import GameInfo
 from headway.core.context import Context
 from headway.core.text import count, excerpt, to_json

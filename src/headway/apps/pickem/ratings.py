@@ -12,8 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from headway.apps.pickem.data.entities import Match, Result, Week
-from headway.apps.pickem.forecasts import Forecast
+from headway.apps.pickem.data.entities import Forecast, Match, Result, Week
 from headway.apps.pickem.kalman import Name, RatingFilter, Terms
 
 # `benchmarks/fit_ratings.py` fitted every constant on the seasons up to this one.

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from headway.apps.pickem.baselines import market
-from headway.apps.pickem.data.entities import Week
+from headway.apps.pickem.data.entities import Forecast, Week
 from headway.apps.pickem.data.nflverse import read_history, statistics_files
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places, Sources
-from headway.apps.pickem.forecasts import Forecast
 from headway.apps.pickem.game_info import Forecaster, GameInfo
 from headway.apps.pickem.gathering import GATHERED, gather
 from headway.apps.pickem.news_backtest import read_inputs

@@ -23,8 +23,10 @@ from headway.models.keys import find_key
 from headway.models.local.engine import thread_count
 from headway.plugins.apps import installed_apps
 from headway.runner.background import wait_for
-from headway.sandbox.doctor import problem_of
-from headway.sandbox.kinds import INSTALL
+from headway.sandbox import containers
+from headway.sandbox.base import Spec
+from headway.sandbox.episode import EpisodeSandbox, why_it_failed
+from headway.sandbox.kinds import CONTAINERS, INSTALL, check_installed
 from headway.store.runs import Store
 from headway.store.schema import store_path
 from headway.wire.quirks import PROVIDERS
@@ -109,3 +111,19 @@ def _devices() -> Iterator[Finding]:
     yield Finding("device", "processor", True, f"{count(thread_count(), 'thread')} for a local model")
     for app in installed_apps().values():
         yield from (Finding("device", *device) for device in app.devices())
+
+
+async def problem_of(kind: str) -> str | None:
+    sandbox, image = EpisodeSandbox(kind, Spec()), containers.DEFAULT_IMAGE
+    try:
+        check_installed(kind)
+        if kind in CONTAINERS:
+            await containers.leftovers(kind)
+            if not await containers.has_image(kind, image):
+                return f"It answers, but has no image to try: {kind} pull {image}"
+        result = await sandbox.run_async("python3 -c pass", timeout=60)
+    except HeadwayError as error:
+        return str(error)
+    finally:
+        await sandbox.close()
+    return None if result.ok else f"It starts, but cannot run Python: {why_it_failed(result)}"

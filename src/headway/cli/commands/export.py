@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import codecs
-import io
 import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from time import monotonic
-from typing import TextIO, cast
+from typing import IO, TextIO, cast
 
 from headway.analysis.episodes import episode_lines
 from headway.analysis.results import measure
@@ -106,7 +106,10 @@ def main(args: Namespace) -> int:
                 raise UsageError("Protobuf is binary. Give -o FILE.pb, or send the output to a pipe.")
             _write_chunks(_chunks(kind, store, row, protobuf, not args.no_content), out, args.db)
         else:
-            _write_text(kind, store, row, out, args.db)
+            with _output(out, args.db) as file:
+                # With the mark, a spreadsheet knows that it is UTF-8.
+                file.write(codecs.BOM_UTF8 if out and kind == "csv" else b"")
+                _write_steps(kind, store, row, cast(TextIO, codecs.getwriter("utf-8")(file)))
         if (status := measure(store, row, with_calls=False).status) in ("running", "stopped"):
             say(f"Run {row.id} is {status}, so this export is not final. See `headway report {row.id}`.")
     if kind == "jsonl" and not args.format and out and out.suffix.lower() == ".json":
@@ -142,17 +145,14 @@ def _format_of(out: Path | None) -> str:
     )
 
 
-def _write_text(kind: str, store: Store, row: RunRow, out: Path | None, db: str | None) -> None:
+@contextmanager
+def _output(out: Path | None, db: str | None) -> Iterator[IO[bytes]]:
     if out is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        _write_steps(kind, store, row, sys.stdout)
+        yield sys.stdout.buffer
         return
     check_output(out, db)
     with replacing(out) as file:
-        # With the mark, a spreadsheet knows that it is UTF-8.
-        file.write(codecs.BOM_UTF8 if kind == "csv" else b"")
-        _write_steps(kind, store, row, cast(TextIO, codecs.getwriter("utf-8")(file)))
+        yield file
 
 
 def _write_steps(kind: str, store: Store, row: RunRow, file: TextIO) -> None:
@@ -250,12 +250,8 @@ def _chunks(kind: str, store: Store, row: RunRow, protobuf: bool, content: bool)
 
 
 def _write_chunks(chunks: Iterable[bytes], out: Path | None, db: str | None) -> None:
-    if out is None:
-        sys.stdout.buffer.writelines(takewhile(lambda _: has_reader(), chunks))
-        return
-    check_output(out, db)
-    with replacing(out) as file:
-        file.writelines(chunks)
+    with _output(out, db) as file:
+        file.writelines(chunks if out else takewhile(lambda _: has_reader(), chunks))
 
 
 def _write_trajectories(store: Store, row: RunRow, folder: Path) -> None:

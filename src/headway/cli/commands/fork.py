@@ -28,16 +28,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from headway.cli.running import play_batch
-    from headway.runner.config import RunInputs
     from headway.runner.create import forked_run
 
-    given = RunInputs(
-        args.task,
-        agent=args.agent,
-        model=args.model,
-        keys=flags.keys_of(args),
-        rerun_program=consent_of(args),
-    )
+    given = flags.stored_inputs(args, agent=args.agent, model=args.model, rerun_program=consent_of(args))
     with user_output_to_stderr():
         batch = forked_run(
             args.db, args.run, (args.episode, args.step), args.action, given, flags.options_of(args)

@@ -60,7 +60,6 @@ def main(args: Namespace) -> int:
     from headway.cli.display.searches import say_trial, show_search
     from headway.runner.background import wait_for
     from headway.runner.batch import Batch
-    from headway.runner.config import RunInputs
     from headway.runner.improve.prompt_files import with_prompt_variable
     from headway.runner.improve.search import Improvement, Plan
     from headway.runner.improve.trials import SearchStopped
@@ -72,16 +71,9 @@ def main(args: Namespace) -> int:
     options, agent = flags.options_of(args), args.agent
     if agent.startswith("exec:"):
         agent = with_prompt_variable(agent, args.prompt_file and Path(args.prompt_file).expanduser())
-    overrides, scorers = flags.tool_overrides_of(args), flags.scorers_of(args)
-    given = RunInputs(
-        args.task,
-        dict(args.set or ()),
-        agent,
-        args.model,
-        args.tool,
-        overrides,
-        scorers=scorers,
-        rerun_program=consent_of(args),
+    settings = dict(args.set or ())
+    given = flags.new_inputs(
+        args, task=args.task, settings=settings, agent=agent, model=args.model, rerun_program=consent_of(args)
     )
     method: Any = args.method or ("rewrite" if args.rewriter else "examples")
     plan = Plan(method, args.measure, args.candidates, args.examples, args.split, args.rewriter)

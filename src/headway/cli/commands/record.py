@@ -44,14 +44,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from headway.cli.running import play_batch
-    from headway.runner.config import RunInputs
     from headway.runner.create import new_runs
     from headway.tasks.command import NAME
 
     if not args.command:
         raise UsageError("Give the command to record, as in: headway record -- python my_agent.py")
-    given = RunInputs(
-        NAME, tools=args.tool, tool_overrides=flags.tool_overrides_of(args), scorers=flags.scorers_of(args)
-    )
+    given = flags.new_inputs(args, task=NAME)
     agent = f"exec:{shlex.join(args.command)}"
     return play_batch(args, new_runs(args.db, given, [agent], [args.model], flags.options_of(args)))

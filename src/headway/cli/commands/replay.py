@@ -21,15 +21,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from headway.runner.config import RunInputs
     from headway.runner.replay import replay_run
 
-    given = RunInputs(
-        args.task,
-        agent=args.agent,
-        keys=flags.keys_of(args),
-        rerun_tools=args.rerun_tools,
-        rerun_program=consent_of(args),
+    given = flags.stored_inputs(
+        args, agent=args.agent, rerun_tools=args.rerun_tools, rerun_program=consent_of(args)
     )
     with user_output_to_stderr():
         replayed = replay_run(args.db, args.run, given, args.ignore)

@@ -96,8 +96,7 @@ def _print_json(reports: list[Report], args: Namespace) -> None:
 
 def _print(reports: list[Report], args: Namespace) -> None:
     from headway.cli.display.findings import print_findings, print_seconds
-    from headway.cli.display.groups import print_groups
-    from headway.cli.display.tables import print_comparison
+    from headway.cli.display.tables import print_comparison, print_groups
 
     runs = [one.run for one in reports]
     if any(run.played or run.calls for run in runs):

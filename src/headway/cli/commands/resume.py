@@ -29,15 +29,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from headway.cli.running import play_batch
-    from headway.runner.config import RunInputs
     from headway.runner.create import resumed_runs
 
-    given = RunInputs(
-        args.task,
-        agent=args.agent,
-        keys=flags.keys_of(args),
-        rerun_tools=args.rerun_tools,
-        rerun_program=consent_of(args),
+    given = flags.stored_inputs(
+        args, agent=args.agent, rerun_tools=args.rerun_tools, rerun_program=consent_of(args)
     )
     with user_output_to_stderr():
         batch = resumed_runs(args.db, args.run, given, flags.options_of(args), args.restart or ())

@@ -41,16 +41,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from headway.cli.running import play_batch
-    from headway.runner.config import RunInputs
     from headway.runner.create import new_runs
 
-    given = RunInputs(
-        args.task,
-        dict(args.set or ()),
-        tools=args.tool,
-        tool_overrides=flags.tool_overrides_of(args),
-        scorers=flags.scorers_of(args),
-    )
+    given = flags.new_inputs(args, task=args.task, settings=dict(args.set or ()))
     (agents, actor_agents), (models, actor_models) = _by_actor(args.agent), _by_actor(args.model)
     by_run = [{"*": agent, **actor_agents} if actor_agents else agent for agent in agents or ["react"]]
     options = flags.options_of(args) | {"actor_models": actor_models}

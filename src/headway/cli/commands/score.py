@@ -9,7 +9,6 @@ from headway.cli import flags
 from headway.cli.display.output import say, user_output_to_stderr
 from headway.cli.display.results import show_runs
 from headway.runner.background import wait_for
-from headway.runner.config import RunInputs
 from headway.runner.rescore import SCORE_OPTIONS, Rescoring
 from headway.runner.scheduler import RunListener
 
@@ -34,12 +33,8 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    given = RunInputs(
-        args.task,
-        model=args.judged_by,
-        keys=flags.keys_of(args),
-        scorers=flags.scorers_of(args),
-        rerun_program=args.rerun_program,
+    given = flags.stored_inputs(
+        args, model=args.judged_by, scorers=flags.scorers_of(args), rerun_program=args.rerun_program
     )
     with user_output_to_stderr():
         rescoring = Rescoring(args.db, args.run, given, flags.options_of(args))

@@ -15,9 +15,8 @@ from headway.analysis.labels import model_label, short_name, unscored_label
 from headway.analysis.results import Run
 from headway.cli.display import differences
 from headway.cli.display.findings import example_line
-from headway.cli.display.groups import EMPTY
 from headway.cli.display.markdown import document, escaped, literal, section, table
-from headway.cli.display.tables import score_and_span
+from headway.cli.display.tables import EMPTY, score_and_span
 from headway.core.episode import SUCCESS
 from headway.core.text import count, percent
 

@@ -12,8 +12,17 @@ from rich.table import Table
 from rich.text import Text
 
 from headway.analysis.figures import dollars, measure_figure, score_figure
+from headway.analysis.groups import Group
 from headway.analysis.intervals import Estimate
-from headway.analysis.labels import is_nested, left_out_label, model_label, names_of, short_name
+from headway.analysis.labels import (
+    is_nested,
+    left_out_label,
+    model_label,
+    names_of,
+    run_label,
+    short_name,
+    unscored_label,
+)
 from headway.analysis.results import Run
 from headway.analysis.scores import MEASURES
 from headway.cli.display.output import console
@@ -30,6 +39,8 @@ _COLUMN_WIDTH = 18
 _CURVE_ROWS = 4
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _STATUS_STYLES = {"finished": "green", "running": "cyan", "stopped": "yellow", "errors": "red"}
+EMPTY = "(empty)"
+_GROUPS_SHOWN = 50
 
 
 def print_comparison(runs: Sequence[Run]) -> None:
@@ -290,3 +301,35 @@ def _curve(curve: list[float], longest: int) -> Text:
     ]
     axis = f"1{longest:>{width - 1}}" if longest > 1 else "1"
     return Text.assemble(("\n".join(rows), "cyan"), (f"\n{axis}", "dim"))
+
+
+def print_groups(run: Run, column: str, groups: Sequence[Group]) -> None:
+    if not groups:
+        return
+    out, scorers = console(), [name for name in run.scores if name != SUCCESS]
+    measures = ["success"] if run.progress.mean is None else ["success", "progress"]
+    headings = [column, "episodes", *measures, *scorers]
+    table = plain_table(*(printable(excerpt(one, 30)) for one in headings))
+    table.show_edge = False
+    for group in groups[:_GROUPS_SHOWN]:
+        value = Text(EMPTY, "dim") if group.value is None else Text(printable(excerpt(group.value, 40)))
+        episodes = Text(f"{group.episodes:,}")
+        if unscored := unscored_label(group.episodes - group.scored, group.unjudged):
+            episodes.append(f"\n{unscored}", "yellow")
+        scores = [_score(group, name) for name in scorers]
+        table.add_row(value, episodes, *(_cell(getattr(group, name)) for name in measures), *scores)
+    title = printable(f" by {excerpt(column, 40)}, worst first")
+    out.print(Text.assemble("\n", (run_label(run.summary()), "bold"), title))
+    out.print(table)
+    if rest := groups[_GROUPS_SHOWN:]:
+        out.print(f"And {count(len(rest), 'more group')}, which --json lists.")
+
+
+def _score(group: Group, name: str) -> Text:
+    cell, scored = _cell(group.scores.get(name, Estimate())), group.score_counts.get(name, 0)
+    return cell.append(f"\nof {count(scored, 'episode')}", "yellow") if 0 < scored < group.played else cell
+
+
+def _cell(estimate: Estimate) -> Text:
+    mean, span = score_and_span(estimate)
+    return Text.assemble((mean.rjust(4), "bold"), (f" ({span})" if span else "", "dim"))

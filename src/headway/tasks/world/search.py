@@ -26,9 +26,7 @@ class Verdict:
 
 
 @lru_cache(maxsize=64)
-def shortest_win(
-    level: Level, start: Node | None = None, idle: str | None = None, most_tried: int | None = None
-) -> Verdict:
+def shortest_win(level: Level, start: Node | None = None, idle: str | None = None) -> Verdict:
     """The character named by `idle` only ever waits."""
     start = start or (level.start, 0)
     came_by: dict[Node, tuple[Node, Action] | None] = {start: None}
@@ -44,7 +42,7 @@ def shortest_win(
                 if level.progress(after) == 1:
                     return Verdict(_path(came_by, (after, following)))
                 waiting.append((after, following))
-        if tried > (most_tried or MOST_ACTIONS_TRIED):
+        if tried > MOST_ACTIONS_TRIED:
             return Verdict(None, certain=False)
     return Verdict(None)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 # No game takes longer.
 GAME_SECONDS = 5 * 3600
@@ -142,3 +142,17 @@ class Schedule:
     results: tuple[Result, ...] = ()
     skipped: tuple[str, ...] = ()
     byes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """At exactly a half, the home team is picked."""
+
+    home_wins: float
+    reasons: tuple[str, ...]
+
+
+class Learner(Protocol):
+    def learn(self, result: Result) -> None: ...
+
+    def forecast(self, match: Match) -> Forecast: ...
