@@ -1,5 +1,8 @@
 """The kept runs that today's rules play differently. They still open and export as they were stored."""
 
+import json
+from collections import Counter
+
 from support.calling import call
 
 # By archive and name, as in a test's id, with the rule that changed. Every other run replays as it did.
@@ -22,6 +25,17 @@ RESUMED_DIFFERENTLY = {
     "5244c5d-nested": "A mark is stored with its reason.",
     "5244c5d-brittle": "An agent's exception is its failure.",
 }
+
+
+def assert_no_message_is_lost(kept_messages, messages):
+    """A program's messages are now exported as it sent them, with its own ids of calls and in their order."""
+
+    def said(message):
+        functions = [tool_call["function"] for tool_call in message.get("tool_calls", ())]
+        calls = [(function["name"], json.loads(function["arguments"])) for function in functions]
+        return repr([message["role"], message["content"], calls])
+
+    assert not Counter(map(said, kept_messages)) - Counter(map(said, messages))
 
 
 def assert_says_that_the_rules_changed(result):

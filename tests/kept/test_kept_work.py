@@ -17,6 +17,7 @@ from kept.changed import (
     RESUMED_DIFFERENTLY,
     RULES_CHANGED,
     assert_a_resume_keeps_what_had_ended,
+    assert_no_message_is_lost,
     assert_says_that_the_rules_changed,
 )
 from kept.figures import as_shown_today, assert_figures_are_as_kept, lasting
@@ -83,10 +84,11 @@ def assert_is_as_kept(run):
     assert_figures_are_as_kept(run["summary"], summary)
     steps, episodes = call("export", *where).lines, call("export", *where, "--format=episodes").lines
     assert cut_to(run["steps"], steps) == as_shown_today(run["steps"], steps, summary)
-    assert cut_to(run["episodes"], episodes) == [
-        kept | {"steps": as_shown_today(kept["steps"], episode["steps"], summary)}
-        for kept, episode in zip(run["episodes"], episodes, strict=True)
-    ]
+    for kept, episode in zip(run["episodes"], episodes, strict=True):
+        expected = kept | {"steps": as_shown_today(kept["steps"], episode["steps"], summary)}
+        if str(summary["agent"]).startswith("exec:"):
+            assert_no_message_is_lost(expected.pop("messages"), episode["messages"])
+        assert cut_to(expected, episode) == expected
 
 
 def assert_replays(run):

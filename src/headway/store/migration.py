@@ -219,10 +219,11 @@ def _link(
     if not is_imported:
         tree_of(Past(entries={entry.key: entry for entry in (*played, *unanswered)}))
         return unanswered
-    earlier = None
+    earlier: Entry | None = None
     for entry in (*played, *unanswered):  # The actors of an imported log share one conversation.
         added = range(len(earlier.request.messages) + 1 if earlier else 0, len(entry.request.messages))
-        entry.speaker, entry.link, earlier = SOLE_ACTOR, Link(1, earlier and earlier.key, added), entry
+        entry.speaker, entry.link = SOLE_ACTOR, Link(1, earlier.key if earlier else None, added)
+        earlier = entry
     return unanswered
 
 

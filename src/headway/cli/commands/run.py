@@ -69,7 +69,7 @@ def _print_causes(runs: Sequence[Run], db: str | None) -> None:
 
     with Store(db) as store:
         for run in runs:
-            print_findings(overview(store, store.find(run.id), run.summary), db)
+            print_findings(overview(store, store.find(run.id), run.summary()), db)
 
 
 def _by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:
