@@ -12,7 +12,8 @@ from headway.core.attachments import Attachment
 SHORTEST_SHARED = 1024
 # Two texts that agree for this long are searched for a longer start in common.
 _HEAD = 256
-_MOST_REMEMBERED = 8_000_000
+# In characters. Most texts are tool results that never come again, so a long run fills this.
+_MOST_REMEMBERED = 1_000_000
 _FASTEST, _UNCOMPRESSED = 1, 0
 
 
