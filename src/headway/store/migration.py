@@ -15,11 +15,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from headway.core.details import DEFAULTS
-from headway.core.journal import MODEL, SCORE_BRANCH, TOOL, Entry, Past, tree_of
+from headway.core.journal import MODEL, SCORE_BRANCH, TOOL, Entry
 from headway.core.messages import Message, Request, ToolCall
 from headway.core.options import MOST_EPISODES, RUN_OPTIONS
 from headway.core.task_info import SOLE_ACTOR
-from headway.core.tree import Link
+from headway.core.tree import Link, Tree
 from headway.store.calls import CallCodec, CallRow, write_link, write_unanswered
 from headway.store.episodes import rows_of, stored_texts
 from headway.store.schema import create_tables
@@ -112,12 +112,16 @@ class _Episode:
         calls = self._rows(f"rowid, {', '.join(CallRow._fields)}", "calls", "ORDER BY rowid")
         rows = {rowid: self._call_row(CallRow(*row)) for rowid, *row in calls}
         entries = list(map(CallCodec(self._texts).read, rows.values()))
-        is_imported = instance is not None
         if measured is None and details is None:  # Format 1 kept both as notes, and took progress as stated.
             notes, details = map(self._add, _split_notes(self._texts.read_json(notes) or {}))
             measured = True
         ending = self._texts.read_json(details) or {}
-        unanswered = _link(entries, ending, error, steps + 1, is_imported)
+        played = _conversation_calls(entries)
+        unanswered = _unanswered(played, ending, error, steps + 1)
+        if instance is None:
+            unanswered += self._requests_with_last_results([*played, *unanswered], steps + 1)
+        else:
+            _link_in_line([*played, *unanswered])
         if ending.pop("closing_messages", None):
             details = self._add(ending)
         stored_unanswered = write_unanswered(self._texts, unanswered)
@@ -157,6 +161,28 @@ class _Episode:
                 extras["unread"] = extras.pop("echo")
                 item[2] = self._add(extras)
         return row._replace(request=_unmasked_json(items), options=self._add(options))
+
+    def _requests_with_last_results(self, entries: list[Entry], step: int) -> list[Entry]:
+        """Link the calls. Where a stop kept a request from being stored, only a step has its results."""
+        tree, requests = Tree(), []
+        for entry in entries:
+            entry.add_to(tree)
+        last_numbers = {entry.branch: entry.number for entry in sorted(entries, key=lambda entry: entry.key)}
+        for entry in {entry.step: entry for entry in entries if entry.answer}.values():
+            node = tree.nodes[entry.key]
+            if node.following or not (node.reply and node.reply.tool_calls and entry.request.envelope):
+                continue
+            stored = self._rows("result", "tool_calls", f"AND branch = '' AND step = {entry.step:d}")
+            results = [self._texts.read(result) for (result,) in stored]
+            if any(results) and len(results) == len(node.reply.tool_calls):
+                pairs = zip(node.reply.tool_calls, results, strict=True)
+                heard = [Message("tool", result, tool_call_id=call.id) for call, result in pairs]
+                request = replace(entry.request, messages=(*entry.request.messages, node.reply, *heard))
+                last_numbers[entry.branch] += 1
+                key = entry.branch, last_numbers[entry.branch]
+                requests.append(Entry(*key, step, MODEL, request, speaker=entry.speaker))
+                requests[-1].add_to(tree)
+        return requests
 
     def _steps_of_format_1(self, entries: Sequence[Entry]) -> list[tuple[Any, ...]]:
         """Format 1 kept a step's details and its tool calls among its notes."""
@@ -207,24 +233,21 @@ class _Episode:
         return self._texts.add_json(value) if value else None
 
 
-def _link(
-    entries: Sequence[Entry], ending: Mapping[str, Any], error: str | None, step: int, is_imported: bool
-) -> list[Entry]:
-    """Give the calls their speakers and links, and return the requests that had no answer."""
+def _conversation_calls(entries: Sequence[Entry]) -> list[Entry]:
+    """Give the chat calls their speakers, and list those that are not a scorer's."""
     asked = [entry for entry in entries if entry.kind == MODEL and entry.request.is_generation]
     for entry in asked:
         entry.speaker = entry.branch.partition("/")[0] if entry.request.envelope else entry.branch
-    played = [entry for entry in asked if not entry.branch.startswith(SCORE_BRANCH)]
-    unanswered = _unanswered(played, ending, error, step)
-    if not is_imported:
-        tree_of(Past(entries={entry.key: entry for entry in (*played, *unanswered)}))
-        return unanswered
+    return [entry for entry in asked if not entry.branch.startswith(SCORE_BRANCH)]
+
+
+def _link_in_line(entries: list[Entry]) -> None:
+    """The actors of an imported log share one conversation."""
     earlier: Entry | None = None
-    for entry in (*played, *unanswered):  # The actors of an imported log share one conversation.
+    for entry in entries:
         added = range(len(earlier.request.messages) + 1 if earlier else 0, len(entry.request.messages))
         entry.speaker, entry.link = SOLE_ACTOR, Link(1, earlier.key if earlier else None, added)
         earlier = entry
-    return unanswered
 
 
 def _unanswered(played: list[Entry], ending: Mapping[str, Any], error: str | None, step: int) -> list[Entry]:
