@@ -75,7 +75,7 @@ class Entry:
             return
         reply, error = self.answer, self.error
         if reply and reply.finish in ("rejected", "overflow"):
-            reply, error = None, reply.error
+            error, reply = reply.error, None
         message = reply.message if reply else None
         self.link = tree.add(self.key, self.speaker, self.request.messages, message, error, self.link).link
 

@@ -148,7 +148,7 @@ class Tree:
         """Find the call whose reply is sent back at this place, also after a handoff or a summary."""
         echo, before = asked[place], asked[:place]
         alike = self._by_reply.get((speaker, _content(echo)), [])[-_MOST_ALIKE:]
-        if len(alike) == 1 and (_is_telling(echo) or alike[0].asked == before):
+        if len(alike) == 1 and (echo is alike[0].reply or _is_telling(echo) or alike[0].asked == before):
             return alike[0]
         texts = {message.text for message in before if message.role != "system"} - {""}
         best, best_rank = None, (False, False, False, -1)
@@ -167,10 +167,12 @@ class Tree:
         ends = (node for node in alike if node.is_end and _arguments(node.reply) == _arguments(echo))
         return best and next((end for end in ends if end.link.conversation == best.link.conversation), best)
 
-    def _additions(self, earlier: Node, asked: tuple[Message, ...], news: int) -> list[int]:
+    def _additions(self, earlier: Node, asked: tuple[Message, ...], news: int) -> Sequence[int]:
         """Before `news`, only edits count. From there on all does, but what failed requests have added."""
-        kept = set(map(id, earlier.asked))
+        kept = {*map(id, earlier.asked), id(earlier.reply)}
         unknown = [place for place, message in enumerate(asked[:news]) if id(message) not in kept]
+        if earlier.reply and not unknown:
+            return range(news, len(asked))
         said = self._said_up_to(earlier)
         added = [place for place in unknown if _content(asked[place]) not in said]
         tried: Counter[Hashable] = Counter()
