@@ -11,7 +11,7 @@ import pytest
 
 from headway.core.journal import tree_of
 from headway.store.runs import Store
-from support import start, wait_until
+from support import PARTS, start, wait_until
 from support.calling import call
 from support.foreign import results_in
 from support.server import error
@@ -160,3 +160,14 @@ def test_ctrl_c_there(provider):
     check_steps_so_far(record)
     check_failed_request(record, "stopped")
     check_resume_and_replay(provider)
+
+
+def test_a_request_of_headways_own_loop_is_kept_with_its_error_too(provider):
+    provider.respond = lambda _: error(503, "Too busy.")
+    call("run", f"{PARTS}:Asked", *provider.flags(), "--episodes=1", "--retries=0")
+    [failed] = tree_of(stored().past).nodes.values()
+    assert "Too busy." in failed.error
+    assert "Question 0" in failed.added[-1].text
+    provider.respond = lambda _: "ACTION: Nothing."
+    call("resume")
+    assert [node.error for node in tree_of(stored().past).nodes.values()] == [None]

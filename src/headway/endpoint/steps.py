@@ -58,7 +58,7 @@ class StepBuilder:
             progress=0.0,
             repeats=0,
             calls=calls,
-            attachments=heard_attachments(calls, following),
+            attachments=_heard_attachments(calls, following),
         )
 
     def _call(self, asked: ToolCall, result: Turn | None, facts: Mapping[str, Any]) -> Call:
@@ -80,7 +80,7 @@ class StepBuilder:
         )
 
 
-def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
+def _heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
     """Give those of a step's observation. A program may send one from a tool on in a message of its own."""
     of_calls = attachments_of(calls)
     seen = {attachment.digest for attachment in of_calls}

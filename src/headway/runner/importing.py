@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,17 @@ from headway.core.errors import UsageError
 from headway.core.guard import Guard, attempts_in
 from headway.core.journal import Entry
 from headway.core.options import overlay
-from headway.core.records import Call, Opening, Outcome, Step, responses
+from headway.core.records import Call, Opening, Outcome, Step
 from headway.core.task_info import SOLE_ACTOR
-from headway.core.tool_defaults import defaults_for
-from headway.core.tool_results import ResultRule
 from headway.core.version import VERSION
+from headway.endpoint.steps import StepBuilder
 from headway.scoring.expected import faults_of, met_calls
 from headway.store.episodes import Record
 from headway.store.recorder import EpisodeRecorder
 from headway.store.runs import Store
 from headway.store.schema import Location
 from headway.store.writer import Collected, Rows
-from headway.wire.incoming import Turn, as_action, heard_attachments, made_call, results_for
+from headway.wire.incoming import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +116,8 @@ def _opening(transcript: Transcript, case: CaseInfo | None) -> Opening:
 
 
 def _record(transcript: Transcript, case: CaseInfo, instance: int, config: RunConfig) -> Record:
-    record, rule = Record(scores=transcript.scores), config.result_rule.for_case(case)
+    record = Record(scores=transcript.scores)
+    builder = StepBuilder(config.result_rule.for_case(case), case, transcript.schemas)
     past, tally = record.past, record.tally
     past.opening, tally.instance = _opening(transcript, case), instance
     names = [call.name for turn, _ in transcript.steps for call in turn.message.tool_calls]
@@ -126,8 +126,7 @@ def _record(transcript: Transcript, case: CaseInfo, instance: int, config: RunCo
     repeats: Counter[str] = Counter()
     calls: list[Call] = []
     for number, (turn, following) in enumerate(transcript.steps, 1):
-        step = _step(number, turn, following, given, rule)
-        step.calls = tuple(_with_defaults(call, case, transcript.schemas) for call in step.calls)
+        step = _step(builder, number, turn, following, given)
         tally.chances += step.actor in guards
         guard = guards.setdefault(step.actor, Guard(config.may_repeat, config.theta))
         # A reply that nothing follows has no result to compare.
@@ -160,10 +159,6 @@ def _add_model_calls(record: Record, transcript: Transcript) -> None:
             turn.message for turn in transcript.turns
         ]:
             return
-
-
-def _with_defaults(call: Call, case: CaseInfo, schemas: Mapping[str, Any]) -> Call:
-    return replace(call, defaults=call.defaults or defaults_for(case, call.arguments, schemas.get(call.name)))
 
 
 def _judge(record: Record, case: CaseInfo, finding: Mapping[str, Any] | None) -> None:
@@ -211,29 +206,12 @@ def _end(record: Record, transcript: Transcript, case: CaseInfo) -> None:
 
 
 def _step(
-    number: int, turn: Turn, following: Sequence[Turn], given: Iterator[dict[str, Any]], rule: ResultRule
+    builder: StepBuilder, number: int, turn: Turn, following: Sequence[Turn], facts: Iterator[dict[str, Any]]
 ) -> Step:
-    message, figures = turn.message, turn.figures
-    results, calls = results_for(message.tool_calls, following), []
-    for asked, result in zip(message.tool_calls, results, strict=True):
-        own = next(given, {})
-        call = made_call(asked, result, number, rule, own.get("failed"))
-        has_result = call.has_result and own.get("has_result", True)
-        call = replace(call, has_result=has_result, defaults=own.get("defaults", {}))
-        calls.append(replace(call, seconds=own.get("seconds"), started=own.get("started")))
-    thought, action = (
-        "\n\n".join(filter(None, [turn.reasoning, message.text if calls else ""])),
-        as_action(message),
-    )
-    heard = [one.message.text for one in following if not any(one is result for result in results)]
-    observation = "\n".join(filter(None, [responses(call.result for call in calls), *heard]))
-    valid = figures.get("valid")
-    if valid is None:
-        valid = bool(action) and all(call.error is None for call in calls)
-    actor = turn.actor or SOLE_ACTOR
-    step = Step(
-        number, actor, thought or None, action or None, observation, valid, 0.0, 0, calls=tuple(calls)
-    )
-    step.reward, step.time = figures.get("reward"), figures.get("time")
-    step.attachments = heard_attachments(calls, following)
+    """The figures that an export gave the step are kept."""
+    facts_of_calls = [next(facts, {}) for _ in turn.message.tool_calls]
+    step = builder.build(number, turn.actor or SOLE_ACTOR, turn, following, facts=facts_of_calls)
+    if (valid := turn.figures.get("valid")) is not None:
+        step.valid = valid
+    step.reward, step.time = turn.figures.get("reward"), turn.figures.get("time")
     return step

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from headway.core.attachments import Attachment
 from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
-from headway.core.records import Call, attachments_of
 from headway.core.text import clean, excerpt, to_json
-from headway.core.tool_results import ResultRule
 from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
 from headway.wire.parts import attachment_in, decoded
 
@@ -79,38 +77,6 @@ def read_turns(messages: Any, system: Any = None, strict: bool = True) -> list[T
     if turns:
         turns[-1].items += items
     return turns
-
-
-def results_for(asked: Sequence[ToolCall], following: Sequence[Turn]) -> list[Turn | None]:
-    """By id and then by order, since a conversation may use one id twice or have none."""
-    given, results = [one for one in following if one.message.role == "tool"], list[Turn | None]()
-    for call in asked:
-        place = next((at for at, one in enumerate(given) if one.message.tool_call_id == call.id), None)
-        results.append(None if place is None else given.pop(place))
-    return [result or (given.pop(0) if given else None) for result in results]
-
-
-def made_call(
-    asked: ToolCall,
-    result: Turn | None,
-    step: int,
-    rule: ResultRule,
-    failed: bool | None = None,
-) -> Call:
-    """`failed` is the mark that an export gave it. A server that reports no error may still decline."""
-    text, attachments = (result.message.text, tuple(result.message.attachments)) if result else ("", ())
-    if result:
-        failed = result.failed or rule.fails(asked.name, text, failed)
-    call = Call(asked.name, asked.parsed, text, step=step, attachments=attachments)
-    return replace(call, error=(text or "Error") if failed else None, has_result=bool(result or failed))
-
-
-def heard_attachments(calls: Sequence[Call], following: Sequence[Turn]) -> tuple[Attachment, ...]:
-    """Those of a step's observation. A program may send one from a tool on in a message of its own."""
-    own = attachments_of(calls)
-    seen = {one.digest for one in own}
-    sent = (one for turn in following for one in turn.message.attachments)
-    return (*own, *(one for one in sent if one.digest not in seen))
 
 
 def as_action(message: Message) -> str:
