@@ -18,7 +18,7 @@ from headway.core.records import Step, briefing
 from headway.files.rows import read_data_text
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
-from headway.wire.chat import with_attachments, write_message, write_tool
+from headway.wire.chat import TOOL_FORM, is_tool, write_example, write_tool
 from headway.wire.incoming import as_action
 
 Json = dict[str, Any]
@@ -45,31 +45,24 @@ def conversations_of(
         entry = lesson.latest.entry
         own = list(map(write_tool, entry.request.options.tools))
         if lesson.learnt:
-            yield _line([*entry.request.messages, entry.answer.message], lesson.learnt, own, tools)
+            yield write_example([*entry.request.messages, entry.answer.message], lesson.learnt, own, tools)
     # Only the first actor's instructions are on record.
     if not calls and len(actors) == 1:
         messages, learnt = _as_played(record)
         if learnt:
-            yield _line(messages, learnt, [], tools)
+            yield write_example(messages, learnt, [], tools)
 
 
 def read_tools(path: Path) -> list[Json]:
     """Definitions as a request to Chat Completions has them."""
-    wanted = 'a JSON list of {"type": "function", "function": {"name": ...}}'
+    wanted = f"a JSON list of {TOOL_FORM}"
     try:
         tools = json.loads(read_data_text(path.expanduser(), "file of tools"))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} must be {wanted}, and is not JSON: {error}") from None
-    if not isinstance(tools, list) or not tools or not all(map(_is_tool, tools)):
+    if not isinstance(tools, list) or not tools or not all(map(is_tool, tools)):
         raise UsageError(f"{path} must be {wanted}.")
     return tools
-
-
-def _is_tool(tool: object) -> bool:
-    match tool:
-        case {"type": "function", "function": {"name": str()}}:
-            return True
-    return False
 
 
 def _is_actors(call: ModelCall, actors: set[str]) -> bool:
@@ -143,40 +136,3 @@ def _as_played(record: Record) -> tuple[list[Message], list[int]]:
             messages.append(line.message)
         heard = heard_after(step)
     return messages, learnt
-
-
-def _line(messages: list[Message], learnt: list[int], tools: list[Json], given: Sequence[Json]) -> Json:
-    """It ends with the last reply that is learnt, since nothing after that would teach anything."""
-    kept = list(_with_call_ids(messages[: learnt[-1] + 1]))
-    written = list(map(write_message, kept))
-    for place in set(range(len(written))).difference(learnt):
-        if written[place]["role"] == "assistant":
-            written[place]["weight"] = 0
-    written = with_attachments(zip(written, (message.attachments for message in kept), strict=True))
-    if not tools and any("tool_calls" in message for message in written):
-        tools = list(given)
-    return {"messages": written, "tools": tools} if tools else {"messages": written}
-
-
-def _with_call_ids(messages: list[Message]) -> Iterator[Message]:
-    """The format wants each result to name its call. A log may have no ids, or use one twice."""
-    used: set[str] = set()
-    # For each call that has no result yet: the id that it had, and the one that it has now.
-    waiting: list[tuple[str, str]] = []
-    for place, message in enumerate(messages):
-        if message.role == "assistant":
-            calls, waiting = [], []
-            for number, call in enumerate(message.tool_calls):
-                own = call.id if call.id and call.id not in used else f"call_{place}_{number}"
-                used.add(own)
-                waiting.append((call.id, own))
-                calls.append(replace(call, id=own))
-            yield replace(message, tool_calls=tuple(calls))
-        elif message.role != "tool":
-            yield message
-        elif waiting:
-            answered = next((ids for ids in waiting if ids[0] == message.tool_call_id), waiting[0])
-            waiting.remove(answered)
-            yield replace(message, tool_call_id=answered[1])
-        else:
-            yield replace(message, role="user", tool_call_id=None)

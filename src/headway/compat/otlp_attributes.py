@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
-
-import orjson
 
 from headway.core.attachments import PDF, Attachment
 from headway.core.journal import Entry
@@ -78,7 +75,12 @@ def _parts(message: Message) -> list[Json]:
     if message.role == "tool":
         return [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}, *files]
     calls = [
-        {"type": "tool_call", "id": call.id or None, "name": call.name, "arguments": _parsed(call.arguments)}
+        {
+            "type": "tool_call",
+            "id": call.id or None,
+            "name": call.name,
+            "arguments": call.parsed if call.is_well_formed else call.arguments,
+        }
         for call in message.tool_calls
     ]
     return [{"type": "text", "content": message.text}, *calls, *files] if message.text else calls + files
@@ -93,12 +95,6 @@ def _file_part(attachment: Attachment) -> Json:
         "mime_type": attachment.media_type,
         "file_id": attachment.digest,
     }
-
-
-def _parsed(arguments: str) -> Any:
-    with suppress(ValueError):
-        return orjson.loads(arguments)
-    return arguments
 
 
 def _finish_reason(reply: Reply) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from headway.core.attachments import PDF, Attachment, file_name
@@ -28,6 +29,7 @@ _FINISHES: dict[str, Finish] = {
 }
 _ABORTED = ("abort", "error", "insufficient_system_resource")
 _MOST_STOPS = 4
+TOOL_FORM = '{"type": "function", "function": {"name": ...}}'
 # Each goes back under the name by which it came, since a server refuses the other.
 _REASONING_SENT_BACK = ("reasoning_content", "reasoning")
 _REASONING_FIELDS = (*_REASONING_SENT_BACK, "thinking")
@@ -37,7 +39,7 @@ _SEARCHING_MODEL = re.compile(r"-search-(?:preview|api)")
 
 
 def write_message(message: Message) -> Json:
-    """Its attachments are left to `with_attachments`."""
+    """Its attachments are left out."""
     written: Json = {"role": message.role, "content": message.text}
     if message.tool_calls:
         written["tool_calls"] = list(map(_write_call, message.tool_calls))
@@ -49,7 +51,58 @@ def write_tool(tool: ToolSpec) -> Json:
     return {"type": "function", "function": function}
 
 
-def with_attachments(messages: Iterable[tuple[Json, Sequence[Attachment]]]) -> list[Json]:
+def is_tool(tool: object) -> bool:
+    match tool:
+        case {"type": "function", "function": {"name": str()}}:
+            return True
+    return False
+
+
+def write_example(
+    messages: list[Message], learnt: list[int], tools: list[Json], given: Sequence[Json]
+) -> Json:
+    """Write a line for fine-tuning. It ends with the last reply that is learnt, as no later one teaches."""
+    kept = list(_with_call_ids(messages[: learnt[-1] + 1]))
+    written = list(map(write_message, kept))
+    for place in set(range(len(written))).difference(learnt):
+        if written[place]["role"] == "assistant":
+            written[place]["weight"] = 0
+    written = _with_attachments(zip(written, (message.attachments for message in kept), strict=True))
+    if not tools and lacks_tools({"messages": written}):
+        tools = list(given)
+    return {"messages": written, "tools": tools} if tools else {"messages": written}
+
+
+def lacks_tools(example: Json) -> bool:
+    """Whether it calls tools, and defines none."""
+    return "tools" not in example and any("tool_calls" in message for message in example["messages"])
+
+
+def _with_call_ids(messages: list[Message]) -> Iterator[Message]:
+    """The format wants each result to name its call. A log may have no ids, or use one twice."""
+    used: set[str] = set()
+    # For each call that has no result yet: the id that it had, and the one that it has now.
+    waiting: list[tuple[str, str]] = []
+    for place, message in enumerate(messages):
+        if message.role == "assistant":
+            calls, waiting = [], []
+            for number, call in enumerate(message.tool_calls):
+                own = call.id if call.id and call.id not in used else f"call_{place}_{number}"
+                used.add(own)
+                waiting.append((call.id, own))
+                calls.append(replace(call, id=own))
+            yield replace(message, tool_calls=tuple(calls))
+        elif message.role != "tool":
+            yield message
+        elif waiting:
+            answered = next((ids for ids in waiting if ids[0] == message.tool_call_id), waiting[0])
+            waiting.remove(answered)
+            yield replace(message, tool_call_id=answered[1])
+        else:
+            yield replace(message, role="user", tool_call_id=None)
+
+
+def _with_attachments(messages: Iterable[tuple[Json, Sequence[Attachment]]]) -> list[Json]:
     """A tool's message can hold only text, so its attachments follow the last result, from the user."""
     written: list[Json] = []
     of_tools: list[Json] = []
@@ -90,7 +143,7 @@ class _Writer(RequestWriter):
         ]
         attachments = [message.attachments for message in request.messages]
         if any(attachments):
-            messages = with_attachments(zip(messages, attachments, strict=True))
+            messages = _with_attachments(zip(messages, attachments, strict=True))
         body: Json = {"model": self.name, "messages": messages, **self.sampling}
         if limit := self.max_tokens(request):
             body[quirks.max_tokens_field] = limit

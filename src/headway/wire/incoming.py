@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,6 +89,54 @@ def as_action(message: Message) -> str:
         written = to_json(dict(sorted(arguments.items()))) if arguments else " ".join(call.arguments.split())
         lines.append(f"{call.name} {written}".rstrip())
     return "\n".join(lines) or message.text
+
+
+def is_message(value: Any) -> bool:
+    """Whether a value of a log is one message, and not a whole transcript."""
+    return isinstance(value, dict) and "messages" not in value and ("role" in value or "call_id" in value)
+
+
+def messages_in(cell: Any) -> list[dict[str, Any]] | None:
+    """Find the chat messages in a case's question. In a table, they are JSON in one cell."""
+    if isinstance(cell, str) and cell.startswith("[") and '"role"' in cell:
+        with suppress(ValueError, RecursionError):
+            cell = json.loads(cell)
+    is_chat = isinstance(cell, list) and all(isinstance(one, dict) and "role" in one for one in cell)
+    return cell if is_chat and cell else None
+
+
+def as_question(messages: list[dict[str, Any]]) -> str:
+    """Instructions come first. The turns are named only if there are several."""
+    instructions, turns = [], []
+    for message in messages:
+        role, text = str(message["role"]).lower(), _only_text(message.get("content"))
+        # OpenAI's evals give their examples as system messages with such a name.
+        role = (
+            str(message.get("name")).removeprefix("example_")
+            if str(message.get("name")).startswith("example_")
+            else role
+        )
+        if role in ("system", "developer"):
+            instructions.append(text)
+        else:
+            turns.append((role, text))
+    if turns and turns[-1][0] == "assistant":
+        raise UsageError(
+            "Its messages end with the assistant's, which would give the answer away. Remove it."
+        )
+    said = [text if len(turns) == 1 else f"{role.capitalize()}: {text}" for role, text in turns]
+    return clean("\n\n".join(filter(None, [*instructions, *said])))
+
+
+def _only_text(content: Any) -> str:
+    parts = content if isinstance(content, list) else [content or ""]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise UsageError(
+            "A message has a part that is not text, and only text can be asked there. "
+            "Name the files of pictures and PDFs in the column attachments."
+        )
+    return "\n".join(map(str, texts)).strip()
 
 
 def _turns_of(written: dict[str, Any]) -> Iterator[Turn]:

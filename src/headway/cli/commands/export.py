@@ -35,6 +35,7 @@ from headway.files.spreadsheets import write_csv
 from headway.files.streams import has_reader
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
+from headway.wire.chat import lacks_tools
 
 _FORMATS = ("jsonl", "csv", "html", "chat", "episodes", "atif", "otlp")
 _FOR_CHAT = ("outcome", "episode", "min_progress", "min_reward", "min_score", "actor", "tools")
@@ -181,7 +182,7 @@ def _write_conversations(store: Store, row: RunRow, out: Path | None, args: Name
             before = written
             for line in conversations_of(row, store.record(row.id, number), args.actor, tools):
                 written += 1
-                without_tools += "tools" not in line and any("tool_calls" in one for one in line["messages"])
+                without_tools += lacks_tools(line)
                 yield json_line(line).encode()
             without_lines += written == before
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from headway.core.cases import CALL_COLUMNS, expected_calls_in, read_tool_names
 from headway.core.errors import UsageError, unknown_name
-from headway.core.text import clean
 from headway.files.caching import cached_reader
 from headway.files.rows import read_rows
 from headway.files.table import Row, column_key, row_error, typed
@@ -34,6 +32,7 @@ from headway.tasks.qa.cases import (
 from headway.tasks.qa.choices import AnswerIs, best_readings, choices_of, letter_of, with_choices
 from headway.tasks.qa.dates import with_dates
 from headway.tasks.qa.user import user_part_in
+from headway.wire.incoming import as_question, messages_in
 
 Scorer = Literal["value", "math", "pattern", "function", "judge"]
 # The first of each is taken whatever else is there. Any other only if it is alone.
@@ -265,46 +264,3 @@ def _scorer_notices(cases: list[Case], layout: Layout) -> Iterator[str]:
     unused = sum(bool(case.row.get("pattern")) and case.scorer != "pattern" for case in cases)
     if layout.scorer and unused:
         yield f"The patterns of {unused:,} {of_all} are not used, since another scorer is named."
-
-
-def messages_in(cell: Any) -> list[dict[str, Any]] | None:
-    """In a table, they are JSON in one cell."""
-    if isinstance(cell, str) and cell.startswith("[") and '"role"' in cell:
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell)
-    is_chat = isinstance(cell, list) and all(isinstance(one, dict) and "role" in one for one in cell)
-    return cell if is_chat and cell else None
-
-
-def as_question(messages: list[dict[str, Any]]) -> str:
-    """Instructions come first. The turns are named only if there are several."""
-    instructions, turns = [], []
-    for message in messages:
-        role, text = str(message["role"]).lower(), _text(message.get("content"))
-        # OpenAI's evals give their examples as system messages with such a name.
-        role = (
-            str(message.get("name")).removeprefix("example_")
-            if str(message.get("name")).startswith("example_")
-            else role
-        )
-        if role in ("system", "developer"):
-            instructions.append(text)
-        else:
-            turns.append((role, text))
-    if turns and turns[-1][0] == "assistant":
-        raise UsageError(
-            "Its messages end with the assistant's, which would give the answer away. Remove it."
-        )
-    said = [text if len(turns) == 1 else f"{role.capitalize()}: {text}" for role, text in turns]
-    return clean("\n\n".join(filter(None, [*instructions, *said])))
-
-
-def _text(content: Any) -> str:
-    parts = content if isinstance(content, list) else [content or ""]
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
-    if not all(isinstance(text, str) for text in texts):
-        raise UsageError(
-            "A message has a part that is not text, and only text can be asked there. "
-            "Name the files of pictures and PDFs in the column attachments."
-        )
-    return "\n".join(map(str, texts)).strip()
