@@ -9,41 +9,28 @@ from pathlib import Path
 import pytest
 
 import headway
+from headway.analysis.episodes import episode_of
 from headway.store.runs import Store
 from headway.viewer.data import Data
 from support import tangled
 from support.calling import call, write_lines
-from support.foreign import USERS_KEY
-from support.server import error
-from support.wires import Answer
+from support.foreign import USERS_KEY, as_wanted
 
 PATHS = ["chat/completions", "responses", "messages"]
-SCORER = """
-import json, pathlib
-def keep(episode):
-    pathlib.Path("seen.json").write_text(json.dumps([episode.messages, episode.conversations]))
-    return True
-"""
 
 
 @pytest.fixture
 def provider(server, monkeypatch):
-    def respond(request):
-        wanted = json.loads(request.body["metadata"]["wanted"])
-        if wanted is None:
-            return error(400, "Not now.")
-        return Answer(wanted["text"], calls=tuple(("work", made["input"]) for made in wanted["calls"]))
-
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(name, USERS_KEY)
-    server.respond = respond
+    server.respond = as_wanted
     return server
 
 
-def record(*words):
-    call("record", "--guard=off", "--", sys.executable, "-I", "-S", *words)
+def record(*words, flags=()):
+    call("record", "--guard=off", *flags, "--", sys.executable, "-I", "-S", *words)
 
 
 def exported(form="episodes", *flags):
@@ -154,21 +141,20 @@ def test_each_message_of_a_random_program_is_there_once_and_in_order(provider, s
     assert_reads_back()
     assert_page_shows(logs)
 
-    Path("keeping.py").write_text(SCORER)
-    call("score", 1, "--scorer=kept=keeping.py:keep")
-    messages, conversations = json.loads(Path("seen.json").read_text())
-    assert unordered(own["messages"] for own in conversations) == wanted
-    assert unordered(by_conversation(messages)) == wanted
+    with Store(Path(".headway/runs.db")) as store:
+        seen = episode_of(0, store.record(1, 0), lambda: None)
+    assert unordered(own["messages"] for own in seen.conversations) == wanted
+    assert unordered(by_conversation(seen.messages)) == wanted
 
 
-def play(*requests):
+def play(*requests, flags=()):
     """Record a program that sends these histories in turn. Each ends with the reply that it gets."""
     lines = [
         f"import sys; sys.path.append({str(Path(tangled.__file__).parent)!r}); import tangled",
         "tangled.PATH, chat = 'chat/completions', tangled.Chat(tangled.random)",
         f"for *chat.history, reply in {requests!r}: chat.send(reply)",
     ]
-    record("-c", "\n".join(lines))
+    record("-c", "\n".join(lines), flags=flags)
 
 
 def chat(*texts):
@@ -192,13 +178,18 @@ def test_two_chats_that_take_turns_lose_no_message(provider):
     spans = json.dumps(exported("otlp"))
     assert [text for text in texts if text not in spans] == []
 
+    Path("counting.py").write_text("def chats(episode):\n    return len(episode.conversations)\n")
+    call("score", "--scorer=chats=counting.py:chats")
+    assert exported()[0]["scores"] == {"chats": 2}
+
     provider.respond = lambda request: '{"analysis": "Fine.", "conclusion": true}'
     call("score", "--scorer=kind=rubric:Is it kind?", "--judge=openai/judge", "--base-url", provider.url)
     prompt = provider.bodies[-1]["messages"][-1]["content"]
     assert [prompt.count(text) for text in texts] == [1] * len(texts)
 
 
-def test_a_users_message_that_comes_with_results_is_there(provider):
+@pytest.mark.parametrize(("flags", "length"), [([], 5), (["--max-steps=1"], 4)])
+def test_a_users_message_that_comes_with_results_is_there(provider, flags, length):
     asking = tangled.message("assistant", "", [{"id": "call_0", "input": {"task": "Look."}}])
     history = [
         *chat("Start."),
@@ -206,8 +197,8 @@ def test_a_users_message_that_comes_with_results_is_there(provider):
         tangled.message("tool", "Found.", call_id="call_0"),
         *chat("Hurry.", "Done."),
     ]
-    play(history[:2], history)
-    assert list(map(as_read, exported()[0]["messages"])) == list(map(as_sent, history))
+    play(history[:2], history, flags=flags)
+    assert list(map(as_read, exported()[0]["messages"])) == list(map(as_sent, history[:length]))
     assert page_data()["steps"][0]["heard"] == "Hurry."
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import headway
 from support.parts import Asked
+from support.server import error
 from support.wires import Answer
 
 PROGRAM = [sys.executable, "-I", "-S", str(Path(__file__).with_name("program.py"))]
@@ -31,6 +32,14 @@ def looking(times):
         return Answer(calls=(("look", {"at": f"{question} {done}"}),)) if done < times else Answer(question)
 
     return respond
+
+
+def as_wanted(call):
+    """A model that answers as the program of tangled.py tells it to."""
+    wanted = json.loads(call.body["metadata"]["wanted"])
+    if wanted is None:
+        return error(400, "Not now.")
+    return Answer(wanted["text"], calls=tuple(("work", made["input"]) for made in wanted["calls"]))
 
 
 def play(agent, **options):

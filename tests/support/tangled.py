@@ -111,7 +111,7 @@ class Chat:
             self.send(None)
             if self.chance.random() < 0.5 and PATH != "messages":
                 self.history.append(message("user", marked("Once more")))
-        return self.send(wanted) or leave()
+        return self.send(wanted)
 
     def turn(self, depth=0):
         """Use tools for a while, and give the answer."""
@@ -155,10 +155,10 @@ class Chat:
             self.history[1:last] = [self.chance.choice([self.history[1], message("user", marked("Summary"))])]
 
 
-def leave():
+def leave(status):
     with open(LOG, "w") as file:
         json.dump([log for log in logs if log["messages"]], file)
-    os._exit(0)
+    sys.exit(status)
 
 
 def main(chance):
@@ -172,7 +172,7 @@ def main(chance):
     for chat in chats:
         if chance.random() < 0.3:
             chat.send(None)
-    leave()
+    leave(chance.choice([0, 1]))
 
 
 if __name__ == "__main__":

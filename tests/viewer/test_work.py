@@ -1,15 +1,18 @@
 """The table of cases, the comparison and the timeline, on an agent with tools."""
 
+import json
 import re
 import shlex
+import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from support import command
+from support import command, tangled
 from support.bookings import ARABIC, DATA, fill_store
 from support.calling import call, write_lines
-from support.foreign import PROGRAM, looking
+from support.foreign import PROGRAM, as_wanted, looking
 from support.viewing import TRAP, check_page, viewing
 
 VIEWS = {
@@ -217,9 +220,26 @@ def test_a_recording_opens_with_its_own_prompt_and_sets_its_sub_agent_in(page, s
     with viewing() as address:
         page.goto(f"{address}#/runs/1/episodes/0")
         expect(page.locator(".opening .speech.user")).to_contain_text("First")
-        expect(page.locator(".nested .speech")).to_contain_text("Second")
+        expect(page.locator(".nested .speech.user")).to_contain_text("Second")
         expect(page.locator(".timing .inner")).to_have_text(["model", "look", "model"])
         page.goto("about:blank")
+
+
+def test_the_page_has_every_message_of_a_programs_conversations(page, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    server.respond = as_wanted
+    command(
+        "record", "--guard=off", "--", sys.executable, tangled.__file__, 6, "chat/completions", "log.json"
+    )
+    logs = json.loads(Path("log.json").read_text())
+    texts = [sent["text"] for log in logs for sent in log["messages"] if sent["text"].startswith("<")]
+    with viewing() as address:
+        check_page(page, f"{address}#/runs/1/episodes/0", "during work of step 1")
+        shown = page.locator(".timeline").inner_text()
+        page.goto("about:blank")
+    assert len(texts) > 10
+    assert [text for text in texts if shown.count(text) != 1] == []
 
 
 def test_choices_a_judges_calls_and_a_tool_without_a_name(page, server):

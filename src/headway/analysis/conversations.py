@@ -29,7 +29,7 @@ class Line:
     """A message in its place in the episode."""
 
     message: Message
-    # None for a message that is read from a step, and not from a model call.
+    # None in the dialogue of an agent that Headway prompts, which is read from its steps.
     call: ModelCall | None = None
     # The step that this assistant message is. A reply in a prompt's history, or a refused one, is none.
     step: Step | None = None
@@ -147,6 +147,8 @@ class Conversations:
             reply = self.replies.get(step.number)
             if reply is None:
                 lines += played_lines(heard, step)
+            elif not reply.node.following:
+                lines += _unsent_results(reply, step)
             heard = None if reply and reply.node.following else heard_after(step)
         if unfinished := by_step[len(past.steps) + 1]:
             lines += self._lines_of(unfinished)
@@ -321,6 +323,15 @@ def heard_after(step: Step) -> Message | None:
             results = responses(call.result for call in step.calls if call.has_result)
         text = text.removeprefix(results).removeprefix("\n") if text.startswith(results) else ""
     return Message("user", text, attachments=attachments) if text or attachments else None
+
+
+def _unsent_results(reply: ModelCall, step: Step) -> Iterator[Line]:
+    """A result may be known and never reach a model, as when Headway ran the tool for the program."""
+    for asked, call in zip(reply.lines[-1].message.tool_calls, step.calls, strict=False):
+        if call.has_result:
+            yield Line(
+                Message("tool", call.result, tool_call_id=asked.id, attachments=call.attachments), reply
+            )
 
 
 def _heard(opening: Opening) -> Message | None:

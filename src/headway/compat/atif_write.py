@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -17,6 +17,7 @@ from headway.core.text import to_json
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
 from headway.wire.chat import write_tool
+from headway.wire.incoming import read_turns
 
 # The earliest in which a tool call and its result may have an `extra`.
 SCHEMA_VERSION = "ATIF-v1.7"
@@ -54,7 +55,7 @@ def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
         elif message["role"] == "assistant":
             number, own = next(figures)
             step = _agent_step(message, own, line["started"], cached[number])
-            asked = message.get("tool_calls", [])
+            asked = _calls_in(message)
             ids = _call_ids(asked, number)
             if asked:
                 step["tool_calls"] = list(map(_tool_call, asked, ids, islice(calls, len(asked))))
@@ -66,9 +67,13 @@ def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
             yield step | _extra(own) if (own := marks_in(message)) else step
 
 
+def _calls_in(message: Json) -> Sequence[ToolCall]:
+    return read_turns([message])[0].message.tool_calls
+
+
 def _copied_step(message: Json, results: list[Json]) -> Json:
     """For a reply that is no step, such as one in the history that a program began with."""
-    asked = message.get("tool_calls", [])
+    asked = _calls_in(message)
     ids = _call_ids(asked, 0)
     step = {
         "source": "agent",
@@ -104,35 +109,34 @@ def _agent_step(message: Json, figures: Json, started: float | None, cached: int
     return _known(step) | _extra(own | {"actor": message.get("name")} | marks_in(message))
 
 
-def _call_ids(asked: list[Json], number: int) -> list[str]:
+def _call_ids(asked: Sequence[ToolCall], number: int) -> list[str]:
     """An imported log may have none, or use one twice."""
-    ids = [call["id"] for call in asked]
+    ids = [call.id for call in asked]
     if all(ids) and len(set(ids)) == len(ids):
         return ids
     return [f"call_{number}_{place}" for place in range(1, len(ids) + 1)]
 
 
-def _tool_call(asked: Json, call_id: str, call: Json) -> Json:
-    name, text = asked["function"]["name"], asked["function"]["arguments"]
-    arguments = call.get("arguments", ToolCall(call_id, name, text).parsed)
+def _tool_call(asked: ToolCall, call_id: str, call: Json) -> Json:
+    arguments = call.get("arguments", asked.parsed)
     own = {
         "failed": call["error"] is not None if call else None,
         "started": call.get("started"),
         "seconds": call.get("seconds"),
-        "id": None if asked["id"] == call_id else asked["id"],
+        "id": None if asked.id == call_id else asked.id,
         # As the model wrote them, which need not be JSON.
-        "arguments": None if text == to_json(arguments) else text,
+        "arguments": None if asked.arguments == to_json(arguments) else asked.arguments,
     }
     return {
         "tool_call_id": call_id,
-        "function_name": name,
+        "function_name": asked.name,
         "arguments": arguments,
         **_extra(own),
     }
 
 
-def _observation(messages: list[Json], asked: list[Json], ids: list[str]) -> Json:
-    waiting = [(call["id"], call_id) for call, call_id in zip(asked, ids, strict=True)]
+def _observation(messages: list[Json], asked: Sequence[ToolCall], ids: list[str]) -> Json:
+    waiting = [(call.id, call_id) for call, call_id in zip(asked, ids, strict=True)]
     results = []
     for message in messages:
         given = message.get("tool_call_id", "")

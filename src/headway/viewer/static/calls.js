@@ -14,9 +14,10 @@ function callsOfStep({ messages, toolsets, calls }, step) {
       "div.call",
       {},
       h("p.dim", {}, [call.party !== "agent" ? `the ${PARTIES[call.party]}` : call.heading ?? (own.length > 1 && (call.branch || "the task")), ...facts].filter(Boolean).join(" · ")),
+      call.error && h("p", {}, badge("no reply", "error"), " This request failed: ", said(call.error)),
       request(prompt(call), toolsets[call.tools]),
       call.reasoning && message({ role: "reasoning", text: call.reasoning, calls: [] }),
-      call.error ? h("p", {}, badge("no reply", "error"), " This request failed: ", said(call.error)) : message(call.reply, "raw reply"),
+      !call.error && message(call.reply, "raw reply"),
     );
   });
 }

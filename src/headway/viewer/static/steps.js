@@ -73,7 +73,7 @@ function sentLines({ messages, error }) {
     role === "user" ? text && speech("user", text) : h("div.note", {}, h("b", {}, role === "assistant" ? "earlier reply" : role), " ", folded([text, ...calls].filter(Boolean).join("\n"), "span")),
     attachments(attached),
   ];
-  return [messages.map(line), error && h("p.warning", {}, "This request failed: ", said(error))];
+  return [messages.map(line), error && h("p.warning", {}, "A request failed: ", said(error))];
 }
 
 const sentCalls = (calls) => calls.map((call) => inConversation(call.heading, sentLines(call)));
