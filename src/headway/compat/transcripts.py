@@ -34,7 +34,7 @@ from headway.files.table import column_key, numbered, row_error
 from headway.models.keys import guard_known_keys
 from headway.runner.importing import Transcript
 from headway.wire.formats import read_log
-from headway.wire.incoming import Turn
+from headway.wire.incoming import Turn, is_message
 from headway.wire.tool_definitions import schemas_of
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".gz")
@@ -147,20 +147,16 @@ def _files_in(path: Path) -> list[Path]:
 def _lines_in(path: Path) -> Iterator[tuple[int, Any]]:
     """A file has transcripts, a list of them, or the messages of just one."""
     values = json_values(path, read_data_text(path, "file of transcripts"))
-    if values and all(_is_message(value) for _, value in values):
+    if values and all(is_message(value) for _, value in values):
         yield values[0][0], {"messages": [value for _, value in values]}
         return
     for line, value in values:
         if not isinstance(value, list):
             yield line, value
-        elif value and _is_message(value[0]):
+        elif value and is_message(value[0]):
             yield line, {"messages": value}
         else:
             yield from ((numbered(number, line), _as_fields(one)) for number, one in enumerate(value, 1))
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "messages" not in value and ("role" in value or "call_id" in value)
 
 
 def _as_fields(value: Any) -> Any:
