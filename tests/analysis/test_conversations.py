@@ -255,9 +255,18 @@ def test_an_export_whose_messages_were_edited_is_imported_as_edited(provider):
     assert exported()[0]["conversations"][0]["messages"][2]["content"] == "[removed]"
 
 
-def test_an_export_whose_calls_need_missing_messages_is_refused(provider):
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"messages": 3}, "more of conversation 1 than it has"),
+        ({"messages": 1}, "a reply that conversation 1 lacks"),
+        ({"branch": "/score"}, "one of a scorer"),
+        ({"step": -1}, "model_calls.0.step is not valid"),
+    ],
+)
+def test_an_export_whose_calls_make_no_sense_is_refused(provider, change, words):
     play(ANN[:2])
     (episode,) = exported()
-    episode["conversations"][0]["messages"].pop()
-    write_lines("cut.jsonl", [episode])
-    assert "more of conversation 1 than it has" in call("import", "cut.jsonl").err
+    episode["model_calls"][0] |= change
+    write_lines("changed.jsonl", [episode])
+    assert words in call("import", "changed.jsonl").err

@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from headway.analysis.messages import attachments_in
 from headway.compat.imported_fields import Amount, Fields, Text
 from headway.core.errors import UsageError
-from headway.core.journal import MODEL, Entry
+from headway.core.journal import MODEL, SCORE_BRANCH, Entry
 from headway.core.messages import Finish, Message, Reply, Request, Usage
 from headway.core.task_info import SOLE_ACTOR
+from headway.core.text import clean
 from headway.core.tree import Link
 from headway.wire.incoming import Turn, read_turns
 
@@ -33,7 +34,7 @@ class CallFigures(Fields):
 
 class ExportedCall(CallFigures):
     conversation: Count | None = None
-    branch: str
+    branch: Annotated[str, AfterValidator(clean)]
     step: Count
     # How many messages it adds to its conversation, with any reply.
     messages: Count = 0
@@ -108,6 +109,8 @@ def entries_of_export(
         return ending_at.get((place.conversation, place.message)) if place else None
 
     for call in calls:
+        if call.branch.startswith(SCORE_BRANCH):
+            raise UsageError("Its model_calls have one of a scorer, which is no part of an episode.")
         if call.conversation is None:  # Such as one for embeddings, which counts only in the figures.
             entries.append(_entry(call, len(entries), None, [], None))
             continue
@@ -115,7 +118,11 @@ def entries_of_export(
         if conversation is None or start + call.messages > len(conversation.messages):
             raise UsageError(f"Its model_calls need more of conversation {call.conversation} than it has.")
         turns = read_turns(conversation.messages[start : start + call.messages]) if call.messages else []
-        reply = turns.pop() if turns and call.finish not in (None, *_FAILED) else None
+        reply = None
+        if call.finish not in (None, *_FAILED):
+            if not turns or turns[-1].message.role != "assistant":
+                raise UsageError(f"Its model_calls need a reply that conversation {call.conversation} lacks.")
+            reply = turns.pop()
         earlier = latest.get(conversation.number) or named(conversation.continues)
         entry = _entry(call, len(entries), earlier, [turn.message for turn in turns], reply)
         if not conversation.in_messages:
