@@ -61,6 +61,7 @@ RUNS = {
     },
     "a task's tools": {"task": Counter, "agent": lambda _, context: "add", "scorers": {"length": scorer}},
     "the endpoint": {"task": "mastermind", "agent": on_the_endpoint, "max_steps": 2},
+    "a program": {"task": "mastermind", "agent": "exec:echo 1234", "max_steps": 2},
     "a crash": {"task": "mastermind", "agent": crashing},
 }
 

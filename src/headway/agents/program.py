@@ -149,6 +149,7 @@ class _Agent:
         if self._process and self._session:
             self._session.send_observation(None)
             await self._process.stop(self._grace)
+        self._session = None  # It holds the episode, which holds this agent.
 
     @property
     def _grace(self) -> float:
