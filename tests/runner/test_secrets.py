@@ -235,7 +235,7 @@ def test_a_run_that_was_stored_with_its_key_goes_on_and_no_longer_shows_it(serve
         stop_at_step_two(server)
         call(*RUN, *server.flags(), f"--set=db=postgres://me:{KEY}@127.0.0.1/db", f"--extra=api_key={KEY}")
     with closing(sqlite3.connect(".headway/runs.db")) as db:
-        assert KEY in db.execute("SELECT settings FROM runs").fetchone()[0]
+        assert KEY in db.execute("SELECT config FROM runs").fetchone()[0]
     assert any(KEY.encode() in plain for _, plain in compressed_rows(".headway/runs.db"))
     assert_not_shown()
     server.script(error(401))
