@@ -37,6 +37,8 @@ class GivenGame:
     game: Any = None
     # Headway's own task, once the game has begun.
     rules: Any = None
+    # It gives a game in its stored form, or raises.
+    checked: ClassVar[staticmethod[[Any], Any]]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.rules, name)
@@ -63,8 +65,6 @@ class GivenGame:
 
 class GameOfFile(GivenGame):
     """With `data`, the episodes go through a file's games. A driver says `driver=True` instead."""
-
-    checked: ClassVar[staticmethod[[Any], Any]]
 
     def __init__(self, data: Path | None = None, category: str | None = None, driver: bool = False) -> None:
         if data is None and not driver:
@@ -142,6 +142,7 @@ class Cipher(GameOfFile):
 
 class Slide2048(GivenGame):
     version = str(slide2048.Slide2048.version)
+    checked = staticmethod(games.target_tile)
 
     def begin(self, game: int, seed: int) -> str:
         self.rules = rules = slide2048.Slide2048(game)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from headway.compat.agentquest import games
 from headway.compat.agentquest.lib import Action, Driver, Metrics, Observation, State
+from headway.compat.agentquest.lib.parsing import stated_in
 from headway.compat.agentquest.recording import begin_game
 from headway.compat.agentquest.tasks import GameOfFile, GivenGame
 from headway.core.errors import unknown_name
@@ -19,13 +20,17 @@ from headway.tasks.qa.base import CaseTask
 from headway.tasks.words.lists import LENGTHS, secrets
 
 DataPath = str | os.PathLike[str] | None
+Category = str | int | None
 OWN_GAMES = 100
 
 
 class TaskDriver(Driver):
+    """A subclass says all that is particular to its benchmark, and `classes_beside` makes the rest."""
+
     _has_own_rules = False
     _kind: ClassVar[type[GivenGame]]
     _utils: ClassVar[Any]
+    _action_in = staticmethod(stated_in)
 
     def __init__(self, goal: Any, game: Any, metrics_class: type[Metrics] | None) -> None:
         """`game` is the goal with whatever else the task needs, checked."""
@@ -54,6 +59,18 @@ class TaskDriver(Driver):
             game.leave_game()
         return observation
 
+    @classmethod
+    def _games(cls, data_path: DataPath, category: Category) -> list[Any]:
+        if data_path is None:
+            return cls._own_games(category)
+        name = None if category is None else str(category)
+        found = games.read_games(Path(data_path).expanduser().resolve(), name, cls._kind.checked)
+        return copy.deepcopy(list(found))
+
+    @staticmethod
+    def _own_games(category: Category) -> list[Any]:
+        raise NotImplementedError
+
     def _begin(self) -> None:
         self._forget_game()
         settings = {"driver": True} if issubclass(self._kind, GameOfFile) else {}
@@ -77,6 +94,14 @@ class TaskDriver(Driver):
     def _state_after(self, action: str | None) -> Any:
         """After a valid action, or at the start."""
         return action or ""
+
+
+class GoalDriver(TaskDriver):
+    """Its game is only a goal."""
+
+    def __init__(self, goal: Any, *, metrics_class: type[Metrics] | None = None) -> None:
+        checked = self._kind.checked(goal)
+        super().__init__(checked, checked, metrics_class)
 
 
 class QuestionDriver(TaskDriver):
@@ -103,9 +128,29 @@ class QuestionDriver(TaskDriver):
         return super().step_raw(text, custom_parser or (lambda reply: reply.strip() or None))
 
 
-def games_in(path: str | os.PathLike[str], category: object, checked: Callable[[Any], Any]) -> list[Any]:
-    name = None if category is None else str(category)
-    return copy.deepcopy(list(games.read_games(Path(path).expanduser().resolve(), name, checked)))
+class Utils:
+    _driver: ClassVar[type[TaskDriver]]
+
+    @classmethod
+    def load_data(cls, data_path: DataPath = None, category: Category = None) -> list[Any]:
+        return cls._driver._games(data_path, category)
+
+    @classmethod
+    def parse_agent_output(cls, text: str) -> Action:
+        return cls._driver.action_class(cls._driver._action_in(text))
+
+
+def classes_beside(driver: type[TaskDriver]) -> tuple[Any, Any, Any]:
+    """Make the `XAction`, `XMetrics` and `XUtils` of an `XDriver`, and give them to it."""
+
+    def subclass(base: type, **members: Any) -> type:
+        name = driver.__name__.replace("Driver", base.__name__)
+        return type(name, (base,), {"__module__": driver.__module__, **members})
+
+    driver.action_class = subclass(Action)
+    driver.metrics_class = subclass(Metrics)
+    driver._utils = subclass(Utils, _driver=driver)
+    return driver.action_class, driver.metrics_class, driver._utils
 
 
 def own_category(category: object, known: Iterable[str], usual: str) -> str:

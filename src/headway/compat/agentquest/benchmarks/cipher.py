@@ -6,9 +6,14 @@ from random import Random
 from typing import get_args
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import OWN_GAMES, DataPath, TaskDriver, games_in, own_category
-from headway.compat.agentquest.lib import Action, Metrics
-from headway.compat.agentquest.lib.parsing import stated_in
+from headway.compat.agentquest.benchmarks.base import (
+    OWN_GAMES,
+    Category,
+    TaskDriver,
+    classes_beside,
+    own_category,
+)
+from headway.compat.agentquest.lib import Metrics
 from headway.core.errors import unknown_name
 from headway.files.table import column_key
 from headway.tasks.cipher.game import Kind
@@ -17,31 +22,7 @@ from headway.tasks.cipher.sentences import sentence
 __all__ = ["CipherAction", "CipherDriver", "CipherMetrics", "CipherUtils"]
 
 
-class CipherAction(Action):
-    pass
-
-
-class CipherMetrics(Metrics):
-    pass
-
-
-class CipherUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[str]:
-        if data_path is not None:
-            return games_in(data_path, category, games.plain_text)
-        own_category(None, (), "")
-        return [sentence(Random(number), 1) for number in range(OWN_GAMES)]
-
-    @staticmethod
-    def parse_agent_output(text: str) -> CipherAction:
-        return CipherAction(stated_in(text))
-
-
 class CipherDriver(TaskDriver):
-    action_class = CipherAction
-    metrics_class = CipherMetrics
-    _utils = CipherUtils
     _kind = tasks.Cipher
 
     def __init__(
@@ -58,3 +39,11 @@ class CipherDriver(TaskDriver):
         if kind and kind not in get_args(Kind):
             raise unknown_name("cipher", str(named), get_args(Kind))
         super().__init__(text, {"goal": text, "cipher": kind} if kind else text, metrics_class)
+
+    @staticmethod
+    def _own_games(category: Category) -> list[str]:
+        own_category(None, (), "")
+        return [sentence(Random(number), 1) for number in range(OWN_GAMES)]
+
+
+CipherAction, CipherMetrics, CipherUtils = classes_beside(CipherDriver)

@@ -7,26 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from headway.compat.agentquest import tasks
-from headway.compat.agentquest.benchmarks.base import DataPath, QuestionDriver, questions_of
-from headway.compat.agentquest.lib import Action, Metrics
-from headway.compat.agentquest.lib.parsing import stated_in
+from headway.compat.agentquest.benchmarks.base import (
+    Category,
+    DataPath,
+    QuestionDriver,
+    classes_beside,
+    questions_of,
+)
 from headway.core.errors import UsageError
 from headway.tasks.datasets.gaia import Gaia
 
 __all__ = ["GaiaAction", "GaiaDriver", "GaiaMetrics", "GaiaUtils"]
 
 
-class GaiaAction(Action):
-    pass
+class GaiaDriver(QuestionDriver):
+    _kind = tasks.Gaia
 
-
-class GaiaMetrics(Metrics):
-    pass
-
-
-class GaiaUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+    @classmethod
+    def _games(cls, data_path: DataPath, category: Category) -> list[dict[str, Any]]:
         """`category` is the level, such as 1 or "level 1"."""
         if data_path is None:
             raise UsageError("GAIA is gated, so give the folder of your own copy as data_path.")
@@ -35,12 +33,5 @@ class GaiaUtils:
             raise UsageError(f"GAIA's categories are the levels 1, 2 and 3, not {category!r}.")
         return questions_of(Gaia(Path(data_path).expanduser().resolve(), int(level[0]) if level else None))
 
-    @staticmethod
-    def parse_agent_output(text: str) -> GaiaAction:
-        return GaiaAction(stated_in(text))
 
-
-class GaiaDriver(QuestionDriver):
-    action_class = GaiaAction
-    metrics_class = GaiaMetrics
-    _kind = tasks.Gaia
+GaiaAction, GaiaMetrics, GaiaUtils = classes_beside(GaiaDriver)

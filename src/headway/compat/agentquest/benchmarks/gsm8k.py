@@ -6,26 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from headway.compat.agentquest import tasks
-from headway.compat.agentquest.benchmarks.base import DataPath, QuestionDriver, questions_of
-from headway.compat.agentquest.lib import Action, Metrics
-from headway.compat.agentquest.lib.parsing import stated_in
+from headway.compat.agentquest.benchmarks.base import (
+    Category,
+    DataPath,
+    QuestionDriver,
+    classes_beside,
+    questions_of,
+)
 from headway.core.errors import UsageError
 from headway.tasks.datasets.gsm8k import Gsm8k
 
 __all__ = ["Gsm8kAction", "Gsm8kDriver", "Gsm8kMetrics", "Gsm8kUtils"]
 
 
-class Gsm8kAction(Action):
-    pass
+class Gsm8kDriver(QuestionDriver):
+    _kind = tasks.Gsm8k
 
-
-class Gsm8kMetrics(Metrics):
-    pass
-
-
-class Gsm8kUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+    @classmethod
+    def _games(cls, data_path: DataPath, category: Category) -> list[dict[str, Any]]:
         """The published files have no categories. In a folder, `category` is the split, such as test."""
         path = None if data_path is None else Path(data_path).expanduser()
         if path and path.is_dir():
@@ -36,15 +34,8 @@ class Gsm8kUtils:
             )
         return questions_of(Gsm8k(path))
 
-    @staticmethod
-    def parse_agent_output(text: str) -> Gsm8kAction:
-        return Gsm8kAction(stated_in(text))
-
-
-class Gsm8kDriver(QuestionDriver):
-    action_class = Gsm8kAction
-    metrics_class = Gsm8kMetrics
-    _kind = tasks.Gsm8k
-
     def _complete(self, game: dict[str, Any]) -> None:
         game["answer"] = game["answer"].rpartition("####")[2].strip()
+
+
+Gsm8kAction, Gsm8kMetrics, Gsm8kUtils = classes_beside(Gsm8kDriver)

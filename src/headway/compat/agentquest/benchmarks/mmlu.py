@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from headway.compat.agentquest import tasks
-from headway.compat.agentquest.benchmarks.base import DataPath, QuestionDriver, questions_of
-from headway.compat.agentquest.lib import Action, Metrics
-from headway.compat.agentquest.lib.parsing import stated_in
+from headway.compat.agentquest.benchmarks.base import (
+    Category,
+    DataPath,
+    QuestionDriver,
+    classes_beside,
+    questions_of,
+)
 from headway.core.errors import UsageError
 from headway.tasks.datasets.mmlu import Mmlu
 
@@ -16,31 +20,15 @@ __all__ = ["MmluAction", "MmluDriver", "MmluMetrics", "MmluUtils"]
 _LETTERS = {"0": "A", "1": "B", "2": "C", "3": "D"}
 
 
-class MmluAction(Action):
-    pass
+class MmluDriver(QuestionDriver):
+    _kind = tasks.Mmlu
 
-
-class MmluMetrics(Metrics):
-    pass
-
-
-class MmluUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, Any]]:
+    @classmethod
+    def _games(cls, data_path: DataPath, category: Category) -> list[dict[str, Any]]:
         """`category` is the subject."""
         path = None if data_path is None else Path(data_path).expanduser()
         subject = None if category in (None, "all") else str(category)
         return questions_of(Mmlu(path, subject))
-
-    @staticmethod
-    def parse_agent_output(text: str) -> MmluAction:
-        return MmluAction(stated_in(text))
-
-
-class MmluDriver(QuestionDriver):
-    action_class = MmluAction
-    metrics_class = MmluMetrics
-    _kind = tasks.Mmlu
 
     def _complete(self, game: dict[str, Any]) -> None:
         game["answer"] = _LETTERS.get(game["answer"], game["answer"].upper())
@@ -55,3 +43,6 @@ class MmluDriver(QuestionDriver):
             game["question"] += f"\n{listed}"
         # With no choices, the answer is still marked as a letter.
         game["choices"] = game["choices"] or list(_LETTERS.values())
+
+
+MmluAction, MmluMetrics, MmluUtils = classes_beside(MmluDriver)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in, own_category
+from headway.compat.agentquest.benchmarks.base import Category, TaskDriver, Utils, own_category
 from headway.compat.agentquest.lib import Action, Metrics, State
 from headway.compat.agentquest.lib.parsing import stated_in
 from headway.tasks.sudoku.game import BLANKS
@@ -31,18 +31,7 @@ class SudokuMetrics(Metrics):
     pass
 
 
-class SudokuUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[dict[str, str]]:
-        if data_path is not None:
-            return games_in(data_path, category, games.sudoku)
-        blanks = BLANKS[own_category(category, BLANKS, "easy")]
-        puzzles = (new_puzzle(seed, blanks) for seed in range(_OWN_GAMES))
-        return [
-            {"board": games.write_board(one), "answer": games.write_board(solution_of(one))}
-            for one in puzzles
-        ]
-
+class SudokuUtils(Utils):
     @staticmethod
     def parse_agent_output(text: str) -> SudokuAction:
         """By their names if it gives them, or else three numbers: the row, the column and the value."""
@@ -72,6 +61,15 @@ class SudokuDriver(TaskDriver):
         super().__init__(game["answer"], game, metrics_class)
         self.initial_state = game["board"]
 
+    @staticmethod
+    def _own_games(category: Category) -> list[dict[str, str]]:
+        blanks = BLANKS[own_category(category, BLANKS, "easy")]
+        puzzles = (new_puzzle(seed, blanks) for seed in range(_OWN_GAMES))
+        return [
+            {"board": games.write_board(one), "answer": games.write_board(solution_of(one))}
+            for one in puzzles
+        ]
+
     def _as_action(self, given: Any) -> Action:
         action = super()._as_action(given)
         return action if hasattr(action, "row") else self._read_reply(str(action))
@@ -89,3 +87,6 @@ class SudokuDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return games.write_board(self._played_task.rules.state_key())
+
+
+SudokuUtils._driver = SudokuDriver

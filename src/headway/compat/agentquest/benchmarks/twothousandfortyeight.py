@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
-from headway.compat.agentquest import games, tasks
-from headway.compat.agentquest.benchmarks.base import DataPath, TaskDriver, games_in
+from headway.compat.agentquest import tasks
+from headway.compat.agentquest.benchmarks.base import Category, GoalDriver, classes_beside
 from headway.compat.agentquest.lib import Action, Metrics
 from headway.compat.agentquest.lib.parsing import sole_match
 
@@ -14,33 +15,16 @@ _USUAL_GOAL = 2048
 _KEYS = {"w": "up", "a": "left", "s": "down", "d": "right"}
 
 
-class TTFEAction(Action):
-    pass
-
-
-class TTFEMetrics(Metrics):
-    pass
-
-
-class TTFEUtils:
-    @staticmethod
-    def load_data(data_path: DataPath = None, category: str | int | None = None) -> list[int]:
-        return [_USUAL_GOAL] if data_path is None else games_in(data_path, category, games.target_tile)
-
-    @staticmethod
-    def parse_agent_output(text: str) -> TTFEAction:
-        return TTFEAction(sole_match("(?:up|down|left|right)", text))
-
-
-class TTFEDriver(TaskDriver):
-    action_class = TTFEAction
-    metrics_class = TTFEMetrics
-    _utils = TTFEUtils
+class TTFEDriver(GoalDriver):
     _kind = tasks.Slide2048
+    _action_in = staticmethod(partial(sole_match, "(?:up|down|left|right)"))
 
     def __init__(self, goal: str | int = _USUAL_GOAL, *, metrics_class: type[Metrics] | None = None) -> None:
-        checked = games.target_tile(goal)
-        super().__init__(checked, checked, metrics_class)
+        super().__init__(goal, metrics_class=metrics_class)
+
+    @staticmethod
+    def _own_games(category: Category) -> list[int]:
+        return [_USUAL_GOAL]
 
     def _written(self, action: Action) -> str:
         move = super()._written(action).lower()
@@ -48,3 +32,6 @@ class TTFEDriver(TaskDriver):
 
     def _state_after(self, action: str | None) -> Any:
         return [list(row) for row in self._played_task.rules.state_key]
+
+
+TTFEAction, TTFEMetrics, TTFEUtils = classes_beside(TTFEDriver)
