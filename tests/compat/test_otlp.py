@@ -11,7 +11,6 @@ from aiohttp import web
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 
 import headway
-from headway.compat import otlp_requests
 from headway.core.messages import Message, Reply, ToolCall, Usage
 from support import ROOT, against_5918, saying
 from support.calling import call, write_lines
@@ -56,7 +55,7 @@ def own_variables(monkeypatch):
 @pytest.fixture
 def collector(quick_retries, monkeypatch):
     """With a run of 6 spans to post, in 2 requests."""
-    monkeypatch.setattr(otlp_requests, "_MOST_SPANS", 4)
+    monkeypatch.setattr("headway.compat.otlp._MOST_SPANS", 4)
     against_5918(saying("1234", "5918"), episodes=2)
     with Collector() as served:
         yield served

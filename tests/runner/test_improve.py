@@ -15,7 +15,7 @@ import headway
 from headway.analysis.searches import verdict_of
 from headway.runner.config import RunInputs
 from headway.runner.improve.search import Improvement, Plan
-from headway.runner.improve.split import split
+from headway.runner.improve.trials import split
 from support import command, script, start, wait_until
 from support.calling import call, write_lines
 from support.server import error

@@ -29,7 +29,7 @@ EXCEPTIONS = {
         *("cached_tokens", "completion_tokens", "prompt_tokens"),
         *("function", "reasoning_content", "tool_call_id"),
     },
-    "compat/otlp_attributes.py": {"finish_reason"},
+    "compat/otlp.py": {"finish_reason"},
     # What the store holds, or once held.
     "store/calls.py": {"tool_call_id"},
     "store/migration.py": {"chat/completions"},

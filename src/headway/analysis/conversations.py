@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from typing import Any
 
 from headway.core.journal import MODEL, SCORE_BRANCH, USER_BRANCH, Entry, tree_of
 from headway.core.messages import Message, ToolCall
@@ -293,6 +294,12 @@ def answer_of(record: Record) -> str | None:
     """The last action, unless that was a tool call."""
     steps = record.past.steps
     return steps[-1].action if steps and not steps[-1].calls else None
+
+
+def mark_of(record: Record) -> Mapping[str, Any]:
+    """How the task marked the last action. It is empty if the task did not."""
+    steps = record.past.steps
+    return (steps[-1].details.mark if steps else None) or {}
 
 
 def played_lines(heard: Message | None, step: Step) -> Iterator[Line]:

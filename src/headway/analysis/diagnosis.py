@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
-from headway.analysis.conversations import answer_of
+from headway.analysis.conversations import answer_of, mark_of
+from headway.analysis.scores import ANSWER_TASKS
 from headway.core.config import RunConfig
 from headway.core.episode import SUCCESS
 from headway.core.guard import Guard, attempts_in
@@ -37,8 +38,6 @@ LABELS: dict[Cause, str] = {
     "unknown": "result unknown",
 }
 _SAME_ERRORS = 3
-# Runs of store format 1 do not say that these tasks end at an answer.
-_ANSWER_TASKS = ("qa", "gsm8k", "mmlu", "gaia", "question")
 _LIMITS = {"out_of_steps": "steps", "out_of_budget": "tokens"}
 
 
@@ -140,7 +139,8 @@ def _from_replies(record: Record, last_gain: int) -> Finding | None:
     steps = record.past.steps
     since = steps[last_gain:]
     unread = [step.number for step in since if step.action is None]
-    if _mark_of(record).get("verdict") == "unreadable":
+    # If a scorer decides success, the task's mark explains nothing.
+    if SUCCESS not in record.scores and mark_of(record).get("verdict") == "unreadable":
         return Finding("unreadable", len(steps))
     if record.tally.outcome == "stuck":
         return _stopped_by_guard(record, _repeats_in_vain(steps, last_gain))
@@ -172,7 +172,7 @@ def _from_ending(record: Record, config: RunConfig, gains: list[int], best: floa
     tally, steps, last_gain = record.tally, record.past.steps, gains[-1]
     if tally.outcome == "unjudged":
         return None
-    ends_at_answer = config.action_is_answer or config.task in _ANSWER_TASKS or tally.instance is not None
+    ends_at_answer = config.action_is_answer or config.task in ANSWER_TASKS or tally.instance is not None
     overruled = bool(steps) and steps[-1].progress == 1
     if ends_at_answer or overruled or tally.measured == 0:
         return _from_answer(record)
@@ -198,12 +198,6 @@ def _from_answer(record: Record) -> Finding:
         checked = record.case is not None and record.case.checks_calls
         detail = "The transcript says that it failed." + (" Its calls were as expected." if checked else "")
     return Finding("wrong_answer", last, detail=detail)
-
-
-def _mark_of(record: Record) -> Mapping[str, Any]:
-    """Empty if a scorer decides success, since the task's mark then explains nothing."""
-    steps = [] if SUCCESS in record.scores else record.past.steps
-    return (steps[-1].details.mark if steps else None) or {}
 
 
 def _repeats_in_vain(steps: Sequence[Step], last_gain: int, fewest: float = 1) -> list[int]:

@@ -44,10 +44,15 @@ def episode_of(number: int, record: Record, get_state: Callable[[], Any]) -> Epi
     )
 
 
+def records_of(store: Store, run: int, with_calls: bool = True) -> Iterator[tuple[int, Record]]:
+    """Give the number and the record of each episode that has begun."""
+    for number, _, _ in list(store.tallies(run)):
+        yield number, store.record(run, number, with_calls)
+
+
 def episode_lines(store: Store, row: RunRow) -> Iterator[dict[str, Any]]:
     is_measured = measures_progress(store, row)
-    for number in [number for number, _, _ in store.tallies(row.id)]:
-        yield episode_line(row, number, store.record(row.id, number), is_measured)
+    return (episode_line(row, number, record, is_measured) for number, record in records_of(store, row.id))
 
 
 def episode_line(row: RunRow, number: int, record: Record, is_measured: bool) -> dict[str, Any]:
@@ -80,6 +85,14 @@ def agents_calls(record: Record) -> list[Entry]:
     return [
         entry for entry in record.past.entries.values() if entry.kind == MODEL and caller_of(entry) == "agent"
     ]
+
+
+def calls_by_step(record: Record) -> dict[int, list[Entry]]:
+    """Agents' calls that led to no step, as when the guard ended the episode, count with the last."""
+    made = defaultdict(list)
+    for entry in agents_calls(record):
+        made[min(max(entry.step, 1), len(record.past.steps))].append(entry)
+    return made
 
 
 def rewards(record: Record) -> Iterator[tuple[Step, float]]:
@@ -132,10 +145,7 @@ def _call_line(call: Call) -> dict[str, Any]:
 
 
 def _step_lines(row: RunRow, record: Record, is_measured: bool) -> Iterator[dict[str, Any]]:
-    made: dict[int, list[Entry]] = defaultdict(list)
-    for entry in agents_calls(record):
-        # Calls that led to no step, as when the guard ended the episode, count with the last.
-        made[min(max(entry.step, 1), len(record.past.steps))].append(entry)
+    made = calls_by_step(record)
     is_judged = record.tally.outcome != "unjudged"
     for step, reward in rewards(record):
         yield {

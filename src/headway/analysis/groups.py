@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from headway.analysis.episodes import records_of
 from headway.analysis.intervals import Estimate
 from headway.analysis.scores import Scores, measures_progress
 from headway.core.cases import CaseInfo
 from headway.core.errors import unknown_name
-from headway.core.records import Tally
 from headway.core.text import excerpt, to_json
 from headway.files.table import column_key
 from headway.store.runs import RunRow, Store
@@ -41,13 +40,17 @@ def groups_of(store: Store, row: RunRow, column: str) -> list[Group]:
     named, has_progress = scores_by_episode(store, row.id), measures_progress(store, row)
     scores: dict[str | None, Scores] = defaultdict(lambda: Scores(row.config, has_progress))
     episodes, scored, unjudged = (Counter[str | None]() for _ in range(3))
-    for episode, tally, cells in _cells_by_episode(store, row):
+    for episode, record in records_of(store, row.id, with_calls=False):
+        if record.past.opening is None:
+            continue
+        tally, instance = record.tally, row.instance_of(episode, record.tally)
+        cells = _cells(record.case, instance)
         columns.update(cells)
         value = _as_text(cells.get(key))
         episodes[value] += 1
         if tally.scored:
             (scored if tally.judged else unjudged)[value] += 1
-            scores[value].add(row.instance_of(episode, tally), tally, named.get(episode, {}))
+            scores[value].add(instance, tally, named.get(episode, {}))
     if episodes and key not in columns:
         hint = "" if len(columns) > 2 else f"Run {row.id} has no other column on record."
         raise unknown_name("column", column, (excerpt(name, 60) for name in columns), hint)
@@ -57,13 +60,6 @@ def groups_of(store: Store, row: RunRow, column: str) -> list[Group]:
         figures = {name: found[name] for name in ("success", "progress", "scores", "score_counts")}
         groups.append(Group(value, number, scored[value], unjudged=unjudged[value], **figures))
     return sorted(groups, key=_rank)
-
-
-def _cells_by_episode(store: Store, row: RunRow) -> Iterator[tuple[int, Tally, dict[str, Any]]]:
-    for episode, _, tally in list(store.tallies(row.id)):
-        opening = store.record(row.id, episode, with_calls=False).past.opening
-        if opening is not None:
-            yield episode, tally, _cells(opening.case, row.instance_of(episode, tally))
 
 
 def _cells(case: CaseInfo | None, instance: int) -> dict[str, Any]:

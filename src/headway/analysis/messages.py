@@ -11,8 +11,7 @@ from headway.core.attachments import as_base64, described
 from headway.core.messages import ToolCall
 from headway.core.task_info import SOLE_ACTOR
 from headway.wire.chat import write_message
-
-Json = dict[str, Any]
+from headway.wire.decoding import Json, objects_in, table
 
 
 def messages_of(conversations: Conversations, with_data: bool = False) -> list[Json]:
@@ -55,8 +54,7 @@ def tool_call_of(conversation: Conversation) -> Json | None:
 
 def attachments_in(messages: Iterable[Any]) -> Iterator[Json]:
     for message in messages:
-        if isinstance(message, dict) and isinstance(message.get("attachments"), list):
-            yield from (listed for listed in message["attachments"] if isinstance(listed, dict))
+        yield from objects_in(table(message).get("attachments"))
 
 
 def _place_of(call: ModelCall | None) -> Json | None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -31,7 +30,8 @@ def overview(store: Store, row: RunRow, figures: dict[str, Any]) -> dict[str, An
     longest = max((summary.steps for _, _, summary in episodes), default=0)
     width = -(-longest // _COLUMNS) or 1
     columns = np.minimum(np.arange(width, longest + width, width), longest)
-    curves, causes = _Curves(len(columns)), _Causes()
+    curves = _Curves(len(columns))
+    failures: dict[tuple[Cause, str | None], list[tuple[int, Summary]]] = defaultdict(list)
     chart = _Map([number for number, _, _ in episodes], columns, width)
 
     def instance_of(episode: tuple[int, Tally, Summary]) -> int:
@@ -44,7 +44,7 @@ def overview(store: Store, row: RunRow, figures: dict[str, Any]) -> dict[str, An
             series[0] *= has_progress and tally.outcome != "unjudged"
             cause = summary.findings[0] if summary.findings else None
             if cause:
-                causes.add(number, cause, summary)
+                failures[cause.cause, cause.tool].append((number, summary))
             if tally.scored and series.size:
                 lines.append(series[:, np.minimum(columns, series.shape[1]) - 1])
             elif tally.scored and summary.opening_progress is not None:  # Its agent raised at once.
@@ -52,15 +52,17 @@ def overview(store: Store, row: RunRow, figures: dict[str, Any]) -> dict[str, An
             chart.add(number, series, tally.outcome, cause)
         if lines:
             curves.add(np.mean(lines, axis=0))
+    order, has_tokens = list(LABELS), figures["tokens"]["input"] is not None
+    groups = sorted(
+        failures, key=lambda group: (-len(failures[group]), order.index(group[0]), group[1] or "")
+    )
     moves = [summary.contradictions for _, tally, summary in episodes if tally.scored]
     contradictions = {"moves": sum(wrong for wrong, _ in moves), "of": sum(made for _, made in moves)}
     return {
         "summary": figures,
         "steps": columns.tolist(),
         **curves.bands() | ({} if is_judged else {"progress": None}),
-        "diagnosis": causes.listed(
-            partial(_example, store, row), figures["tokens"]["input"] is not None, has_progress
-        ),
+        "diagnosis": [_cause(store, row, failures[group], has_tokens, has_progress) for group in groups],
         "contradictions": contradictions if reviewer_of(row.config) else None,
         "map": chart.rows(),
     }
@@ -68,6 +70,24 @@ def overview(store: Store, row: RunRow, figures: dict[str, Any]) -> dict[str, An
 
 def _expanded(curve: Curve) -> list[float]:
     return [float(value) for value, length in curve for _ in range(length)]
+
+
+def _cause(
+    store: Store, row: RunRow, failures: list[tuple[int, Summary]], has_tokens: bool, has_progress: bool
+) -> dict[str, Any]:
+    """Describe failures of one cause and tool. Their example is the episode that wasted most."""
+    wasted = [(summary.tokens_after_last_gain, summary.steps - summary.last_gain) for _, summary in failures]
+    episode, summary = failures[wasted.index(max(wasted))]
+    finding, (tokens, steps) = summary.findings[0], map(sum, zip(*wasted, strict=True))
+    return {
+        "cause": finding.cause,
+        "tool": finding.tool,
+        "label": finding.label,
+        "episodes": len(failures),
+        "tokens_after_last_gain": tokens if has_tokens and has_progress else None,
+        "steps_after_last_gain": steps if has_progress else None,
+        "example": _example(store, row, episode, finding),
+    }
 
 
 def _example(store: Store, row: RunRow, episode: int, cause: Finding) -> dict[str, Any]:
@@ -111,41 +131,6 @@ class _Curves:
                 for part in ("mean", "low", "high")
             }
         return bands
-
-
-class _Causes:
-    """Failures by cause and tool."""
-
-    def __init__(self) -> None:
-        self._totals: dict[tuple[Cause, str | None], Counter[str]] = defaultdict(Counter)
-        self._examples: dict[tuple[Cause, str | None], tuple[tuple[int, int], int, Finding]] = {}
-
-    def add(self, episode: int, cause: Finding, summary: Summary) -> None:
-        """The example is the episode that wasted most."""
-        group = cause.cause, cause.tool
-        tokens, steps = wasted = summary.tokens_after_last_gain, summary.steps - summary.last_gain
-        self._totals[group].update(episodes=1, tokens_after_last_gain=tokens, steps_after_last_gain=steps)
-        if group not in self._examples or wasted > self._examples[group][0]:
-            self._examples[group] = wasted, episode, cause
-
-    def listed(
-        self, example: Callable[[int, Finding], dict[str, Any]], has_tokens: bool, has_progress: bool
-    ) -> list[dict[str, Any]]:
-        """The largest group first."""
-        order, totals = list(LABELS), self._totals
-        groups = sorted(totals, key=lambda one: (-totals[one]["episodes"], order.index(one[0]), one[1] or ""))
-        return [
-            {
-                "cause": cause,
-                "tool": tool,
-                "label": Finding(cause, 0, tool).label,
-                **totals[cause, tool],
-                **({} if has_tokens and has_progress else {"tokens_after_last_gain": None}),
-                **({} if has_progress else {"steps_after_last_gain": None}),
-                "example": example(*self._examples[cause, tool][1:]),
-            }
-            for cause, tool in groups
-        ]
 
 
 class _Map:

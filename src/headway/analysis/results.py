@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from headway.analysis.intervals import Estimate
 from headway.analysis.rows import step_rows
 from headway.analysis.scores import MEASURES, Scores, measures_progress
-from headway.analysis.status import Status, resting_status
-from headway.analysis.timing import timing
 from headway.core.config import RunConfig
 from headway.core.records import OUTCOMES
 from headway.store import totals
@@ -21,6 +20,7 @@ from headway.store.locks import is_live
 from headway.store.runs import RunRow, Store
 from headway.store.schema import Location
 
+Status = Literal["finished", "errors", "stopped", "running"]
 _CRASH = {False: "failed, as the agent raised", True: "failed, as the command ended with"}
 
 
@@ -211,7 +211,9 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
     ]
     if row.stopped and (unfinished or errors):
         problems += row.stopped.splitlines()
-    status = resting_status(row.config, outcomes)
+    status: Status = "errors" if errors else "finished"
+    if unfinished or row.config.unfinished_scorers:
+        status = "stopped"
     # An episode that is being retried keeps its earlier outcome until it has a new one.
     if (status != "finished" or crashed) and is_live(store.path, row.id):
         status = "running"
@@ -234,7 +236,7 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
         cost=None if is_unseen else spending.cost,
         model=asked[0] if asked else row.config.model,
         tool_calls=sum(one.calls for one in tools.values()),
-        seconds=timing(seconds, totals.model_seconds(store, row.id) if with_calls else Counter(), tools),
+        seconds=_timing(seconds, totals.model_seconds(store, row.id) if with_calls else Counter(), tools),
         spending={
             party: {"calls": one.calls, "tokens": one.tokens, "cost": one.cost}
             for party, one in parties.items()
@@ -245,3 +247,31 @@ def measure(store: Store, row: RunRow, with_calls: bool = True) -> Run:
         config=row.config,
         db=store.path,
     )
+
+
+def _timing(
+    episodes: Counter[float], model_calls: Counter[float], tools: Mapping[str, totals.ToolTotals]
+) -> dict[str, Any]:
+    return {
+        "episodes": _percentiles(episodes),
+        "model_calls": _percentiles(model_calls),
+        "tools": {
+            name: {**_percentiles(one.seconds), "calls": one.calls, "errors": one.errors}
+            for name, one in tools.items()
+        },
+    }
+
+
+def _percentiles(counts: Counter[float]) -> dict[str, float | None]:
+    """Between the two nearest values, as numpy and spreadsheets do. None if nothing was timed."""
+    values = sorted(counts)
+    ranks = list(accumulate(counts[value] for value in values))
+
+    def percentile(share: float) -> float | None:
+        if not values:
+            return None
+        below, part = divmod(share * (ranks[-1] - 1), 1)
+        low, high = (values[min(bisect_right(ranks, rank), len(values) - 1)] for rank in (below, below + 1))
+        return round(low + (high - low) * part, 6)
+
+    return {"median": percentile(0.5), "p95": percentile(0.95)}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headway.analysis.conversations import is_verbatim
-from headway.analysis.episodes import known_progress, rewards
+from headway.analysis.episodes import known_progress, records_of, rewards
 from headway.analysis.scores import measures_progress
 from headway.core.attachments import described
 from headway.core.guard import repetition_rate
@@ -25,8 +25,8 @@ COLUMNS = (
 
 def step_rows(store: Store, run: int) -> Iterator[dict[str, Any]]:
     is_measured = measures_progress(store, store.find(run))
-    for episode in [episode for episode, _, _ in store.tallies(run)]:
-        yield from _episode_rows(str(run), episode, store.record(run, episode), is_measured)
+    for episode, record in records_of(store, run):
+        yield from _episode_rows(str(run), episode, record, is_measured)
 
 
 def _conversation_of(step: Step) -> str | None:

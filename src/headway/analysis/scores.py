@@ -18,6 +18,7 @@ from headway.store.totals import has_partial_progress
 from headway.tasks.command import NAME as COMMAND
 from headway.tasks.command import Command
 
+# Runs of store format 1 do not say that these tasks end at an answer.
 ANSWER_TASKS = ("qa", "gsm8k", "mmlu", "gaia", "question")
 _USUAL_TRIES = (2, 5, 10, 100)
 MEASURES = ("success", "progress", "best_progress", "repetition", "invalid", "steps")

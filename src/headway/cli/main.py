@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from headway.cli.parser import parse
 from headway.core.errors import HeadwayError, UsageError
 from headway.files.streams import command_output, lost_results, protect_streams
-from headway.runner.signals import interrupt_on_stop_signals
+from headway.runner.signals import INTERRUPTED, interrupt_on_stop_signals
 
-INTERRUPTED = 130
 _SECONDS_TO_EXIT = 2.0
 
 

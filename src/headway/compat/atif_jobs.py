@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from headway.compat.atif_read import is_trajectory, steps_of, table, trajectory_fields
-from headway.compat.imported_fields import Json
 from headway.core.errors import UsageError
 from headway.files.json_rows import json_values
 from headway.files.rows import read_data_text
+from headway.wire.decoding import Json, objects_in
 
 _TRAJECTORY, _RESULT = "trajectory.json", "result.json"
 
@@ -74,11 +74,8 @@ def _result_fields(trial: Json, step_name: str | None) -> Json:
     """A trial of several steps has a trajectory and a result for each."""
     case, result = trial["task_name"], trial
     if step_name is not None:
-        listed = trial["step_results"] if isinstance(trial.get("step_results"), list) else []
-        case = f"{case}/{step_name}"
-        result = next(
-            (one for one in listed if isinstance(one, dict) and one.get("step_name") == step_name), {}
-        )
+        case, results = f"{case}/{step_name}", objects_in(trial.get("step_results"))
+        result = next((found for found in results if found.get("step_name") == step_name), {})
     rewards, failure = table(table(result, "verifier_result"), "rewards"), table(result, "exception_info")
     fields = {"case": case, "trial": trial["trial_name"], "scores": rewards}
     reward = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")

@@ -10,9 +10,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from headway.compat.imported_fields import Fields, Json, Table, Text
+from headway.compat.imported_fields import Fields, Table, Text
 from headway.core.errors import UsageError
 from headway.core.text import excerpt, to_json
+from headway.wire.decoding import Json
 
 # Where Harbor's agents say that a tool failed. ATIF itself has no field for it.
 _ERROR_FLAGS = ("is_error", "tool_result_is_error")

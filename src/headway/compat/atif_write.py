@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
 
-from headway.analysis.episodes import agents_calls, episode_line
+from headway.analysis.episodes import agents_calls, calls_by_step, episode_line
 from headway.compat.atif_read import marks_in
 from headway.compat.otlp_spans import trace_id
+from headway.core.journal import Entry
 from headway.core.messages import ToolCall
 from headway.core.text import to_json
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
 from headway.wire.chat import write_tool
+from headway.wire.decoding import Json
 from headway.wire.incoming import read_turns
 
 # The earliest in which a tool call and its result may have an `extra`.
 SCHEMA_VERSION = "ATIF-v1.7"
 _METRICS = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens", "cost": "cost_usd"}
 
-Json = dict[str, Any]
-
 
 def trajectory_of(row: RunRow, number: int, record: Record, is_measured: bool) -> Json:
     line = episode_line(row, number, record, is_measured)
     # ATIF wants a step, even of an episode that failed before its first message.
-    steps = list(_steps(line, _cached_tokens(record))) or [{"source": "system", "message": ""}]
+    steps = list(_steps(line, calls_by_step(record))) or [{"source": "system", "message": ""}]
     agent = {
         "name": row.config.agent,
         "version": row.config.headway_version,
@@ -47,14 +45,15 @@ def trajectory_of(row: RunRow, number: int, record: Record, is_measured: bool) -
     }
 
 
-def _steps(line: Json, cached: Counter[int]) -> Iterator[Json]:
+def _steps(line: Json, made: dict[int, list[Entry]]) -> Iterator[Json]:
     figures, calls = enumerate(line["steps"], 1), iter(line["calls"])
     for message, results in _with_results(line["messages"]):
         if message.get("is_step") is False:
             yield _copied_step(message, results)
         elif message["role"] == "assistant":
             number, own = next(figures)
-            step = _agent_step(message, own, line["started"], cached[number])
+            cached = sum(entry.answer.usage.cache_read for entry in made[number])
+            step = _agent_step(message, own, line["started"], cached)
             asked = _calls_in(message)
             ids = _call_ids(asked, number)
             if asked:
@@ -162,14 +161,6 @@ def _totals(steps: list[Json]) -> Json:
     }
     cached = sum(one.get("cached_tokens", 0) for one in metrics)
     return _known(totals | {"total_cached_tokens": cached or None, "total_steps": len(steps)})
-
-
-def _cached_tokens(record: Record) -> Counter[int]:
-    """By step, as the line of an episode counts the other tokens."""
-    cached = Counter[int]()
-    for entry in agents_calls(record):
-        cached[min(max(entry.step, 1), len(record.past.steps))] += entry.answer.usage.cache_read
-    return cached
 
 
 def _tool_definitions(record: Record) -> list[Json]:

@@ -17,9 +17,8 @@ from pydantic import (
 
 from headway.core.errors import UsageError
 from headway.core.text import clean, excerpt, to_json
-from headway.wire.decoding import table
+from headway.wire.decoding import Json, table
 
-Json = dict[str, Any]
 # It must still be exact as a number of milliseconds.
 LARGEST_NUMBER = 2**53 // 1000
 

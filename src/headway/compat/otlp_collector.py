@@ -12,8 +12,7 @@ from urllib.parse import quote, unquote
 import orjson
 from yarl import URL
 
-from headway.compat.otlp_attributes import Json
-from headway.compat.otlp_requests import as_protobuf, as_request, batches, protobuf_classes
+from headway.compat.otlp import as_protobuf, as_request, batches, protobuf_classes
 from headway.core.control import Control, Listener
 from headway.core.errors import HeadwayError, ModelError, UsageError
 from headway.core.text import count, excerpt, to_json
@@ -21,6 +20,7 @@ from headway.models.keys import find_variable
 from headway.net.client import HttpClient, Response
 from headway.net.faults import Fault, asked_delay, worth_retrying
 from headway.net.retry import Retrier
+from headway.wire.decoding import Json
 
 # The first that is set counts, as in OpenTelemetry's own exporters.
 _HEADER_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "OTEL_EXPORTER_OTLP_HEADERS")

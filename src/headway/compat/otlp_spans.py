@@ -18,8 +18,7 @@ from headway.analysis.conversations import (
 )
 from headway.analysis.diagnosis import diagnose
 from headway.analysis.episodes import agents_calls
-from headway.compat.otlp_attributes import (
-    Json,
+from headway.compat.otlp import (
     attributes,
     input_messages,
     model_attributes,
@@ -33,6 +32,7 @@ from headway.core.records import Step
 from headway.core.text import excerpt, to_json
 from headway.store.episodes import Record
 from headway.store.runs import RunRow
+from headway.wire.decoding import Json
 
 _INTERNAL, _CLIENT, _STATUS_ERROR = 1, 3, 2
 # Between spans whose start is not on record, so that a viewer keeps their order.

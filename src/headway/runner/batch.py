@@ -14,8 +14,7 @@ from headway.core.control import Control, active_control
 from headway.core.errors import StoreError
 from headway.core.text import to_json
 from headway.runner.background import wait_for
-from headway.runner.resolve import Job
-from headway.runner.rules import rules_change
+from headway.runner.resolve import Job, rules_change
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.runner.state import StoredState
 from headway.store.locks import claimed

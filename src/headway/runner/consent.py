@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from headway.analysis.episodes import records_of
 from headway.core.config import RunConfig
 from headway.core.errors import UsageError
 from headway.core.journal import MODEL, TOOL, TOOLS_BRANCH, Entry
@@ -83,8 +84,7 @@ def reruns_of_resume(
 
 def reruns_of_replay(store: Store, run: int, job: Job) -> Iterator[Rerun | None]:
     if _may_repeat(job):
-        for number, _, _ in list(store.tallies(run)):
-            yield rerun_of(job, run, number, store.record(run, number))
+        yield from (rerun_of(job, run, number, record) for number, record in records_of(store, run))
 
 
 def rerun_of(
@@ -101,7 +101,7 @@ def rerun_of(
     was_cut = job.agents.programs and record.tally.started and not record.tally.outcome
     if record.past.opening is None and not was_cut:
         return None
-    config, replies = job.config, list(own_replies(record))
+    config, replies = job.config, list(_own_replies(record))
     in_sandbox = bool(job.agents.programs) and config.agent_in_sandbox
     tools = [entry for entry in record.past.entries.values() if entry.kind.startswith(TOOL)]
     journaled = [entry for entry in tools if loses_journal and entry.branch != TOOLS_BRANCH]
@@ -115,7 +115,7 @@ def rerun_of(
         reason = _NO_JOURNAL
     else:
         return None
-    calls = [(reply.step, _line(call.name, call.arguments)) for reply in replies for call in reply.calls]
+    calls = [(step, _line(call.name, call.arguments)) for step, asked in replies for call in asked]
     for entry in (*journaled, *(_sandbox_calls(tools) if _sandbox_is_open(config) else ())):
         calls.append((entry.step, _line(entry.kind.removeprefix(TOOL), to_json(entry.request[0]))))
     return Rerun(run, episode, reason, sorted(calls, key=lambda call: call[0]), anew_from)
@@ -164,17 +164,10 @@ def _call_lines(reruns: list[Rerun], names_runs: bool) -> Iterator[str]:
             yield f"  {where}, step {step}{' (if it is chosen again)' if is_anew else ''}: {call}"
 
 
-@dataclass(frozen=True, slots=True)
-class OwnReply:
-    """A model's reply that a program acted on by itself. It may have done so with no call that shows."""
+def _own_replies(record: Record) -> Iterator[tuple[int, tuple[ToolCall, ...]]]:
+    """Give the step and any calls of each reply that a program acted on by itself.
 
-    step: int
-    calls: tuple[ToolCall, ...]
-
-
-def own_replies(record: Record) -> Iterator[OwnReply]:
-    """The replies are read rather than the steps, because a call may have run before its step was stored.
-
+    The replies are read rather than the steps, because a call may have run before its step was stored.
     Leave out a turn's answer, and a reply whose calls Headway itself ran over MCP.
     """
     answers = {step.number for step in record.past.steps if step.details.is_answer}
@@ -183,10 +176,10 @@ def own_replies(record: Record) -> Iterator[OwnReply]:
         reply: Reply = entry.answer
         asked = reply.message.tool_calls
         if calls := tuple(call for call in asked if not _take_served(call, served)):
-            yield OwnReply(step, calls)
+            yield step, calls
         elif not asked and step not in answers:
             blocks = _CODE.findall(reply.message.text)
-            yield OwnReply(step, tuple(ToolCall("", "code", "".join(block)) for block in blocks))
+            yield step, tuple(ToolCall("", "code", "".join(block)) for block in blocks)
 
 
 def _delivered(record: Record) -> dict[int, Entry]:

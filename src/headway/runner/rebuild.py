@@ -21,8 +21,7 @@ from headway.plugins import registry
 from headway.plugins.failures import describe
 from headway.runner.config import RunInputs
 from headway.runner.consent import HOW_TO_CONSENT
-from headway.runner.resolve import Moved, task_again
-from headway.runner.rules import is_same_task
+from headway.runner.resolve import Moved, is_same_task, task_again
 from headway.runner.sandboxes import new_sandbox
 from headway.runner.scoring import Remains
 from headway.sandbox.tools import sandbox_tools

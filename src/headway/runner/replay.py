@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from headway.agents.output import Output
+from headway.analysis.episodes import records_of
 from headway.core.config import EXTERNAL
 from headway.core.control import Control
 from headway.core.errors import Diverged, Paused, UsageError
@@ -129,8 +130,7 @@ async def _replay_episodes(db: Location, run: int, job: Job, unseen: bool, is_dr
         coverage.missed(f"the agent's model calls, since none is on record{advice}")
     with Store(db) as store:
         control = Control(RunListener())
-        for number, _, _ in list(store.tallies(run)):
-            record = store.record(run, number)
+        for number, record in records_of(store, run):
             try:
                 await _replay_episode(job, number, record, control, coverage)
             except Diverged as found:

@@ -15,14 +15,7 @@ from headway.analysis.summaries import stored_summary
 from headway.core.context import Scope
 from headway.core.control import Control, active_control
 from headway.core.episode import SUCCESS, Score
-from headway.core.errors import (
-    HeadwayError,
-    ModelError,
-    Paused,
-    StoreError,
-    UsageError,
-    unknown_name,
-)
+from headway.core.errors import HeadwayError, ModelError, Paused, StoreError, UsageError, unknown_name
 from headway.core.journal import Journal
 from headway.core.options import OPTIONS, ModelSettings, values_of
 from headway.core.text import count
@@ -73,6 +66,7 @@ class Rescoring:
         guard_known_keys(*self._stored.key_variables, options.get("api_key_env"))
         judge = self._stored.judge if given.model is None else given.model
         self._config = with_keys(self._stored, given).with_options(options, judge)
+        self._has_rubric = any(scorer.kind == "rubric" for scorer in self._scorers)
         self._judge = self._resolve_judge(judge)
         reads_state = any(one.kind in (None, "command") for one in self._scorers) and not row.is_imported
         self._rebuilder = StateRebuilder(self._config, given, self._path) if reads_state else None
@@ -220,9 +214,8 @@ class Rescoring:
             scope.journal.control.stop("The judge keeps failing, so the rest were left.")
 
     def _resolve_judge(self, judge: Any) -> ResolvedModel:
-        has_rubric = any(scorer.kind == "rubric" for scorer in self._scorers)
-        if judge is None or not (has_rubric or any(scorer.kind is None for scorer in self._scorers)):
-            if has_rubric:
+        if judge is None or not (self._has_rubric or any(scorer.kind is None for scorer in self._scorers)):
+            if self._has_rubric:
                 raise UsageError(_NO_JUDGE)
             return no_model(_NO_JUDGE, self._config.model_settings)
         # How the agent's model samples is no concern of the judge's.
@@ -234,10 +227,10 @@ class Rescoring:
         try:
             model = resolve_model(judge, ModelSettings(**reach))
         except UsageError as error:
-            if has_rubric:
+            if self._has_rubric:
                 raise
             return no_model(str(error), self._config.model_settings)
-        if has_rubric and self._config.budget is not None and model.price is None:
+        if self._has_rubric and self._config.budget is not None and model.price is None:
             raise unknown_price(model.name)
         return model
 
@@ -245,12 +238,11 @@ class Rescoring:
         """So that a resume scores the run's other episodes too."""
         stored, names = self._stored, {scorer.name for scorer in self._scorers}
         kept = {name: source for name, source in stored.scorers.items() if name not in names}
-        has_rubric = any(scorer.kind == "rubric" for scorer in self._scorers)
         config = replace(
             stored,
             scorers=kept | {scorer.name: scorer.source for scorer in self._scorers if scorer.source},
-            judge=self._judge.name if has_rubric and self._judge.by_name else stored.judge,
-            model_judged=stored.model_judged or has_rubric,
+            judge=self._judge.name if self._has_rubric and self._judge.by_name else stored.judge,
+            model_judged=stored.model_judged or self._has_rubric,
             budget=self._config.budget,
             max_tokens_total=self._config.max_tokens_total,
         )

@@ -12,6 +12,7 @@ from typing import Any
 from headway.agents.toolkit import as_tool, listed, stored_tool
 from headway.core.attachments import PICTURE_TYPES
 from headway.core.config import RunConfig
+from headway.core.context import RULES_VERSION
 from headway.core.errors import UsageError, unknown_name
 from headway.core.keys import guard_keys, put_back, references_in
 from headway.core.messages import Model
@@ -25,7 +26,6 @@ from headway.models.stand_in import StandIn
 from headway.runner.config import RunInputs
 from headway.runner.keys import missing_keys, with_agents_keys, with_key_sources, with_keys
 from headway.runner.load import LoadedAgents, LoadedTask
-from headway.runner.rules import is_same_task, rules_change
 from headway.runner.sandboxes import playable_cases, prepare_sandbox, with_sandbox
 from headway.scoring.scorers import NamedScorer, load_scorers
 
@@ -314,6 +314,33 @@ def _check_against_task(options: RunOptions, task: LoadedTask, agents: LoadedAge
     if check := task.info.check_tools:
         known = all(source.names_known for source in agents.sources)
         check({source.name.casefold() for source in agents.all_sources} if known else set())
+
+
+def rules_change(config: RunConfig, task: LoadedTask | None = None) -> str:
+    """Return a sentence on how the rules have changed since the run was made, or "" if they have not.
+
+    Only today's rules exist. A stored run keeps its marks, and whatever is played again uses today's.
+    """
+    if config.rules_version != RULES_VERSION:
+        versions = f"from version {config.rules_version} to {RULES_VERSION}"
+    elif task and task.is_built_in and _parts(config.task_version)[0] != _parts(task.info.version)[0]:
+        versions = f"for {config.task}, from version {config.task_version} to {task.info.version}"
+    else:
+        return ""
+    return f"Headway's rules changed since this run was made ({versions})."
+
+
+def is_same_task(config: RunConfig, task: LoadedTask) -> bool:
+    """Return whether the task is the one that the run had, apart from Headway's own rules for it."""
+    if task.is_built_in:
+        return _parts(config.task_version)[1] == _parts(task.info.version)[1]
+    return bool(task.info.version == config.task_version)
+
+
+def _parts(version: int | str | None) -> tuple[str, str]:
+    """A built-in task's version is that of its rules, and then what identifies its cases or its engine."""
+    rules, _, contents = str(version).partition("-")
+    return rules, contents
 
 
 def _with_dropped_setting(error: UsageError, stored: Mapping[str, Any]) -> UsageError:

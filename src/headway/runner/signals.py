@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# The exit status after one of them.
+INTERRUPTED = 130
 _SECONDS_OF_ONE_REQUEST = 1.0
 # It reads the numbers of the signals that its parent gets, until the parent closes the pipe.
 _WATCHDOG = """

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from headway.analysis.conversations import answer_of, opening_of
+from headway.analysis.conversations import answer_of, mark_of, opening_of
 from headway.analysis.diagnosis import Finding, diagnose
 from headway.core.text import to_json
 from headway.files.table import column_key
@@ -48,7 +47,7 @@ def case_row(store: Store, row: RunRow, number: int) -> dict[str, Any]:
         **_expected_and_given(record, finding, answer),
         "outcome": tally.outcome or "unfinished",
         "cause": finding and finding.label,
-        "detail": _cell(tally.error or (finding and finding.detail) or _mark(record).get("reason")),
+        "detail": _cell(tally.error or (finding and finding.detail) or mark_of(record).get("reason")),
         "scores": {name: [one.value, _cell(one.reason)] for name, one in record.scores.items()},
         "steps": len(record.past.steps),
         "seconds": tally.seconds,
@@ -70,7 +69,7 @@ def _expected_and_given(record: Record, finding: Finding | None, answer: Any) ->
     if finding and finding.field is not None:
         values = {"expected": finding.expected, "given": finding.given}
         return {name: _cell(f"{finding.field} = {to_json(value)}") for name, value in values.items()}
-    case, mark = record.case, _mark(record)
+    case, mark = record.case, mark_of(record)
     answer, said = mark.get("expected", answer), mark.get("answer") or answer_of(record)
     is_about_calls = answer in (None, "") or bool(finding and finding.tool)
     if case and case.checks_calls and is_about_calls:
@@ -79,11 +78,6 @@ def _expected_and_given(record: Record, finding: Finding | None, answer: Any) ->
         expected = [call.name for call in case.expected_calls]
         answer, said = (", ".join(names) or "no call" for names in (expected, made))
     return {"expected": _cell(answer), "given": _cell(said)}
-
-
-def _mark(record: Record) -> Mapping[str, Any]:
-    steps = record.past.steps
-    return (steps[-1].details.mark if steps else None) or {}
 
 
 def _cell(value: Any) -> str | float | None:

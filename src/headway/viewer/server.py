@@ -1,4 +1,4 @@
-"""The viewer's web server. It only reads, and answers only to its own name or to its token."""
+"""The viewer's web server. It writes to no store, and answers only to its own name or to its token."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ from headway.core.secrets import show_openly
 from headway.core.text import to_json
 from headway.core.threads import in_thread
 from headway.store.runs import Store
+from headway.tasks.world.steering import Steering
 from headway.viewer.answers import SlowAnswers
 from headway.viewer.data import Data
 from headway.viewer.page import page
-from headway.viewer.steering import SteeringRoutes
 
 DEFAULT_PORT = 7575
 _LOCAL_NAMES = ("127.0.0.1", "localhost", "::1")
@@ -168,3 +168,25 @@ class _Viewer:
                 return to_json(getattr(Data(store), name)(**numbers))
         except HeadwayError as error:
             return to_json({"problem": str(error)})
+
+
+class SteeringRoutes:
+    """The routes by which a page takes part in a run. Only `headway run --browser` serves them."""
+
+    def __init__(self, steering: Steering, run: Callable[[], int | None]) -> None:
+        self._steering, self._run = steering, run
+        self.has_ended = False
+
+    def add_to(self, app: web.Application) -> None:
+        app.router.add_get("/api/steering", self._state)
+        app.router.add_post("/api/steering", self._hear)
+
+    async def _state(self, request: web.Request) -> web.Response:
+        return web.json_response(self._steering.state() | {"run": self._run(), "ended": self.has_ended})
+
+    async def _hear(self, request: web.Request) -> web.Response:
+        # A page on another port of this host is sent the token's cookie too.
+        if request.headers.get("Origin") != f"http://{request.host}":
+            raise web.HTTPForbidden(text="Only the run's own page may take part.")
+        self._steering.hear((await request.read()).decode(errors="replace"))
+        return await self._state(request)

@@ -12,6 +12,7 @@ from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
 from headway.files.atomic import write_atomically
 from headway.files.text import MEGABYTE, decode
+from headway.runner.signals import INTERRUPTED
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def main(args: Namespace) -> int:
         raise UsageError("Give a QUESTION, or - to read it from standard input.")
     say("Each question follows on from the last. An empty line ends the talk.")
     status = 0
-    while status != 130 and (question := read_line("? ")):
+    while status != INTERRUPTED and (question := read_line("? ")):
         status, run = _ask(args, question, run)
     return status
 

@@ -11,7 +11,7 @@ from headway.analysis.comparison import Comparison, check_has_pairs, compare_pai
 from headway.analysis.gates import Gate, fail_if_worse, max_lost
 from headway.analysis.pairing import pair
 from headway.analysis.results import Run, measure
-from headway.cli import flags, report_files
+from headway.cli import flags, output_files
 from headway.cli.display.differences import print_differences
 from headway.cli.display.output import print_json, say
 from headway.cli.display.summaries import comparison_markdown
@@ -33,7 +33,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     flag("--baseline-db", metavar="FILE", help="the store that A is in, if it is another")
     flag("--any-settings", action="store_true", help="compare although the task's settings differ")
-    report_files.add_flag(parser)
+    output_files.add_report_flag(parser)
     flags.output(parser)
 
 
@@ -41,12 +41,12 @@ def main(args: Namespace) -> int:
     check_number("max_lost", args.max_lost, 0, whole=True)
     with Store(args.baseline_db or args.db) as first, Store(args.db) as second:
         stores, rows = (first, second), (first.find(args.a), second.find(args.b))
-        report_files.check(args, rows, [first.path])
+        output_files.check_reports(args, rows, [first.path])
         pairing = pair(stores, rows, args.any_settings)
         found = compare_paired(stores, rows, pairing)
         runs = [measure(store, row) for store, row in zip(stores, rows, strict=True)]
     gates = _gates(found, runs, args)
-    report_files.write(
+    output_files.write_reports(
         args.out,
         lambda: comparison_markdown(found, runs, gates),
         lambda: junit.document([junit.comparison_suite(found, pairing, rows[1], gates)]),

@@ -15,7 +15,7 @@ from pathlib import Path
 from time import monotonic
 from typing import IO, TextIO, cast
 
-from headway.analysis.episodes import episode_lines
+from headway.analysis.episodes import episode_lines, records_of
 from headway.analysis.results import measure
 from headway.analysis.rows import COLUMNS, step_rows
 from headway.analysis.scores import measures_progress
@@ -23,9 +23,8 @@ from headway.cli import flags
 from headway.cli.display.output import json_line, print_json, say
 from headway.cli.output_files import check_output
 from headway.compat.atif_write import trajectory_of
-from headway.compat.finetuning import conversations_of, read_tools
-from headway.compat.finetuning_choice import ANY, ENDINGS, Choice
-from headway.compat.otlp_requests import as_protobuf, as_request, batches, protobuf_classes, resource_of
+from headway.compat.finetuning import ANY, ENDINGS, Choice, conversations_of, read_tools
+from headway.compat.otlp import as_protobuf, as_request, batches, protobuf_classes, resource_of
 from headway.compat.otlp_spans import spans_of
 from headway.core.control import Listener
 from headway.core.errors import HeadwayError, UsageError
@@ -35,6 +34,7 @@ from headway.files.spreadsheets import write_csv
 from headway.files.streams import has_reader
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
+from headway.store.totals import episodes_from
 from headway.wire.chat import lacks_tools
 
 _FORMATS = ("jsonl", "csv", "html", "chat", "episodes", "atif", "otlp")
@@ -223,10 +223,9 @@ def _write_page(store: Store, row: RunRow, file: TextIO) -> None:
 
 
 def _records(store: Store, row: RunRow) -> Iterator[tuple[int, Record]]:
-    numbers = [number for number, _, _ in store.tallies(row.id)]
-    if not numbers:
+    if not episodes_from(store, row.id, 0, 1):
         say(f"Run {row.id} has no episode that has begun.")
-    return ((number, store.record(row.id, number)) for number in numbers)
+    return records_of(store, row.id)
 
 
 def _trajectories(store: Store, row: RunRow) -> Iterator[tuple[int, object]]:

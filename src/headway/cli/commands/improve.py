@@ -15,6 +15,7 @@ from headway.cli.display.output import say, user_output_to_stderr
 from headway.cli.output_files import check_output
 from headway.core.errors import UsageError
 from headway.core.options import OPTIONS
+from headway.runner.signals import INTERRUPTED
 
 _GOES_ON = "Run again, the command goes on from here, and pays for nothing twice."
 
@@ -92,7 +93,7 @@ def main(args: Namespace) -> int:
             return 1
         except KeyboardInterrupt:
             say(_GOES_ON)
-            return 130
+            return INTERRUPTED
     _write(args, search.best.prompt)
     show_search(search, improvement, args)
     return 0

@@ -22,9 +22,7 @@ _KINDS: dict[str, registry.Kind] = {
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "kind", nargs="?", choices=["tasks", "agents", "providers", "tools"], help="only these"
-    )
+    parser.add_argument("kind", nargs="?", choices=list(_KINDS), help="only these")
     flags.output(parser, has_store=False)
 
 

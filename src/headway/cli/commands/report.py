@@ -8,9 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headway.cli import flags, report_files
+from headway.cli import flags, output_files
 from headway.cli.display.output import print_json, say
-from headway.cli.output_files import check_output
 
 if TYPE_CHECKING:
     from headway.cli.display.summaries import Report
@@ -28,7 +27,7 @@ def add_flags(parser: ArgumentParser) -> None:
         help="exit with 1 if the measure is under X, such as 0.8 or 80%%: success (the default), progress, "
         "best_progress, a scorer's name, pass^K or pass@K; may be repeated",
     )
-    report_files.add_flag(parser)
+    output_files.add_report_flag(parser)
     flag("--plot", type=Path, metavar="FILE", help="write the curves as PNG or SVG")
     flags.output(parser)
 
@@ -40,7 +39,7 @@ def main(args: Namespace) -> int:
 
     if args.plot:
         check_plot(args.plot)
-        check_output(args.plot, args.db)
+        output_files.check_output(args.plot, args.db)
     reports = _read_and_write_files(args)
     if args.json:
         _print_json(reports, args)
@@ -68,7 +67,7 @@ def _read_and_write_files(args: Namespace) -> list[Report]:
     limits, reports = [Limit.read(text) for text in args.fail_under], []
     with Store(args.db) as store:
         rows = [store.find(run) for run in args.runs or [None]]
-        report_files.check(args, rows)
+        output_files.check_reports(args, rows)
         for row in rows:
             run = measure(store, row)
             groups = [] if args.by is None else groups_of(store, row, args.by)
@@ -80,7 +79,7 @@ def _read_and_write_files(args: Namespace) -> list[Report]:
             both = zip(rows, reports, strict=True)
             return junit.document(junit.run_suite(store, row, one.gates) for row, one in both)
 
-        report_files.write(args.out, lambda: report_markdown(reports, args.by), xml)
+        output_files.write_reports(args.out, lambda: report_markdown(reports, args.by), xml)
     return reports
 
 

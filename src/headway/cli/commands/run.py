@@ -6,16 +6,11 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from headway.cli import flags
 from headway.cli.display.output import user_output_to_stderr
 from headway.core.options import OPTIONS
-
-if TYPE_CHECKING:
-    from headway.analysis.results import Run
-
-_INTERRUPTED = 130
+from headway.runner.signals import INTERRUPTED
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -57,19 +52,20 @@ def main(args: Namespace) -> int:
         else:
             batch = new_runs(args.db, given, by_run, models, options)
     status = play_batch(args, batch)
-    if args.why and not args.json and status != _INTERRUPTED:
-        _print_causes(batch.results(), args.db)
+    if args.why and not args.json and status != INTERRUPTED:
+        _print_causes(batch.runs, args.db)
     return status
 
 
-def _print_causes(runs: Sequence[Run], db: str | None) -> None:
+def _print_causes(runs: Sequence[int], db: str | None) -> None:
     from headway.analysis.overview import overview
+    from headway.analysis.results import measure
     from headway.cli.display.findings import print_findings
     from headway.store.runs import Store
 
     with Store(db) as store:
-        for run in runs:
-            print_findings(overview(store, store.find(run.id), run.summary()), db)
+        for row in map(store.find, runs):
+            print_findings(overview(store, row, measure(store, row).summary()), db)
 
 
 def _by_actor(written: list[str] | None) -> tuple[list[str], dict[str, str]]:

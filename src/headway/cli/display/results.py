@@ -50,7 +50,7 @@ def show_answer(run: Run, args: Namespace, changed: Mapping[int, Sequence[int]])
     elif result.answer is not None:
         say(result.answer, to=sys.stdout)
     if run.status != "finished" or run.crashed:
-        say(_trouble(run, args.db, changed.get(int(run.id), ())))
+        say_troubles([run], args, changed)
     elif result.answer is None:
         say(f"headway: {result.why_no_answer()}")
     return result.answer is not None
@@ -73,7 +73,7 @@ def show_recording(run: Run, args: Namespace, changed: Mapping[int, Sequence[int
     for outcome in filter(run.outcomes.get, WHY_ENDED):
         say(f"headway: It was ended: {WHY_ENDED[outcome].format(steps=run.config.max_steps)}.")
     if run.status != "finished":
-        say(_trouble(run, args.db, changed.get(int(run.id), ())))
+        say_troubles([run], args, changed)
     for problem in run.problems if run.status == "finished" else ():
         if "exit status" not in problem:  # The command has said that itself.
             say(f"headway: {problem}")

@@ -20,8 +20,7 @@ from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
 from headway.runner.improve.examples import ExampleSearch
 from headway.runner.improve.rewriting import RewriteSearch, rewriter_job
-from headway.runner.improve.split import split
-from headway.runner.improve.trials import SearchOver, Setup, Trial, Trials
+from headway.runner.improve.trials import SearchOver, Setup, Trial, Trials, split
 from headway.runner.resolve import Job, new_job
 from headway.store.locks import claimed
 from headway.store.runs import Store

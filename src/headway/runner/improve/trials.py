@@ -1,22 +1,24 @@
-"""The runs of one search. One that is in the store already is read or resumed, and never played again."""
+"""The runs of a search, each on a part of its cases. A stored one is read or resumed, not played again."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from headway.analysis.episodes import records_of
 from headway.analysis.results import measure
 from headway.analysis.searches import has_ended, instance_scores, runs_of
 from headway.core.cases import content_key
-from headway.core.errors import HeadwayError
+from headway.core.errors import HeadwayError, UsageError
 from headway.models.budget import SPENT
 from headway.runner.batch import Batch
 from headway.runner.config import RunInputs
 from headway.runner.consent import require_consent, reruns_of_resume
-from headway.runner.improve.split import Split
 from headway.runner.resolve import Job, new_job
 from headway.store.episodes import Record
 from headway.store.runs import RunRow, Store
@@ -25,6 +27,9 @@ from headway.store.totals import spending
 _LIMITS = ("budget", "max_tokens_total")
 # A winner's longer prompt and other answers make the test's cost uncertain.
 _MARGIN = 1.25
+# With fewer, not even a gain of 50 points would usually show.
+FEWEST_TEST_CASES = 10
+_FEWEST_OTHERS = 3
 
 
 class SearchOver(BaseException):
@@ -33,6 +38,33 @@ class SearchOver(BaseException):
 
 class SearchStopped(HeadwayError):
     """A run did not finish. The same command goes on from there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    training: list[int]
+    validation: list[int]
+    test: list[int]
+
+
+def split(keys: Sequence[Hashable], shares: Sequence[float], seed: int) -> Split:
+    """Instances with the same key stay together. The order in which they are given does not matter."""
+    groups = defaultdict[Hashable, list[int]](list)
+    for instance, key in enumerate(keys):
+        groups[key].append(instance)
+    training, validation, test = list[int](), list[int](), list[int]()
+    wanted = [round(len(keys) * share / sum(shares)) for share in shares]
+    for key in sorted(groups, key=lambda key: blake2b(f"{seed} {key}".encode(errors="replace")).digest()):
+        part = test if len(test) < wanted[2] else validation if len(validation) < wanted[1] else training
+        part.extend(groups[key])
+    if len(test) < FEWEST_TEST_CASES or min(len(training), len(validation)) < _FEWEST_OTHERS:
+        raise UsageError(
+            f"There are too few cases to tell a gain from chance: {len(training)} for training, "
+            f"{len(validation)} for validation and {len(test)} for the test. The test needs at least "
+            f"{FEWEST_TEST_CASES}, and the others {_FEWEST_OTHERS}. Add cases (200 in all is a good number), "
+            "or for a game raise --episodes. Nothing was spent."
+        )
+    return Split(sorted(training), sorted(validation), sorted(test))
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +144,9 @@ class Trials:
         setup, part = self.setup, about["part"]
         key = content_key([part, identity])
         row = self._stored.get(key)
-        if row and self._has_ended(row):
-            return row
+        with Store(setup.path) as store:
+            if row and has_ended(store, row, measure(store, row)):
+                return row
         if part != "test" and not row:
             self._check_room(episodes)
         job = make(self._left_for(row))
@@ -133,22 +166,18 @@ class Trials:
         with Store(setup.path) as store:
             row = self._stored[key] = store.find(batch.runs[0])
             result = measure(store, row)
-        if not self._has_ended(row) and str(row.stopped).startswith(SPENT):
+            if has_ended(store, row, result):
+                return row
+        if str(row.stopped).startswith(SPENT):
             raise SearchStopped("The search's budget is spent. Raise --budget or --max-tokens-total.")
-        if not self._has_ended(row):
-            raise SearchStopped(f"Run {row.id}, the {label}, did not finish. {' '.join(result.problems[:3])}")
-        return row
+        raise SearchStopped(f"Run {row.id}, the {label}, did not finish. {' '.join(result.problems[:3])}")
 
     def records(self, row: RunRow) -> Iterator[tuple[int, Record]]:
         """Each episode, with the task's instance."""
         selection = row.config.selection or [0]
         with Store(self.setup.path) as store:
-            for number, _, _ in list(store.tallies(row.id)):
-                yield selection[number % len(selection)], store.record(row.id, number)
-
-    def _has_ended(self, row: RunRow) -> bool:
-        with Store(self.setup.path) as store:
-            return has_ended(store, row, measure(store, row))
+            for number, record in records_of(store, row.id):
+                yield selection[number % len(selection)], record
 
     def _left_for(self, row: RunRow | None) -> dict[str, Any]:
         """A run's own limits count what it has spent itself."""
