@@ -157,7 +157,11 @@ def test_each_benchmark_is_played_recorded_and_replayed(make, replies, progress,
     driver = played(make(), *replies)
     assert (driver.metrics.get_progresses(), driver.current_state.value) == (progress, state)
     assert not driver.metrics.interactions[-1].observation.can_proceed
-    assert column(replayed_run(), "progress") == progress
+    # A run of questions has no progress, which would only repeat its success.
+    is_question = isinstance(driver, Gsm8kDriver | MmluDriver | GaiaDriver)
+    run = replayed_run()
+    assert column(run, "progress") == ([None] if is_question else progress)
+    assert run.success.mean == progress[-1]
 
 
 def test_2048_shows_its_board():
