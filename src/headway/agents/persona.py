@@ -20,8 +20,8 @@ from headway.agents.keywords import (
 )
 from headway.agents.prompt_files import prompt
 from headway.core.context import Context, action_is_answer
-from headway.core.messages import Message, Reply, ToolCall, ToolSpec
-from headway.core.records import Decision, Observation, ToolUse, briefing, responses
+from headway.core.messages import BY_KEYWORD, Message, Reply, ToolCall, ToolSpec
+from headway.core.records import Decision, Observation, briefing, responses
 from headway.core.text import to_json
 from headway.tasks.question import INSTRUCTIONS
 from headway.tools.base import BadCall, arguments_of, sole_parameter
@@ -82,9 +82,8 @@ class PersonaAgent:
         text, reasoning = split_reasoning(reply.text)
         thought, cut_off = reply.reasoning or reasoning or reply.error or None, reply.finish == "length"
         if reply.tool_calls and not cut_off:
-            uses = tuple(ToolUse(call.name, call.arguments, native=True) for call in reply.tool_calls)
             action = "\n".join(_as_keyword_message(call, tools) for call in reply.tool_calls)
-            return Decision(action, text or thought, uses=uses)
+            return Decision(action, text or thought, uses=tuple(reply.tool_calls))
         # A native model's prose is its answer, even if a line of it looks like a keyword message.
         by_keyword = not reply.tool_calls and (not self._native or starts_with_keyword(text, tools))
         said = _read(reply.text, context) if by_keyword else None
@@ -96,7 +95,7 @@ class PersonaAgent:
                 return Decision(said.text, said.thought or thought, uses=())
             name = next(tool.name for tool in tools if tool.name.upper() == said.keyword)
             action = f"{said.keyword} {said.text}".rstrip()
-            return Decision(action, said.thought or thought, uses=(ToolUse(name, said.text),))
+            return Decision(action, said.thought or thought, uses=(ToolCall(BY_KEYWORD, name, said.text),))
         if self._native and text and reply.finish == "stop" and not said:
             return Decision(text, thought, uses=())
         if (
@@ -136,7 +135,7 @@ def _as_keyword_message(call: ToolCall, tools: Sequence[ToolSpec]) -> str:
     written = call.arguments
     for tool in (tool for tool in tools if tool.name == call.name):
         try:
-            arguments = arguments_of(ToolUse(call.name, call.arguments, native=True), tool)
+            arguments = arguments_of(call, tool)
         except BadCall:
             break
         sole = arguments.get(sole_parameter(tool) or "") if len(arguments) == 1 else None

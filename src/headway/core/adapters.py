@@ -16,8 +16,8 @@ from headway.core.cases import CaseInfo
 from headway.core.context import Context, add_detail, current_context
 from headway.core.errors import UsageError
 from headway.core.forms import Form, read_form
-from headway.core.messages import ToolSpec
-from headway.core.records import Call, Decision, Feedback, Observation, ToolUse
+from headway.core.messages import ToolCall, ToolSpec
+from headway.core.records import Call, Decision, Feedback, Observation
 from headway.core.signatures import has_member, is_instance, shape_of, takes
 from headway.core.task_info import SOLE_ACTOR, TaskInfo, tools_in
 from headway.core.text import clean, excerpt
@@ -31,10 +31,10 @@ class Toolbox(Protocol):
 
     async def open(self, context: Context) -> tuple[ToolSpec, ...]: ...
 
-    def read(self, action: str) -> tuple[ToolUse, ...]:
+    def read(self, action: str) -> tuple[ToolCall, ...]:
         """The call that this action is, if it starts with a tool's keyword."""
 
-    async def use(self, uses: tuple[ToolUse, ...], context: Context) -> list[Call]: ...
+    async def use(self, uses: tuple[ToolCall, ...], context: Context) -> list[Call]: ...
 
 
 @dataclass(frozen=True, slots=True)

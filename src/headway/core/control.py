@@ -71,3 +71,7 @@ active_control: ContextVar[Control] = ContextVar("headway_control")
 def current_control() -> Control:
     """The control of the run that this call belongs to. Outside a run, one that never stops."""
     return active_control.get(None) or Control()
+
+
+def notice_once(text: str) -> None:
+    current_control().notice_once(text)

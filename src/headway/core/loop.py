@@ -16,6 +16,7 @@ from headway.core.details import Details
 from headway.core.errors import OutOfTokens, UsageError, first_cause
 from headway.core.forms import allowed, excluding
 from headway.core.guard import Guard, RepeatCounter, Ruling, actions_in, attempts_in
+from headway.core.messages import ToolCall
 from headway.core.options import GuardMode
 from headway.core.records import (
     IMPOSED,
@@ -27,7 +28,6 @@ from headway.core.records import (
     Outcome,
     Step,
     Tally,
-    ToolUse,
     attachments_of,
     responses,
 )
@@ -228,7 +228,7 @@ class EpisodeLoop:
             return "out_of_steps"
         return "out_of_budget" if self._scope.is_over_budget else None
 
-    async def use_tools(self, uses: tuple[ToolUse, ...]) -> list[Call]:
+    async def use_tools(self, uses: tuple[ToolCall, ...]) -> list[Call]:
         """For the current actor."""
         current = self.actors[self.actor]
         calls = await current.toolbox.use(uses, current.context) if current.toolbox else []
@@ -341,14 +341,14 @@ class EpisodeLoop:
             return False
         return self._rules.ran_out_of_time or self._sandbox.seconds_left() <= 0
 
-    def _tool_uses(self, current: ActorState, action: str) -> tuple[ToolUse, ...]:
+    def _tool_uses(self, current: ActorState, action: str) -> tuple[ToolCall, ...]:
         return current.toolbox.read(action) if current.toolbox else ()
 
-    def _state_for(self, uses: tuple[ToolUse, ...]) -> Hashable:
+    def _state_for(self, uses: tuple[ToolCall, ...]) -> Hashable:
         """The task's state says nothing of what a tool will answer."""
         return None if uses else self._state
 
-    async def _take(self, current: ActorState, action: str, uses: tuple[ToolUse, ...]) -> Feedback:
+    async def _take(self, current: ActorState, action: str, uses: tuple[ToolCall, ...]) -> Feedback:
         feedback = await (self._use_tools(current, uses) if uses else self._task.step(action, self.actor))
         is_move = not (uses or self._task.action_is_answer)
         is_repeat = False
@@ -373,7 +373,7 @@ class EpisodeLoop:
         current.repeats += is_repeat
         self.tally.repeats += is_repeat
 
-    async def _use_tools(self, current: ActorState, uses: tuple[ToolUse, ...]) -> Feedback:
+    async def _use_tools(self, current: ActorState, uses: tuple[ToolCall, ...]) -> Feedback:
         if current.toolbox is None:
             return Feedback("There are no tools.", valid=False)
         calls = await self.use_tools(uses)
@@ -385,10 +385,8 @@ class EpisodeLoop:
 
     async def _impose(self, action: str) -> None:
         """The agent is not asked, so it hears what it missed along with the answer."""
-        current, missed = (
-            self.actors[self.actor],
-            f"{self.observation.text}\n{IMPOSED}{action}\n",
-        )
+        current = self.actors[self.actor]
+        missed = f"{self.observation.text}\n{IMPOSED}{action}\n"
         self._scope.details.imposed = True
         feedback = await self._take(current, action, self._tool_uses(current, action))
         current.results = ()  # They answer no call that the agent made.

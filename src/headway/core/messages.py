@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, Protocol
 from headway.core.attachments import Attachment, checked_attachments
 from headway.core.errors import UsageError
 from headway.core.forms import Form
-from headway.core.text import as_stored, clean
+from headway.core.text import as_stored, clean, json_or_text
 
 Role = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow", "interrupted", "rejected"]
@@ -29,10 +29,7 @@ _LENIENT_JSON = json.JSONDecoder(strict=False)
 
 def parse_object(text: str, decoder: json.JSONDecoder = STRICT_JSON) -> dict[str, Any] | None:
     """The JSON object, or None if the text is anything else."""
-    try:
-        value = decoder.decode(text)
-    except (ValueError, RecursionError):
-        return None
+    value = json_or_text(text, decoder)
     return value if isinstance(value, dict) else None
 
 
@@ -43,6 +40,8 @@ class _Signal(str):
 # `on_text` hears the first when a stream was cut and starts again. It returns the second to end a reply.
 STARTING_OVER = _Signal("\n")
 ENOUGH = _Signal("enough")
+# The id of a tool call that was written with its keyword. Its arguments are the text after that.
+BY_KEYWORD = _Signal("keyword")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 from urllib.parse import parse_qsl, urlsplit
 
 from headway.core.errors import UsageError, check_number, unknown_name
-from headway.core.tool_results import PATTERN_NAMES, ResultRule, checked_patterns
+from headway.core.tool_results import PATTERN_NAMES, ResultRule, checked_pattern, checked_patterns
 
 GuardMode = Literal["off", "warn", "block"]
 Group = Literal[
@@ -20,7 +20,7 @@ MOST_EPISODES = 10_000_000
 OUTPUT_CAP_WITH_REASONING = 16_000
 _OUTPUT_CAP = 4096
 _LONGEST_NAME = 200
-_CAP_FIELDS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
+CAP_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +110,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "stop", (self.stop,) if isinstance(self.stop, str) else tuple(self.stop))
         _check(self, MODEL_OPTIONS)
-        if caps := sorted(self.extra.keys() & _CAP_FIELDS):
+        if caps := sorted(self.extra.keys() & CAP_FIELDS):
             raise UsageError(
                 f"Give {caps[0]} as --max-tokens, not in --extra, so that a budget can count on it."
             )
@@ -386,13 +386,8 @@ def _checked_tools(given: Any) -> tuple[str, ...]:
 
 
 def _checked_patterns(given: str | Iterable[str]) -> tuple[str, ...]:
-    patterns = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except (re.error, TypeError, RecursionError, OverflowError) as error:
-            raise UsageError(f"--ignore {pattern!r:.80} is not a regular expression: {error}.") from None
-    return patterns
+    patterns = dict.fromkeys([given] if isinstance(given, str) else given)
+    return tuple(checked_pattern("--ignore", pattern) for pattern in patterns)
 
 
 def _is_name(name: object) -> bool:

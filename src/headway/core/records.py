@@ -10,6 +10,7 @@ from headway.core.attachments import Attachment, checked_attachments
 from headway.core.cases import CaseInfo
 from headway.core.details import Details
 from headway.core.forms import Form
+from headway.core.messages import ToolCall
 
 # `unjudged` is for an episode that ended with nothing to decide its success.
 Outcome = Literal["solved", "failed", "out_of_steps", "stuck", "out_of_budget", "error", "unjudged"]
@@ -65,15 +66,6 @@ class Observation:
 
 
 @dataclass(frozen=True, slots=True)
-class ToolUse:
-    """A call of a tool. `text` is what followed its keyword or, if `native`, a JSON object."""
-
-    name: str
-    text: str
-    native: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class ToolResult:
     text: str
     ok: bool = True
@@ -122,7 +114,7 @@ class Decision:
     thought: str | None = None
     problem: str = "No action was given."
     # The calls that the action stands for. If None, it is a call if it starts with a tool's keyword.
-    uses: tuple[ToolUse, ...] | None = None
+    uses: tuple[ToolCall, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)

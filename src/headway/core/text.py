@@ -17,6 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _secrets: tuple[str, ...] = ()
 # Sums of floats miss 0 and 1 by less than this, and no count of episodes comes so near.
 _NOISE_DIGITS = 12
+_PLAIN_JSON = json.JSONDecoder()
 
 
 def keep_secret(key: str) -> None:
@@ -69,7 +70,7 @@ def to_json(value: Any) -> str:
         return clean(orjson.dumps(value).decode())
     except TypeError:
         # orjson refuses lone surrogates, very large integers and keys that are not strings.
-        return clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_fields))
+        return clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=asdict))
 
 
 def masked_json(value: Any) -> str:
@@ -77,10 +78,6 @@ def masked_json(value: Any) -> str:
     text = to_json(value)
     # A secret is masked as the value spells it, and not as JSON does, so that it can be put back.
     return text if mask(text) is text else to_json(masked(json.loads(text)))
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    return asdict(value)  # TypeError for anything but a dataclass
 
 
 def as_stored(value: Any) -> Any:
@@ -91,9 +88,9 @@ def as_stored(value: Any) -> Any:
         return json.loads(to_json(value))
 
 
-def json_or_text(text: str) -> Any:
+def json_or_text(text: str, decoder: json.JSONDecoder = _PLAIN_JSON) -> Any:
     try:
-        return json.loads(text)
+        return decoder.decode(text)
     except (ValueError, RecursionError):
         return text
 

@@ -102,13 +102,15 @@ def patterns_in(row: Mapping[str, Any]) -> list[tuple[str, ...]]:
 
 def checked_patterns(what: str, given: Any) -> tuple[str, ...]:
     listed = given if isinstance(given, list | tuple) else [given]
-    patterns = tuple(str(pattern) for pattern in listed if pattern not in (None, ""))
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except (re.error, RecursionError, OverflowError) as error:
-            raise UsageError(f"{what} {pattern!r:.80} is not a regular expression: {error}.") from None
-    return patterns
+    return tuple(checked_pattern(what, str(pattern)) for pattern in listed if pattern not in (None, ""))
+
+
+def checked_pattern(what: str, pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, TypeError, RecursionError, OverflowError) as error:
+        raise UsageError(f"{what} {pattern!r:.80} is not a regular expression: {error}.") from None
+    return pattern
 
 
 def says_failure(tool: str, result: str) -> bool:

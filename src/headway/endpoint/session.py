@@ -13,9 +13,9 @@ from headway.core.context import Context, Scope, case_shift, on_branch
 from headway.core.errors import Diverged, Interruption, ModelError, OutOfTokens, Paused
 from headway.core.journal import Entry
 from headway.core.loop import EpisodeLoop
-from headway.core.messages import RawReply, Request
+from headway.core.messages import RawReply, Request, ToolCall
 from headway.core.options import RunOptions
-from headway.core.records import Call, Decision, Step, ToolUse
+from headway.core.records import Call, Decision, Step
 from headway.core.sandbox import TIMES
 from headway.core.secrets import same_but_for_secrets
 from headway.core.session import Ended, Endpoint
@@ -257,7 +257,7 @@ class EndpointSession:
                     self._check_limits(begins_step=True)
                 number = await self._tools.record_async("mcp", own_step, name, arguments)
                 asking = None if number else self._conversations.asking_for(name, arguments)
-                (call,) = await self._loop.use_tools((ToolUse(name, to_json(arguments), native=True),))
+                (call,) = await self._loop.use_tools((ToolCall("", name, to_json(arguments)),))
             finally:
                 self._tool_order.notify_all()
         if asking:

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from headway.core.attachments import Attachment
-from headway.core.cases import CaseInfo
+from headway.core.cases import CaseInfo, defaults_for
 from headway.core.messages import ToolCall
 from headway.core.records import Call, Step, attachments_of, responses
-from headway.core.tool_defaults import defaults_for
 from headway.core.tool_results import ResultRule
 from headway.wire.incoming import Turn, as_action
 

@@ -69,8 +69,8 @@ def read_sheets(path: Path, data: bytes) -> dict[str, Sheet]:
         # Calamine knows the merged cells of .xls and .xlsx only.
         knows_merged = True
         if data.startswith(ZIP_SIGNATURE):
-            _check_archive(path, data)
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                _check_archive(path, archive)
                 knows_merged = is_xlsx(archive)
                 for name, address, message in uncomputed_cells(archive) if knows_merged else ():
                     uncomputed[name][_place_of(address)] = Uncomputed(message)
@@ -97,20 +97,17 @@ def read_sheets(path: Path, data: bytes) -> dict[str, Sheet]:
         ) from None
 
 
-def _check_archive(path: Path, data: bytes) -> None:
+def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
     """Calamine allocates all of a sheet's rectangle, and ends the process if that fails."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_unpacked_size(path, sum(part.file_size for part in archive.infolist()))
-        for part in archive.infolist():
-            with archive.open(part) as file:
-                content = file.read(part.file_size)
-            if part.filename == "content.xml" and _MERGED_DOWN_IN_ODS.search(content):
-                raise UsageError(
-                    f"{path} has cells merged over several rows. Unmerge them, or save it as .xlsx."
-                )
-            if addresses := _ADDRESS.findall(content):
-                width = max(map(_column_number, {column for column, _ in addresses}))
-                check_cell_count(path, width * max(int(row) for _, row in addresses))
+    check_unpacked_size(path, sum(part.file_size for part in archive.infolist()))
+    for part in archive.infolist():
+        with archive.open(part) as file:
+            content = file.read(part.file_size)
+        if part.filename == "content.xml" and _MERGED_DOWN_IN_ODS.search(content):
+            raise UsageError(f"{path} has cells merged over several rows. Unmerge them, or save it as .xlsx.")
+        if addresses := _ADDRESS.findall(content):
+            width = max(map(_column_number, {column for column, _ in addresses}))
+            check_cell_count(path, width * max(int(row) for _, row in addresses))
 
 
 def _column_number(letters: bytes) -> int:

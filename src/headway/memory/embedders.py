@@ -11,10 +11,18 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from headway.core.control import current_control
 from headway.core.errors import missing_extra, unknown_name
 from headway.core.options import ModelSettings
 from headway.core.threads import in_thread
 from headway.models.local.hub import hub_file, onnx_session
+from headway.models.providers import locate
+from headway.net.client import HttpClient
+from headway.net.faults import Fault
+from headway.net.retry import Retrier
+from headway.wire.decoding import decode, encode
+from headway.wire.failures import error_in, failure
+from headway.wire.queries import EMBEDDINGS, read_vectors, write_embedding_request
 from headway.wire.quirks import PROVIDERS
 
 Vectors = NDArray[np.float32]
@@ -88,17 +96,37 @@ class Endpoint:
     """A provider's `/embeddings`, with the same keys and retries as its language models."""
 
     def __init__(self, provider: str, name: str, settings: ModelSettings) -> None:
-        from headway.models.embeddings import EmbeddingModel
-
         self.name = f"{provider}/{name}"
-        self._model = EmbeddingModel(provider, name, settings)
+        self._model = name
+        self._settings = settings
+        self._url, self._key, self._quirks = locate(provider, name, settings)
+        self._link: tuple[HttpClient, Retrier] | None = None
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        batches = [await self._model.embed(texts[at : at + _BATCH]) for at in range(0, len(texts), _BATCH)]
+        if self._link is None:
+            http = HttpClient(self._url, self._quirks.authorization(self._key), self._settings.timeout)
+            self._link = http, Retrier(current_control(), self._settings.retries, self._settings.rpm)
+        http, retrier = self._link
+        batches = [
+            await retrier.call(partial(self._attempt, http, retrier, texts[at : at + _BATCH]))
+            for at in range(0, len(texts), _BATCH)
+        ]
         return _unit(np.concatenate(batches))
 
     async def close(self) -> None:
-        await self._model.close()
+        if self._link:
+            await self._link[0].close()
+            self._link = None
+
+    async def _attempt(self, http: HttpClient, retrier: Retrier, texts: Sequence[str]) -> list[list[float]]:
+        await retrier.pace()
+        response = await http.send(EMBEDDINGS, encode(write_embedding_request(self._model, texts)))
+        payload = decode(response.body or b"")
+        if response.status != 200 or error_in(payload):
+            raise failure(http.origin, response, payload, self._key is not None)
+        if vectors := read_vectors(payload, len(texts)):
+            return vectors
+        raise Fault(f"{http.origin} did not answer with one vector for each text.", "unreachable")
 
 
 def _unit(vectors: NDArray[Any]) -> Vectors:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from headway.core.control import current_control
+from headway.core.control import notice_once
 from headway.core.messages import Reply, Request, RequestOptions, with_options
 from headway.core.options import ModelSettings
 from headway.models.remote import RemoteModel
@@ -28,11 +28,7 @@ class AdaptedModel(RemoteModel):
         constrain = settings.constrain and not (self._grammar_stops_thinking and effort not in (None, "none"))
         sent = replace(settings, reasoning=effort, constrain=constrain)
         super().__init__(name, url, key, quirks, sent, patient)
-        self._model_name = name
-        self._quirks = quirks
         self._asked = settings
-        self._sent = sent
-        self._noticed: set[str] = set()
 
     async def complete(self, request: Request) -> Reply:
         options = request.options
@@ -46,27 +42,22 @@ class AdaptedModel(RemoteModel):
         # The Messages API must be given a limit, so there a reply can meet one that nobody chose.
         chosen = options.max_tokens or self._asked.max_tokens
         if reply.finish == "length" and self._quirks.wire == "messages" and not chosen:
-            self._notice(f"A reply was cut at {self.output_cap:,} tokens. --max-tokens raises that.")
+            notice_once(f"A reply was cut at {self.output_cap:,} tokens. --max-tokens raises that.")
         return reply
 
     def _explain_reasoning(self, options: RequestOptions) -> None:
-        name, asked, sent = self._model_name, self._asked, self._sent
+        name, asked, sent = self._name, self._asked, self._settings
         if sent.reasoning != asked.reasoning:
-            self._notice(f"{name} does not take --reasoning {asked.reasoning}, so {sent.reasoning} is sent.")
+            notice_once(f"{name} does not take --reasoning {asked.reasoning}, so {sent.reasoning} is sent.")
         if not (self._grammar_stops_thinking and options.form) or options.tools or options.schema is not None:
             return
         if not sent.constrain:
-            self._notice(f"No grammar is sent, since it would leave {name} no room for --reasoning.")
+            notice_once(f"No grammar is sent, since it would leave {name} no room for --reasoning.")
         elif asked.reasoning is None and "chat_template_kwargs" not in asked.extra:
-            self._notice(
+            notice_once(
                 f"A grammar holds {name} to the task's form, so its thinking is turned off. "
                 "--reasoning low or higher lets it think, with no grammar."
             )
-
-    def _notice(self, text: str) -> None:
-        if text not in self._noticed:
-            self._noticed.add(text)
-            current_control().notice(text)
 
 
 def _nearest_effort(effort: str | None, quirks: Quirks) -> str | None:

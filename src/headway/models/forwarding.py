@@ -9,7 +9,7 @@ from headway.core.messages import Message, RawReply, Reply
 from headway.core.text import clean
 from headway.net.client import LARGEST_REPLY, LARGEST_TRANSFER, HttpClient, Response
 from headway.net.faults import Fault
-from headway.wire.codec import AbortedReply, Codec, NullReply
+from headway.wire.codec import Codec, NullReply
 from headway.wire.decoding import WRONG_SHAPE, encode, nonsense
 from headway.wire.failures import error_in, failure
 from headway.wire.listening import Relay
@@ -52,7 +52,7 @@ def _read(
             usage = read_query_usage(payload)
             return Reply(_NOTHING, usage, cost=None if usage.input else 0.0, raw=raw)
         return replace(codec.read_reply(payload, model), raw=raw)
-    except (NullReply, AbortedReply) as empty:  # What to make of it is up to the program.
+    except NullReply as empty:  # What to make of it is up to the program.
         return Reply(_NOTHING, empty.usage, raw=raw)
     except WRONG_SHAPE:
         raise nonsense(origin, response.body or b"") from None

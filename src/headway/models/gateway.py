@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,7 @@ from headway.core.errors import AccessDenied, ContextOverflow, ModelError, Pause
 from headway.core.messages import NO_USAGE, Message, Reply, Request, Usage, with_options
 from headway.core.signatures import is_built_in, takes
 from headway.core.text import clean, to_json
-from headway.models.bounds import LARGEST_CONTEXT, Bound, bound_of
-from headway.models.budget import SharedBudget
+from headway.models.budget import LARGEST_CONTEXT, Bound, SharedBudget, bound_of
 from headway.models.cache import ReplyCache
 from headway.models.prices import Unpriced
 from headway.models.resolve import ResolvedModel, resolve_other_model
@@ -36,6 +35,19 @@ _EMPTY_REPLIES_RETRIED = 3
 _LOST = "A reply was lost on the way. It may have been billed for more than the reported cost includes."
 
 
+@dataclass(frozen=True, slots=True)
+class _Run:
+    """What the connections of one gateway share."""
+
+    control: Control
+    store: GatewayStore | None
+    budget: SharedBudget | None
+    concurrency: int
+    pace: Pace
+    needs_price: bool
+    cache: ReplyCache | None
+
+
 class Gateway:
     """All of a run's requests pass here, for its own model or for another that a request names."""
 
@@ -52,19 +64,10 @@ class Gateway:
     ) -> None:
         """`needs_price` says that the run has a budget in dollars. `seed` is the run's."""
         pace = pace or partial(RateLimits().wait, control=control)
-        self._connect = partial(
-            Connection,
-            control=control,
-            store=store,
-            budget=budget,
-            concurrency=concurrency,
-            pace=pace,
-            needs_price=needs_price,
-            cache=ReplyCache(store, seed) if store else None,
-        )
+        cache = ReplyCache(store, seed) if store else None
+        self._run = _Run(control, store, budget, concurrency, pace, needs_price, cache)
         self._own = own
-        self._needs_price = needs_price
-        self._main = self._connect(own)
+        self._main = Connection(own, self._run)
         self._others: dict[str, Connection] = {}
 
     async def complete(self, request: Request) -> Reply:
@@ -80,13 +83,13 @@ class Gateway:
         if choice is None:
             return self._main
         return self.connection_to(
-            to_json(choice), partial(resolve_other_model, self._own, choice, self._needs_price)
+            to_json(choice), partial(resolve_other_model, self._own, choice, self._run.needs_price)
         )
 
     def connection_to(self, name: str, resolve: Callable[[], ResolvedModel]) -> Connection:
         if name not in self._others:
             other = resolve()
-            self._others[name] = self._main if other is self._own else self._connect(other)
+            self._others[name] = self._main if other is self._own else Connection(other, self._run)
         return self._others[name]
 
     async def close(self) -> None:
@@ -97,27 +100,13 @@ class Gateway:
 class Connection:
     """The model is opened by the first call that needs it, so a run with all its answers loads nothing."""
 
-    def __init__(
-        self,
-        resolved: ResolvedModel,
-        control: Control,
-        store: GatewayStore | None,
-        budget: SharedBudget | None,
-        concurrency: int,
-        pace: Pace,
-        needs_price: bool,
-        cache: ReplyCache | None,
-    ) -> None:
-        self.resolved = resolved
-        self._cache = cache if resolved.settings.cache else None
-        self._needs_price = needs_price
-        self._control = control
-        self._store = store
-        self._budget = budget
-        self._concurrency = concurrency
+    def __init__(self, resolved: ResolvedModel, run: _Run) -> None:
         settings = resolved.settings
-        self._retrier = Retrier(control, settings.retries)
-        self._pace = pace
+        self.resolved = resolved
+        self._run = run
+        self._control = run.control
+        self._cache = run.cache if settings.cache else None
+        self._retrier = Retrier(run.control, settings.retries)
         self._rpms = sorted({rpm for rpm in (settings.rpm, resolved.shared_rpm) if rpm})
         # Only now, since a model may learn these when it is prepared.
         self._context_tokens: int | None = getattr(resolved.model, "context_tokens", settings.context_tokens)
@@ -154,19 +143,17 @@ class Connection:
             self._control.check()
             if not self._is_open and (open_model := self.resolved.open):
                 try:
-                    await (
-                        open_model(concurrency=self._concurrency)
-                        if takes(open_model, "concurrency")
-                        else open_model()
-                    )
+                    if takes(open_model, "concurrency"):
+                        open_model = partial(open_model, concurrency=self._run.concurrency)
+                    await open_model()
                 except UsageError as error:
                     raise AccessDenied(str(error)) from None
             self._is_open = True
 
     async def _attempt(self, request: Request, empty_replies: list[Fault]) -> Reply:
         proxied = proxied_in(request)
-        if self._budget and self._store and (proxied is None or proxied.is_billed):
-            return await self._attempt_in_budget(request, empty_replies, self._budget, self._store)
+        if self._run.budget and self._run.store and (proxied is None or proxied.is_billed):
+            return await self._attempt_in_budget(request, empty_replies, self._run.budget, self._run.store)
         await self._wait_for_turn(request)
         try:
             return await self._ask(request, empty_replies)
@@ -204,7 +191,7 @@ class Connection:
 
     async def _wait_for_turn(self, request: Request) -> None:
         for rpm in self._rpms:
-            await unless_abandoned(self._pace(self.resolved.server, rpm), request.is_awaited)
+            await unless_abandoned(self._run.pace(self.resolved.server, rpm), request.is_awaited)
         self._control.check()
         if request.is_awaited and not request.is_awaited():
             raise Abandoned("The agent stopped waiting before its request's turn came, so it was not sent.")
@@ -226,15 +213,8 @@ class Connection:
         if cost == reply.cost and not (reply.reasoning or reply.error or reply.usage.items):
             return reply
         usage = replace(reply.usage, items=())
-        return Reply(
-            reply.message,
-            usage,
-            reply.finish,
-            clean(reply.reasoning),
-            cost,
-            raw=reply.raw,
-            error=clean(reply.error),
-        )
+        reasoning, error = clean(reply.reasoning), clean(reply.error)
+        return replace(reply, usage=usage, reasoning=reasoning, cost=cost, reused=False, error=error)
 
     def _bound(self, request: Request) -> Bound:
         model, price = self.resolved.model, self.resolved.price
@@ -250,8 +230,8 @@ class Connection:
         if usage == NO_USAGE:
             return None
         cost = self._cost(usage)
-        if self._store:
-            self._store.charge(usage, cost)
+        if self._run.store:
+            self._run.store.charge(usage, cost)
         return cost
 
     def _charge_in_budget(
@@ -281,7 +261,7 @@ class Connection:
     def _report_unknown_cost(self, cause: Unpriced) -> None:
         text = clean(f"The cost of a call to {self.resolved.name} is unknown: {cause}.")
         self._control.notice_once(text)
-        if self._needs_price:
+        if self._run.needs_price:
             self._control.stop(f"{text} So --budget cannot be kept. --max-tokens-total needs no price.")
 
     def _check_attachments(self, request: Request) -> None:

@@ -51,7 +51,6 @@ class _Deployment(AdaptedModel):
     ) -> None:
         super().__init__(deployment, url, key, quirks, settings)
         self.price_name = (quirks.prices, model)
-        self._deployment = deployment
         self._model = model
 
     async def complete(self, request: Request) -> Reply:
@@ -60,7 +59,7 @@ class _Deployment(AdaptedModel):
         except Unsupported as error:
             raise ModelError(
                 f"{error} The request was written for a model named {self._model}. "
-                f"If the deployment is another, name it: azure/{self._deployment}:MODEL."
+                f"If the deployment is another, name it: azure/{self._name}:MODEL."
             ) from None
 
 

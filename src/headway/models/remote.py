@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from headway.core.control import current_control
+from headway.core.control import current_control, notice_once
 from headway.core.errors import ModelError
 from headway.core.messages import Message, Reply, Request, ToolSpec, Usage, with_options
 from headway.core.options import ModelSettings, origin
@@ -16,7 +16,7 @@ from headway.models.sizes import guess_tokens, reply_bytes, request_bytes
 from headway.net.client import HttpClient, Response
 from headway.net.faults import Fault, asked_delay, lost
 from headway.wire.calls import repaired_reply, sendable_request
-from headway.wire.codec import AbortedReply, NullReply, RequestWriter
+from headway.wire.codec import NullReply, RequestWriter
 from headway.wire.decoding import WRONG_SHAPE, decode, encode, nonsense
 from headway.wire.extent import Extent, extent_beside_messages
 from headway.wire.failures import NotFound, Refused, error_in, failure
@@ -42,7 +42,9 @@ class RemoteModel:
         self.price_name = (quirks.prices, name)
         self.context_tokens = settings.context_tokens or quirks.silent_context
         self.attachment_types = quirks.attachment_types
+        self._name = name
         self._url = url
+        self._quirks = quirks
         self._settings = settings
         self._timeout = None if patient else settings.timeout
         self._writers = {codec: codec.writer(codec, name, quirks, settings) for codec in CODECS.values()}
@@ -50,7 +52,6 @@ class RemoteModel:
         self._tool_writer = self._writers[RESPONSES] if quirks.tools_need_responses else self._writer
         self._headers = self._writer.headers() | quirks.authorization(key)
         self._has_key = key is not None
-        self._said_no_usage = False
         self._listed: list[str] | None = None
         self.output_cap = output_cap(quirks, settings)
 
@@ -65,9 +66,7 @@ class RemoteModel:
     def speaks(self, proxied: ProxiedRequest) -> bool:
         """Whether a program's request can go to this model as it is, but for the model's name."""
         writer = self._tool_writer if proxied.has_tools else self._writer
-        is_openai = self._writer.quirks.prices == "openai" and origin(self._url) == origin(
-            PROVIDERS["openai"].url
-        )
+        is_openai = self._quirks.prices == "openai" and origin(self._url) == origin(PROVIDERS["openai"].url)
         fits = proxied.codec is writer.codec or (is_openai and proxied.codec is RESPONSES)
         # These two are spelt differently for each model, which only the writer knows.
         return fits and not (self._settings.reasoning or self._settings.stop)
@@ -83,11 +82,9 @@ class RemoteModel:
             return await self._forward(request, proxied)
         if options.schema is None or options.tools or self._writer.enforces(options.schema):
             reply = await self._complete(request)
-            return (
-                _as_asked(reply, options.schema)
-                if options.schema and self._writer.quirks.narrow_schemas
-                else reply
-            )
+            if options.schema and self._quirks.narrow_schemas:
+                return _as_asked(reply, options.schema)
+            return reply
         tool = ToolSpec("reply", "Give your reply.", options.schema)
         reply = await self._complete(with_options(request, schema=None, tools=(tool,), require_tool=True))
         if not reply.tool_calls:
@@ -96,7 +93,7 @@ class RemoteModel:
         return replace(reply, message=Message("assistant", reply.tool_calls[0].arguments), finish=finish)
 
     async def _forward(self, request: Request, proxied: ProxiedRequest) -> Reply:
-        reply = await forward(self._http, self._as_sent(proxied), self._writer.name, self._has_key)
+        reply = await forward(self._http, self._as_sent(proxied), self._name, self._has_key)
         is_answered = proxied.is_generation and reply.finish != "rejected"
         is_uncounted = is_answered and not (reply.usage.input or reply.usage.output)
         return self._with_guessed_usage(request, reply) if is_uncounted else reply
@@ -145,16 +142,15 @@ class RemoteModel:
             raise failure(server, response, payload, self._has_key)
         try:
             return _repaired(writer, payload, request)
-        except AbortedReply as aborted:
-            fault = lost(f"{server} gave up in the middle of its reply ({aborted}).")
-            fault.usage = aborted.usage
-            raise fault from None
         except NullReply as null:
-            fault = Fault(f"{server} gave a reply with nothing in it.", delay=asked_delay(response.headers))
+            if null.reason:
+                fault = lost(f"{server} gave up in the middle of its reply ({null.reason}).")
+            else:
+                delay = asked_delay(response.headers)
+                fault = Fault(f"{server} gave a reply with nothing in it.", delay=delay)
+                is_surely_null = response.body is not None and writer.codec.tells_empty_from_null
+                fault.empty = null.usage.output > 0 and not is_surely_null
             fault.usage = null.usage
-            fault.empty = null.usage.output > 0 and (
-                response.body is None or not writer.codec.tells_empty_from_null
-            )
             raise fault from None
         except WRONG_SHAPE:
             raise nonsense(server, response.body or b"") from None
@@ -164,13 +160,12 @@ class RemoteModel:
 
         if self._listed is None:
             self._listed = read_model_names(await self._http.peek(MODELS))
-        nearest = difflib.get_close_matches(self._writer.name, self._listed, cutoff=0)
+        nearest = difflib.get_close_matches(self._name, self._listed, cutoff=0)
         return f" Its nearest models: {excerpt(', '.join(nearest))}." if nearest else ""
 
     def _with_guessed_usage(self, request: Request, reply: Reply) -> Reply:
-        if not self._said_no_usage and reply.finish != "interrupted":
-            self._said_no_usage = True
-            current_control().notice(f"{self._http.origin} reports no token counts, so they are estimated.")
+        if reply.finish != "interrupted":
+            notice_once(f"{self._http.origin} reports no token counts, so they are estimated.")
         tokens = Usage(guess_tokens(request_bytes(request)), guess_tokens(reply_bytes(reply)))
         items = tuple(replace(item, tokens=tokens) for item in reply.usage.items[:1])
         return replace(reply, usage=replace(tokens, items=items))

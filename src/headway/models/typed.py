@@ -108,11 +108,9 @@ class TypedCall(Generic[T]):
 def _problem(reply: Reply, error: pydantic.ValidationError) -> str:
     if reply.finish == "length":
         return "The reply was cut off at its token limit, so it must be briefer."
-    return (
-        f"The model refused: {excerpt(reply.text or reply.error or reply.reasoning)}"
-        if reply.finish == "refusal"
-        else complaints(error)
-    )
+    if reply.finish == "refusal":
+        return f"The model refused: {excerpt(reply.text or reply.error or reply.reasoning)}"
+    return complaints(error)
 
 
 def _concluding_json(reply: Reply) -> str:

@@ -61,12 +61,9 @@ class HttpClient:
 
     async def peek(self, path: str) -> bytes:
         """The body of a quick GET, or nothing if that fails."""
-        with suppress(aiohttp.ClientError, TimeoutError, ModelError):
-            async with (
-                asyncio.timeout(5),
-                self._session.get(self._base / path, allow_redirects=False, proxy=self._proxy) as response,
-            ):
-                return await self._read_body(response)
+        with suppress(TimeoutError, ModelError):
+            async with asyncio.timeout(5):
+                return (await self.get(self._base / path, LARGEST_REPLY)).body or b""
         return b""
 
     async def send(

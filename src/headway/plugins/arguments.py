@@ -5,21 +5,12 @@ from __future__ import annotations
 import inspect
 import types
 from collections.abc import Callable, Mapping
+from configparser import ConfigParser
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin
 
 from headway.core.errors import UsageError, unknown_name
 
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
 _WANTED = {int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -72,6 +63,6 @@ def _convert(key: str, text: str, parameter: inspect.Parameter) -> Any:
     if kind not in _WANTED:
         return text
     try:
-        return _TRUTH[text.lower()] if kind is bool else kind(text)
+        return ConfigParser.BOOLEAN_STATES[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):
         raise UsageError(f"The setting {key} must be {_WANTED[kind]}, not {text!r}.") from None

@@ -33,7 +33,7 @@ from headway.store.gateway import GatewayStore
 from headway.store.locks import claimed
 from headway.store.runs import Store
 from headway.store.schema import Location, store_path
-from headway.store.shared import SharedTexts
+from headway.store.texts import SharedTexts
 from headway.store.writer import Writer
 
 T = TypeVar("T")

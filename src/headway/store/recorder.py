@@ -15,8 +15,7 @@ from headway.core.secrets import mask, masked
 from headway.core.text import masked_json
 from headway.store.calls import spent_in, to_milliseconds, write_unanswered
 from headway.store.episodes import CALL_FACTS, IN_SIGHT, TALLY_FIELDS, Record
-from headway.store.shared import SHORTEST_SHARED
-from headway.store.texts import ATTACHED, Reference, TextSink
+from headway.store.texts import ATTACHED, SHORTEST_SHARED, Reference, TextSink
 
 _totals_of = attrgetter(*TALLY_FIELDS[2:9])
 _measures_of = attrgetter(*TALLY_FIELDS[9:])
@@ -81,8 +80,7 @@ class EpisodeRecorder:
         ]
         details = step.details.to_stored()
         if step.attachments:
-            attached = [step.attachments, *(call.attachments for call in step.calls)]
-            details[ATTACHED] = attached
+            details[ATTACHED] = [step.attachments, *(call.attachments for call in step.calls)]
         if any(call.defaults or not call.has_result for call in step.calls):
             details[CALL_FACTS] = [[call.has_result, call.defaults] for call in step.calls]
         row = (

@@ -14,9 +14,7 @@ from headway.store.runs import Store
 from headway.store.writer import Collected
 
 # These hold names and structure, not what anybody said.
-_KEPT = frozenset(
-    {"branch", "kind", "actor", "role", "finish", "outcome", "speaker", "link", "wishes", "path"}
-)
+_KEPT = frozenset({"branch", "kind", "actor", "role", "finish", "outcome", "speaker", "link"})
 
 
 def rewrite_texts(store: Store, change: Callable[[str], str]) -> None:

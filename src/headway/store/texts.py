@@ -11,8 +11,11 @@ A JSON value that holds attachments is a text that starts with "@". After that c
 name, type and hash of each attachment. Their bytes are shared as long texts are.
 """
 
+from __future__ import annotations
+
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from hashlib import blake2b
 from json import loads
 from typing import Any, Protocol
 
@@ -21,7 +24,6 @@ import orjson
 from headway.core.attachments import Attachment, put_attachments, restored, take_attachments
 from headway.core.secrets import has_placeholder, mask, masked
 from headway.core.text import clean, masked_json
-from headway.store.shared import SHORTEST_SHARED, SharedTexts
 
 Reference = int | str
 Piece = str | int | list[str]
@@ -33,6 +35,68 @@ _SHORTEST_PIECE = 64
 _HAS_ATTACHMENTS = "@"
 # The key under which the stored details of a step or an episode have its attachments.
 ATTACHED = "/attachments"
+SHORTEST_SHARED = 1024
+# Two texts that agree for this long are searched for a longer start in common.
+_HEAD = 256
+# In characters. Most texts are tool results that never come again, so a long run fills this.
+_MOST_REMEMBERED = 1_000_000
+_FASTEST, _UNCOMPRESSED = 1, 0
+
+
+class SharedTexts:
+    """Long texts and attachments, which the store holds once, under their hash.
+
+    Each writer remembers its latest texts, so that a prompt is hashed and compressed once.
+    """
+
+    def __init__(self, add_row: Callable[[str, tuple[Any, ...]], None]) -> None:
+        self._add_row = add_row
+        self._hashes: dict[str, bytes] = {}
+        self._starts: dict[str, str] = {}
+        self._remembered = 0
+        self._attachments: set[bytes] = set()
+
+    def split(self, text: str) -> list[str]:
+        """Apart from a long start that an earlier text had too, as when one policy precedes each question."""
+        if text in self._hashes:
+            return [text]
+        start = self._starts.get(text[:_HEAD], "")
+        if not text.startswith(start):
+            start = start[: start.rfind(" ", 0, _common_length(start, text)) + 1]
+        if len(start) < SHORTEST_SHARED:
+            start = text
+        self._starts[text[:_HEAD]] = start
+        return [start, text[len(start) :]] if len(start) < len(text) else [text]
+
+    def add(self, text: str, episode: tuple[int, int]) -> bytes:
+        """The use is stored first, so that deleting another run never takes the text away."""
+        if known := self._hashes.get(text):
+            self._add_row("shared_uses", (*episode, known))
+            return known
+        self._remembered += len(text)
+        if self._remembered > _MOST_REMEMBERED:
+            self._hashes, self._starts, self._remembered = {}, {}, len(text)
+        data = text.encode()
+        digest = self._hashes[text] = blake2b(data, digest_size=16).digest()
+        self._add_row("shared_uses", (*episode, digest))
+        self._add_row("shared_texts", (digest, zlib.compress(data, _FASTEST)))
+        return digest
+
+    def add_attachment(self, attachment: Attachment, episode: tuple[int, int]) -> None:
+        """It is framed as a text is, but its own format has compressed it already."""
+        digest = bytes.fromhex(attachment.digest)
+        self._add_row("shared_uses", (*episode, digest))
+        if digest not in self._attachments:
+            self._attachments.add(digest)
+            self._add_row("shared_texts", (digest, zlib.compress(attachment.data, _UNCOMPRESSED)))
+
+
+def _common_length(first: str, second: str) -> int:
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
+    return low
 
 
 class TextSink(Protocol):

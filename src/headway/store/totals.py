@@ -177,7 +177,8 @@ def unreadable_answers(store: Store, run: int) -> int:
         " WHERE run = ? AND outcome NOT IN ('error', 'solved') AND error IS NULL AND parent IS NULL"
         " AND steps.number = episodes.steps AND (action IS NULL OR outcome = 'failed' AND NOT valid)"
     )
-    return _number(store, query, run)
+    ((number,),) = store.rows(query, run)
+    return int(number)
 
 
 def progress_by_step(store: Store, run: int) -> dict[int, float]:
@@ -190,11 +191,5 @@ def progress_by_step(store: Store, run: int) -> dict[int, float]:
     return dict(store.rows(query, run))
 
 
-def _number(store: Store, query: str, *values: object) -> int:
-    ((number,),) = store.rows(query, *values)
-    return int(number or 0)
-
-
 def has_partial_progress(store: Store, run: int) -> bool:
-    query = "SELECT EXISTS (SELECT 1 FROM steps WHERE run = ? AND progress > 0 AND progress < 1)"
-    return bool(_number(store, query, run))
+    return any(store.rows("SELECT 1 FROM steps WHERE run = ? AND progress > 0 AND progress < 1 LIMIT 1", run))

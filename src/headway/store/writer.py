@@ -14,7 +14,7 @@ from typing import Any
 
 from headway.core.errors import Paused, StoreError
 from headway.store.schema import TABLES, connect, explained, transaction
-from headway.store.shared import SharedTexts
+from headway.store.texts import SharedTexts
 
 Rows = dict[str, list[tuple[Any, ...]]]
 # Every statement gives up the interpreter's lock and must win it back, so send many rows in each.

@@ -17,10 +17,10 @@ from headway.core.context import Context, record_tool
 from headway.core.errors import OutcomeUnknown, OutOfTokens, UsageError, check_number
 from headway.core.journal import TOOL
 from headway.core.keys import guard_keys
-from headway.core.messages import ToolSpec
-from headway.core.records import ToolResult, ToolUse
+from headway.core.messages import BY_KEYWORD, STRICT_JSON, ToolCall, ToolSpec
+from headway.core.records import ToolResult
 from headway.core.secrets import outside_secret
-from headway.core.text import clean, excerpt
+from headway.core.text import clean, excerpt, json_or_text
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 LONGEST_NAME = 64
@@ -219,21 +219,19 @@ def sole_parameter(spec: ToolSpec) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def arguments_of(use: ToolUse, spec: ToolSpec) -> dict[str, Any]:
+def arguments_of(call: ToolCall, spec: ToolSpec) -> dict[str, Any]:
     properties, sole = spec.parameters.get("properties", {}), sole_parameter(spec)
-    if not use.native and spec.parameters == ONE_TEXT:
-        return {"input": use.text}
-    try:
-        value = json.loads(use.text, parse_constant=int)  # NaN is not JSON, and int refuses it.
-    except (ValueError, RecursionError):
-        value = use.text
-    if isinstance(value, dict) and (use.native or sole is None or value.keys() & properties.keys()):
+    text, by_keyword = call.arguments, call.id is BY_KEYWORD
+    if by_keyword and spec.parameters == ONE_TEXT:
+        return {"input": text}
+    value = json_or_text(text, STRICT_JSON)
+    if isinstance(value, dict) and (not by_keyword or sole is None or value.keys() & properties.keys()):
         return value
-    if not use.native and not spec.parameters.get("required") and not (use.text and properties):
+    if by_keyword and not spec.parameters.get("required") and not (text and properties):
         return {}
-    if not use.native and sole:
-        return {sole: use.text if _takes_text(properties.get(sole, {})) else value}
-    raise BadCall(f"{spec.name} takes a JSON object, not {excerpt(use.text, 60)!r}. Write: {usage(spec)}")
+    if by_keyword and sole:
+        return {sole: text if _takes_text(properties.get(sole, {})) else value}
+    raise BadCall(f"{spec.name} takes a JSON object, not {excerpt(text, 60)!r}. Write: {usage(spec)}")
 
 
 def sole_text(arguments: Mapping[str, Any]) -> str:

@@ -91,11 +91,9 @@ def _sized(value: Any) -> Number:
 
 
 def _bits(value: Number) -> int:
-    return (
-        max(value.numerator.bit_length(), value.denominator.bit_length())
-        if isinstance(value, Fraction)
-        else 0
-    )
+    if not isinstance(value, Fraction):
+        return 0
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
 calculator.safe_to_repeat = True  # type: ignore[attr-defined]

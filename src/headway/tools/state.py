@@ -92,10 +92,7 @@ def public_methods(kind: type, instance: object = None) -> list[Any]:
     for name in dict.fromkeys(name for base in own for name in vars(base) if not name.startswith("_")):
         member = inspect.getattr_static(kind, name)
         if isinstance(member, staticmethod | classmethod):
-            methods.append(getattr(kind, name))
+            methods.append(Tool(getattr(kind, name), name=name))
         elif inspect.isfunction(member) and name != "model_post_init":
-            methods.append(MethodType(member, kind if instance is None else instance))
-        else:
-            continue
-        methods[-1] = Tool(methods[-1], name=name)
+            methods.append(Tool(MethodType(member, kind if instance is None else instance), name=name))
     return methods

@@ -9,12 +9,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from headway.core.cases import defaults_for
 from headway.core.context import Context, case_of, in_parallel, journal_of, result_rule_of
 from headway.core.errors import UsageError
-from headway.core.messages import ToolSpec
-from headway.core.records import Call, ToolUse
+from headway.core.messages import BY_KEYWORD, ToolCall, ToolSpec
+from headway.core.records import Call
 from headway.core.text import as_stored, clean, excerpt, to_json
-from headway.core.tool_defaults import defaults_for
 from headway.tools.base import LONGEST_NAME, OUTCOME_UNKNOWN, BadCall, Source, arguments_of, with_digest
 from headway.tools.person import approved_at_terminal
 
@@ -45,15 +45,15 @@ class Tools:
             self._by_keyword[name.upper()] = source, replace(spec, name=name), spec.name
         return tuple(spec for _, spec, _ in self._by_keyword.values())
 
-    def read(self, action: str) -> tuple[ToolUse, ...]:
+    def read(self, action: str) -> tuple[ToolCall, ...]:
         found = _KEYWORD.fullmatch(action)
         if found is None or found[1].upper() not in self._by_keyword:
             return ()
         name = self._by_keyword[found[1].upper()][1].name
         # "Pantry is empty" may well be an answer.
-        return (ToolUse(name, found[2] or ""),) if found[1] in (name, name.upper()) else ()
+        return (ToolCall(BY_KEYWORD, name, found[2] or ""),) if found[1] in (name, name.upper()) else ()
 
-    async def use(self, uses: tuple[ToolUse, ...], context: Context) -> list[Call]:
+    async def use(self, uses: tuple[ToolCall, ...], context: Context) -> list[Call]:
         strands = [partial(self._use, use) for use in uses[:MOST_AT_ONCE]]
         if any(self._works_on_state(use) for use in uses):
             calls = [call for strand in strands for call in await in_parallel(context, [strand])]
@@ -62,11 +62,11 @@ class Tools:
         too_many = f"Error: not run. Make at most {MOST_AT_ONCE} calls at once."
         return calls + [Call(clean(use.name), {}, too_many, too_many) for use in uses[MOST_AT_ONCE:]]
 
-    def _works_on_state(self, use: ToolUse) -> bool:
+    def _works_on_state(self, use: ToolCall) -> bool:
         found = self._by_keyword.get(use.name.upper())
         return found is not None and found[0].on_state
 
-    async def _use(self, use: ToolUse, context: Context) -> Call:
+    async def _use(self, use: ToolCall, context: Context) -> Call:
         name, arguments, clock = use.name, dict[str, Any](), journal_of(context).clock
         try:
             if name.upper() not in self._by_keyword:
@@ -76,7 +76,8 @@ class Tools:
             name = spec.name
             arguments = arguments_of(use, spec)
             if approve := source.options_for(own_name).approve:
-                await _get_approval(approve, name, to_json(arguments) if use.native else use.text, context)
+                shown = use.arguments if use.id is BY_KEYWORD else to_json(arguments)
+                await _get_approval(approve, name, shown, context)
             started = clock()
             result = await source.call(own_name, arguments, context)
         except BadCall as failure:

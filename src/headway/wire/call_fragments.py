@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from headway.core.messages import parse_object
 from headway.core.text import to_json
-from headway.wire.arguments import arguments_text
-from headway.wire.decoding import Json
+from headway.wire.decoding import Json, arguments_text
 
 
 @dataclass(slots=True)

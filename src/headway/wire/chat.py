@@ -11,15 +11,15 @@ from typing import Any
 from headway.core.attachments import PDF, Attachment, file_name
 from headway.core.messages import Finish, Message, Reply, Request, RequestOptions, ToolCall, ToolSpec, Usage
 from headway.core.text import clean
-from headway.wire.arguments import arguments_text
 from headway.wire.billing import openai_item, server_tools, usage_of
 from headway.wire.call_fragments import CallFragments
-from headway.wire.codec import EMPTY, AbortedReply, Codec, NullReply, RequestWriter
-from headway.wire.decoding import Json, count, table
+from headway.wire.codec import EMPTY, Codec, NullReply, RequestWriter
+from headway.wire.decoding import Json, arguments_text, count, table
 from headway.wire.grammar import grammar_of
 from headway.wire.parts import text_parts
 from headway.wire.schemas import schema_format
 from headway.wire.streams import Assembly, Renderer
+from headway.wire.tool_definitions import write_function
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -47,8 +47,7 @@ def write_message(message: Message) -> Json:
 
 
 def write_tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+    return {"type": "function", "function": write_function(tool)}
 
 
 def is_tool(tool: object) -> bool:
@@ -388,7 +387,7 @@ class _Chat(Codec):
         cost = float(reported) if isinstance(reported, int | float) and 0 <= reported < 1e6 else None
         reason = clean(str(choice.get("finish_reason") or ""))
         if reason.lower() in _ABORTED:
-            raise AbortedReply(reason, usage)
+            raise NullReply(usage, reason)
         # Gemini adds a cause after a colon, and may then leave the message out.
         finish = _FINISHES.get(reason.partition(":")[0].lower(), "stop")
         malformed = "malformed_function_call" in reason.lower()

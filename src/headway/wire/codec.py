@@ -13,11 +13,10 @@ from typing import Any
 
 from headway.core.errors import UsageError
 from headway.core.messages import Message, RawReply, Reply, Request, RequestOptions, ToolCall, Usage
-from headway.core.options import ModelSettings
+from headway.core.options import CAP_FIELDS, ModelSettings
 from headway.core.text import clean, to_json
-from headway.wire.arguments import arguments_text
-from headway.wire.decoding import Json
-from headway.wire.extent import CAP_FIELDS, Extent, extent_of
+from headway.wire.decoding import Json, arguments_text
+from headway.wire.extent import Extent, extent_of
 from headway.wire.incoming import Turn, read_turns
 from headway.wire.quirks import Quirks
 from headway.wire.streams import Assembly, Renderer
@@ -30,18 +29,11 @@ _ERROR_CODES = {401: "invalid_api_key", 402: "insufficient_quota", 404: "not_fou
 
 
 class NullReply(Exception):
-    """The server finished, but gave no text, no call and no reason."""
+    """The server gave no text and no call. With a `reason`, it gave up before the model had finished."""
 
-    def __init__(self, usage: Usage) -> None:
+    def __init__(self, usage: Usage, reason: str = "") -> None:
         self.usage = usage
-
-
-class AbortedReply(Exception):
-    """The server says that it gave up before the model had finished."""
-
-    def __init__(self, reason: str, usage: Usage) -> None:
-        super().__init__(reason)
-        self.usage = usage
+        self.reason = reason
 
 
 class Codec(ABC):

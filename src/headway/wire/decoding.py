@@ -1,4 +1,4 @@
-"""A request's body as bytes, and a reply's bytes as JSON."""
+"""A request's body as bytes, a reply's bytes as JSON, and a tool call's arguments as JSON text."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 
 import orjson
 
-from headway.core.text import excerpt, to_json
+from headway.core.messages import parse_object
+from headway.core.text import clean, excerpt, json_or_text, to_json
 from headway.net.faults import Fault
 
 Json = dict[str, Any]
@@ -54,3 +55,22 @@ def table(value: Any) -> Mapping[str, Any]:
 
 def objects_in(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def arguments_text(arguments: object) -> str:
+    """Undo what servers do to whole arguments. Broken ones stay broken: completing them would be a guess."""
+    if not isinstance(arguments, str):
+        return to_json(arguments or {})
+    text = clean(arguments)
+    bare = text.strip()
+    if bare in ("", "null"):
+        return "{}"
+    if parse_object(bare) is not None:
+        return text
+    after_placeholder = bare.removeprefix("{}")
+    encoded_twice = clean(json_or_text(bare)) if bare.startswith('"') else ""
+    half = bare[: len(bare) // 2]
+    candidates = [after_placeholder, encoded_twice]
+    if bare == half + half:  # The last event of a stream repeated them.
+        candidates.append(half)
+    return next((one for one in candidates if parse_object(one) is not None), text)

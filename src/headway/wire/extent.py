@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from headway.core.options import CAP_FIELDS
 from headway.wire.billing import terms_in
 from headway.wire.decoding import objects_in
 
-CAP_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _PICTURES = ("image", "image_url", "input_image", "computer_screenshot")
 # Parts and fields whose bytes say nothing of their tokens, mostly since the server has the content.
 _OPAQUE_PARTS = ("file", "input_file", "document", "item_reference", "input_audio", "video_url", "compaction")

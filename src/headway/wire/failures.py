@@ -98,12 +98,9 @@ def failure(origin: str, response: Response, payload: Any, has_key: bool = True)
     if status == 403 and payload is None:
         return AccessDenied(f"Access was refused, perhaps by a proxy or a firewall. {said}")
     if status in (401, 403) or _BAD_KEY.search(whole):
-        fix = (
-            "The key was refused."
-            if has_key
-            else "The server wants a key: name its variable with --api-key-env."
-        )
-        return AccessDenied(f"{fix} {said}")
+        if has_key:
+            return AccessDenied(f"The key was refused. {said}")
+        return AccessDenied(f"The server wants a key: name its variable with --api-key-env. {said}")
     if _NO_PICTURES.search(whole):  # llama.cpp says so with a 500, which would be retried.
         return Unsupported(f"The model takes no pictures. Choose one that does, with --model. {said}")
     if worth_retrying(status, response.headers):

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from headway.core.attachments import Attachment
 from headway.core.errors import UsageError
 from headway.core.messages import Message, Role, ToolCall
-from headway.core.text import clean, excerpt, to_json
-from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments, output_of
+from headway.core.text import clean, excerpt, json_or_text, to_json
+from headway.wire.decoding import objects_in, table
 from headway.wire.parts import attachment_in, decoded
 
 _ROLES: dict[str, Role] = {
@@ -22,6 +20,12 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+# The items of Responses that ask the client to run a tool, and those that bring the result back.
+CALL_ITEMS = (
+    *("function_call", "custom_tool_call", "shell_call"),
+    *("local_shell_call", "apply_patch_call", "computer_call"),
+)
+RESULT_ITEMS = tuple(f"{kind}_output" for kind in CALL_ITEMS)
 
 
 @dataclass(slots=True)
@@ -99,8 +103,7 @@ def is_message(value: Any) -> bool:
 def messages_in(cell: Any) -> list[dict[str, Any]] | None:
     """Find the chat messages in a case's question. In a table, they are JSON in one cell."""
     if isinstance(cell, str) and cell.startswith("[") and '"role"' in cell:
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell)
+        cell = json_or_text(cell)
     is_chat = isinstance(cell, list) and all(isinstance(one, dict) and "role" in one for one in cell)
     return cell if is_chat and cell else None
 
@@ -111,11 +114,8 @@ def as_question(messages: list[dict[str, Any]]) -> str:
     for message in messages:
         role, text = str(message["role"]).lower(), _only_text(message.get("content"))
         # OpenAI's evals give their examples as system messages with such a name.
-        role = (
-            str(message.get("name")).removeprefix("example_")
-            if str(message.get("name")).startswith("example_")
-            else role
-        )
+        if (name := str(message.get("name"))).startswith("example_"):
+            role = name.removeprefix("example_")
         if role in ("system", "developer"):
             instructions.append(text)
         else:
@@ -159,7 +159,7 @@ def _turns_of(written: dict[str, Any]) -> Iterator[Turn]:
     if role == "tool":
         yield _result(written.get("tool_call_id"), content, written)
         return
-    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    blocks = objects_in(content)
     results = [
         _result(block.get("tool_use_id"), block.get("content"), block)
         for block in blocks
@@ -217,8 +217,7 @@ def _is_part(block: dict[str, Any]) -> bool:
 
 def _with_attachments(content: Any, written: dict[str, Any]) -> tuple[str, list[Attachment]]:
     """Those among its parts, and those that Headway's export lists beside them."""
-    listed = written["attachments"] if isinstance(written.get("attachments"), list) else []
-    exported = [one for one in listed if isinstance(one, dict) and {"digest", "data"} <= one.keys()]
+    exported = [one for one in objects_in(written.get("attachments")) if {"digest", "data"} <= one.keys()]
     attachments = [decoded(str(one["data"]), one.get("name")) for one in exported]
     if not isinstance(content, list):
         return _text(content), attachments
@@ -242,3 +241,47 @@ def _text(content: Any) -> str:
         elif not (kind in _CALL_BLOCKS or kind.endswith(("tool_result", "thinking"))):
             texts.append(f"[{excerpt(kind.removeprefix('input_').removesuffix('_url'), 40)}]")
     return "\n".join(texts)
+
+
+def name_and_arguments(item: Mapping[str, Any]) -> tuple[Any, Any]:
+    """A built-in tool is named after its kind of item, such as `shell`."""
+    if item["type"] in ("function_call", "custom_tool_call"):
+        return item.get("name"), item.get("arguments", item.get("input"))
+    arguments = item.get("action") or item.get("operation") or {"actions": item.get("actions")}
+    return item["type"].removesuffix("_call"), to_json(_without_nulls(arguments))
+
+
+def output_of(item: Mapping[str, Any]) -> tuple[Any, bool | None]:
+    """Return a result's content, and whether the call failed if the item says so."""
+    kind, output = item["type"], item.get("output")
+    if kind == "computer_call_output" and isinstance(output, dict):
+        return [{**output, "type": "input_image"}], None
+    if kind == "apply_patch_call_output":
+        return output or item.get("status"), item.get("status") == "failed"
+    if kind == "shell_call_output" and isinstance(output, list):
+        commands = objects_in(output)
+        failures = list(map(_failure_of, commands))
+        texts = [
+            str(text)
+            for command, failure in zip(commands, failures, strict=True)
+            for text in (command.get("stdout"), command.get("stderr"), failure)
+            if text
+        ]
+        return "\n".join(texts), any(failures)
+    return output, None
+
+
+def _failure_of(command: Mapping[str, Any]) -> str | None:
+    outcome = table(command.get("outcome"))
+    if outcome.get("type") == "timeout":
+        return "It timed out."
+    return f"Exit status {outcome['exit_code']}." if outcome.get("exit_code") else None
+
+
+def _without_nulls(value: Any) -> Any:
+    """An SDK that sends a call back adds a null for each field that the model left out."""
+    if isinstance(value, list):
+        return list(map(_without_nulls, value))
+    if isinstance(value, dict):
+        return {name: _without_nulls(field) for name, field in value.items() if field is not None}
+    return value

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from headway.core.messages import ToolCall, ToolSpec
-from headway.wire.arguments import arguments_text
+from headway.wire.decoding import arguments_text
 from headway.wire.quoting import Quoting
 from headway.wire.reasoning import spans_outside_reasoning
 from headway.wire.text_calls import BARE_HEAD, LONGEST_HEAD, OPENINGS, begins_call, parse_calls, plain_name

@@ -10,12 +10,13 @@ from headway.core.attachments import PDF, Attachment, file_name
 from headway.core.messages import Finish, Message, RawReply, Reply, Request, ToolCall, Usage
 from headway.core.text import clean
 from headway.wire.billing import FREE_TOOLS, UNITS_OF_TOOLS, openai_item, usage_of
-from headway.wire.call_items import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
 from headway.wire.codec import EMPTY, Codec, NullReply, RequestWriter, tool_call
 from headway.wire.decoding import Json, count, decode, table
+from headway.wire.incoming import CALL_ITEMS, RESULT_ITEMS, name_and_arguments
 from headway.wire.parts import text_parts
 from headway.wire.schemas import schema_format
 from headway.wire.streams import Assembly, Renderer
+from headway.wire.tool_definitions import write_function
 
 _SMALLEST_CAP = 16
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -35,14 +36,7 @@ class _Writer(RequestWriter):
             body["max_output_tokens"] = max(limit, _SMALLEST_CAP)
         if options.tools:
             body["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                    "strict": False,
-                }
-                for tool in options.tools
+                {"type": "function", **write_function(tool), "strict": False} for tool in options.tools
             ]
             if options.require_tool:
                 body["tool_choice"] = "required"
@@ -66,13 +60,11 @@ class _Writer(RequestWriter):
         else:
             if message.text or not message.tool_calls:
                 yield {"type": "message", "role": message.role, "content": message.text or EMPTY}
-            for call in message.tool_calls:
-                yield {
-                    "type": "function_call",
-                    "call_id": call.id,
-                    "name": call.name,
-                    "arguments": call.arguments,
-                }
+            yield from map(_write_call, message.tool_calls)
+
+
+def _write_call(call: ToolCall) -> Json:
+    return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
 
 def _write_parts(text: str, attachments: Sequence[Attachment]) -> list[Json]:
@@ -215,8 +207,7 @@ class _Renderer(Renderer):
         }
 
     def _call(self, call: ToolCall) -> Json:
-        head = {"type": "function_call", "id": f"fc_{self._id}_{call.id}", "status": "completed"}
-        return head | {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        return _write_call(call) | {"id": f"fc_{self._id}_{call.id}", "status": "completed"}
 
 
 class _Responses(Codec):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from headway.core.messages import STRICT_JSON, ToolCall, ToolSpec
 from headway.core.text import clean, to_json
-from headway.wire.arguments import arguments_text
+from headway.wire.decoding import arguments_text
 
 # DeepSeek's marks have a full-width bar, and a low block for a space.
 _DEEPSEEK = "<\uff5ctool\u2581{}\uff5c>"

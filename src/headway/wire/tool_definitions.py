@@ -1,4 +1,4 @@
-"""Read the tools that a request offers, in OpenAI's forms or in Anthropic's."""
+"""The tools that a request offers, in OpenAI's forms or in Anthropic's."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ def read_tools(tools: Any) -> tuple[ToolSpec, ...]:
         with suppress(UsageError):
             specs.append(ToolSpec(str(function.get("name")), str(function.get("description") or ""), schema))
     return tuple(specs)
+
+
+def write_function(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
 def is_function(tool: Mapping[str, Any]) -> bool:

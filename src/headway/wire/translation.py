@@ -9,7 +9,7 @@ from typing import Any
 from headway.core.attachments import LARGEST_ATTACHMENT
 from headway.core.errors import UsageError
 from headway.core.messages import RequestOptions
-from headway.core.options import MODEL_OPTIONS
+from headway.core.options import CAP_FIELDS, MODEL_OPTIONS
 from headway.core.text import excerpt
 from headway.wire.decoding import table
 from headway.wire.parts import PART_TYPES, attachment_in
@@ -22,9 +22,7 @@ _CARRIED = frozenset(
         "tools",
         "tool_choice",
         "parallel_tool_calls",
-        "max_tokens",
-        "max_completion_tokens",
-        "max_output_tokens",
+        *CAP_FIELDS,
         "temperature",
         "top_p",
         "stop",

@@ -39,8 +39,6 @@ def converted_before(label: str, choice: str | None) -> Path | None:
 
 
 def converted(source: Source, choice: str | None, say: Say) -> Path:
-    from filelock import FileLock
-
     weights = [file for file in source.files if re.fullmatch(r"model[^/]*\.safetensors", file)]
     if not weights or not {"config.json", "tokenizer.json"} <= set(source.files):
         raise UsageError(
@@ -49,15 +47,20 @@ def converted(source: Source, choice: str | None, say: Say) -> Path:
     if (quantization := _quantization(source.label, choice)) not in _SIZES:
         raise unknown_name("quantization", quantization, _SIZES)
     target = _target(source.label, quantization)
+    return convert_once(source.name, target, lambda: _convert(source, weights, quantization, target, say))
+
+
+def convert_once(name: str, target: Path, convert: Callable[[], None]) -> Path:
+    """Of several processes that want one model, the first converts it and the others wait."""
+    from filelock import FileLock
+
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
-                _convert(source, weights, quantization, target, say)
+                convert()
     except (OSError, ValueError, LookupError, TypeError) as error:
-        raise UsageError(
-            f"Cannot convert {source.name} into {target.parent}: {excerpt(str(error))}."
-        ) from None
+        raise UsageError(f"Cannot convert {name} into {target.parent}: {excerpt(str(error))}.") from None
     return target
 
 

@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
-from headway.core.errors import UsageError
-from headway.core.text import excerpt
 from headway.files.atomic import staged
 from headway.files.places import cache_folder
+from headway.models.local.converted import convert_once
 from headway.models.local.hub import hub_file
 
 # Part of every converted folder's name. Raise it when the output changes.
@@ -62,21 +60,14 @@ def converted(repository: str, describe: Callable[[Checkpoint, Path], Any]) -> P
     source = Path(repository).expanduser()
     label = re.sub(r"[/\\:]", "--", str(source.resolve()) if source.is_dir() else repository)
     target = cache_folder("models") / f"{label}.v{_CONVERSION}.ct2"
-    if target.exists():
-        return target
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not target.exists():
-                with staged(target) as partial:
-                    partial.mkdir()
-                    spec = describe(Checkpoint(repository), partial)
-                    spec.validate()
-                    spec.optimize(quantization="int8")
-                    spec.save(str(partial))
-                    shutil.copyfile(hub_file(repository, "tokenizer.json"), partial / "tokenizer.json")
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise UsageError(
-            f"Cannot convert {repository} into {target.parent}: {excerpt(repr(error))}."
-        ) from None
-    return target
+
+    def convert() -> None:
+        with staged(target) as partial:
+            partial.mkdir()
+            spec = describe(Checkpoint(repository), partial)
+            spec.validate()
+            spec.optimize(quantization="int8")
+            spec.save(str(partial))
+            shutil.copyfile(hub_file(repository, "tokenizer.json"), partial / "tokenizer.json")
+
+    return target if target.exists() else convert_once(repository, target, convert)

@@ -15,8 +15,7 @@ from headway.core.control import Control
 from headway.core.errors import Paused, StoreError
 from headway.core.messages import NO_USAGE, Usage
 from headway.core.records import Tally
-from headway.models.bounds import Bound
-from headway.models.budget import Reservation
+from headway.models.budget import Bound, Reservation
 from headway.models.prices import Price
 from headway.runner.cluster.slots import Slots
 from headway.runner.cluster.transport import Outbox, collect, open_queue

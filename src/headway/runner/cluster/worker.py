@@ -21,8 +21,7 @@ from headway.core.messages import Usage
 from headway.core.records import Step, Tally
 from headway.core.text import clean
 from headway.core.version import VERSION
-from headway.models.bounds import Bound
-from headway.models.budget import Reservation
+from headway.models.budget import Bound, Reservation
 from headway.models.prices import Price
 from headway.runner.background import wait_for
 from headway.runner.cluster.files import Files, unpacked
@@ -31,7 +30,7 @@ from headway.runner.config import RunInputs
 from headway.runner.resolve import Job, stored_job
 from headway.runner.scheduler import RunListener, Scheduler
 from headway.store.episodes import Record
-from headway.store.shared import SharedTexts
+from headway.store.texts import SharedTexts
 
 _BEATS_UNTIL_THE_DRIVER_IS_GONE = 10
 _MOST_TAKES_WAITING = 64
