@@ -74,11 +74,11 @@ def test_smollm3_has_its_architecture_and_four_bits(smollm3):
 def test_smollm3_thinks_only_when_asked_and_sees_its_earlier_calls(smollm3, monkeypatch, reasoning, thinks):
     from headway.net.client import HttpClient
 
-    bodies, post = [], HttpClient.post
+    bodies, send = [], HttpClient.send
     monkeypatch.setattr(
         HttpClient,
-        "post",
-        lambda self, path, body, *a, **k: bodies.append(body) or post(self, path, body, *a, **k),
+        "send",
+        lambda self, path, body, *a, **k: bodies.append(body) or send(self, path, body, *a, **k),
     )
     messages = [
         Message("system", "Say /think."),
