@@ -39,3 +39,9 @@ def test_a_replay_with_no_call_on_record_is_exact_only_if_the_agent_makes_none(u
     replayed = headway.replay(agent=agent)
     assert replayed.exact is is_exact
     assert ("replays exactly" in str(replayed)) is is_exact
+
+
+def test_a_game_with_only_invalid_moves_has_a_progress_of_zero():
+    run = headway.run("mastermind", agent=lambda observation: "no idea", episodes=2, max_steps=2)
+    assert run.progress.mean == 0
+    assert call("export").lines[0]["progress"] == 0

@@ -30,13 +30,17 @@ def measures_progress(store: Store, row: RunRow) -> bool:
         return False
     if row.config.action_is_answer or row.config.task in ANSWER_TASKS:
         return has_partial_progress(store, row.id)
-    has_stated = has_silent = False
+    has_stated = has_silent = has_valid = False
     for _, _, tally in store.tallies(row.id):
         is_stated = bool(tally.measured)
         if tally.outcome != "unjudged" and is_stated and tally.steps and tally.best_progress < 1:
             return True
         has_stated |= tally.judged and is_stated
         has_silent |= tally.judged and not is_stated and tally.steps > 0
+        has_valid |= tally.steps > tally.invalid
+    # A game states no progress on an invalid move. An agent that made only those has made none.
+    if has_silent and not has_stated and not has_valid:
+        return True
     # A bare success is stored as a stated progress too. Failures that state none give that away.
     return (has_stated and not has_silent) or has_partial_progress(store, row.id)
 
