@@ -188,6 +188,11 @@ def test_two_chats_that_take_turns_lose_no_message(provider):
     assert [prompt.count(text) for text in texts] == [1] * len(texts)
 
 
+def test_the_export_of_steps_has_what_the_users_of_two_chats_said_next(provider):
+    play(ANN[:2], BOB[:2], ANN, BOB)
+    assert [row["observation"] for row in exported("jsonl")] == ["Ann again.", "Bob again.", "", ""]
+
+
 @pytest.mark.parametrize(("flags", "length"), [([], 5), (["--max-steps=1"], 4)])
 def test_a_users_message_that_comes_with_results_is_there(provider, flags, length):
     asking = tangled.message("assistant", "", [{"id": "call_0", "input": {"task": "Look."}}])
@@ -217,6 +222,19 @@ def test_a_call_for_a_title_is_not_the_opening(provider, requests):
     assert page_data()["opening"]["text"] == "Ann asks."
     assert exported()[0]["messages"][0]["content"] == "Ann asks."
     assert page_data()["steps"][0]["before"][0]["messages"][0]["text"].startswith("Write a title")
+
+
+def test_a_title_that_comes_as_a_tool_call_is_not_the_opening(provider):
+    title = tangled.message("assistant", "", [{"id": "call_0", "input": {"title": "A question"}}])
+    play([*chat("Write a title for: Ann asks."), title], ANN[:2], ANN)
+    assert page_data()["opening"]["text"] == "Ann asks."
+
+
+def test_a_call_for_a_title_does_not_split_the_history_of_the_first_request(provider):
+    title = chat("Write a title for: Ann asks.", "A question")
+    play(title, ANN)
+    assert list(map(as_read, exported()[0]["messages"])) == list(map(as_sent, [*ANN[:3], *title, ANN[3]]))
+    assert_reads_back()
 
 
 def test_a_conversation_with_no_sign_of_a_tool_call_names_none(provider):

@@ -91,7 +91,10 @@ class Conversation:
     @property
     def is_aside(self) -> bool:
         """It is a sub-agent's, or only asks for a title."""
-        asked = () if self.goes_on else self.calls[0].node.added
+        first = self.calls[0].node
+        # A title may be asked for in a schema, and then comes as a tool call.
+        gives_title = first.reply and [[*call.parsed] for call in first.reply.tool_calls] == [["title"]]
+        asked = first.added if len(self.calls) == 1 and (gives_title or not self.goes_on) else ()
         return self.origin is not None or any(_ASKS_FOR_TITLE.search(message.text) for message in asked)
 
 
@@ -126,6 +129,13 @@ class Conversations:
         aside = {number for number, call in self.replies.items() if call.conversation.is_aside}
         return [step for step in steps if step.number not in aside or step is steps[-1]]
 
+    def observation_of(self, step: Step) -> str:
+        """A text reply's step is stored once another chat has its turn, before its user has answered."""
+        reply = None if step.observation or step.calls or step.branch else self.replies.get(step.number)
+        sequel = reply.node.following if reply else None
+        texts = [message.text for message in sequel.added if message.role == "user"] if sequel else []
+        return "\n".join(texts) or step.observation
+
     def call_of(self, entry: Entry) -> ModelCall | None:
         call = self.calls.get(entry.key)
         return call if call and call.entry is entry else None
@@ -141,7 +151,8 @@ class Conversations:
         by_step: dict[int, list[ModelCall]] = defaultdict(list)
         for call in self.verbatim_calls:
             by_step[min(call.step, len(past.steps) + 1)].append(call)
-        lines = self.first_lines if self.main else self._instructions(past.opening)
+        first = self.main.calls[0] if self.main else None
+        lines = first.lines[: len(first.node.added)] if first else self._instructions(past.opening)
         heard = _heard(past.opening) if self.main is None else None
         for step in past.steps:
             lines += self._lines_of(by_step[step.number])

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from headway.analysis.conversations import is_verbatim
+from headway.analysis.conversations import Conversations, is_verbatim
 from headway.analysis.episodes import known_progress, records_of, rewards
 from headway.analysis.scores import measures_progress
 from headway.core.attachments import described
@@ -48,6 +48,7 @@ def _episode_rows(run: str, episode: int, record: Record, is_measured: bool) -> 
             calls[branch, min(number, last.get(branch, number)) if branch or tally.scored else number].append(
                 entry
             )
+    conversations = Conversations(record) if any(map(_conversation_of, steps)) else None
     for step in steps:
         made = calls[step.branch, step.number]
         own = [
@@ -72,7 +73,7 @@ def _episode_rows(run: str, episode: int, record: Record, is_measured: bool) -> 
             "branch": step.branch or _conversation_of(step),
             "thought": step.thought,
             "action": step.action,
-            "observation": step.observation,
+            "observation": conversations.observation_of(step) if conversations else step.observation,
             "valid": step.valid,
             "progress": known_progress(record, step, is_measured),
             "repetition": repetition_rate(step.repeats, turns[step.actors_branch] - 1),
