@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import headway
-from headway.tasks.engines.process import Engine
+from headway.tools.engines import Engine
 from support import column, command, need, saying
 
 SLEEPER = """

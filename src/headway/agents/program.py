@@ -81,11 +81,8 @@ class Program:
         self.recorded_output: Output | None = None
 
     def configure(self, folder: Path, timeout: float | None, key_variables: Sequence[str]) -> None:
-        self.folder, self.timeout, self.key_variables = (
-            folder if folder.is_dir() else None,
-            timeout,
-            key_variables,
-        )
+        self.folder = folder if folder.is_dir() else None
+        self.timeout, self.key_variables = timeout, key_variables
 
     @property
     def takes_prompt(self) -> bool:
@@ -93,15 +90,13 @@ class Program:
 
     def check(self) -> None:
         first = self.words[0]
-        path = str((self.folder or Path()) / first) if "/" in first else first
-        if (
-            _PLAIN_WORD.fullmatch(first)
-            and first not in _SHELLS_OWN
-            and not shutil.which(os.path.abspath(path) if "/" in first else first)
-        ):
+        if not _PLAIN_WORD.fullmatch(first) or first in _SHELLS_OWN:
+            return
+        path = Path(self.folder or "", first)
+        if not shutil.which(os.path.abspath(path) if "/" in first else first):
             fix = (
                 f"Run it through its interpreter, as in python {first}"
-                if Path(self.folder or "", first).is_file()
+                if path.is_file()
                 else "Check its name."
             )
             raise UsageError(f"There is no program {first} that can be run. {fix}")
@@ -126,12 +121,9 @@ class Program:
     @property
     def files(self) -> list[str]:
         """Those that its words name in its own folder, for workers."""
-        paths = [(self.folder or Path.cwd()) / word for word in self.words if _PLAIN_WORD.fullmatch(word)]
-        return [
-            os.path.normpath(path)
-            for path in paths
-            if path.is_file() and path.is_relative_to(self.folder or Path.cwd())
-        ]
+        folder = self.folder or Path.cwd()
+        paths = [folder / word for word in self.words if _PLAIN_WORD.fullmatch(word)]
+        return [os.path.normpath(path) for path in paths if path.is_file() and path.is_relative_to(folder)]
 
     def for_task(self, task: Any) -> Factory:
         return partial(_RecordedCommand if isinstance(task, Command) else _ProgramAgent, self)
@@ -144,16 +136,13 @@ class _Agent:
         self._program = program
         self._process: Streams | None = None
         self._session: Session | None = None
+        self._stays = False
 
     async def close(self) -> None:
         if self._process and self._session:
             self._session.send_observation(None)
-            await self._process.stop(self._grace)
+            await self._process.stop(_SECONDS_OF_GRACE if self._stays else 0)
         self._session = None  # It holds the episode, which holds this agent.
-
-    @property
-    def _grace(self) -> float:
-        return 0
 
     async def _wait(
         self, process: Streams, session: Session, context: Context, *others: asyncio.Task[Any]
@@ -212,7 +201,6 @@ class _ProgramAgent(_Agent):
         self._folder = TemporaryDirectory(prefix="headway-", ignore_cleanup_errors=True)
         # The folder that has them, as the program sees it.
         self._attachments = ""
-        self._stays = False
         self._inside: SandboxedProgram | None = None
 
     async def act(self, observation: Observation, context: Context) -> Decision:
@@ -249,10 +237,6 @@ class _ProgramAgent(_Agent):
             self._folder.cleanup()
             if self._inside:
                 self._inside.close()
-
-    @property
-    def _grace(self) -> float:
-        return _SECONDS_OF_GRACE if self._stays else 0
 
     async def _give(self, attachments: Sequence[Attachment], context: Context) -> None:
         folder = Path(self._folder.name, "attachments")

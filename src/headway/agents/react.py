@@ -3,10 +3,9 @@
 from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import ONLY_THE_FIRST, describe_tools, form_with_tools
 from headway.agents.prompt_files import prompt
-from headway.agents.replies import Reading, read_reply
+from headway.agents.replies import read_reply
 from headway.core.context import Context, action_is_answer
-from headway.core.forms import Form
-from headway.core.messages import Message, Reply
+from headway.core.messages import Message
 from headway.core.records import Decision, Observation, briefing
 
 # What comes before the action where a grammar holds the reply. Small models ramble unless the
@@ -42,7 +41,8 @@ class React:
         if form and context.tools:
             form = form_with_tools(observation, context.tools)
         reply = await self._history.ask(context, form=form, lead=_LEAD if form else "")
-        reading = _read(reply, form, context)
+        cut_off = reply.finish == "length"
+        reading = read_reply(reply.text, form, cut_off, context.tools, action_is_answer(context))
         self._dropped = reading.dropped
         # An invented observation is left out, or the model would go on to believe it.
         kept = reading.kept if reading.action else reading.kept[:KEPT_OF_UNREADABLE]
@@ -50,8 +50,3 @@ class React:
         return Decision(
             reading.action, reading.thought or reply.reasoning or reply.error or None, reading.problem
         )
-
-
-def _read(reply: Reply, form: Form | None, context: Context) -> Reading:
-    cut_off = reply.finish == "length"
-    return read_reply(reply.text, form, cut_off, context.tools, action_is_answer(context))

@@ -30,7 +30,7 @@ from headway.core.text import clean, excerpt
 from headway.core.tool_results import patterns_in
 from headway.files.json_rows import json_values
 from headway.files.rows import read_data_text
-from headway.files.table import column_key, numbered, row_error
+from headway.files.table import column_key, naming_line, numbered
 from headway.models.keys import guard_known_keys
 from headway.runner.importing import Transcript
 from headway.wire.formats import read_log
@@ -120,10 +120,8 @@ def read_transcripts(paths: Sequence[Path], checked_tools: tuple[str, ...] = ())
     for path in [file for given in paths for file in _files_in(given.expanduser())]:
         before = len(transcripts)
         for line, fields in _lines_in(path):
-            try:
+            with naming_line(path, line):
                 transcripts.append(_transcript(from_atif(path, fields), checked_tools))
-            except UsageError as error:
-                raise row_error(path, line, str(error)) from None
         if len(transcripts) == before:
             raise UsageError(f"{path} has no transcript.")
     return transcripts

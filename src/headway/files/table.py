@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -82,6 +83,15 @@ def numbered(number: int, line: int | None = None) -> int:
 def row_error(path: Path, line: int, cause: str) -> UsageError:
     place = f"row {line.number}" if isinstance(line, _NumberedLine) else f"line {line}"
     return UsageError(f"{path}, {place}: {cause}")
+
+
+@contextmanager
+def naming_line(path: Path, line: int) -> Iterator[None]:
+    """Put the row's place before an error that is raised about it."""
+    try:
+        yield
+    except UsageError as error:
+        raise row_error(path, line, str(error)) from None
 
 
 def no_header(path: Path, wanted: Iterable[str], first_row: str) -> UsageError:

@@ -16,7 +16,7 @@ from headway.core.errors import UsageError, missing_extra
 from headway.core.patterns import is_found
 from headway.core.text import count, excerpt, to_json
 from headway.scoring.expected import Fault, is_unseen
-from headway.scoring.patterns import has_literal
+from headway.scoring.patterns import compiled_pattern, has_literal
 
 Function = Callable[..., Any]
 _COLUMN = re.compile(r"\{([^\W\d][\w -]*)\}")
@@ -37,10 +37,7 @@ def contains(text: str) -> Function:
 
 
 def pattern(text: str) -> Function:
-    try:
-        compiled = re.compile(text, re.IGNORECASE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise UsageError(f"The pattern is not a regular expression: {error}.") from None
+    compiled = compiled_pattern(text)
 
     def score(episode: Episode) -> Score:
         if episode.answer is None:

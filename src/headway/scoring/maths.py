@@ -1,17 +1,15 @@
 """Compare mathematics with math-verify.
 
-It runs in a process of its own, which is this file: sympy can work for ever on an answer such as
-9^{9^{9^9}}, and only a process can be stopped.
+It runs in a process of its own: sympy can work for ever on an answer such as 9^{9^{9^9}}, and only a
+process can be stopped.
 """
 
 from __future__ import annotations
 
-import atexit
-import json
+import faulthandler
 import re
-import subprocess
-import sys
 import threading
+from contextlib import closing, suppress
 from importlib.util import find_spec
 
 from headway.core.errors import HeadwayError, missing_extra
@@ -19,9 +17,11 @@ from headway.scoring.numbers import read_quantity
 from headway.scoring.remarks import cuts
 from headway.scoring.statements import Statement
 from headway.scoring.text import plain
+from headway.tools.engines import Engine
 
 SECONDS_TO_COMPARE = 10.0
 _LONGEST = 1000
+_one_at_a_time = threading.Lock()
 _NOTATION = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|cdot|times|div|pm|cup|cap|in|le|ge|leq|geq|neq|begin|binom|log|ln|exp|sum|int"
     r"|(?:arc)?(?:sin|cos|tan|cot|sec|csc)|alpha|beta|gamma|theta|lambda|mathbb|overline)(?![a-zA-Z])"
@@ -92,72 +92,39 @@ def _is_formula(text: str) -> bool:
     return not _WORD.search(symbols) and re.search(r"[\d\\^+=/-]", symbols) is not None
 
 
+def equal_formulas(given: str, expected: str) -> bool | None:
+    """None if that could not be decided in time. It blocks."""
+    with _one_at_a_time, closing(Engine(f"{__name__}:_Checker")) as checker:
+        try:
+            checker.call("warm_up")
+        except HeadwayError:
+            raise HeadwayError(
+                'math-verify did not start. To see why, run: python -c "import math_verify"'
+            ) from None
+        with suppress(HeadwayError):
+            return bool(checker.call("equal", given, plain(expected), SECONDS_TO_COMPARE))
+        return None
+
+
 class _Checker:
-    def __init__(self) -> None:
-        self._turn = threading.Lock()
-        self._process: subprocess.Popen[str] | None = None
-        atexit.register(self._stop)
+    """The side that runs in the other process."""
 
-    def equal(self, given: str, expected: str) -> bool | None:
-        """None if that could not be decided in time. It blocks."""
-        with self._turn:
-            process = self._process if self._process and self._process.poll() is None else self._start()
-            assert process.stdin is not None
-            assert process.stdout is not None
-            limit = threading.Timer(SECONDS_TO_COMPARE, process.kill)
-            limit.daemon = True
-            limit.start()
-            print(json.dumps([given, plain(expected), SECONDS_TO_COMPARE]), file=process.stdin, flush=True)
-            answer = process.stdout.readline()
-            timed_out = not limit.is_alive() or process.poll() is not None
-            limit.cancel()
-            if not answer or timed_out:
-                self._stop()
-            return bool(json.loads(answer)) if answer else None
+    def warm_up(self) -> None:
+        """The parser is built on first use, which should not count against an answer."""
+        self._read("1")
 
-    def _start(self) -> subprocess.Popen[str]:
-        self._stop()
-        # In a session of its own, so that Ctrl-C does not end a comparison that a paid answer waits for.
-        process = self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
-        )
-        if not process.stdout or not process.stdout.readline():
-            raise HeadwayError('math-verify did not start. To see why, run: python -c "import math_verify"')
-        return process
+    def equal(self, given: str, expected: str, seconds: float) -> bool:
+        from math_verify import verify
 
-    def _stop(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.communicate()
-            self._process = None
+        # This timer needs no interpreter lock, and ends the process even if Headway was killed meanwhile.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        try:
+            return bool(verify(self._read(_as_latex(expected)), self._read(given), timeout_seconds=None))
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
+    def _read(self, text: str) -> object:
+        from math_verify import LatexExtractionConfig, parse
 
-def _serve() -> None:
-    import faulthandler
-
-    from math_verify import LatexExtractionConfig, parse, verify
-
-    def read(text: str) -> object:
         boxed = f"\\boxed{{{text}}}"
         return parse(boxed, [LatexExtractionConfig()], "no_fallback", "first_match", parsing_timeout=None)
-
-    read("1")  # The parser is built on first use, which should not count against an answer.
-    print("ready", flush=True)
-    for line in sys.stdin:
-        given, expected, seconds = json.loads(line)
-        # If Headway is killed meanwhile, nobody else will end this.
-        faulthandler.dump_traceback_later(seconds + 1, exit=True)
-        equal = verify(read(_as_latex(expected)), read(given), timeout_seconds=None)
-        faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(bool(equal)), flush=True)
-
-
-equal_formulas = _Checker().equal
-
-if __name__ == "__main__":
-    _serve()

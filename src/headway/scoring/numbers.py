@@ -17,8 +17,8 @@ _SMALL_WORDS = (
 )
 _TENS_WORDS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _PART_WORDS = "half third quarter fifth sixth seventh eighth ninth tenth"
-_SMALL = {word: value for value, word in enumerate(_SMALL_WORDS.split())}
-_TENS = {word: 10 * value for value, word in enumerate(_TENS_WORDS.split(), 2)}
+SMALL = {word: value for value, word in enumerate(_SMALL_WORDS.split())}
+TENS = {word: 10 * value for value, word in enumerate(_TENS_WORDS.split(), 2)}
 _PARTS = {word: value for value, word in enumerate(_PART_WORDS.split(), 2)} | {"fourth": 4}
 _SCALES = {
     "dozen": 12,
@@ -28,8 +28,8 @@ _SCALES = {
     "billion": 10**9,
     "trillion": 10**12,
 }
-_DIGIT = f"(?:{'|'.join(list(_SMALL)[1:10])})"
-_BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[- ]{_DIGIT})?|{'|'.join(_SMALL)})\b"
+_DIGIT = f"(?:{'|'.join(list(SMALL)[1:10])})"
+_BELOW_100 = rf"(?:(?:{'|'.join(TENS)})(?:[- ]{_DIGIT})?|{'|'.join(SMALL)})\b"
 _SCALE = rf"(?:{'|'.join(_SCALES)})\b"
 _WHOLE_IN_WORDS = rf"(?:{_BELOW_100}|a(?= {_SCALE}))(?:(?: {_SCALE})+(?:,? (?:and )?{_BELOW_100})?)*"
 _IN_WORDS = re.compile(
@@ -171,7 +171,7 @@ def _value_of_words(words: re.Match[str]) -> Fraction:
     for word in re.findall(r"[a-z]+", words["whole"] or ""):
         scale = _SCALES.get(word)
         if scale is None:
-            group += 1 if word == "a" else _SMALL.get(word) or _TENS.get(word, 0)
+            group += 1 if word == "a" else SMALL.get(word) or TENS.get(word, 0)
         elif scale <= _SCALES["hundred"]:
             group *= scale
         else:
@@ -180,7 +180,7 @@ def _value_of_words(words: re.Match[str]) -> Fraction:
     if words["half"] or words["and_half"]:
         value += Fraction(1, 2)
     elif words["decimals"]:
-        value += Fraction("0." + "".join(str(_SMALL[word]) for word in words["decimals"].split()))
+        value += Fraction("0." + "".join(str(SMALL[word]) for word in words["decimals"].split()))
     elif words["part"]:
         value /= _PARTS[words["part"]]
     return -value if words["sign"] else value

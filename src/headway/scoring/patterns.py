@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from headway.core.errors import UsageError
 from headway.core.patterns import is_found
 from headway.scoring.marks import NOTHING_SAID, Mark, mark_reply, shown
 from headway.scoring.scripts import in_usual_forms, literal_pattern_of
@@ -20,6 +21,13 @@ _DENIED_AFTER = re.compile(
     r"(?<=\d)(?:,? or |或者?)\W?\d|\w?(?:では|じゃ)(?:な|ありません)|\w?[이가] 아[니닙]", re.IGNORECASE
 )
 _ASIDE = re.compile(r" ?\([^()]{1,200}\)")
+
+
+def compiled_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.IGNORECASE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise UsageError(f"The pattern is not a regular expression: {error}.") from None
 
 
 def literal_pattern(texts: Sequence[str]) -> re.Pattern[str]:

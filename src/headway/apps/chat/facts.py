@@ -8,16 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from headway.memory.words import terms_of
+from headway.scoring.numbers import SMALL, TENS
 
 # As in profile.json. A key whose value is an object is a subject, with facts of its own.
 Facts = dict[str, Any]
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBERS = {word: str(number) for number, word in enumerate(_SMALL.split())}
-_NUMBERS |= {word: f"{tens}0" for tens, word in enumerate(_TENS.split(), 2)}
+_NUMBERS = {word: str(number) for word, number in (SMALL | TENS).items()}
 _FILLERS = frozenset(terms_of("i me my our we user am very really year years old"))
 # Each line's first key stands for the others.
 _SYNONYMS = {

@@ -20,6 +20,7 @@ from headway.memory.words import terms_of
 from headway.store.locks import claimed
 from headway.store.rewrite import rewrite_texts
 from headway.store.runs import Store
+from headway.store.upgrades import remove_old_copies
 from headway.tasks.words.lists import frequencies
 
 MARK = "[forgotten]"
@@ -106,9 +107,9 @@ def forget(history: History, target: Target) -> Forgotten:
                 write_transcript(history, chat)
         for leftover in home.folder.rglob(".*.partial"):
             leftover.unlink()
-        history.remove_old_copies()
+        remove_old_copies(home.history)  # Those from before an upgrade hold all that was known then.
         _erase_from_log(history, facts, words)
-        history.remove_old_copies()  # That may have been the write that upgraded it.
+        remove_old_copies(home.history)  # That may have been the write that upgraded it.
     labels = {one.label for one in facts}
     kept = {
         one.label for one in ever_held(history) if one.label not in labels and words(str(one)) != str(one)

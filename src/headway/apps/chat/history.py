@@ -17,7 +17,7 @@ from headway.core.text import clean, masked_json, printable, to_json
 from headway.files.atomic import write_atomically
 from headway.store.privacy import create_private
 from headway.store.schema import is_too_short, transaction
-from headway.store.upgrades import remove_old_copies, upgrading
+from headway.store.upgrades import upgrading
 
 # It also stands for the formats of the folder's other files.
 FORMAT_VERSION = 2
@@ -119,10 +119,6 @@ class History:
         path = self.home.history
         with self.connected() as db, upgrading(db, path, FORMAT_VERSION, _migrate, only_if_changed=True):
             yield db
-
-    def remove_old_copies(self) -> None:
-        """Remove the copies from before an upgrade, which hold all that was known then."""
-        remove_old_copies(self.home.history)
 
     def begin_chat(self) -> int:
         name = time.strftime("%Y-%m-%d_%H-%M-%S")

@@ -82,10 +82,9 @@ def backtest_batch(
     db: Location = None,
     **options: Any,
 ) -> Batch:
-    """`settings` are `games`, `stats`, `hide_names`, `first_week`, `last_week`, `pool` and `entries`."""
-    return _batch(
-        Backtest, {**settings, "first_season": seasons[0], "last_season": seasons[1]}, predictors, db, options
-    )
+    """`settings` are those of `Backtest`, or of `NewsBacktest` if they have `inputs`."""
+    own = {**settings, "first_season": seasons[0], "last_season": seasons[1]}
+    return _batch(NewsBacktest if "inputs" in own else Backtest, own, predictors, db, options)
 
 
 async def stored_inputs(
@@ -102,18 +101,6 @@ async def stored_inputs(
     async with Sources(places) as sources:
         results = await results_of(list(gathered), sources, places.games is not None)
         return write_inputs(gathered, results, store_path(db).parent / "weeks"), sources.missing
-
-
-def news_batch(
-    seasons: tuple[int, int],
-    predictors: Sequence[str],
-    settings: Mapping[str, Any],
-    db: Location = None,
-    **options: Any,
-) -> Batch:
-    """`settings` are `inputs` and `hide_names`."""
-    own = {**settings, "first_season": seasons[0], "last_season": seasons[1]}
-    return _batch(NewsBacktest, own, predictors, db, options)
 
 
 def play_pool(

@@ -11,7 +11,7 @@ from typing import Any
 from headway.core.context import Context
 from headway.core.errors import UsageError, check_setting
 from headway.core.records import Feedback, Observation
-from headway.tasks.engines.process import Engine, engine_version
+from headway.tools.engines import Engine, engine_version
 
 _RULES_VERSION = 1
 _LONGEST_COMMAND = 190

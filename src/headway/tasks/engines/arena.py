@@ -9,7 +9,7 @@ from typing import Any
 
 from headway.core.errors import check_setting
 from headway.core.records import Feedback
-from headway.tasks.engines.process import Engine, engine_version
+from headway.tools.engines import Engine, engine_version
 
 _RULES_VERSION = 1
 _PLAYER = "headway.tasks.engines.players:ArenaPlayer"

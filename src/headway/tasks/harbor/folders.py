@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from headway.core.errors import UsageError
 from headway.core.validation import complaints
+from headway.files.caching import once_a_run
 from headway.files.text import read_text
 from headway.files.toml_parsing import parse_toml
 
@@ -145,6 +146,7 @@ class TaskFolder:
         return self.config.verifier.network_mode or (self.verifier or self.environment).config.network
 
 
+@once_a_run
 def read_folders(data: Path) -> tuple[list[TaskFolder], dict[str, str]]:
     """Read one task, or the tasks below a folder. Also return, by name, why each other one is left out."""
     if not data.is_dir():
@@ -156,7 +158,8 @@ def read_folders(data: Path) -> tuple[list[TaskFolder], dict[str, str]]:
     folders, left_out = [], {}
     for path in paths:
         try:
-            folders.append(_read_folder(path.parent, Config.model_validate(_read_toml(path))))
+            config = Config.model_validate(parse_toml(path, read_text(path, "task file")))
+            folders.append(_read_folder(path.parent, config))
         except LeftOut as reason:
             left_out[path.parent.name] = str(reason)
         except ValidationError as error:
@@ -177,10 +180,6 @@ def variables_of(given: dict[str, str]) -> dict[str, str]:
 def megabytes(stated: int | None, text: str | None) -> int | None:
     found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMG])B?\s*", (text or "").upper())
     return stated or (int(float(found[1]) * _MEGABYTES[found[2]]) if found else None)
-
-
-def _read_toml(path: Path) -> Any:
-    return parse_toml(path, read_text(path, "task file"))
 
 
 def _unmet_needs(config: Config, definition: Definition) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,11 @@ from headway.core.errors import UsageError, unknown_name
 from headway.core.options import RunOptions
 from headway.core.records import Decision, Feedback, Observation
 from headway.core.text import count
-from headway.files.caching import once_a_run
 from headway.sandbox.base import SandboxError
 from headway.sandbox.episode import EpisodeSandbox, own_sandbox
 from headway.tasks.harbor.environments import run_solution, set_up
 from headway.tasks.harbor.fit import why_unfit
-from headway.tasks.harbor.folders import NO_NETWORK, LeftOut, TaskFolder, left_out_notice, read_folders
+from headway.tasks.harbor.folders import NO_NETWORK, LeftOut, left_out_notice, read_folders
 from headway.tasks.harbor.verifier import Verdict, reward_of, verify
 
 
@@ -36,7 +35,7 @@ class Harbor:
 
     def __init__(self, data: Path, only: str | None = None) -> None:
         self._data, self._is_marked = data, False
-        self._folders, self._unreadable = _read(Path(data).resolve())
+        self._folders, self._unreadable = read_folders(Path(data).resolve())
         if only:
             names = [*(folder.path.name for folder in self._folders), *self._unreadable]
             wanted = re.split(r"\s*,\s*", only)
@@ -108,8 +107,17 @@ class Harbor:
         with self._naming_the_task(context):
             return _feedback(await verify(self._folder, own_sandbox(context), self._runs_spec), "", context)
 
-    def solver(self) -> _Solver:
-        return _Solver(self._folder)
+    def solver(self) -> Callable[[Observation, Context], Awaitable[Decision]]:
+        return self._solve
+
+    async def _solve(self, observation: Observation, context: Context) -> Decision:
+        if not self._folder.solution.is_file():
+            raise SandboxError(left_out_notice(self._folder.path.name, "it has no solution/solve.sh."))
+        sandbox = context.sandbox
+        assert isinstance(sandbox, EpisodeSandbox)
+        result = await run_solution(self._folder, sandbox)
+        add_detail(context, "stderr", result.output.strip()[-2000:])
+        return Decision("done", "I ran solution/solve.sh.")
 
     def _end_agents_time(self, context: Context) -> None:
         self._is_marked = True
@@ -130,22 +138,6 @@ class Harbor:
         return UsageError("\n".join([f"No task in {self._data} can be run.", *notices]))
 
 
-class _Solver:
-    """Runs solution/solve.sh."""
-
-    def __init__(self, folder: TaskFolder) -> None:
-        self._folder = folder
-
-    async def act(self, observation: Observation, context: Context) -> Decision:
-        if not self._folder.solution.is_file():
-            raise SandboxError(left_out_notice(self._folder.path.name, "it has no solution/solve.sh."))
-        sandbox = context.sandbox
-        assert isinstance(sandbox, EpisodeSandbox)
-        result = await run_solution(self._folder, sandbox)
-        add_detail(context, "stderr", result.output.strip()[-2000:])
-        return Decision("done", "I ran solution/solve.sh.")
-
-
 def _feedback(verdict: Verdict, action: str, context: Context) -> Feedback:
     reward = reward_of(verdict)
     stated = ", ".join(f"{name} {value:g}" for name, value in verdict["rewards"].items())
@@ -154,8 +146,3 @@ def _feedback(verdict: Verdict, action: str, context: Context) -> Feedback:
     )
     text, progress = f"{stated}\n{verdict['output']}".strip(), min(max(reward, 0.0), 1.0)
     return Feedback(text, progress, solved=reward >= 1, done=True, reward=reward)
-
-
-@once_a_run
-def _read(data: Path) -> tuple[list[TaskFolder], dict[str, str]]:
-    return read_folders(data)

@@ -7,8 +7,8 @@ import secrets
 import shlex
 import signal
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from headway.core.context import Context, details_of
 from headway.core.details import Marking
@@ -67,8 +67,11 @@ class HumanEval:
         )
         return Feedback("Right.", solved=True) if passed else Feedback(f"Wrong. {reason}", done=True)
 
-    def solver(self) -> _Solver:
-        return _Solver(self._row)
+    def solver(self) -> Callable[[Observation], Decision]:
+        """It gives the published solution."""
+        return lambda _: Decision(
+            self._row["canonical_solution"] or None, problem="The file has no solution."
+        )
 
     async def _check(self, code: str, context: Context) -> str:
         row, token = self._row, secrets.token_hex(16)
@@ -87,18 +90,6 @@ class HumanEval:
         if result.limit:
             return f"It was stopped at the limit on {result.limit}."
         return f"It exited with status {result.status} before the tests had ended."
-
-
-class _Solver:
-    """Gives the published solution."""
-
-    blocking = False
-
-    def __init__(self, row: dict[str, Any]) -> None:
-        self._row = row
-
-    def act(self, observation: Observation) -> Decision:
-        return Decision(self._row["canonical_solution"] or None, problem="The file has no solution.")
 
 
 def code_in(reply: str, entry_point: str) -> str:

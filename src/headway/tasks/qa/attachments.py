@@ -12,7 +12,7 @@ from headway.core.attachments import SUFFIXES, Attachment
 from headway.core.errors import UsageError, unknown_name
 from headway.core.text import excerpt
 from headway.files.caching import once_a_run
-from headway.files.table import column_key, row_error
+from headway.files.table import column_key, naming_line
 from headway.files.text import FILES_READ
 from headway.tasks.qa.cases import AttachedFile, Case, Cases, cases_of
 from headway.tasks.qa.dataset import Layout, read_cases
@@ -44,10 +44,8 @@ def read_with_attachments(path: Path, layout: Layout) -> Cases:
             return replace(found, notices=(*found.notices, notice))
     cases, checked = [], dict[str, AttachedFile]()
     for case, own in zip(found.cases, named, strict=True):
-        try:
+        with naming_line(path, case.line):
             checked |= {name: checked_file(path.parent, name) for name in own if name not in checked}
-        except UsageError as error:
-            raise row_error(path, case.line, str(error)) from None
         cases.append(replace(case, attachments=tuple(checked[name] for name in own)))
     return with_cases(found, cases, layout.has_state)
 

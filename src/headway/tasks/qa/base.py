@@ -9,10 +9,11 @@ from typing import Any
 from headway.core.context import Context, add_detail, details_of
 from headway.core.details import Marking
 from headway.core.errors import UsageError
-from headway.core.records import Feedback
+from headway.core.records import Call, Feedback
 from headway.core.text import excerpt, to_json
 from headway.files.table import row_error
 from headway.scoring import maths
+from headway.scoring.expected import met_calls
 from headway.scoring.marks import Mark, mark_reply, shown
 from headway.scoring.patterns import literal_pattern, mark_by_pattern
 from headway.scoring.statements import last_statement
@@ -40,6 +41,7 @@ class CaseTask:
         self.version = f"{self.marking_version}-{found.digest}"
         self.notices = found.notices
         self.attachment_types = found.attachment_types
+        self._calls: list[Call] = []
 
     @property
     def questions(self) -> list[str]:
@@ -91,14 +93,14 @@ class CaseTask:
         return Feedback(opening, attachments=[one.read() for one in files]) if files else opening
 
     def on_tool(self, name: str, result: str) -> float | None:
-        self._reach_milestones(name, result)
-        # The right answer is the last milestone.
-        return len(self._reached) / (len(self._case.milestones) + 1) if self._case.milestones else None
-
-    def _reach_milestones(self, name: str, result: str) -> None:
-        for kind, target in self._case.milestones:
+        case = self._case
+        for kind, target in case.milestones:
             if target == name.casefold() if kind == "tool" else target in result.casefold():
                 self._reached.add((kind, target))
+        milestones = len(case.milestones) + len(case.expected_calls)
+        reached = len(self._reached) + len(met_calls(case.expected_calls, self._calls))
+        # Success is the last milestone.
+        return reached / (milestones + 1) if milestones else None
 
     async def step(self, action: str, context: Context) -> Feedback:
         return self._feedback_on(await self.mark(action, context), context)

@@ -123,13 +123,6 @@ def _essence(case: Case, whole_row: bool) -> list[Any]:
     return essence
 
 
-def compiled_pattern(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern, re.IGNORECASE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise UsageError(f"The pattern is not a regular expression: {error}.") from None
-
-
 def milestones_in(values: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     listed = texts_in(values, "milestones")
     if isinstance(values.get("milestones"), str) and listed:

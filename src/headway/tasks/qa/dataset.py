@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -14,15 +13,15 @@ from headway.core.cases import CALL_COLUMNS, expected_calls_in, read_tool_names
 from headway.core.errors import UsageError, unknown_name
 from headway.files.caching import cached_reader
 from headway.files.rows import read_rows
-from headway.files.table import Row, column_key, row_error, typed
+from headway.files.table import Row, column_key, naming_line, row_error, typed
 from headway.scoring.maths import needs_library
+from headway.scoring.patterns import compiled_pattern
 from headway.scoring.statements import last_statement
 from headway.tasks.qa.cases import (
     NEARLY_THE_SAME,
     Case,
     Cases,
     cases_of,
-    compiled_pattern,
     milestones_in,
     text_in,
     texts_in,
@@ -87,7 +86,7 @@ def read_cases(path: Path, layout: Layout) -> Cases:
         raise row_error(path, rows[0].line, str(_no_column("answer", answer, rows[0].values)))
     cases = []
     for row in rows:
-        with _naming_line(path, row.line):
+        with naming_line(path, row.line):
             cases.append(_case(row, question, answer, layout))
     cases, notices = _with_choices(path, cases, layout)
     cases, date_notices = with_dates(path, cases)
@@ -142,14 +141,6 @@ def _undecided(path: Path, cases: list[Case], answer: str) -> Iterator[str]:
 
 def _no_column(role: str, column: str, values: Iterable[str]) -> UsageError:
     return unknown_name("column", column, filter(None, values), f"Name it with --set {role}=NAME.")
-
-
-@contextmanager
-def _naming_line(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise row_error(path, line, str(error)) from None
 
 
 def _column(path: Path, role: str, names: Sequence[str], columns: set[str]) -> str:
@@ -210,7 +201,7 @@ def _with_choices(path: Path, cases: list[Case], layout: Layout) -> tuple[list[C
         raise unknown_name("column", column, filter(None, cases[0].row))
     offered = []
     for case in cases:
-        with _naming_line(path, case.line):
+        with naming_line(path, case.line):
             offered.append(
                 choices_of(case.row, column, layout.separator) if column or case.scorer == "value" else ()
             )
@@ -234,7 +225,7 @@ def _with_choices(path: Path, cases: list[Case], layout: Layout) -> tuple[list[C
         )
     chosen = []
     for case, own in zip(cases, offered, strict=True):
-        with _naming_line(path, case.line):
+        with naming_line(path, case.line):
             chosen.append(_as_multiple_choice(case, own, way) if own else case)
     return chosen, notices
 

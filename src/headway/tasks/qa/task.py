@@ -20,17 +20,17 @@ from headway.core.records import Call, Feedback, briefing
 from headway.core.signatures import can_call
 from headway.core.tool_results import patterns_in
 from headway.files.caching import once_a_run
-from headway.files.table import Cells, row_error
+from headway.files.table import Cells, naming_line, row_error
 from headway.files.text import read_text
 from headway.plugins import registry
-from headway.scoring.expected import faults_of, met_calls
+from headway.scoring.expected import faults_of
 from headway.scoring.marks import Mark
 from headway.scoring.patterns import is_stated_in
 from headway.scoring.statements import said_in
 from headway.scoring.text import without_markdown
 from headway.tasks.qa.attachments import read_with_attachments
 from headway.tasks.qa.base import CaseTask
-from headway.tasks.qa.cases import Case, Cases
+from headway.tasks.qa.cases import Case
 from headway.tasks.qa.choices import AnswerIs
 from headway.tasks.qa.dataset import Layout, Scorer
 from headway.tasks.qa.user import Ending, ModelUser, ScriptedUser
@@ -65,7 +65,9 @@ class QuestionsAndAnswers(CaseTask):
         usual: Scorer = "function" if function else "judge" if judge else "value"
         checked = read_tool_names(checked_tools)
         layout = Layout(question, answer, scorer, usual, separator, choices, answer_is, checked, bool(state))
-        super().__init__(Path(data), self.read(Path(data), replace(layout, attachments=attachments)))
+        super().__init__(
+            Path(data), read_with_attachments(Path(data), replace(layout, attachments=attachments))
+        )
         # Code is named by the user, never by the data file, which may be someone else's.
         self._function = _load(function) if isinstance(function, str) else function
         # As they are stored, so that a replay asks for the same model.
@@ -81,9 +83,6 @@ class QuestionsAndAnswers(CaseTask):
                     "A scoring function takes two arguments: the answer, and the case's row."
                 ) from None
         self.state: Any = None
-
-    def read(self, path: Path, layout: Layout) -> Cases:
-        return read_with_attachments(path, layout)
 
     @property
     def max_steps(self) -> int:  # type: ignore[override]
@@ -109,10 +108,8 @@ class QuestionsAndAnswers(CaseTask):
     def check_tools(self, tools: set[str]) -> None:
         super().check_tools(tools)
         for case in self._cases:
-            try:
+            with naming_line(self._path, case.line):
                 patterns_in(case.row)
-            except UsageError as error:
-                raise row_error(self._path, case.line, str(error)) from None
         for case in self._cases if tools else ():
             for name in (*(call.name for call in case.expected_calls), *case.checked_tools):
                 if name.casefold() not in tools:
@@ -147,14 +144,12 @@ class QuestionsAndAnswers(CaseTask):
         from headway.tasks.qa.workspace import check_case
 
         for case in self._cases:
-            try:
+            with naming_line(self._path, case.line):
                 check_case(case.row, self._path)
-            except UsageError as error:
-                raise row_error(self._path, case.line, str(error)) from None
 
     async def reset(self, seed: int, context: Context) -> str | Feedback:  # type: ignore[override]
         question, part = super().reset(seed, context), self._case.user
-        self._calls: list[Call] = []
+        self._calls = []
         self._said: list[str] = []
         self.why_unjudged: str | None = None
         self._user: ModelUser | ScriptedUser | None = None
@@ -177,13 +172,6 @@ class QuestionsAndAnswers(CaseTask):
         """Hear of every call. `on_tool` then hears of the successful ones."""
         if call.error is None or not call.has_result:
             self._calls.append(call)
-
-    def on_tool(self, name: str, result: str) -> float | None:
-        self._reach_milestones(name, result)
-        milestones = len(self._case.milestones) + len(self._case.expected_calls)
-        reached = len(self._reached) + len(met_calls(self._case.expected_calls, self._calls))
-        # Success is the last milestone.
-        return reached / (milestones + 1) if milestones else None
 
     async def step(self, action: str, context: Context) -> Feedback:
         self._said.append(action)

@@ -6,7 +6,7 @@ import re
 import secrets
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from headway.core.cases import CaseInfo, content_key
 from headway.core.context import Context, details_of
 from headway.core.details import Marking
 from headway.core.errors import unknown_name
-from headway.core.records import Decision, Feedback, Observation
+from headway.core.records import Feedback, Observation
 from headway.core.text import to_json
 from headway.sandbox.base import SandboxError
 from headway.sandbox.episode import why_it_failed
@@ -89,25 +89,15 @@ class Repair:
         )
         return Feedback(said, 1.0 if is_solved else self._progress(shown), solved=is_solved, done=True)
 
-    def solver(self) -> _Solver:
-        return _Solver(self._project)
+    def solver(self) -> Callable[[Observation], str]:
+        """It makes the known fixes one by one, with the agent's tools."""
+        test = f"BASH {TEST_COMMAND}"
+        actions = iter([test, *(f"EDIT_FILE {to_json(fix)}" for fix in self._project.fixes), test])
+        return lambda _: next(actions, "done")
 
     def _progress(self, passing: int) -> float:
         """Idling is worth nothing, and the hidden tests are the last milestone."""
         return max(passing - self._at_start, 0) / (_count(self._project.tests) - self._at_start + 1)
-
-
-class _Solver:
-    """Makes the known fixes one by one, with the agent's tools."""
-
-    blocking = False
-
-    def __init__(self, project: Project) -> None:
-        test = f"BASH {TEST_COMMAND}"
-        self._actions = [test, *(f"EDIT_FILE {to_json(fix)}" for fix in project.fixes), test]
-
-    def act(self, observation: Observation) -> Decision:
-        return Decision(self._actions.pop(0) if self._actions else "done")
 
 
 def _count(tests: Mapping[str, str]) -> int:

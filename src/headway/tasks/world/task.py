@@ -120,7 +120,7 @@ class World(WithOutlook):
         self._person = Person(context, self.actors, _drawing_of(level))
         self._goal, self._has_new_goal = Goal(None, level.goal), False
         if self._given_goal:
-            self._goal = await self._first_goal(self._given_goal, level, context)
+            self._goal = await settle_goal(self._given_goal, level, (level.start, 0), context)
             level = self._goal.on(level)
             if self._goal.words:
                 add_detail(context, "goal", _described(self._goal))
@@ -317,9 +317,6 @@ class World(WithOutlook):
 
     def solver(self) -> WorldSolver:
         return WorldSolver(self.level, lambda: (self.level, (self.state, self._turn)))
-
-    async def _first_goal(self, words: str, level: Level, context: Context) -> Goal:
-        return await settle_goal(words, level, (level.start, 0), context)
 
     async def _hear_person(self, context: Context) -> None:
         done = []

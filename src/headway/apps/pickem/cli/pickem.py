@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from headway.analysis.plotting import check_plot
 from headway.apps.pickem import outputs, service
 from headway.apps.pickem.agents import PREDICTORS
-from headway.apps.pickem.cli import pools, tables
+from headway.apps.pickem.cli import tables
 from headway.apps.pickem.cli.flags import add_flags as add_flags
 from headway.apps.pickem.cli.results import WRITERS, present
 from headway.apps.pickem.data.entities import Week
 from headway.apps.pickem.data.sources import ESPN, NFLVERSE, Places
 from headway.apps.pickem.orders import Given
+from headway.apps.pickem.pools.rules import MOST_ENTRIES, Pool, keep_pool, pool_at
 from headway.apps.pickem.pools.survivor import check_solver
 from headway.apps.pickem.ratings import FITTED_THROUGH
 from headway.cli import flags
@@ -25,6 +27,7 @@ from headway.cli.running import play_batch
 from headway.core.errors import UsageError, check_number, unknown_name
 from headway.core.options import checked_url
 from headway.runner.background import wait_for
+from headway.store.schema import store_path
 
 _MAY_REMEMBER = (
     "The model may remember these games' results, which would flatter it. "
@@ -41,7 +44,7 @@ def week(args: Namespace) -> int:
         args, ["market"], [args.predictor] if args.predictor else [], keep_default=False
     )
     check_number("articles", args.articles, 0, 20, whole=True)
-    places, named, pool = _places(args), _named_week(args), pools.chosen_pool(args)
+    places, named, pool = _places(args), _named_week(args), _chosen_pool(args)
     _check_outputs(args)
     schedule = wait_for(service.schedule_of(named, places, args.refresh))
     if schedule is None or not schedule.matches:
@@ -63,12 +66,12 @@ def week(args: Namespace) -> int:
     options = {"model": args.model, **flags.options_of(args)}
     batch = service.week_batch(schedule.week, predictor, places, settings, args.db, order, **options)
     if pool:
-        pools.keep(args, pool)
+        _keep_pool_file(args, pool)
     return play_batch(args, batch)
 
 
 def backtest(args: Namespace) -> int:
-    pool = pools.chosen_pool(args)
+    pool = _chosen_pool(args)
     default = ["market"] if pool or args.news else [name for name in PREDICTORS if name != "llm"]
     predictors = _predictors(args, default, args.predictor or [])
     _check_outputs(args)
@@ -104,7 +107,7 @@ def _news_backtest(args: Namespace, predictors: list[str], options: dict[str, An
     if "llm" in predictors and not args.hide_names:
         say(_MAY_REMEMBER)
     settings = {"inputs": inputs, "hide_names": args.hide_names}
-    return play_batch(args, service.news_batch(args.seasons, predictors, settings, args.db, **options))
+    return play_batch(args, service.backtest_batch(args.seasons, predictors, settings, args.db, **options))
 
 
 def show(args: Namespace) -> int:
@@ -140,6 +143,38 @@ def _predictors(
     if names or not args.model:
         return names or default
     return [*default, "llm"] if keep_default else ["llm"]
+
+
+def _chosen_pool(args: Namespace) -> Pool | None:
+    check_number("entries", args.entries, 2, MOST_ENTRIES, whole=True)
+    changes = _pool_changes(args)
+    if args.pool or args.pool_file:
+        has_file = args.action == "week" or args.pool_file
+        pool = (
+            pool_at(_pool_file(args), args.pool, changes)
+            if has_file
+            else Pool(args.pool, args.pool, **changes)
+        )
+        if not changes or pool.kind in ("straight", "confidence"):
+            return pool
+    if changes:
+        raise UsageError(f"--{next(iter(changes))} goes with --pool straight or --pool confidence.")
+    return None
+
+
+def _keep_pool_file(args: Namespace, pool: Pool) -> None:
+    if keep_pool(_pool_file(args), pool, _pool_changes(args)):
+        is_assumed = pool.kind in ("straight", "confidence") and args.entries is None
+        size = f" It is taken to have {pool.entries} entries: --entries N changes that." if is_assumed else ""
+        say(f"The pool's rules are kept in {_pool_file(args)}.{size}")
+
+
+def _pool_file(args: Namespace) -> Path:
+    return args.pool_file or store_path(args.db).parent / "pools" / f"{args.pool}.toml"
+
+
+def _pool_changes(args: Namespace) -> dict[str, Any]:
+    return {key: value for key in ("entries", "prize", "rivals") if (value := getattr(args, key, None))}
 
 
 def _places(args: Namespace) -> Places:

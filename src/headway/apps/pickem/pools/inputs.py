@@ -12,6 +12,7 @@ from headway.apps.pickem.data.entities import Match
 from headway.apps.pickem.data.teams import team_called
 from headway.core.errors import UsageError
 from headway.files.rows import read_rows
+from headway.files.table import naming_line
 
 _LARGEST_LINE = 60
 _EVEN_LINES = ("pk", "pick", "pick'em", "even", "ev")
@@ -73,10 +74,8 @@ def _rows(path: Path, what: str, column: str, matches: Sequence[Match]) -> Itera
     for row in read_rows(path, what, ("team", column)):
         cells = Cells(path, row)
         name = cells.text("team", required=True)
-        try:
+        with naming_line(path, row.line):
             match = _game_of(team := team_called(name), matches)
-        except UsageError as error:
-            raise cells.error(str(error)) from None
         if team in seen:
             raise cells.error(f"{team} is there twice. Remove one.")
         seen.add(team)

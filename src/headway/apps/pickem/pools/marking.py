@@ -9,6 +9,7 @@ from typing import Literal
 from headway.apps.pickem.data.entities import Result, Week
 from headway.apps.pickem.pools.entries import Choice, Entry, Tiebreaker
 from headway.apps.pickem.pools.rules import Pool
+from headway.apps.pickem.pools.wording import line_for
 
 Results = Mapping[tuple[Week, frozenset[str]], Result]
 Outcome = Literal["won", "lost", "push", "waiting", "late"]
@@ -84,7 +85,7 @@ def mark_pool(pool: Pool, entries: Iterable[tuple[Week, Entry]], results: Result
 
 def _mark(choice: Choice, result: Result | None, pool: Pool | None) -> Mark:
     is_home = choice.team == choice.home
-    line = None if choice.line is None else (-choice.line if is_home else choice.line) + 0.0
+    line = line_for(choice, choice.line)
     outcome: Outcome = "waiting"
     score = None
     if result:  # The game may have been moved to the other team's field.

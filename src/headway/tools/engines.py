@@ -1,7 +1,8 @@
 """Keep an engine in a process of its own, and speak to it in lines of JSON.
 
-These engines seed the global random numbers, share parsers between threads, print, and can crash in C. A
-process keeps all that from other episodes. It is used again, since starting one takes seconds.
+Game engines seed the global random numbers, share parsers between threads, print, and can crash in C, and
+algebra may never end. A process keeps all that from other episodes. It is used again, since starting one
+takes seconds.
 """
 
 from __future__ import annotations
@@ -62,7 +63,9 @@ class Engine:
 
     def _take(self) -> subprocess.Popen[str]:
         with suppress(IndexError):
-            return _idle[self._name].pop()
+            while (process := _idle[self._name].pop()).poll() is not None:
+                _end(process)
+            return process
         # No key reaches it, so a game that would call a hosted model of its own cannot spend money.
         kept = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
         return subprocess.Popen(
