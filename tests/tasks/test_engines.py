@@ -88,3 +88,14 @@ def test_a_blocking_engine_does_not_stall_other_episodes(monkeypatch):
             return headway.Feedback("", solved=True)
 
     assert headway.run(Waits, agent=lambda _: "go", episodes=2).success.mean == 1
+
+
+def test_an_engine_that_was_killed_while_idle_is_replaced():
+    engine = Engine("multiprocessing:current_process")
+    assert engine.call("is_alive") is True
+    process = engine._process
+    engine.close()
+    process.kill()
+    process.wait()
+    assert engine.call("is_alive") is True
+    engine.close()
