@@ -9,7 +9,7 @@ from headway.compat.agentquest import games, tasks
 from headway.compat.agentquest.benchmarks.base import Category, DataPath, TaskDriver, classes_beside
 from headway.compat.agentquest.lib import Metrics
 from headway.core.errors import UsageError
-from headway.tasks.engines.process import engine_version
+from headway.tools.engines import engine_version
 
 __all__ = ["AlfWorldAction", "AlfWorldDriver", "AlfWorldMetrics", "AlfWorldUtils"]
 
