@@ -11,7 +11,6 @@ from headway.agents.history import KEPT_OF_UNREADABLE, History
 from headway.agents.keywords import (
     ONLY_THE_FIRST,
     STOP,
-    Said,
     describe_tools,
     form_with_tools,
     is_an_answer,
@@ -86,7 +85,7 @@ class PersonaAgent:
             return Decision(action, text or thought, uses=tuple(reply.tool_calls))
         # A native model's prose is its answer, even if a line of it looks like a keyword message.
         by_keyword = not reply.tool_calls and (not self._native or starts_with_keyword(text, tools))
-        said = _read(reply.text, context) if by_keyword else None
+        said = read_keyword(reply.text, tools, action_is_answer(context)) if by_keyword else None
         if said and not (cut_off and said.kept == text) and (said.text or said.keyword != STOP):
             if said.kept != reply.text.strip():
                 self._said = Message("assistant", said.kept)
@@ -124,10 +123,6 @@ def _with_protocol(persona: str, keywords: frozenset[str], tools: str) -> str:
         return persona
     protocol = prompt("keywords").replace("{tools}\n", f"{tools}\n" if tools else "")
     return "\n".join([f"{persona}\n", protocol, *([prompt("keywords_response")] if tools else [])])
-
-
-def _read(reply: str, context: Context) -> Said | None:
-    return read_keyword(reply, context.tools, action_is_answer(context))
 
 
 def _as_keyword_message(call: ToolCall, tools: Sequence[ToolSpec]) -> str:

@@ -234,7 +234,7 @@ class _Episode:
 
 
 def _conversation_calls(entries: Sequence[Entry]) -> list[Entry]:
-    """Give the chat calls their speakers, and list those that are not a scorer's."""
+    """Give the model calls their speakers, and list those that are not a scorer's."""
     asked = [entry for entry in entries if entry.kind == MODEL and entry.request.is_generation]
     for entry in asked:
         entry.speaker = entry.branch.partition("/")[0] if entry.request.envelope else entry.branch

@@ -101,7 +101,7 @@ def is_message(value: Any) -> bool:
 
 
 def messages_in(cell: Any) -> list[dict[str, Any]] | None:
-    """Find the chat messages in a case's question. In a table, they are JSON in one cell."""
+    """Find the messages in a case's question. In a table, they are JSON in one cell."""
     if isinstance(cell, str) and cell.startswith("[") and '"role"' in cell:
         cell = json_or_text(cell)
     is_chat = isinstance(cell, list) and all(isinstance(one, dict) and "role" in one for one in cell)
