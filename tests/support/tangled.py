@@ -1,7 +1,7 @@
 """A random program of several chats, which writes down what it sent and got.
 
 It is run with a seed, the path of its format and a file for its log, and needs only the standard library.
-Each request says in its metadata how the server is to answer.
+Each request says in its metadata how the server is to answer. Half of them ask for a stream.
 """
 
 import itertools
@@ -93,6 +93,7 @@ class Chat:
         """Give the reply, or None if the request failed. A reply is `wanted` as the server was told."""
         self.log += [sent for sent in self.history if not any(sent is known for known in self.log)]
         body = {"model": "own", "metadata": {"wanted": json.dumps(wanted)}, **body_of(self.history)}
+        body["stream"] = self.chance.random() < 0.5
         headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
         request = urllib.request.Request(
             f"{os.environ['OPENAI_BASE_URL']}/{PATH}", json.dumps(body).encode(), headers
@@ -101,7 +102,7 @@ class Chat:
             got = urllib.request.urlopen(request).read().decode()
         except urllib.error.HTTPError:
             return None
-        assert wanted["text"] in got
+        assert body["stream"] or wanted["text"] in got
         self.history.append(wanted)
         self.log.append(wanted)
         return wanted
