@@ -193,6 +193,13 @@ def test_the_export_of_steps_has_what_the_users_of_two_chats_said_next(provider)
     assert [row["observation"] for row in exported("jsonl")] == ["Ann again.", "Bob again.", "", ""]
 
 
+def test_two_chats_that_go_in_circles_by_turns_have_looped(provider):
+    ann, bob = chat(*["Ann asks.", "To Ann."] * 8), chat(*["Bob asks.", "To Bob."] * 8)
+    play(*(history[:end] for end in range(2, 17, 2) for history in (ann, bob)))
+    assert exported("jsonl")[-1]["repetition"] == 12 / 15
+    assert exported()[0]["cause"] == "looped"
+
+
 @pytest.mark.parametrize(("flags", "length"), [([], 5), (["--max-steps=1"], 4)])
 def test_a_users_message_that_comes_with_results_is_there(provider, flags, length):
     asking = tangled.message("assistant", "", [{"id": "call_0", "input": {"task": "Look."}}])

@@ -41,6 +41,8 @@ class PendingStep:
     # The step, once nothing more will be added to it.
     whole: Step | None = None
     is_repeat: bool = False
+    # Its conversation has had this text before, so what follows decides whether it is a repeat.
+    is_said_again: bool = False
     # Whether a draft shows it as it now stands.
     is_drafted: bool = False
 
@@ -61,6 +63,7 @@ class Conversation:
     is_busy: bool = False
     # The guard's advice on its latest reply, which goes with its next request.
     advice: str | None = None
+    said: set[int] = field(default_factory=set)
 
 
 class Conversations:
@@ -116,6 +119,8 @@ class Conversations:
         assert entry.link is not None
         number = pending.details.conversation = entry.link.conversation
         pending.reply, pending.replied_at = Turn(message, reasoning), self._journal.clock()
+        pending.is_said_again = (said := hash(tuple(actions))) in conversation.said
+        conversation.said.add(said)
         conversation.latest, conversation.is_continued = pending, False
         conversation.advice = ruling.notice if ruling else None
         if self._open.get(conversation.number) is conversation:
@@ -173,8 +178,9 @@ class Conversations:
         async with self._storing:
             while pending := self.pending.get(number := self._loop.tally.steps + 1):
                 is_due = number < before or len(self.pending) > _MOST_WAITING
-                # A reply without tool calls waits only while it may yet be the agent's answer.
-                if not (pending.whole or is_due or (pending.is_text and number + 1 in self.pending)):
+                # A reply without tool calls waits only while it may yet be the agent's answer, or a repeat.
+                is_passed = pending.is_text and not pending.is_said_again and number + 1 in self.pending
+                if not (pending.whole or is_due or is_passed):
                     break
                 step = pending.whole or self.complete(pending)
                 await self._loop.tell_task(
