@@ -29,6 +29,13 @@ LONG = (
         "in_64_episodes",
     ),
     *("wins_every_four_digit", "each_pool_is_backtested", "stored_news", "four_bits", "996_of_1000"),
+    *(
+        "under_block_repeats_none",
+        "nothing_finished_is_reissued",
+        "the_pantry_example_runs",
+        "real_model_is_held",
+    ),
+    *("several_processes_write", "three_calls_in_ten", "the_suite_and_the_agent_files", "200_times_of_200"),
 )
 # One of these at the end would leave the other processes with nothing to do.
 FIRST = (*SLOW, "test_interruptions", "test_installation", "test_examples", "test_local", "test_programs")

@@ -49,7 +49,6 @@ LATEST_RUN = {
     "compare 1 latest": "run qa --set data=cases.csv --agent recipe.toml",
     "export --format chat -o": "run qa --set data=cases.csv --agent recipe.toml --scorer polite=contains:yes",
 }
-SLOW = r"pickem backtest|--workers|\Aheadway improve"
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +174,8 @@ def words_and_input(line):
     return words, stdin
 
 
-@pytest.mark.parametrize(("manual", "block"), blocks_in("sh", slow=SLOW))
+@pytest.mark.slow
+@pytest.mark.parametrize(("manual", "block"), blocks_in("sh"))
 def test_commands_run(block, run_headway):
     for line in lines_of(block):
         if re.match(r"(echo [^|]*\| )?(python3 dev.py )?headway ", line):
@@ -238,7 +238,9 @@ def test_python_runs(manual, block, caplog):
     exec(block.text, names)
     for name in [name for name in names if name.startswith("test_")]:
         names[name]()
-    assert caplog.text == ""
+    # A replay may say more of what it could not compare than a released page foresaw.
+    is_released = manual.name != "today"
+    assert [text for text in caplog.messages if not (is_released and "Not compared" in text)] == []
 
 
 @pytest.mark.parametrize(

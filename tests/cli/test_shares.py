@@ -13,6 +13,7 @@ from headway.cli.display import live
 from headway.cli.display.output import console
 from headway.cli.display.steps import describe_ending, describe_step
 from headway.core.config import RunConfig
+from headway.core.details import Details
 from headway.core.records import Step, Tally
 from headway.core.text import percent
 from support.calling import call, write_lines
@@ -142,11 +143,12 @@ def test_the_live_displays_tell_a_crash_from_an_error(monkeypatch, capsys):
 
 
 def test_verbose_shows_the_mark_and_passes_over_another_note_of_that_name():
-    def shown(mark):
-        step = Step(1, "agent", None, "It is 3.", "Wrong.", True, 0.996, 0, {"mark": mark})
+    def shown(**kept):
+        step = Step(1, "agent", None, "It is 3.", "Wrong.", True, 0.996, 0, **kept)
         return describe_step(0, step, Tally()).plain
 
-    marked = shown({"verdict": "wrong", "answer": "3", "reason": "It is not 2."})
+    mark = {"verdict": "wrong", "answer": "3", "reason": "It is not 2."}
+    marked = shown(details=Details(mark=mark))
     assert "progress 99.6%" in marked
     assert marked.endswith("answer found 3\n  mark         wrong: It is not 2.")
-    assert shown("X") == shown({"verdict": []}) == shown(None)
+    assert shown(notes={"mark": mark}) == shown()

@@ -69,20 +69,16 @@ def _is_tutorial(page):
     return page.endswith("tutorial")
 
 
-def blocks_in(*languages, slow=None):
-    """Each is a manual and a block. A block that several manuals share is given once.
-
-    Those that match the pattern `slow` are marked so.
-    """
+def blocks_in(*languages):
+    """Each is a manual and a block. A block that several manuals share is given once."""
     found = {}
     for manual in MANUALS:
         for page, blocks in manual.pages():
             for number, block in enumerate(blocks):
                 if block.language in languages and not _is_tutorial(page):
                     key = block, manual if "examples/" in block.text else None
-                    marks = [pytest.mark.slow] if slow and re.search(slow, block.text) else []
                     name = f"{manual.name}-{page}-{number}"
-                    found.setdefault(key, pytest.param(manual, block, id=name, marks=marks))
+                    found.setdefault(key, pytest.param(manual, block, id=name))
     return list(found.values())
 
 

@@ -139,8 +139,8 @@ def test_each_kind_of_action(own, settings, wrong, right, heard):
         ({"success": "return:4", "progress": "return:4"}, [0.5, 1]),
         ({"success": "return:5", "progress": "return:4"}, [0.5, 0.99]),
         ({"success": "info:won", "progress": "info:share"}, [0.25, 0.5]),
-        ({"success": "reward:3"}, [0, 0]),
-        ({"success": "truncated"}, [0, 0]),
+        ({"success": "reward:3"}, [None, None]),
+        ({"success": "truncated"}, [None, None]),
         ({"success": "terminated"}, [0, 1]),
     ],
 )

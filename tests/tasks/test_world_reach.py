@@ -60,7 +60,8 @@ def test_a_helper_in_a_cell_is_told_of_the_gate_that_bars_another():
     [
         ("door is open", False),
         ("door is open, red has key", True),
-        ("unlock it!", False),
+        # Nobody confirmed a reading of these words, so they may ask for anything.
+        ("unlock it!", True),
         ("Key back and open!", True),
     ],
 )
