@@ -14,6 +14,7 @@ from headway.core.details import Details, Refusal
 from headway.core.options import GuardMode
 from headway.core.records import Call, Decision
 from headway.core.sandbox import TIMES
+from headway.core.searching import quick_search
 from headway.core.text import excerpt
 
 # How often `block` asks again within one step.
@@ -34,6 +35,12 @@ _NOISE = re.compile(
             r"\b(?i:tries|attempts|guesses) (?:left|remaining): \d+",
         ]
     )
+)
+# Each kind of noise above has one of these.
+_SIGN_OF_NOISE = (
+    r" in \d+\.\d|\d\d:\d\d"
+    r"|(?i:(?:request|trace|correlation)[ _-]?id|timestamp)"
+    r"|(?i:try|tries|attempts?|guess|guesses) (?:left|remaining)"
 )
 
 
@@ -74,7 +81,8 @@ def attempts_in(
 
 def without_noise(text: str) -> str:
     """Leave out clock times, request ids and counts of tries, unless they are all that the text says."""
-    return _NOISE.sub("", text).strip() or text
+    quiet = _NOISE.sub("", text) if quick_search(_SIGN_OF_NOISE)(text) else text
+    return quiet.strip() or text
 
 
 class Guard:

@@ -7,9 +7,11 @@ evidence: an issuer's prefix, or a telling name together with a value that is no
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
+
+from headway.core.searching import quick_search
 
 _WORD, _ALNUM = "[A-Za-z0-9_-]", "[A-Za-z0-9]"
 # By issuer: how a key starts, and the rest of it.
@@ -110,6 +112,18 @@ _VALUE = r"""[^\s"'\\`,;<>\[\](){}]{4,}"""
 _PASSWORD_ENDING = r"(?i:passw(?:or)?d|passphrase|_pass|_pwd)"
 _ANY_PASSWORD = r"""[^\s"'\\,;:)\]}+.][^\n"'\\]{5,127}"""
 _REST_OF_LINE = r"""[^\s"'\\]{8,128}"""
+# A text without one of these has no secret.
+_ISSUED_SIGN = "|".join(f"{start}{_WORD}{{9}}" if start else rest for start, rest in _ISSUED.values())
+_ANY_SIGN = "|".join(
+    [
+        _ISSUED_SIGN,
+        *(before + secret + after for before, secret, after in _PLACED.values()),
+        "PRIVATE KEY",
+        _NAME_ENDING + _GIVEN + _VALUE,
+        rf"{_FLAG} +{_QUOTE}?{_VALUE}",
+        _PASSWORD_ENDING + _GIVEN + _ANY_PASSWORD,
+    ]
+)
 
 _PASSWORD_NAME = re.compile(r"(?:passw(?:or)?d|passphrase|(?:^|_)pass|_pwd)s?(?:_\w+)?$")
 _KEY_NAME = re.compile(
@@ -157,13 +171,13 @@ class Found(NamedTuple):
 
 def may_hold_secret(text: str) -> bool:
     """A quick first look, which nearly every text fails."""
-    return _first_look()(text)
+    return quick_search(_ANY_SIGN)(text)
 
 
 def find_secrets(text: str, weak_secrets: Container[str]) -> Iterator[Found]:
     """The finds may overlap. `weak_secrets` are words that count only beside a secret's name."""
     issued, private_key, placed, named, passwords = _patterns()
-    for match in issued.finditer(text):
+    for match in issued.finditer(text) if quick_search(_ISSUED_SIGN)(text) else ():
         if not _STAND_IN.fullmatch(match[0]) and not re.fullmatch(r"[a-z_-]+", match[0]):
             yield Found(*match.span(), list(_ISSUED)[(match.lastindex or 1) - 1])
     for match in private_key.finditer(text):
@@ -172,7 +186,8 @@ def find_secrets(text: str, weak_secrets: Container[str]) -> Iterator[Found]:
         for match in pattern.finditer(text):
             if not _STAND_IN.fullmatch(match[1]) and (kind not in _ONLY_IF_RANDOM or _looks_random(match[1])):
                 yield Found(*match.span(1), kind, needs_context=True)
-    yield from _named_secrets(text, named, passwords, weak_secrets)
+    names_password = quick_search(_PASSWORD_ENDING)(text)
+    yield from _named_secrets(text, named, passwords if names_password else [], weak_secrets)
 
 
 def _named_secrets(
@@ -304,19 +319,3 @@ def _patterns() -> tuple[
             re.compile(rf"""({_PASSWORD_ENDING})=(?P<value>{_REST_OF_LINE})(?=[\r\n]|\\+[rn]|"?$)"""),
         ],
     )
-
-
-@cache
-def _first_look() -> Callable[[str], bool]:
-    """pydantic's regular expressions search for many words at once, a hundred times as fast as `re`."""
-    from pydantic_core import SchemaValidator, core_schema
-
-    signs = [
-        *(f"{start}{_WORD}{{9}}" if start else rest for start, rest in _ISSUED.values()),
-        *(before + secret + after for before, secret, after in _PLACED.values()),
-        "PRIVATE KEY",
-        _NAME_ENDING + _GIVEN + _VALUE,
-        rf"{_FLAG} +{_QUOTE}?{_VALUE}",
-        _PASSWORD_ENDING + _GIVEN + _ANY_PASSWORD,
-    ]
-    return SchemaValidator(core_schema.str_schema(pattern="|".join(signs))).isinstance_python
