@@ -16,8 +16,10 @@ settings.load_profile("seeded")
 # They need a browser, a sound server or a cluster. `pytest -m slow` runs them, as CI does.
 SLOW = (
     *("test_voice", "test_cluster", "test_pages", "test_work", "test_large_runs"),
-    *("test_shown_attachments", "test_live", "test_search"),
+    *("test_shown_attachments", "test_live", "test_search", "test_figures"),
 )
+# Nearly every test of these starts several processes or sandboxes.
+HEAVY = ("test_endings", "test_harbor", "test_interruptions", "test_kept_work", "test_llama_server")
 # So are the tests whose names have these words: most of them kill and resume a process many times.
 LONG = (
     *(
@@ -35,10 +37,11 @@ LONG = (
         "the_pantry_example_runs",
         "real_model_is_held",
     ),
-    *("several_processes_write", "three_calls_in_ten", "the_suite_and_the_agent_files", "200_times_of_200"),
+    *("every_generated_task_passes", "only_for_what_it_cites", "generated_levels_have_their_size"),
+    *("three_calls_in_ten", "the_suite_and_the_agent_files", "200_times_of_200"),
 )
 # One of these at the end would leave the other processes with nothing to do.
-FIRST = (*SLOW, "test_interruptions", "test_installation", "test_examples", "test_local", "test_programs")
+FIRST = (*SLOW, *HEAVY, "test_installation", "test_examples", "test_local", "test_programs")
 
 
 def pytest_configure():
@@ -52,7 +55,7 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in FIRST)
     for item in items:
-        if item.path.stem in SLOW or any(words in item.originalname for words in LONG):
+        if item.path.stem in (*SLOW, *HEAVY) or any(words in item.originalname for words in LONG):
             item.add_marker("slow")
 
 
