@@ -88,6 +88,18 @@ async def serving(
         await runner.cleanup()
 
 
+def is_from_another_user(request: web.Request) -> bool:
+    """Every account of a machine can reach its loopback. Only Linux tells who owns a connection."""
+    if sys.platform != "linux" or request.transport is None:
+        return False
+    ports = [f"{request.transport.get_extra_info(end)[1]:04X}" for end in ("peername", "sockname")]
+    for table in filter(Path.exists, map(Path, ("/proc/net/tcp", "/proc/net/tcp6"))):
+        for row in map(str.split, table.read_text().splitlines()[1:]):
+            if [address[-4:] for address in row[1:3]] == ports and int(row[7]) not in (0, os.geteuid()):
+                return True
+    return False
+
+
 async def open_in_browser(address: str) -> None:
     # Without a screen, Python would start a text browser in this terminal.
     has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
@@ -116,6 +128,8 @@ class _Viewer:
         name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
         if self._names and name not in self._names:
             raise web.HTTPForbidden(text="The viewer answers only to its own address.")
+        if not self._token and is_from_another_user(request):
+            raise web.HTTPForbidden(text="The viewer is another user's. They can share it with --token.")
         if self._token:
             # Browsers share cookies between the ports of one host.
             cookie = f"headway-{request.headers.get('Host', '').rpartition(':')[2].strip('[]')}"
