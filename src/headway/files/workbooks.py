@@ -10,6 +10,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -75,8 +76,9 @@ def read_sheets(path: Path, data: bytes) -> dict[str, Sheet]:
                 for name, address, message in uncomputed_cells(archive) if knows_merged else ():
                     uncomputed[name][_place_of(address)] = Uncomputed(message)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        read_sheet = partial(book.get_sheet_by_name, load_merged_cells=knows_merged)
         return {
-            sheet.name: _cells(path, book.get_sheet_by_name(sheet.name), uncomputed[sheet.name], knows_merged)
+            sheet.name: _cells(path, read_sheet(sheet.name), uncomputed[sheet.name], knows_merged)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
