@@ -19,7 +19,15 @@ SLOW = (
     *("test_shown_attachments", "test_live", "test_search", "test_figures"),
 )
 # Nearly every test of these starts several processes or sandboxes.
-HEAVY = ("test_endings", "test_harbor", "test_interruptions", "test_kept_work", "test_llama_server")
+HEAVY = (
+    "test_endings",
+    "test_harbor",
+    "test_interruptions",
+    "test_kept_work",
+    "test_llama_server",
+    "test_pools",
+    "test_programs",
+)
 # So are the tests whose names have these words: most of them kill and resume a process many times.
 LONG = (
     *(
@@ -41,7 +49,7 @@ LONG = (
     *("three_calls_in_ten", "the_suite_and_the_agent_files", "200_times_of_200"),
 )
 # One of these at the end would leave the other processes with nothing to do.
-FIRST = (*SLOW, *HEAVY, "test_installation", "test_examples", "test_local", "test_programs")
+FIRST = (*SLOW, *HEAVY, "test_installation", "test_examples", "test_local")
 
 
 def pytest_configure():
