@@ -24,6 +24,7 @@ from headway.core.attachments import Attachment
 from headway.core.context import Context, add_detail, details_of, has_sandbox, journal_of, session_of
 from headway.core.errors import UsageError
 from headway.core.records import Decision, Observation
+from headway.core.secrets import REMOVED
 from headway.core.session import Ended, ProgramFailed, Session
 from headway.core.text import clean, excerpt, to_json
 from headway.files.streams import command_output
@@ -304,4 +305,4 @@ def _address_masks(session: Session) -> dict[str, str]:
     """The key and the port are others in each run."""
     endpoint = session.endpoint
     origin = endpoint.url.removesuffix("/v1")
-    return {endpoint.key: "[key removed]", origin: "[endpoint]", origin.partition("//")[2]: "[endpoint]"}
+    return {endpoint.key: REMOVED, origin: "[endpoint]", origin.partition("//")[2]: "[endpoint]"}

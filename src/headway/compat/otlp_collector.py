@@ -15,6 +15,7 @@ from yarl import URL
 from headway.compat.otlp import as_protobuf, as_request, batches, protobuf_classes
 from headway.core.control import Control, Listener
 from headway.core.errors import HeadwayError, ModelError, UsageError
+from headway.core.secrets import REMOVED
 from headway.core.text import count, excerpt, to_json
 from headway.models.keys import find_variable
 from headway.net.client import HttpClient, Response
@@ -125,7 +126,7 @@ class Collector:
             one for word in secrets for one in (word, quote(word, safe=""), word.replace("/", "\\/"))
         }
         pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-        return excerpt(re.sub(pattern, "[key removed]", said) if pattern else said)
+        return excerpt(re.sub(pattern, REMOVED, said) if pattern else said)
 
 
 def _traces_url(address: str) -> URL:

@@ -46,9 +46,14 @@ def clean(text: str) -> str:
     return text
 
 
+def without_secrets(text: str) -> str:
+    """Remove Headway's own keys and mask all other secrets, for a text that is stored or shown."""
+    return mask(clean(text))
+
+
 def printable(text: str) -> str:
     """The text without secrets, and with everything that a terminal would obey spelled out instead."""
-    text = mask(clean(text)).replace("\r\n", "\n")
+    text = without_secrets(text).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

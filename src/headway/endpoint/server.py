@@ -15,6 +15,7 @@ from aiohttp import web
 from headway.core.control import Control, active_control
 from headway.core.errors import UsageError
 from headway.core.messages import RawReply
+from headway.core.secrets import REMOVED
 from headway.core.session import Endpoint
 from headway.core.text import clean, excerpt, to_json
 from headway.endpoint.client import Client
@@ -114,7 +115,7 @@ class EndpointServer:
             return refuse(413, f"The request is larger than the limit of {LARGEST_REQUEST >> 20} MB.")
         # An agent that lists its environment must send the same request in every run.
         if (key := session.endpoint.key).encode() in data:
-            data = data.replace(key.encode(), b"[key removed]").replace(self._origin.encode(), b"[endpoint]")
+            data = data.replace(key.encode(), REMOVED.encode()).replace(self._origin.encode(), b"[endpoint]")
         if service == "turn":
             return await _next_turn(session, data)
         body = decode(data)

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from headway.core.errors import UsageError, check_number, unknown_name
 from headway.core.keys import guard_keys
 from headway.core.options import ModelSettings
-from headway.core.secrets import mask
-from headway.core.text import clean
+from headway.core.text import clean, without_secrets
 from headway.core.threads import Worker
 from headway.memory.stores.base import Item, Key, MemoryStore
 from headway.memory.stores.postgres import PostgresStore
@@ -95,7 +94,7 @@ class Memory:
         if any(not isinstance(text, str) or len(text) > LONGEST_TEXT for text in texts.values()):
             raise UsageError(f"A memory holds strings of at most {LONGEST_TEXT:,} characters.")
         # PostgreSQL cannot hold NUL.
-        bodies = [mask(clean(text)).replace("\0", "\ufffd") for text in texts.values()]
+        bodies = [without_secrets(text).replace("\0", "\ufffd") for text in texts.values()]
         vectors = await self._embed(bodies)
         items = [
             Item(key, body, terms_of(body), None if vectors is None else vectors[place])

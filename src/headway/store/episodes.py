@@ -14,8 +14,7 @@ from headway.core.details import Details
 from headway.core.episode import Score
 from headway.core.journal import SCORE_BRANCH, Entry, Past
 from headway.core.records import Call, Opening, Step, Tally
-from headway.core.secrets import mask
-from headway.core.text import clean
+from headway.core.text import without_secrets
 from headway.store.calls import CallCodec, CallRow, Spent, read_unanswered, spent_in, to_seconds
 from headway.store.texts import ATTACHED, Reference, Texts
 
@@ -111,7 +110,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
         db.execute("RELEASE reading")
     record = Record(texts=texts, spent=spent_in(calls))
     record.scores = {
-        name: Score(bool(value) if is_bool else value, mask(clean(reason)))
+        name: Score(bool(value) if is_bool else value, without_secrets(reason))
         for name, value, is_bool, reason in scores
     }
     for row in summary:
@@ -134,7 +133,7 @@ def read_record(db: sqlite3.Connection, run: int, episode: int, with_calls: bool
 def _read_summary(record: Record, row: tuple[Any, ...]) -> None:
     instructions, opening, progress, case_id, case_key, case_body, notes, details, unanswered, *totals = row
     texts, tally = record.texts, Tally(*totals)
-    tally.error = tally.error and mask(clean(tally.error))
+    tally.error = tally.error and without_secrets(tally.error)
     tally.notes, kept = texts.read_json(notes) or {}, texts.read_json(details) or {}
     record.past.unanswered = {entry.key: entry for entry in read_unanswered(texts, unanswered)}
     if IN_SIGHT in kept:

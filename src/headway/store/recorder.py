@@ -189,10 +189,11 @@ class EpisodeRecorder:
         if len(body) < SHORTEST_SHARED:
             return self._texts.add(body)
         # A long cell is a text of its own, since other cases may have it too.
-        cells = {name: masked_json(value) for name, value in masked(case.row).items()}
+        row = masked(case.row)
+        cells = {name: masked_json(value) for name, value in row.items()}
         long_cells = {
             name: self._texts.add(cell) for name, cell in cells.items() if len(cell) >= SHORTEST_SHARED
         }
         return self._texts.add_json(
-            [masked(case.row) | long_cells, [*long_cells], case.expected_calls, case.checked_tools]
+            [row | long_cells, [*long_cells], case.expected_calls, case.checked_tools]
         )

@@ -23,7 +23,7 @@ from headway.core.keys import hide_keys, put_back
 from headway.core.records import Tally
 from headway.core.secrets import mask, masked, watch_variables
 from headway.core.secrets import restored as with_secrets
-from headway.core.text import clean, masked_json
+from headway.core.text import clean, masked_json, without_secrets
 from headway.store.episodes import TALLY_COLUMNS, Record, read_record
 from headway.store.locks import is_live, is_live_elsewhere
 from headway.store.migration import migrate
@@ -246,7 +246,7 @@ class Store:
         """The number, seed and totals of each episode that has begun."""
         query = f"SELECT episode, seed, {TALLY_COLUMNS} FROM episodes WHERE run = ? ORDER BY episode"
         for episode, seed, outcome, error, *totals in self.rows(query, run):
-            yield episode, seed, Tally(outcome, error and mask(clean(error)), *totals)
+            yield episode, seed, Tally(outcome, error and without_secrets(error), *totals)
 
     def summaries(self, run: int, version: int) -> dict[int, bytes]:
         return dict(
@@ -324,7 +324,9 @@ class Store:
         for run, batch, created, text, stopped in rows:
             settings, old_keys = hide_keys(json.loads(text))
             settings = settings if mask(text) is text else masked(settings)
-            found.append(RunRow(run, batch, created, settings, stopped and mask(clean(stopped)), old_keys))
+            found.append(
+                RunRow(run, batch, created, settings, stopped and without_secrets(stopped), old_keys)
+            )
         return found
 
     def rows(self, query: str, *values: object) -> Iterator[Any]:

@@ -10,8 +10,7 @@ from headway.core.cases import CaseId
 from headway.core.episode import Score
 from headway.core.journal import PERSON_BRANCH, SCORE_BRANCH, USER_BRANCH
 from headway.core.messages import NO_USAGE, Usage
-from headway.core.secrets import mask
-from headway.core.text import clean
+from headway.core.text import without_secrets
 from headway.store.calls import FREE, PAID, PRESUMED, REUSED, UNMETERED, UNTIMED
 from headway.store.runs import RunRow, Store
 from headway.store.schema import NO_EPISODE
@@ -142,7 +141,7 @@ def scores_by_episode(store: Store, run: int) -> dict[int, dict[str, Score]]:
     found = defaultdict[int, dict[str, Score]](dict)
     query = "SELECT episode, name, value, is_bool, reason FROM scores WHERE run = ?"
     for episode, name, value, is_bool, reason in store.rows(query, run):
-        found[episode][name] = Score(bool(value) if is_bool else value, mask(clean(reason)))
+        found[episode][name] = Score(bool(value) if is_bool else value, without_secrets(reason))
     return dict(found)
 
 

@@ -13,7 +13,7 @@ from headway.apps.chat.facts import Fact, facts_of
 from headway.apps.chat.home import Home
 from headway.core.errors import StoreError, UsageError
 from headway.core.secrets import mask
-from headway.core.text import clean, masked_json, printable, to_json
+from headway.core.text import clean, masked_json, printable, to_json, without_secrets
 from headway.files.atomic import write_atomically
 from headway.store.privacy import create_private
 from headway.store.schema import is_too_short, transaction
@@ -179,7 +179,7 @@ def log_changes(
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
         if to_json(old) != to_json(new):
-            change = Change(0, batch, now, clean(key), old, new, mask(clean(words)), **cause)
+            change = Change(0, batch, now, clean(key), old, new, without_secrets(words), **cause)
             row = change._replace(old=masked_json(old), new=masked_json(new))[1:]
             added = db.execute(f"INSERT INTO changes VALUES (NULL{', ?' * len(row)})", row)
             logged.append(change._replace(id=added.lastrowid or 0))
